@@ -1,0 +1,27 @@
+"""Tell when a deployed model has gone stale, say why, and start one retrain."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from driftkeel.evaluate.check import check
+    from driftkeel.stats.psi import psi
+    from driftkeel.summaries.baseline import Baseline
+    from driftkeel.training.simulation import simulate
+
+__version__ = "0.1.0"
+__all__ = ["Baseline", "check", "psi", "simulate"]
+
+_HOMES = {
+    "Baseline": "summaries.baseline",
+    "check": "evaluate.check",
+    "psi": "stats.psi",
+    "simulate": "training.simulation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that a training script does not pay for DuckDB, nor `--help` for numpy.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'driftkeel' has no attribute {name!r}")
+    return getattr(import_module(f"driftkeel.{_HOMES[name]}"), name)

@@ -1,0 +1,128 @@
+"""One monitored model."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+
+from driftkeel import limits
+from driftkeel.config.prometheus import CounterSource, HistogramSource
+from driftkeel.config.retrain import Retrain
+from driftkeel.config.rows import Columns, OutcomeSource, RowSource
+from driftkeel.config.values import PositiveDuration, Settings, Text, Time, Zone
+
+# Labels that the exporter, the alert rules or Prometheus set themselves.
+RESERVED_LABELS = frozenset(
+    {"alertname", "alertstate", "baseline", "instance", "job", "model", "reason", "retrain"}
+    | {"shard", "signal", "state", "task", "version"}
+)
+
+
+class Thresholds(Settings):
+    psi: float = Field(0.2, gt=0)
+    psi_watch: float = Field(0.1, gt=0)
+    outcome: float = Field(1.3, gt=1)
+
+    @model_validator(mode="after")
+    def _watch_comes_first(self) -> Self:
+        if "psi_watch" in self.model_fields_set and self.psi_watch > self.psi:
+            raise ValueError(f"psi_watch ({self.psi_watch}) is above psi ({self.psi}); lower it")
+        return self
+
+
+class BaselineSource(RowSource):
+    """What the model did at training time: class shares, held-out rows, or a file from `driftkeel baseline`."""
+
+    distribution: dict[str, Annotated[float, Field(ge=0)]] | None = Field(None, max_length=limits.CLASSES)
+    version: Text | None = None
+    effective_from: Time | None = None
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        self.require_one_of("distribution", "file", "url", "sql")
+        if self.distribution is not None and not any(self.distribution.values()):
+            raise ValueError("distribution is empty; give at least one class a share above 0")
+        return self
+
+
+def _prediction_kind(value: Any) -> str:
+    keys = value if isinstance(value, dict) else getattr(value, "__dict__", ())
+    return "<histogram>" if "histogram" in keys else "<counter>" if "counter" in keys or "by" in keys else "<rows>"
+
+
+def _typed_features(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    typed: dict[str, Any] = {}
+    for entry in value:
+        typed |= entry if isinstance(entry, dict) else {str(entry): None}
+    return typed
+
+
+def _label_name(name: str) -> str:
+    if not re.fullmatch(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*", name):
+        raise ValueError("not a Prometheus label name; use letters, digits and underscores")
+    if name in RESERVED_LABELS:
+        raise ValueError("driftkeel or Prometheus sets this label; choose another name")
+    return name
+
+
+FeatureType = Literal["numeric", "categorical"]
+Baselines = Annotated[
+    tuple[BaselineSource, ...],
+    Field(min_length=1, max_length=limits.VERSIONS),
+    BeforeValidator(
+        lambda value: value if isinstance(value, list | tuple) else [value],
+        json_schema_input_type=BaselineSource | list[BaselineSource],
+    ),
+]
+PredictionSource = Annotated[
+    Annotated[CounterSource, Tag("<counter>")]
+    | Annotated[HistogramSource, Tag("<histogram>")]
+    | Annotated[RowSource, Tag("<rows>")],
+    Discriminator(_prediction_kind),
+]
+Features = Annotated[
+    dict[str, FeatureType | None],
+    Field(max_length=limits.FEATURES),
+    BeforeValidator(
+        _typed_features, json_schema_input_type=list[str | dict[str, FeatureType]] | dict[str, FeatureType | None]
+    ),
+]
+
+
+class Model(Settings):
+    baseline: Baselines
+    predictions: PredictionSource
+    outcomes: OutcomeSource | None = None
+    columns: Columns = Field(default_factory=Columns)
+    task: Literal["binary", "multiclass", "regression"] | None = None
+    window: PositiveDuration = 7 * 86400.0
+    timezone: Zone = "UTC"
+    bins: int = Field(10, ge=2, le=limits.BINS)
+    epsilon: float = Field(1e-4, gt=0, le=0.01)
+    thresholds: Thresholds = Field(default_factory=Thresholds)
+    features: Features = {}
+    segments: tuple[Text, ...] = Field((), max_length=limits.SEGMENTS)
+    labels: dict[Annotated[str, AfterValidator(_label_name)], Text] = {}
+    retrain: Retrain | None = None
+
+    @property
+    def delay(self) -> float:
+        return self.outcomes.delay if self.outcomes else 0.0
+
+    @field_validator("baseline")
+    @classmethod
+    def _versions_differ(cls, baselines: tuple[BaselineSource, ...]) -> tuple[BaselineSource, ...]:
+        versions = [baseline.version for baseline in baselines if baseline.version]
+        if len(set(versions)) < len(versions):
+            raise ValueError("two baselines have the same version; give each its own")
+        return baselines
+
+    @model_validator(mode="after")
+    def _rows_where_needed(self) -> Self:
+        if isinstance(self.predictions, RowSource):
+            return self
+        if self.outcomes and not self.outcomes.has_place:
+            raise ValueError("outcomes need a file, url or sql, since counters and histograms carry no labels")
+        return self

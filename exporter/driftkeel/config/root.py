@@ -1,0 +1,77 @@
+"""The whole config file."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+
+from driftkeel import limits
+from driftkeel.config.model import Model
+from driftkeel.config.prometheus import Prometheus
+from driftkeel.config.retrain import Api, Fleet
+from driftkeel.config.rows import RowSource
+from driftkeel.config.values import ConfigPath, PositiveDuration, Settings, Text, config_folder
+
+_PLACES = {"file", "url", "sql"}
+_RIVAL_KEYS = (_PLACES, {"table", "query"}, {"bearer_token_file", "basic_auth"})
+_OTHER_KINDS = {"counter", "histogram", "distribution"}
+_TAKEN_WHOLE = {"distribution", "probabilities", "features", "body"}
+
+
+def with_defaults(defaults: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """A model's own keys over the defaults, key by key. Naming another source displaces the default one."""
+    merged = dict(defaults)
+    for rivals in _RIVAL_KEYS:
+        if rivals & own.keys():
+            merged = {key: value for key, value in merged.items() if key not in rivals or key in own}
+    for key, value in own.items():
+        default = merged.get(key)
+        if isinstance(value, dict) and isinstance(default, dict) and key not in _TAKEN_WHOLE:
+            value = with_defaults(default, value) if _same_kind(default, value) else value
+        merged[key] = value
+    return merged
+
+
+def _same_kind(default: dict[str, Any], own: dict[str, Any]) -> bool:
+    kinds = {"rows" if key in _PLACES else key for key in (default.keys() | own.keys()) & (_PLACES | _OTHER_KINDS)}
+    return len(kinds) <= 1
+
+
+class Config(Settings):
+    interval: PositiveDuration = 60.0
+    state_dir: ConfigPath = Field(Path("state"), validate_default=True)
+    api: Api = Field(default_factory=Api)
+    prometheus: Prometheus | None = None
+    fleet: Fleet = Field(default_factory=Fleet)
+    models: dict[Text, Model] = Field(min_length=1, max_length=limits.MODELS)
+
+    _folder: Path = PrivateAttr()
+
+    @property
+    def folder(self) -> Path:
+        """Where the config's relative paths start."""
+        return self._folder
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_defaults(cls, document: Any) -> Any:
+        if not isinstance(document, dict):
+            return document
+        rest = dict(document)
+        defaults, models = rest.pop("defaults", None) or {}, rest.get("models")
+        if not isinstance(defaults, dict):
+            raise ValueError("defaults: expected model keys, such as {window: 7d}")
+        if isinstance(models, dict):
+            rest["models"] = {
+                name: with_defaults(defaults, own or {}) if isinstance(own, dict | None) else own
+                for name, own in models.items()
+            }
+        return rest
+
+    @model_validator(mode="after")
+    def _complete(self, info: ValidationInfo) -> Self:
+        for name, model in self.models.items():
+            if self.prometheus is None and not isinstance(model.predictions, RowSource):
+                raise ValueError(f"prometheus.url is missing, and models.{name}.predictions needs it")
+        self._folder = config_folder(info)
+        return self

@@ -1,0 +1,15 @@
+"""The sizes past which input is refused or folded, so that memory and series stay bounded."""
+
+CONFIG_BYTES = 16 * 2**20
+CONFIG_DEPTH = 32
+CONFIG_VALUES = 2_000_000
+MODELS = 20_000
+VERSIONS = 20
+BINS = 500
+CLASSES = 10_000
+FEATURES = 500
+SEGMENTS = 10
+CATEGORIES = 50
+SEGMENT_VALUES = 20
+BASELINE_BYTES = 16 * 2**20
+REQUEST_BYTES = BASELINE_BYTES
