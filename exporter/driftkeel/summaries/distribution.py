@@ -1,0 +1,69 @@
+"""How one column was spread at training time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.summaries.grid import Grid
+from driftkeel.summaries.names import MISSING, OTHER, class_name
+from driftkeel.summaries.tally import Counts
+
+_FEWEST_ROWS_TO_NAME = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A column of classes: `names[codes[row]]`, spelled as `class_name` does. Names may repeat."""
+
+    codes: Ints
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> "Coded":
+        column = np.asarray(values)
+        if column.dtype.kind in "biuf":
+            distinct, codes = np.unique(column, return_inverse=True)
+            return cls(codes, tuple(map(class_name, distinct)))
+        seen: dict[object, int] = {}
+        codes = np.fromiter((seen.setdefault(value, len(seen)) for value in column.tolist()), np.int64, len(column))
+        return cls(codes, tuple(map(class_name, seen)))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def counted(self, buckets: ArrayLike = 0) -> Counts:
+        return Counts.of(buckets, self.codes, 1, names=self.names)
+
+    def commonest(self, most: int) -> "Coded":
+        """All but the commonest names folded into one, so that ids and rare values are never kept."""
+        ranked = sorted(self.counted().by_name().items(), key=lambda item: -item[1])
+        kept = {MISSING, *[name for name, rows in ranked if rows >= _FEWEST_ROWS_TO_NAME and name != MISSING][:most]}
+        return Coded(self.codes, tuple(name if name in kept else OTHER for name in self.names))
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """Counts on a grid, or by name where there is no grid. With `exact`, they are shares free of sampling noise."""
+
+    counts: Counts
+    grid: Grid | None = None
+    exact: bool = False
+
+    @classmethod
+    def of_numbers(cls, values: Floats, grid: Grid) -> "Distribution":
+        return cls(count_numbers(values, grid), grid)
+
+    @classmethod
+    def of_weights(cls, weights: Mapping[str, float]) -> "Distribution":
+        """Shares if they sum to about 1 or 100, otherwise counts."""
+        total = sum(weights.values())
+        exact = any(abs(total / whole - 1) <= 0.05 for whole in (1, 100))
+        amounts = np.array(list(weights.values())) / (total if exact else 1)
+        return cls(Counts.of(0, range(len(weights)), amounts, names=list(map(class_name, weights))), exact=exact)
+
+
+def count_numbers(values: Floats, grid: Grid, buckets: ArrayLike = 0) -> Counts:
+    return Counts.of(buckets, grid.cells(values), 1, np.where(np.isnan(values), 0, values))

@@ -1,0 +1,62 @@
+"""Frozen edges that cut numbers into fine cells, and cells into the bins that PSI compares."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from driftkeel.summaries.arrays import Floats, Ints
+
+MISSING_CELL = 0
+
+_FEWEST_TIED_ROWS = 5
+# Wider than float32's rounding, so that 0.3 falls in the same cell from a CSV file and from a REAL column.
+_TOLERANCE = 1.2e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Cell 0 holds missing values, and cell `i + 1` holds `(edges[i - 1], edges[i]]`, open at both ends.
+
+    `cuts` are those of the edges that bound PSI's bins, which are numbered in the same way.
+    """
+
+    edges: Floats
+    cuts: Floats
+
+    @classmethod
+    def from_values(cls, values: Floats, bins: int, levels: ArrayLike = (), landmarks: ArrayLike = ()) -> "Grid":
+        """Bins at the quantiles of `values`; cells also at the quantile `levels` and at fixed `landmarks`."""
+        ordered = np.sort(values[~np.isnan(values)])
+        if not ordered.size:
+            return cls(np.zeros(0), np.zeros(0))
+        cuts = np.unique(_edges_at(ordered, np.arange(1, bins) / bins, tied_share=1 / bins))
+        finer = np.asarray(levels, np.float64)
+        fine = _edges_at(ordered, finer, tied_share=1 / max(finer.size, 1))
+        return cls(np.unique(np.concatenate([cuts, fine, np.asarray(landmarks, np.float64)])), cuts)
+
+    @property
+    def size(self) -> int:
+        return self.edges.size + 2
+
+    @cached_property
+    def bin_of_cell(self) -> Ints:
+        return np.concatenate([[MISSING_CELL], np.searchsorted(self.cuts, self.edges) + 1, [self.cuts.size + 1]])
+
+    def cells(self, values: Floats) -> Ints:
+        return np.where(np.isnan(values), MISSING_CELL, np.searchsorted(self.edges, values) + 1)
+
+
+def _edges_at(ordered: Floats, levels: Floats, tied_share: float) -> Floats:
+    """Linearly interpolated quantiles, with a second edge just below each one that many rows share."""
+    position = levels * (ordered.size - 1)
+    below = ordered[position.astype(np.int64)]
+    quantiles = below + (ordered[np.ceil(position).astype(np.int64)] - below) * (position % 1)
+    first, after = np.searchsorted(ordered, quantiles), np.searchsorted(ordered, quantiles, side="right")
+    padded = np.concatenate([[-np.inf], ordered, [np.inf]])
+    slack = np.maximum(np.abs(quantiles) * _TOLERANCE, 1e-30)
+    upper = quantiles + np.where(after > first, np.minimum(slack, (padded[after + 1] - quantiles) / 2), 0)
+    lower = quantiles - np.minimum(slack, (quantiles - padded[first]) / 2)
+    tied = after - first >= max(_FEWEST_TIED_ROWS, ordered.size * tied_share)
+    return np.concatenate([upper, lower[tied]])

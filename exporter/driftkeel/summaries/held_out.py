@@ -1,0 +1,197 @@
+"""Held-out rows in memory, checked and summarised into the parts of a baseline."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from driftkeel import limits
+from driftkeel.errors import DataError
+from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.summaries.distribution import Coded, Distribution, count_numbers
+from driftkeel.summaries.grid import Grid
+from driftkeel.summaries.names import MISSING, OTHER, binary_label, class_name
+from driftkeel.summaries.outcomes import BaselineOutcomes, Graded, LossKind
+from driftkeel.summaries.tally import Counts, Losses
+
+_Sized = TypeVar("_Sized", Floats, Coded)
+
+_PERCENTILES = np.concatenate([np.arange(101) / 100, [0.9925, 0.995, 0.9975, 0.999]])
+# Kolmogorov-Smirnov and Wasserstein distances need finer cells than AUC does.
+_REGRESSION_LEVELS = np.arange(401) / 400
+# Round histogram bounds, the 0.5 that accuracy needs, and tails where the loss changes fastest.
+_TAIL = np.array([1e-6, 1e-5, 1e-4, 1e-3, 0.0025, 0.005, 0.01, 0.025])
+_PROBABILITY_LANDMARKS = np.concatenate([_TAIL, np.arange(1, 20) / 20, 1 - _TAIL])
+# Multiples of the mean loss, so that rows far worse than any held-out one still fall in cells of their own.
+_LOSS_LANDMARKS = 1.5 ** np.arange(-2, 20)
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    task: Literal["binary", "multiclass", "regression"]
+    bins: int
+    rows: int
+    scores: Floats | None
+    classes: Coded | None
+    graded: Graded | None
+
+    @classmethod
+    def checked(
+        cls,
+        scores: ArrayLike | None,
+        labels: ArrayLike | Coded | None,
+        classes: ArrayLike | Coded | None,
+        probabilities: Mapping[str, ArrayLike] | None,
+        task: Literal["binary", "multiclass", "regression"] | None,
+        bins: int,
+    ) -> "HeldOut":
+        task = task or ("binary" if scores is not None else "multiclass")
+        if task not in ("binary", "multiclass", "regression") or not 2 <= bins <= limits.BINS:
+            raise DataError(f"task must be binary, multiclass or regression, and bins from 2 to {limits.BINS}")
+        predicted = None if classes is None else _coded("classes", classes)
+        if task == "multiclass":
+            predicted, graded = _multiclass(predicted, probabilities, labels)
+            return cls(task, bins, len(predicted), None, predicted, graded)
+        if scores is None:
+            raise DataError(f"a {task} baseline needs scores")
+        values = _numbers("scores", scores, probability=task == "binary")
+        if np.isnan(values).all():
+            raise DataError("the baseline has no scores")
+        graded = None
+        if labels is not None:
+            truth = _binary_labels(labels) if task == "binary" else _numbers("labels", labels)
+            _same_length("labels", truth, values.size)
+            graded = Graded.binary(values, truth) if task == "binary" else Graded.regression(values, truth)
+        return cls(task, bins, values.size, values, predicted, graded)
+
+    @cached_property
+    def score_distribution(self) -> Distribution | None:
+        if self.scores is None:
+            return None
+        finer = (_PERCENTILES, _PROBABILITY_LANDMARKS) if self.task == "binary" else (_REGRESSION_LEVELS, ())
+        return Distribution.of_numbers(self.scores, Grid.from_values(self.scores, self.bins, *finer))
+
+    @property
+    def score_spread(self) -> float:
+        return 0.0 if self.scores is None else float(self.scores[~np.isnan(self.scores)].std())
+
+    @property
+    def class_distribution(self) -> Distribution | None:
+        if self.classes is None:
+            return None
+        counts = self.classes.counted()
+        if len(counts.names) > limits.CLASSES:
+            raise DataError(f"the baseline has {len(counts.names):,} classes; the limit is {limits.CLASSES:,}")
+        return Distribution(counts)
+
+    @cached_property
+    def outcomes(self) -> BaselineOutcomes | None:
+        if self.graded is None or not self.graded.known.any():
+            return None
+        if self.graded.kind is LossKind.BINARY:
+            assert self.score_distribution is not None
+            assert self.score_distribution.grid is not None
+            grid = self.score_distribution.grid
+        elif self.graded.kind is LossKind.CLASSES:
+            grid = Grid(np.array([0.5]), np.array([0.5]))
+        else:
+            losses = self.graded.loss[self.graded.known]
+            grid = Grid.from_values(losses, 2, np.arange(1, 41) / 40, losses.mean() * _LOSS_LANDMARKS)
+        return BaselineOutcomes(self.graded.kind, grid, self.graded.tally(grid))
+
+    def feature(self, name: str, column: ArrayLike | Coded, categorical: bool) -> Distribution:
+        values = None if categorical or isinstance(column, Coded) else _numbers_or_none(column)
+        if values is None:
+            coded = _same_length(name, _coded(name, column), self.rows)
+            return Distribution(coded.commonest(limits.CATEGORIES).counted())
+        values = np.where(np.isinf(_same_length(name, values, self.rows)), np.nan, values)
+        return Distribution.of_numbers(values, Grid.from_values(values, self.bins))
+
+    def split_by(self, name: str, column: ArrayLike | Coded) -> dict[str, tuple[Counts, Losses]]:
+        """The output and losses under each of a column's commonest values."""
+        coded = _same_length(name, _coded(name, column), self.rows).commonest(limits.SEGMENT_VALUES)
+        names = np.array(coded.names, object)
+        parts = {}
+        for value in sorted(set(coded.names) - {MISSING, OTHER}):
+            among = (names == value)[coded.codes]
+            if self.scores is not None and self.score_distribution and self.score_distribution.grid:
+                output = count_numbers(self.scores[among], self.score_distribution.grid)
+            else:
+                assert self.classes is not None
+                output = Coded(self.classes.codes[among], self.classes.names).counted()
+            labeled = self.graded.tally(self.outcomes.grid, among=among) if self.graded and self.outcomes else None
+            parts[value] = (output, labeled or Losses.empty())
+        return parts
+
+
+def _multiclass(
+    predicted: Coded | None, probabilities: Mapping[str, ArrayLike] | None, labels: ArrayLike | Coded | None
+) -> tuple[Coded, Graded | None]:
+    columns = dict(probabilities if probabilities is not None else {})
+    table = None
+    if columns:
+        vectors = [_numbers(f"probabilities of {name}", column, probability=True) for name, column in columns.items()]
+        table = np.stack([_same_length("probabilities", vector, vectors[0].size) for vector in vectors])
+        likeliest = np.where(np.isnan(table).any(axis=0), len(columns), table.argmax(axis=0))
+        predicted = Coded(likeliest, (*map(class_name, columns), MISSING))
+    if predicted is None or set(predicted.counted().by_name()) <= {MISSING}:
+        raise DataError("the baseline has no scores, classes or probabilities")
+    if labels is None:
+        return predicted, None
+    truth = _same_length("labels", _coded("labels", labels), len(predicted))
+    index = {name: position for position, name in enumerate(dict.fromkeys((*predicted.names, *truth.names, MISSING)))}
+    guessed, actual = _recode(predicted, index), _recode(truth, index)
+    known = (guessed != index[MISSING]) & (actual != index[MISSING])
+    if table is None:
+        return predicted, Graded.classes(guessed == actual, known)
+    of_label = np.where(actual < len(table), table[np.minimum(actual, len(table) - 1), np.arange(actual.size)], 0)
+    return predicted, Graded.probabilities(of_label, table.max(axis=0), guessed == actual, known)
+
+
+def _recode(column: Coded, index: Mapping[str, int]) -> Ints:
+    return np.array([index[name] for name in column.names], np.int64)[column.codes]
+
+
+def _coded(name: str, column: ArrayLike | Coded) -> Coded:
+    if isinstance(column, Coded):
+        return column
+    if np.ndim(column) != 1:
+        raise DataError(f"{name} must hold one value per row")
+    return Coded.of(column)
+
+
+def _numbers_or_none(column: ArrayLike | Coded) -> Floats | None:
+    if isinstance(column, Coded) or np.asarray(column).dtype.kind in "bUS":
+        return None
+    try:
+        return np.asarray(column, np.float64)
+    except (TypeError, ValueError):
+        return None
+
+
+def _numbers(name: str, column: ArrayLike | Coded, probability: bool = False) -> Floats:
+    values = _numbers_or_none(column)
+    if values is None or np.isinf(values).any():
+        raise DataError(f"{name} must be finite numbers")
+    if values.ndim != 1:
+        raise DataError(f"{name} must hold one number per row; of predict_proba's result, pass column 1")
+    if probability and ((values < 0) | (values > 1)).any():
+        raise DataError(f"{name} must lie between 0 and 1; divide percentages by 100, or set task to regression")
+    return values
+
+
+def _binary_labels(labels: ArrayLike | Coded) -> Floats:
+    coded = _coded("labels", labels)
+    try:
+        return np.array([binary_label(name) for name in coded.names], np.float64)[coded.codes]
+    except ValueError:
+        raise DataError("labels must be 1 and 0, true and false, or yes and no, unless task says otherwise") from None
+
+
+def _same_length(name: str, column: _Sized, rows: int) -> _Sized:
+    if len(column) != rows:
+        raise DataError(f"{name} has {len(column):,} values for {rows:,} predictions")
+    return column

@@ -1,0 +1,40 @@
+"""One spelling for each class, category and label, however a file or database wrote it."""
+
+import re
+
+MISSING = ""
+OTHER = "(other)"
+
+POSITIVE_LABELS = frozenset({"1", "true", "t", "yes", "y"})
+NEGATIVE_LABELS = frozenset({"0", "false", "f", "no", "n"})
+# What programs write for "no value" in a column of numbers, times or binary labels, in lower case.
+BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-"})
+
+_WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
+# "NA" and "None" are real categories too often to read as missing.
+_BLANK_CLASSES = frozenset({"", "nan", "NaN", "<NA>", "NULL", "\\N"})
+
+
+def class_name(value: object) -> str:
+    """The name under which a class is counted.
+
+    >>> [class_name(value) for value in (1.0, " spam ", "TRUE", None, "007")]
+    ['1', 'spam', 'true', '', '007']
+    """
+    text = "" if value is None else str(value).strip()
+    if text in _BLANK_CLASSES:
+        return MISSING
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    whole = _WHOLE_FLOAT.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def binary_label(value: object) -> bool | None:
+    """Whether a label is positive, or None where it is blank. Any other spelling raises ValueError."""
+    name = class_name(value).lower()
+    if name in BLANKS:
+        return None
+    if name not in POSITIVE_LABELS | NEGATIVE_LABELS:
+        raise ValueError("not a binary label")
+    return name in POSITIVE_LABELS

@@ -1,0 +1,61 @@
+"""What a source returns for one model version."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from driftkeel.summaries.tally import Counts, Losses
+from driftkeel.summaries.window import Window
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A read that failed, and why."""
+
+    message: str
+
+
+@dataclass(frozen=True)
+class PredictionSummary:
+    window: Window
+    # On the cells of the baseline's score grid, or by class name.
+    output: Counts
+    # A Prometheus histogram's finite bounds. They replace the baseline's edges, and cells are numbered as on a grid.
+    histogram_bounds: tuple[float, ...] | None = None
+    # None where the rows have no ids. It may fall short where there are so many that noise no longer matters.
+    distinct_ids: float | None = None
+    # The share of the window for which the source has data at all.
+    coverage: float = 1.0
+    newest: float | None = None
+    # On each baseline feature's grid, or by its names, with all other values under `OTHER`.
+    features: Mapping[str, Counts | Failure] = field(default_factory=dict)
+    # `output` again, for each segment and each of its values that the baseline knows.
+    segments: Mapping[str, Mapping[str, Counts] | Failure] = field(default_factory=dict)
+    # Predictions in the window from each of the model's versions that has no baseline.
+    unmatched_versions: Mapping[str, float] = field(default_factory=dict)
+    # Counter increases left out, because they could not be dated to the window.
+    discarded: float = 0.0
+    # What the user should know although the read succeeded.
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class OutcomeSummary:
+    window: Window
+    # Bucketed by the time of the prediction.
+    losses: Losses
+    # Mature predictions in the window, with a label or without.
+    predictions: float
+    distinct_ids: float | None = None
+    newest_label: float | None = None
+    # Set while the label feed looks stalled: predictions after this time are immature, and left out.
+    mature_until: float | None = None
+    segments: Mapping[str, Mapping[str, Losses]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Either part is None where the source has nothing to say on it: a model without labels has no outcomes."""
+
+    predictions: PredictionSummary | Failure | None = None
+    outcomes: OutcomeSummary | Failure | None = None
