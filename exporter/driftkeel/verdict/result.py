@@ -1,0 +1,83 @@
+"""Everything that is known about one version of one model at one moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from driftkeel.verdict.insight import Insight
+from driftkeel.verdict.signals import OutcomeSignal, PsiSignal, Signal, State
+
+
+class Breakage(StrEnum):
+    MISSING_VALUES = "missing_values"
+    CONSTANT_OUTPUT = "constant_output"
+    TRAFFIC_COLLAPSE = "traffic_collapse"
+
+
+@dataclass(frozen=True)
+class BrokenInput:
+    """A stretch of the window in which the input looks broken rather than changed."""
+
+    cause: Breakage
+    detail: str
+    start: float
+    end: float
+    # False once sound data has followed it.
+    ongoing: bool
+    # Whether a signal still drifts with the stretch left out; None where what remains is too little to tell.
+    drift_remains: bool | None
+
+
+@dataclass(frozen=True)
+class TrainWindow:
+    """Predictions made in `(start, end]`: after the change and any broken stretch, and with mature labels."""
+
+    start: float
+    end: float
+    # Labeled rows in it. None for a model that has no outcomes to train on.
+    rows: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    model: str
+    # The `version` label, and the baseline's identity. Both are "unknown" where the baseline cannot be read.
+    version: str
+    baseline_id: str
+    at: float
+    psi: PsiSignal
+    # None for a model without labels.
+    outcome: OutcomeSignal | None = None
+    task: str = "unknown"
+    effective_from: float | None = None
+    provisional: bool = False
+    # Set while a signal drifts.
+    train_window: TrainWindow | None = None
+    broken_input: BrokenInput | None = None
+    insight: Insight = field(default_factory=Insight)
+    unmatched_versions: Mapping[str, float] = field(default_factory=dict)
+    discarded: float = 0.0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def signals(self) -> dict[str, Signal]:
+        return {"psi": self.psi} | ({"outcome": self.outcome} if self.outcome else {})
+
+    @property
+    def drifting(self) -> tuple[str, ...]:
+        """The names of the signals that drift."""
+        return tuple(name for name, signal in self.signals.items() if signal.state is State.DRIFT)
+
+    @property
+    def state(self) -> State:
+        """The state that most needs attention. Unknown outranks healthy."""
+        states = {signal.state for signal in self.signals.values()}
+        order = (State.DRIFT, State.ERROR, State.INSUFFICIENT, State.WATCH, State.STABLE)
+        return next(state for state in order if state in states)
+
+    @property
+    def explanation(self) -> str:
+        """The verdict in a few plain sentences."""
+        from driftkeel.verdict.explanation import explain
+
+        return explain(self)
