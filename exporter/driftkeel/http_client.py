@@ -14,9 +14,8 @@ class _Session(requests.Session):
     def get_redirect_target(self, resp: requests.Response) -> str | None:
         # requests drops only Authorization on the way to another host. Headers and bodies hold secrets too.
         target = super().get_redirect_target(resp)
-        if target is None or self.should_strip_auth(resp.url, urljoin(resp.url, target)):
-            return None
-        return target
+        leaves = target and self.should_strip_auth(resp.url, urljoin(resp.url, target))  # type: ignore[no-untyped-call]
+        return None if leaves else target
 
 
 def open_session() -> requests.Session:

@@ -13,6 +13,10 @@ def add_config(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_models(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="NAME", action="append", help="only this model; may be repeated")
+
+
 def _with_message(parse: Callable[[str], float]) -> Callable[[str], float]:
     def convert(text: str) -> float:
         try:

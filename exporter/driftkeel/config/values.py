@@ -32,7 +32,6 @@ class Settings(BaseModel):
         allow_inf_nan=False,
         hide_input_in_errors=True,
         defer_build=True,
-        use_attribute_docstrings=False,
     )
 
     def require_one_of(self, *keys: str) -> None:

@@ -12,7 +12,7 @@ MISSING_CELL = 0
 
 _FEWEST_TIED_ROWS = 5
 # Wider than float32's rounding, so that 0.3 falls in the same cell from a CSV file and from a REAL column.
-_TOLERANCE = 1.2e-7
+TOLERANCE = 1.2e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ def _edges_at(ordered: Floats, levels: Floats, tied_share: float) -> Floats:
     quantiles = below + (ordered[np.ceil(position).astype(np.int64)] - below) * (position % 1)
     first, after = np.searchsorted(ordered, quantiles), np.searchsorted(ordered, quantiles, side="right")
     padded = np.concatenate([[-np.inf], ordered, [np.inf]])
-    slack = np.maximum(np.abs(quantiles) * _TOLERANCE, 1e-30)
+    slack = np.maximum(np.abs(quantiles) * TOLERANCE, 1e-30)
     upper = quantiles + np.where(after > first, np.minimum(slack, (padded[after + 1] - quantiles) / 2), 0)
     lower = quantiles - np.minimum(slack, (quantiles - padded[first]) / 2)
     tied = after - first >= max(_FEWEST_TIED_ROWS, ordered.size * tied_share)

@@ -56,7 +56,7 @@ class Graded:
     @classmethod
     def classes(cls, correct: Bools, known: Bools) -> "Graded":
         nothing = np.zeros(correct.size)
-        return cls(LossKind.CLASSES, known, 1.0 - correct, nothing, correct, nothing)
+        return cls(LossKind.CLASSES, known, np.where(correct, 0.0, 1.0), nothing, correct, nothing)
 
     @classmethod
     def regression(cls, scores: Floats, labels: Floats) -> "Graded":

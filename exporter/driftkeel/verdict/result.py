@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from driftkeel.summaries.arrays import Floats
 from driftkeel.verdict.insight import Insight
 from driftkeel.verdict.signals import OutcomeSignal, PsiSignal, Signal, State
 
@@ -38,6 +39,15 @@ class TrainWindow:
     rows: int | None
 
 
+@dataclass(frozen=True, eq=False)
+class MatureLabels:
+    """The labeled predictions in the outcome window, which a retrain could use."""
+
+    end: float
+    bucket_starts: Floats
+    rows: Floats
+
+
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     model: str
@@ -51,8 +61,8 @@ class Verdict:
     task: str = "unknown"
     effective_from: float | None = None
     provisional: bool = False
-    # Set while a signal drifts.
-    train_window: TrainWindow | None = None
+    # None for a model that has no outcomes to train on.
+    mature_labels: MatureLabels | None = None
     broken_input: BrokenInput | None = None
     insight: Insight = field(default_factory=Insight)
     unmatched_versions: Mapping[str, float] = field(default_factory=dict)
@@ -74,6 +84,31 @@ class Verdict:
         states = {signal.state for signal in self.signals.values()}
         order = (State.DRIFT, State.ERROR, State.INSUFFICIENT, State.WATCH, State.STABLE)
         return next(state for state in order if state in states)
+
+    @property
+    def onset(self) -> float | None:
+        """Where a retrain's data should start: the later of the signals' onsets that mature labels follow."""
+        onsets = [signal.onset for signal in self.signals.values() if signal.onset is not None]
+        labeled = [onset for onset in onsets if self.mature_labels and onset < self.mature_labels.end]
+        return max(labeled or onsets, default=None)
+
+    @property
+    def train_window(self) -> TrainWindow | None:
+        """What to retrain on, while a signal drifts."""
+        return None if self.onset is None else self.train_window_since(self.onset)
+
+    def train_window_since(self, onset: float) -> TrainWindow:
+        """For an onset remembered from an earlier verdict: where labels are slow, it has left the window by now."""
+        labels, broken = self.mature_labels, self.broken_input
+        end = labels.end if labels else self.at
+        if broken and broken.ongoing:
+            end = min(end, broken.start) if broken.start > onset else end
+        elif broken and broken.start < end:
+            onset = max(onset, broken.end)
+        if labels is None:
+            return TrainWindow(onset, max(onset, end), None)
+        inside = (labels.bucket_starts >= onset) & (labels.bucket_starts < end)
+        return TrainWindow(onset, max(onset, end), round(float(labels.rows @ inside)))
 
     @property
     def explanation(self) -> str:

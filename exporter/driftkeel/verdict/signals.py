@@ -39,6 +39,8 @@ class Rules:
     # A baseline that took effect after this time is still warming up; likewise for outcomes, less the label delay.
     window: float = 7 * 86400.0
     delay: float = 0.0
+    # False where the labels are a golden set beside counters: there is nothing in them to train on.
+    trains_on_outcomes: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +79,7 @@ class PsiSignal(Signal):
     estimate: float | None = None
     noise_floor: float | None = None
     bins: tuple[Bin, ...] = ()
+    of_classes: bool = False
     coverage: float | None = None
     newest: float | None = None
 

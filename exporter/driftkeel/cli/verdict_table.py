@@ -1,0 +1,48 @@
+"""`check`'s verdicts for people: a table, then each model's explanation and what was found in its data."""
+
+from rich.text import Text
+
+from driftkeel.cli.terminal import console, plain, state_text, table
+from driftkeel.evaluate.check import Report
+from driftkeel.summaries.window import iso_time
+from driftkeel.verdict.result import Verdict
+from driftkeel.verdict.wording import counted, figure, listed, percent
+
+_HEADERS = ("model", "version", "predictions", "PSI", "rows", "outcomes", "ratio", "labels")
+
+
+def print_verdicts(report: Report) -> None:
+    out = console()
+    out.print(table(_HEADERS, map(_row, report), right=("PSI", "rows", "ratio", "labels")))
+    paragraphs = []
+    for verdict in report:
+        paragraphs += [Text(), plain(f"{verdict.model} {verdict.version}", "bold"), plain(verdict.explanation)]
+        if found := _found(verdict):
+            paragraphs.append(plain(f"Found: {'; '.join(found)}.", "dim"))
+        paragraphs += [plain(f"Note: {note}", "yellow") for note in verdict.notes]
+    out.print(Text("\n").join(paragraphs))
+
+
+def _row(verdict: Verdict) -> list[str | Text]:
+    psi, outcome = verdict.psi, verdict.outcome
+    row: list[str | Text] = [verdict.model, verdict.version]
+    row += [state_text(psi.state), figure(psi.score, ".3f"), figure(psi.samples, ",.0f")]
+    if outcome is None:
+        return [*row, "none"]
+    return [*row, state_text(outcome.state), figure(outcome.ratio, ".2f"), figure(outcome.samples, ",.0f")]
+
+
+def _found(verdict: Verdict) -> list[str]:
+    psi, outcome = verdict.psi, verdict.outcome
+    found = []
+    if psi.window and psi.samples is not None:
+        span = f"from {iso_time(psi.window.start)} to {iso_time(psi.window.end)}"
+        found.append(f"{counted(psi.samples, 'prediction')} {span}")
+    if psi.newest is not None:
+        found.append(f"the newest at {iso_time(psi.newest)}")
+    if psi.of_classes and psi.bins:
+        commonest = sorted((part for part in psi.bins if part.current), key=lambda part: -part.current)
+        found.append("classes " + listed([f"{part.name} ({percent(part.current)})" for part in commonest], most=5))
+    if outcome and outcome.label_coverage is not None:
+        found.append(f"{percent(outcome.label_coverage)} of mature predictions have a label")
+    return found

@@ -1,0 +1,85 @@
+"""One evaluation of every model, which calls no webhook and writes no state."""
+
+import difflib
+import os
+import time
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime
+
+from driftkeel.config.loading import load_config
+from driftkeel.config.root import Config
+from driftkeel.config.values import parse_time
+from driftkeel.errors import ConfigError
+from driftkeel.evaluate.evaluator import Evaluator, Group, Resolve, as_configured
+from driftkeel.verdict.result import Verdict
+
+_GROUPS_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Report:
+    """A verdict for each version of each model, in the config's order."""
+
+    at: float
+    verdicts: tuple[Verdict, ...]
+
+    @property
+    def drifting(self) -> tuple[Verdict, ...]:
+        return tuple(verdict for verdict in self.verdicts if verdict.drifting)
+
+    @property
+    def exit_code(self) -> int:
+        """1 if a signal drifts, else 3 if one cannot be judged, else 0."""
+        if self.drifting:
+            return 1
+        return 0 if all(signal.known for verdict in self.verdicts for signal in verdict.signals.values()) else 3
+
+    def __iter__(self) -> Iterator[Verdict]:
+        return iter(self.verdicts)
+
+    def __len__(self) -> int:
+        return len(self.verdicts)
+
+
+def check(config_path: str | os.PathLike[str], at: datetime | str | float | None = None) -> Report:
+    """Evaluate every model as of `at`: now by default, and UTC where it names no zone.
+
+    A bad config raises ConfigError. A source that cannot be read does not raise: its signal is in the state `error`.
+    """
+    return check_config(load_config(config_path), at if at is None or isinstance(at, int | float) else parse_time(at))
+
+
+def check_config(config: Config, at: float | None) -> Report:
+    now = time.time() if at is None else float(at)
+
+    def evaluate(group: Group) -> list[Verdict]:
+        try:
+            return group.evaluate(now)
+        finally:
+            group.close()
+
+    with ThreadPoolExecutor(_GROUPS_AT_ONCE) as pool:
+        results = list(pool.map(evaluate, Evaluator(config, _as_served(config)).groups))
+    order = {name: position for position, name in enumerate(config.models)}
+    verdicts = sorted((verdict for part in results for verdict in part), key=lambda verdict: order[verdict.model])
+    return Report(now, tuple(verdicts))
+
+
+def only_models(config: Config, names: Collection[str] | None) -> Config:
+    """The config with just these models, or whole where none is named."""
+    for name in names or ():
+        if name not in config.models:
+            near = difflib.get_close_matches(name, config.models, n=5, cutoff=0)
+            raise ConfigError(f"--model: the config has no model {name!r}; it has {', '.join(near)}")
+    return config.model_copy(update={"models": {name: config.models[name] for name in names}}) if names else config
+
+
+def _as_served(config: Config) -> Resolve:
+    """The baselines that a running exporter uses, where one has left its state."""
+    if not config.state_dir.exists():
+        return as_configured
+    from driftkeel.store.read_only import read_only_resolver
+
+    return read_only_resolver(config.state_dir)

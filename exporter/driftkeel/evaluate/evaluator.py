@@ -1,0 +1,153 @@
+"""Models grouped by the sources that they share, each group evaluated on its own."""
+
+import logging
+import traceback
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from driftkeel.config.model import Model
+from driftkeel.config.root import Config
+from driftkeel.config.rows import RowSource
+from driftkeel.errors import DriftkeelError
+from driftkeel.evaluate.baselines import ConfiguredBaselines
+from driftkeel.sources.choice import ReaderChoice, readers_for
+from driftkeel.sources.reader import Ask, Reader
+from driftkeel.summaries.baseline import Baseline
+from driftkeel.summaries.readings import Failure, Reading
+from driftkeel.verdict.judge import judge, unjudged
+from driftkeel.verdict.result import Verdict
+from driftkeel.verdict.signals import Reason, Rules
+
+log = logging.getLogger(__name__)
+
+# Takes a model's name, its baselines as the config gives them now (a failure for each that cannot be read) and the
+# time. Returns those in force. `serve` keeps their history here.
+Resolve = Callable[[str, Sequence[Baseline | Failure], float], Sequence[Baseline | Failure]]
+
+
+def as_configured(_name: str, baselines: Sequence[Baseline | Failure], _now: float) -> Sequence[Baseline | Failure]:
+    return baselines
+
+
+def rules_for(model: Model) -> Rules:
+    return Rules(
+        psi=model.thresholds.psi,
+        psi_watch=model.thresholds.psi_watch,
+        outcome=model.thresholds.outcome,
+        epsilon=model.epsilon,
+        window=model.window,
+        delay=model.delay,
+        trains_on_outcomes=isinstance(model.predictions, RowSource),
+    )
+
+
+class Evaluator:
+    """Groups share nothing, so each may run on a thread of its own, and a slow source delays no other."""
+
+    def __init__(
+        self, config: Config, resolve: Resolve = as_configured, open_rows: Callable[[], Reader] | None = None
+    ) -> None:
+        groups: dict[Hashable, Group] = {}
+        for name, model in config.models.items():
+            choices = readers_for(model, config, open_rows)
+            # A baseline on a remote host can hang too.
+            remote = tuple(source.sql or source.url for source in model.baseline if source.sql or source.url)
+            key = tuple(choice.key for choice in choices), remote
+            if key not in groups:
+                groups[key] = Group(choices, config.folder, resolve)
+            groups[key].models[name] = model
+        self.groups = list(groups.values())
+
+    def evaluate(self, now: float) -> list[Verdict]:
+        """A verdict on each version of each model, group by group."""
+        return [verdict for group in self.groups for verdict in group.evaluate(now)]
+
+    def close(self) -> None:
+        for group in self.groups:
+            group.close()
+
+
+class Group:
+    """Models that are read together. This is the one boundary at which an error becomes a state."""
+
+    def __init__(self, choices: Sequence[ReaderChoice], folder: Path, resolve: Resolve) -> None:
+        self.models: dict[str, Model] = {}
+        self._choices = choices
+        self._readers: dict[Hashable, Reader] = {}
+        self._baselines = ConfiguredBaselines(folder)
+        self._resolve = resolve
+
+    def evaluate(self, now: float) -> list[Verdict]:
+        """Never raises. One thread at a time."""
+        asks: list[Ask] = []
+        failed: list[Verdict] = []
+        notes: dict[str, list[str]] = {name: [] for name in self.models}
+        for name, model in self.models.items():
+            in_force = self._in_force(name, notes[name], now)
+            versions = frozenset(filter(None, (version for version, _ in in_force)))
+            for version, baseline in in_force:
+                if isinstance(baseline, Baseline):
+                    asks.append(Ask(name, model, baseline, now, versions))
+                else:
+                    failed.append(self._unjudged(name, version, now, Reason.BAD_BASELINE, baseline.message))
+        parts = zip(*(self._read(choice, asks) for choice in self._choices), strict=True)
+        return [self._judge(ask, own, notes[ask.name]) for ask, own in zip(asks, parts, strict=True)] + failed
+
+    def close(self) -> None:
+        for reader in self._readers.values():
+            reader.close()
+        self._readers.clear()
+        self._baselines.close()
+
+    def _in_force(self, name: str, notes: list[str], now: float) -> list[tuple[str | None, Baseline | Failure]]:
+        """Each baseline in force with its version, which the config may name even where the baseline is unreadable."""
+        model = self.models[name]
+        configured: list[Baseline | Failure] = []
+        for position in range(len(model.baseline)):
+            try:
+                baseline, remarks = self._baselines.load(name, model, position)
+                configured.append(baseline)
+                notes += remarks
+            except Exception as error:  # noqa: BLE001
+                configured.append(Failure(f"the baseline cannot be read: {_explain(error)}"))
+        named = {id(entry): source.version for entry, source in zip(configured, model.baseline, strict=True)}
+        try:
+            in_force = self._resolve(name, configured, now)
+        except Exception as error:  # noqa: BLE001
+            in_force = [Failure(f"the baseline's history cannot be read: {_explain(error)}")]
+        versions = [entry.version if isinstance(entry, Baseline) else named.get(id(entry)) for entry in in_force]
+        readable = [entry.version for entry in in_force if isinstance(entry, Baseline)]
+        if len(readable) > 1 and (None in readable or len(set(readable)) < len(readable)):
+            return [(None, Failure("each baseline in a list needs a version of its own; set baseline.version"))]
+        return list(dict(zip(versions, in_force, strict=True)).items())
+
+    def _read(self, choice: ReaderChoice, asks: list[Ask]) -> list[Reading]:
+        try:
+            if choice.key not in self._readers:
+                self._readers[choice.key] = choice.open()
+            return self._readers[choice.key].read(asks) if asks else []
+        except Exception as error:  # noqa: BLE001
+            failure = Failure(_explain(error))
+            return [Reading(failure, failure if ask.model.outcomes else None) for ask in asks]
+
+    def _judge(self, ask: Ask, parts: Sequence[Reading], notes: list[str]) -> Verdict:
+        reading = Reading(parts[0].predictions, parts[-1].outcomes)
+        try:
+            verdict = judge(ask.name, ask.baseline, reading, rules_for(ask.model), ask.now)
+        except Exception as error:  # noqa: BLE001
+            return self._unjudged(ask.name, ask.baseline.label, ask.now, Reason.READ_FAILED, _explain(error))
+        return replace(verdict, notes=tuple(dict.fromkeys((*notes, *verdict.notes)))) if notes else verdict
+
+    def _unjudged(self, name: str, version: str | None, now: float, reason: Reason, detail: str) -> Verdict:
+        model = self.models[name]
+        return unjudged(name, version, rules_for(model), now, reason, detail, model.outcomes is not None)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, DriftkeelError):
+        return str(error)
+    # Another library's message may quote a row or a password. Where it was raised is enough to find the fault.
+    frames = traceback.extract_tb(error.__traceback__)
+    log.error("%s in %s", type(error).__name__, " > ".join(f"{Path(f.filename).name}:{f.lineno}" for f in frames))
+    return f"an internal error ({type(error).__name__}); the log says where"

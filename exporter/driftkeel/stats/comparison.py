@@ -1,0 +1,68 @@
+"""A baseline and a window, lined up on the same bins."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from driftkeel.stats.noise import FALSE_ALARM_RATE, noise_floor
+from driftkeel.stats.psi import psi_terms
+from driftkeel.summaries.arrays import Floats, Ints, sum_by
+from driftkeel.summaries.distribution import Distribution
+from driftkeel.summaries.grid import MISSING_CELL, TOLERANCE
+from driftkeel.summaries.names import MISSING
+from driftkeel.summaries.tally import Counts
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Bin 0 holds missing values. The others are score ranges between `cuts`, or else `classes`."""
+
+    expected: Floats
+    exact: bool
+    current: Counts
+    # The bin of each of `current`'s entries.
+    entry_bins: Ints
+    cuts: Floats | None = None
+    classes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, baseline: Distribution, current: Counts, bounds: tuple[float, ...] | None = None) -> "Comparison":
+        """With `bounds`, the window comes from a histogram whose buckets replace the baseline's bins."""
+        held_out, grid = baseline.counts, baseline.grid
+        if grid is None:
+            index = {name: at for at, name in enumerate(dict.fromkeys((MISSING, *held_out.names, *current.names)))}
+            before, now = (np.array([index[name] for name in side.names], np.int64) for side in (held_out, current))
+            expected = sum_by(before[held_out.cells], held_out.counts, len(index))
+            return cls(expected, baseline.exact, current, now[current.cells], classes=tuple(index))
+        if bounds is None:
+            expected = sum_by(grid.bin_of_cell[held_out.cells], held_out.counts, grid.cuts.size + 2)
+            return cls(expected, baseline.exact, current, grid.bin_of_cell[current.cells], cuts=grid.cuts)
+        cuts = np.array(bounds, np.float64)
+        running = np.cumsum(sum_by(held_out.cells, held_out.counts, grid.size)[MISSING_CELL + 1 :])
+        up_to = np.interp(cuts + np.abs(cuts) * TOLERANCE + 1e-30, grid.edges, running[:-1], left=0, right=running[-1])
+        expected = np.diff(up_to, prepend=[0, 0], append=running[-1]).round(3)
+        return cls(expected, baseline.exact, current, current.cells, cuts=cuts)
+
+    @cached_property
+    def actual(self) -> Floats:
+        return sum_by(self.entry_bins, self.current.counts, self.expected.size)
+
+    @cached_property
+    def shares(self) -> tuple[Floats, Floats]:
+        """The baseline's and the window's. The window must have rows."""
+        return self.expected / self.expected.sum(), self.actual / self.actual.sum()
+
+    def terms(self, epsilon: float) -> Floats:
+        return psi_terms(*self.shares, epsilon)
+
+    def noise_floor(self, epsilon: float, independent_share: float = 1.0, among: int = 1) -> float:
+        """`independent_share` is distinct ids over rows. `among` comparisons share one false-alarm budget."""
+        actual = self.actual * independent_share
+        return noise_floor(self.expected, actual, exact=self.exact, epsilon=epsilon, rate=FALSE_ALARM_RATE / among)
+
+    def by_bucket(self, buckets: range) -> Floats:
+        """Counts with a row per time bucket and a column per bin."""
+        size = self.expected.size
+        slots = (self.current.buckets - buckets.start) * size + self.entry_bins
+        return sum_by(slots, self.current.counts, len(buckets) * size).reshape(len(buckets), size)
