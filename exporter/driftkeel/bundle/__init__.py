@@ -1,0 +1,1 @@
+"""The shipped rules, routes and dashboards, fitted to one deployment."""

@@ -1,0 +1,78 @@
+"""The shipped stack for a Prometheus and an Alertmanager on this machine. Only addresses and timers change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from driftkeel.bundle.configs import RETRAIN, alertmanager_config, prometheus_config
+from driftkeel.bundle.shipped import as_yaml, shipped, write_files
+from driftkeel.config.values import parse_duration
+
+
+@dataclass(frozen=True)
+class LocalStack:
+    prometheus_flags: list[str]
+    alertmanager_flags: list[str]
+    prometheus_data: Path
+
+
+def write_local_stack(
+    folder: Path,
+    *,
+    exporter: str,
+    alertmanager: str,
+    prometheus: str,
+    token_file: Path,
+    page_url: str | None,
+    fast: bool,
+    extra_targets: Mapping[str, str],
+) -> LocalStack:
+    """Write both servers' files, and return their flags. Addresses are host:port. `fast` turns minutes to seconds."""
+    folder = folder.resolve()
+    scraping = prometheus_config([exporter], alertmanager, extra_targets)
+    routing = alertmanager_config([exporter], str(token_file.resolve()), page_url)
+    rules = shipped("prometheus/rules/*.yml")
+    if fast:
+        scraping["global"] = {"scrape_interval": "2s", "evaluation_interval": "1s"}
+        rules = {name: _with_fast_rules(text) for name, text in rules.items()}
+        for route in routing["route"]["routes"]:
+            route |= _fast_timers(route)
+    configs = {"prometheus/prometheus.yml": as_yaml(scraping), "alertmanager/alertmanager.yml": as_yaml(routing)}
+    write_files(folder, configs | rules | shipped("alertmanager/templates/*.tmpl"))
+    return LocalStack(
+        prometheus_flags=[
+            f"--config.file={folder}/prometheus/prometheus.yml",
+            f"--storage.tsdb.path={folder}/prometheus/data",
+            f"--web.listen-address={prometheus}",
+            f"--web.external-url=http://{prometheus}",
+            *(["--rules.alert.resend-delay=3s"] if fast else []),
+        ],
+        alertmanager_flags=[
+            f"--config.file={folder}/alertmanager/alertmanager.yml",
+            f"--storage.path={folder}/alertmanager/data",
+            f"--web.listen-address={alertmanager}",
+            f"--web.external-url=http://{alertmanager}",
+            "--cluster.listen-address=",
+        ],
+        prometheus_data=folder / "prometheus" / "data",
+    )
+
+
+def _with_fast_rules(text: str) -> str:
+    document = yaml.safe_load(text)
+    for rule in (rule for group in document["groups"] for rule in group["rules"]):
+        if "for" in rule:
+            rule["for"] = f"{parse_duration(rule['for']) / 60:.0f}s"
+        if "keep_firing_for" in rule:
+            # Longer than a page waits, so that a drift that is mended at once is still paged.
+            rule["keep_firing_for"] = "12s"
+    return as_yaml(document)
+
+
+def _fast_timers(route: dict[str, Any]) -> dict[str, str]:
+    if route["receiver"] == RETRAIN:
+        return {"group_wait": "1s", "group_interval": "2s", "repeat_interval": "3s"}
+    return {"group_wait": "8s", "group_interval": "2s"}

@@ -1,0 +1,166 @@
+# A drift alert ends when a verdict says that the drift is over, or when its baseline is replaced. It does not end
+# because the data, or the exporter, went away. The recording rules remember, and must stay ahead of the alerts.
+groups:
+- name: driftkeel-drift
+  rules:
+  - record: instance:driftkeel_models:unreported
+    expr: |
+      driftkeel_models - on (job, instance) (
+        count by (job, instance) (group by (job, instance, model) (driftkeel_model_info))
+        or on (job, instance) 0 * driftkeel_models
+      )
+
+  # Present only while every exporter reports all of its models: then a model that is gone was removed on purpose.
+  - record: job:driftkeel_reports:complete
+    expr: |
+      group(driftkeel_models)
+      unless on () up{job="driftkeel"} == 0
+      unless on () instance:driftkeel_models:unreported > 0
+      unless on () count(group by (shard) (driftkeel_shards)) < max(driftkeel_shards)
+
+  # Each baseline's labels, less those that change when the exporter restarts or moves.
+  - record: model:driftkeel_info:last_known
+    expr: |
+      group without (job, instance, pod, pod_template_hash, controller_revision_hash, kubernetes_pod_name, node) (
+        driftkeel_model_info
+      )
+      or on (model) (model:driftkeel_info:last_known unless on () job:driftkeel_reports:complete)
+      or on (model, version) group by (model, version) (psi_score or driftkeel_signal_state)
+
+  # A window too noisy to judge ends the drift too: a small model may never read anything better.
+  - record: signal:driftkeel_drift:last_known
+    expr: |
+      group by (model, version, baseline, signal) (
+        (driftkeel_signal_state{state="drift"} == 1)
+        * on (job, instance, model, version) group_left (baseline) driftkeel_model_info
+      )
+      or (
+        signal:driftkeel_drift:last_known
+        and on (model, version, signal) driftkeel_signal_reason{reason!~"noisy|warming_up"} == 1
+        or signal:driftkeel_drift:last_known unless on (model) driftkeel_model_info
+      ) and on (model, version, baseline) model:driftkeel_info:last_known
+
+  - alert: ModelDataDrift
+    expr: |
+      model:driftkeel_info:last_known * on (model, version) group_left () (
+        max by (model, version) (psi_score) > (
+          max by (model, version) (driftkeel_psi_threshold) or 0.2 * group by (model, version) (psi_score)
+        )
+      )
+      or model:driftkeel_info:last_known
+      and on (model, version, baseline) signal:driftkeel_drift:last_known{signal="psi"}
+    for: 2m
+    keep_firing_for: 5m
+    labels: &drift_labels
+      job: driftkeel
+      severity: '{{ or $labels.severity "critical" }}'
+    annotations:
+      summary: >-
+        {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
+        {{ $labels.model }} {{ $labels.version }}{{ with $labels.team }} ({{ . }}){{ end }}:
+        {{ if eq $labels.task "binary" }}scores{{ else }}predictions{{ end }} shifted
+        {{- with printf "min(driftkeel_drift_onset_timestamp_seconds{%s,signal='psi'})" $of | query }}
+        since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}{{ end }}.
+      description: >-
+        {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
+        {{ with printf "max(psi_score{%s})" $of | query }}PSI {{ . | first | value | printf "%.2f" }}
+        {{- with printf "max(driftkeel_psi_threshold{%s})" $of | query }},
+        limit {{ . | first | value | printf "%.2f" }}{{ end }}
+        {{- with printf "max(driftkeel_samples{%s,signal='psi'})" $of | query }},
+        {{ . | first | value | humanize }} predictions{{ end }}.
+        {{- else }}Drift was the last verdict, and there is no newer one.{{ end }}
+        {{- range printf "topk(1, driftkeel_bin_psi{%s})" $of | query }}
+        {{- $bin := printf "%s,bin=%q" $of .Labels.bin }}
+        {{ if eq .Labels.bin "missing" }}Missing predictions
+        {{- else if and (ne $labels.task "multiclass") (match "^[0-9]{2,3}: " .Labels.bin) -}}
+        {{ if eq $labels.task "binary" }}Scores{{ else }}Predictions{{ end }}
+        {{ .Labels.bin | reReplaceAll "^[0-9]+: " "" }}
+        {{- else }}Class {{ .Labels.bin }}{{ end }} went
+        {{- with printf "100 * max(driftkeel_bin_share_ratio{%s,of='baseline'})" $bin | query }}
+        from {{ . | first | value | printf "%.0f%%" }}{{ end }}
+        {{- with printf "100 * max(driftkeel_bin_share_ratio{%s,of='current'})" $bin | query }}
+        to {{ . | first | value | printf "%.0f%%" }}{{ end }}.{{ end }}
+        {{- range printf "topk(1, driftkeel_segment_psi{%[1]s} > driftkeel_segment_psi_noise_floor{%[1]s} > 0.1)" $of | query }}
+        It moved most in {{ .Labels.segment }} {{ .Labels.value }}.{{ end }}
+        {{- range printf "topk(1, driftkeel_feature_psi{%[1]s} > driftkeel_feature_psi_noise_floor{%[1]s} > 0.1)" $of | query }}
+        {{- $missing := printf "100 * max(driftkeel_feature_missing_ratio{%s,feature=%q" $of .Labels.feature }}
+        {{- $now := printf "%s,of='current'})" $missing }}{{ $usual := printf "%s,of='baseline'})" $missing }}
+        Feature {{ .Labels.feature }}
+        {{ with printf "%s > 5 + %s" $now $usual | query }}is {{ . | first | value | printf "%.0f%%" }} null,
+        normally {{ query $usual | first | value | printf "%.0f%%" }}
+        {{- else }}moved most (PSI {{ .Value | printf "%.2f" }}){{ end }}.{{ end }}
+        {{- with printf "max({__name__=~'outcome_logloss_ratio|driftkeel_outcome_(error_rate|absolute_error)_ratio',%s})" $of | query }}
+        Last outcome ratio {{ . | first | value | printf "%.2f" }}.{{ end }}
+      retrain: &retrain >-
+        {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
+        {{ $held := "" }}{{ $state := "" -}}
+        {{ range printf "driftkeel_retrain_held{%s} == 1" $of | query }}{{ $held = .Labels.reason }}{{ end -}}
+        {{ range printf "driftkeel_retrain_state{%s} == 1" $of | query }}{{ $state = .Labels.state }}{{ end -}}
+        {{ $broken := printf "driftkeel_input_broken{%s} == 1" $of | query -}}
+        {{ if eq $labels.retrain "off" }}{{ if $broken }}This looks like broken input. {{ end }}No retrain is set up.
+        {{- else if printf "driftkeel_retrain_stopped{%s} == 1" $of | query -}}
+        Retraining has stopped: two retrains in a row did not end the drift.
+        {{- else if eq $held "broken_input" }}Retrain held: this looks like broken input.
+        {{- else if eq $held "few_labels" }}Retrain held: too few labels have come in since the change.
+        {{- else if eq $held "cooldown" }}Retrain held: the last one was too recent.
+        {{- else if eq $held "fleet_cap" }}Retrain held: too many models are retraining.
+        {{- else if eq $held "paused" }}Retrain held: retraining is paused.
+        {{- else if eq $state "held" }}Retrain held.
+        {{- else if eq $state "sending" }}The retrain request has not reached the pipeline yet.
+        {{- else if eq $state "delivered" }}Retrain started.
+        {{- else if eq $state "rejected" }}The pipeline rejected the retrained model.
+        {{- else if eq $state "failed" }}The retrain failed.
+        {{- else if eq $state "expired" }}The pipeline never answered the retrain request.
+        {{- else if eq $state "cancelled" }}The retrain was cancelled.
+        {{- else if $broken }}This looks like broken input.
+        {{- else }}No retrain is on record yet.{{ end }}
+      dashboard_url: &dashboard http://localhost:3000/d/driftkeel-model?var-model={{ urlquery $labels.model }}
+      runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
+
+  # The state, and not the bare ratio: it allows for the number of labels, and includes the sequential test.
+  - alert: ModelOutcomeDrift
+    expr: |
+      model:driftkeel_info:last_known
+      and on (model, version) driftkeel_signal_state{signal="outcome", state="drift"} == 1
+      or model:driftkeel_info:last_known
+      and on (model, version, baseline) signal:driftkeel_drift:last_known{signal="outcome"}
+    for: 2m
+    keep_firing_for: 5m
+    labels: *drift_labels
+    annotations:
+      summary: >-
+        {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
+        {{ $labels.model }} {{ $labels.version }}{{ with $labels.team }} ({{ . }}){{ end }}: predictions got worse
+        {{- with printf "min(driftkeel_drift_onset_timestamp_seconds{%s,signal='outcome'})" $of | query }}
+        since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}{{ end }}.
+      description: >-
+        {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
+        {{ with printf "topk(1, {__name__=~'outcome_logloss_ratio|driftkeel_outcome_(error_rate|absolute_error)_ratio',%s})" $of | query -}}
+        {{ $name := . | first | label "__name__" -}}
+        {{ if match "logloss" $name }}Log loss{{ else if match "rate" $name }}The error rate{{ else }}Absolute error{{ end }}
+        is {{ . | first | value | printf "%.2f" }} times the baseline's
+        {{- with printf "max(driftkeel_outcome_threshold{%s})" $of | query }},
+        limit {{ . | first | value | printf "%.2f" }}{{ end }}
+        {{- with printf "max(driftkeel_samples{%s,signal='outcome'})" $of | query }},
+        {{ . | first | value | humanize }} labels{{ end }}.
+        {{- else }}Drift was the last verdict, and there is no newer one.{{ end }}
+        {{- with printf "max(driftkeel_outcome_ratio_since_onset{%s})" $of | query }}
+        Since the change it is {{ . | first | value | printf "%.2f" }} times.{{ end }}
+        {{- range printf "topk(1, driftkeel_outcome_cause{%s} == 1)" $of | query }}
+        {{ if eq .Labels.cause "ranking" }}The model has lost ranking skill
+        {{- else if eq .Labels.cause "base_rate" }}The base rate moved
+        {{- else if eq .Labels.cause "calibration" }}The ranking holds, but the scores are off
+        {{- else }}The inputs have moved to harder cases{{ end }}.{{ end }}
+        {{- with printf "max(driftkeel_auc{%s})" $of | query }}
+        AUC {{ . | first | value | printf "%.2f" }}
+        {{- with printf "max(driftkeel_baseline_auc{%s})" $of | query }},
+        normally {{ . | first | value | printf "%.2f" }}{{ end }}.{{ end }}
+        {{- with printf "100 * max(driftkeel_observed_rate{%s})" $of | query }}
+        Observed rate {{ . | first | value | printf "%.3g%%" }}
+        {{- with printf "100 * max(driftkeel_predicted_rate{%s})" $of | query }},
+        predicted {{ . | first | value | printf "%.3g%%" }}{{ end }}.{{ end }}
+        {{- with printf "max(psi_score{%s})" $of | query }}
+        PSI {{ . | first | value | printf "%.2f" }}.{{ end }}
+      retrain: *retrain
+      dashboard_url: *dashboard
+      runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2

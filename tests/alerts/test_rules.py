@@ -1,0 +1,274 @@
+"""Each alert's life, through `promtool test rules`. A series has one sample a minute."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from driftkeel.metrics.catalog import CATALOG
+from tests.support.servers import debian_program
+
+RULES = sorted(Path(__file__).parents[2].glob("prometheus/rules/*.yml"))
+TARGET = {"job": "driftkeel", "instance": "a:9794"}
+CHURN = {"model": "churn", "version": "v7"}
+ALWAYS = "1x200"
+
+
+def series(name, values, **labels):
+    pairs = ",".join(f'{key}="{value}"' for key, value in (TARGET | labels).items())
+    return {"series": f"{name}{{{pairs}}}", "values": values}
+
+
+def exporter(values=ALWAYS, up=ALWAYS, **labels):
+    return [series("up", up, **labels), series("driftkeel_models", values, **labels)]
+
+
+def of_churn(name, values, **labels):
+    return series(name, values, **(CHURN | labels))
+
+
+def info(values=ALWAYS, **labels):
+    return of_churn("driftkeel_model_info", values, **({"baseline": "b1", "retrain": "off"} | labels))
+
+
+def state(name, values, signal="psi", **labels):
+    return of_churn("driftkeel_signal_state", values, signal=signal, state=name, **labels)
+
+
+def reason(name, values, signal="psi"):
+    return of_churn("driftkeel_signal_reason", values, signal=signal, reason=name)
+
+
+def drift(signal, values, **labels):
+    """What the exporter publishes for a signal, where 1 in `values` is drift and 0 is stable."""
+    score = re.sub(r"(?<![x\d])1(?!\d)", "0.5", values)
+    return [state("drift", values, signal, **labels), *[of_churn("psi_score", score, **labels)] * (signal == "psi")]
+
+
+def promtool(*words):
+    result = subprocess.run([debian_program("promtool", package="prometheus"), *words], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.fixture
+def expect(tmp_path):
+    """Check, at each minute named, all the alerts that are active, as {"Name": "firing" or "pending"}."""
+
+    def run(inputs, timeline, by="alertname"):
+        query = f'count by ({by}, alertstate) (ALERTS{{alertname!="DriftkeelHeartbeat"}})'
+        checks = [
+            {
+                "expr": query,
+                "eval_time": f"{minute}m",
+                "exp_samples": [
+                    {"labels": f'{{{by}="{name}",alertstate="{phase}"}}', "value": 1} for name, phase in active.items()
+                ],
+            }
+            for minute, active in timeline.items()
+        ]
+        document = {
+            "rule_files": list(map(str, RULES)),
+            "group_eval_order": [f"driftkeel-{path.stem}" for path in RULES],
+            "tests": [{"interval": "1m", "input_series": inputs, "promql_expr_test": checks}],
+        }
+        (tmp_path / "test.yml").write_text(yaml.safe_dump(document))
+        promtool("test", "rules", tmp_path / "test.yml")
+
+    return run
+
+
+@pytest.mark.parametrize(("signal", "alert"), [("psi", "ModelDataDrift"), ("outcome", "ModelOutcomeDrift")])
+class TestDrift:
+    def test_is_quiet_then_pending_firing_and_recovered(self, expect, signal, alert):
+        inputs = [*exporter(), info(), *drift(signal, "0x4 1x9 0x20")]
+        expect(inputs, {4: {}, 5: {alert: "pending"}, 7: {alert: "firing"}, 19: {alert: "firing"}, 21: {}})
+
+    def test_one_reading_pages_nobody(self, expect, signal, alert):
+        expect([*exporter(), info(), *drift(signal, "0 1 0x9")], {1: {alert: "pending"}, 2: {}, 4: {}})
+
+    def test_one_dip_does_not_end_it(self, expect, signal, alert):
+        expect([*exporter(), info(), *drift(signal, "1x4 0 1x9")], {key: {alert: "firing"} for key in (5, 6, 7)})
+
+    @pytest.mark.parametrize("before", [0, 4], ids=["while pending", "while firing"])
+    def test_one_missed_scrape_changes_nothing(self, expect, signal, alert, before):
+        gap = f"1x{before} stale 1x20"
+        inputs = [*exporter(gap, up=f"1x{before} 0 1x20"), info(gap), *drift(signal, gap)]
+        expect(inputs, {key: {alert: "firing"} for key in range(2, 9)})
+
+    def test_outlasts_a_failing_source(self, expect, signal, alert):
+        inputs = [*exporter(), info(), *drift(signal, "1x4 stale _x39 0x20")]
+        inputs.append(reason("read_failed", "_x5 1x39 stale", signal))
+        expect(inputs, {44: {alert: "firing"}, 51: {}})
+
+    def test_ends_when_the_window_is_only_noisy(self, expect, signal, alert):
+        inputs = [*exporter(), info(), *drift(signal, "1x4 stale"), reason("noisy", "_x5 1x20", signal)]
+        expect(inputs, {4: {alert: "firing"}, 11: {}})
+
+    def test_outlasts_a_dead_exporter_and_its_slow_start(self, expect, signal, alert):
+        inputs = exporter("1x4 stale _x24 1x40", up="1x4 0x24 1x40")
+        inputs += [info("1x4 stale _x34 1x30"), *drift(signal, "1x4 stale _x34 0x30")]
+        timeline = {
+            29: {alert: "firing", "DriftkeelDown": "firing"},
+            39: {alert: "firing", "DriftkeelModelsUnreported": "pending"},
+            46: {},
+        }
+        expect(inputs, timeline)
+
+    @pytest.mark.parametrize("version", ["v8", "v7"])
+    def test_ends_with_its_baseline(self, expect, signal, alert, version):
+        inputs = [*exporter(), info("1x4 stale"), *drift(signal, "1x4 stale")]
+        inputs += [info("_x5 1x20", version=version, baseline="b2"), reason("no_data", "_x5 1x20", signal)]
+        expect(inputs, {4: {alert: "firing"}, 11: {}})
+
+    def test_ends_when_the_model_is_removed(self, expect, signal, alert):
+        inputs = [*exporter("2x4 1x20"), info(model="other"), info("1x4 stale"), *drift(signal, "1x4 stale")]
+        expect(inputs, {4: {alert: "firing"}, 11: {}})
+
+    def test_stays_one_alert_when_the_exporter_moves(self, expect, signal, alert):
+        old, new = {"instance": "a:1", "pod": "a"}, {"instance": "b:1", "pod": "b"}
+        inputs = [*exporter("1x5 stale", "1x5 stale", **old), info("1x5 stale", **old)]
+        inputs += [*exporter("_x4 1x20", "_x4 1x20", **new), info("_x4 1x20", **new)]
+        inputs += [*drift(signal, "1x5 stale", **old), *drift(signal, "_x4 1x20", **new)]
+        expect(inputs, {key: {alert: "firing"} for key in range(2, 14)})
+
+    def test_judges_a_canary_alone(self, expect, signal, alert):
+        inputs = [*exporter(), info(), info(version="v8"), *drift(signal, "0x9"), *drift(signal, "1x9", version="v8")]
+        expect(inputs, {5: {"v8": "firing"}}, by="version")
+
+    @pytest.mark.parametrize(("own", "used"), [({}, "critical"), ({"severity": "info"}, "info")])
+    def test_takes_the_models_own_severity(self, expect, signal, alert, own, used):
+        expect([*exporter(), info(**own), *drift(signal, "1x9")], {5: {used: "firing"}}, by="severity")
+
+
+@pytest.mark.parametrize(
+    ("threshold", "score", "fires"),
+    [(None, 0.2, False), (None, 0.21, True), (0.5, 0.4, False), (0.5, 0.51, True), (0.05, 0.06, True)],
+)
+def test_data_drift_needs_only_the_score_and_its_threshold(expect, threshold, score, fires):
+    inputs = [series("up", ALWAYS), series("driftkeel_models", "0x9"), of_churn("psi_score", f"{score}x9")]
+    if threshold:
+        inputs.append(of_churn("driftkeel_psi_threshold", f"{threshold}x9"))
+    expect(inputs, {5: {"ModelDataDrift": "firing"} if fires else {}})
+
+
+def test_a_high_ratio_that_noise_explains_pages_nobody(expect):
+    expect([*exporter(), info(), of_churn("outcome_logloss_ratio", "2x9"), state("watch", "1x9", "outcome")], {9: {}})
+
+
+ON = "0x4 1x69 0x20"
+TROUBLES = {
+    "ModelDataInsufficient": (60, [state("insufficient", ON), reason("too_few", ON)]),
+    "ModelEvaluationStale": (5, [reason("stale", ON)]),
+    "ModelInputBroken": (30, [of_churn("driftkeel_input_broken", ON, cause=cause) for cause in "ab"]),
+    "ModelLabelsStalled": (30, [of_churn("driftkeel_label_feed_stalled", ON)]),
+    "RetrainLoopStopped": (2, [of_churn("driftkeel_retrain_stopped", ON)]),
+    "RetrainDeliveryFailing": (
+        10,
+        [of_churn("driftkeel_retrain_delivery_failures", ON), of_churn("driftkeel_retrain_state", ON, state="sending")],
+    ),
+    "DriftkeelConfigRefused": (5, [series("driftkeel_config_last_reload_successful", "1x4 0x69 1x20")]),
+    "DriftkeelStoreFailing": (5, [series("driftkeel_store_healthy", "1x4 0x69 1x20")]),
+}
+
+
+@pytest.mark.parametrize("alert", TROUBLES)
+def test_trouble_is_quiet_then_pending_firing_and_recovered(expect, alert):
+    wait, inputs = TROUBLES[alert]
+    timeline = {4: {}, 4 + wait: {alert: "pending"}, 5 + wait: {alert: "firing"}, 79: {alert: "firing"}, 81: {}}
+    expect([*exporter(), info(), *inputs], timeline)
+
+
+def test_both_signals_can_be_blind(expect):
+    inputs = [*exporter(), info(), state("error", "1x20"), state("error", "1x20", "outcome")]
+    expect(
+        [*inputs, *(reason("warming_up", "1x20", signal) for signal in ("psi", "outcome"))],
+        {
+            9: {"psi": "pending", "outcome": "pending"},
+            10: {"psi": "firing", "outcome": "firing"},
+        },
+        by="signal",
+    )
+
+
+def test_a_signal_that_swings_between_error_and_no_data_is_reported(expect):
+    inputs = [*exporter(), info(), state("error", "1 0 " * 40), state("insufficient", "0 1 " * 40)]
+    expect(inputs, {61: {"ModelDataInsufficient": "firing"}})
+
+
+def test_warming_up_pages_nobody(expect):
+    expect([*exporter(), info(), state("insufficient", ALWAYS), reason("warming_up", ALWAYS)], {0: {}, 120: {}})
+
+
+def test_a_frozen_timestamp_is_stale(expect):
+    inputs = [*exporter(), info(), series("driftkeel_evaluation_interval_seconds", "60x60")]
+    inputs.append(of_churn("driftkeel_last_evaluation_timestamp_seconds", "0+60x10 600x50"))
+    expect(inputs, {28: {}, 34: {"ModelEvaluationStale": "firing"}})
+
+
+@pytest.mark.parametrize(("counts", "active"), [("0+50x99", {"ModelVersionUnmonitored": "firing"}), ("5000-9x99", {})])
+def test_a_version_without_a_baseline_is_reported_while_it_serves(expect, counts, active):
+    inputs = [
+        of_churn("driftkeel_unmatched_predictions", counts),
+        of_churn("driftkeel_samples", "900x99", signal="psi"),
+    ]
+    expect([*exporter(), info(), *inputs], {70: active})
+
+
+@pytest.mark.parametrize(
+    ("retrain", "request_state", "alert"),
+    [
+        ("alertmanager", None, "RetrainNotRequested"),
+        ("off", None, None),
+        ("alertmanager", "held", None),
+        ("alertmanager", "delivered", None),
+        *(("direct", ended, "RetrainYieldedNoBaseline") for ended in ("rejected", "failed", "expired")),
+    ],
+)
+def test_what_came_of_the_retrain(expect, retrain, request_state, alert):
+    inputs = [*exporter(), info(retrain=retrain), *drift("psi", "1x39 0x20")]
+    if request_state:
+        inputs.append(of_churn("driftkeel_retrain_state", ALWAYS, state=request_state))
+    expect(inputs, {35: {"ModelDataDrift": "firing"} | ({alert: "firing"} if alert else {}), 46: {}})
+
+
+def test_down_is_quiet_then_pending_firing_and_recovered(expect):
+    timeline = {9: {}, 13: {"DriftkeelDown": "pending"}, 15: {"DriftkeelDown": "firing"}, 24: {}}
+    expect([*exporter(up="1x9 0x9 1x9"), info()], timeline)
+
+
+def test_a_crash_loop_is_down(expect):
+    expect([*exporter(up="0 0 0 1 " * 9), info()], {key: {"DriftkeelDown": "firing"} for key in range(8, 20)})
+
+
+def test_an_exporter_that_was_never_scraped(expect):
+    expect([], {4: {"DriftkeelNotScraped": "pending"}, 5: {"DriftkeelNotScraped": "firing"}})
+
+
+@pytest.mark.parametrize("inputs", [exporter(), [series("up", ALWAYS)]], ids=["no model", "another program"])
+def test_a_target_that_answers_without_its_models(expect, inputs):
+    expect(inputs, {15: {"DriftkeelModelsUnreported": "firing"}})
+
+
+def test_one_of_two_exporters_down_does_not_mute_the_other(expect):
+    expect([*exporter(), info(), series("up", "0x20", instance="b:1")], {10: {"DriftkeelPartlyDown": "firing"}})
+
+
+def test_a_dead_shard_is_named(expect):
+    inputs = [*exporter(shard=0), info(shard=0), series("driftkeel_shards", "2x20", shard=0)]
+    expect([*inputs, series("up", "0x20", instance="b:1", shard=1)], {10: {"1": "firing"}}, by="shard")
+
+
+def test_a_shard_without_a_target(expect):
+    inputs = [*exporter(shard=0), info(shard=0), series("driftkeel_shards", "2x20", shard=0)]
+    expect(inputs, {10: {"DriftkeelPartlyDown": "firing"}})
+
+
+def test_the_text_of_pages():
+    promtool("test", "rules", Path(__file__).with_name("page_text.yml"))
+
+
+def test_rules_use_only_declared_metrics():
+    text = "".join(path.read_text() for path in RULES)
+    assert set(re.findall(r"(?<![:\w])driftkeel_\w+(?![:\w(])", text)) <= CATALOG.keys()
