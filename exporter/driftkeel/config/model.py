@@ -13,7 +13,7 @@ from driftkeel.config.values import PositiveDuration, Settings, Text, Time, Zone
 
 # Labels that the exporter, the alert rules or Prometheus set themselves.
 RESERVED_LABELS = frozenset(
-    {"alertname", "alertstate", "baseline", "instance", "job", "model", "reason", "retrain"}
+    {"alertname", "alertstate", "baseline", "instance", "job", "model", "pod", "reason", "retrain"}
     | {"shard", "signal", "state", "task", "version"}
 )
 

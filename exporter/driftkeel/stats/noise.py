@@ -19,6 +19,7 @@ FALSE_ALARM_RATE = 1e-6
 # Bins are treated as independent, which they nearly are. Aiming lower pays for that.
 _MARGIN = 0.5
 _WELL_FILLED = 200
+_NEVER_THIN = 25
 _SPREAD = np.linspace(-8, 8, 321)
 _AXIS_POINTS = 4096
 _log_gamma = np.vectorize(math.lgamma, otypes=[np.float64])
@@ -42,9 +43,11 @@ def noise_floor(
         return 0.0
     if shares[0] * min(rows, baseline_rows) >= _WELL_FILLED:
         return _chi_square_quantile(shares.size - 1, rate * _MARGIN) * (1 / rows + 1 / baseline_rows)
-    # The largest bin is left out: the others decide it, and each of them is taken together with its complement.
-    _, group, sizes = np.unique(np.round(np.log(shares[:-1]) * 10), return_inverse=True, return_counts=True)
-    groups = tuple(zip((np.bincount(group, shares[:-1]) / sizes).tolist(), sizes.tolist(), strict=True))
+    # Each bin is taken together with its complement. That stands in for the largest, unless it too could run thin.
+    if shares[-1] >= 0.5 or shares[-1] * min(rows, baseline_rows) >= _NEVER_THIN:
+        shares = shares[:-1]
+    _, group, sizes = np.unique(np.round(np.log(shares) * 10), return_inverse=True, return_counts=True)
+    groups = tuple(zip((np.bincount(group, shares) / sizes).tolist(), sizes.tolist(), strict=True))
     return _convolved_quantile(groups, _three_digits(rows) if exact else rows, baseline_rows, epsilon, rate * _MARGIN)
 
 

@@ -113,7 +113,9 @@ def _stretches(
     for _ in range(_MOST_STRETCHES):
         run = heaviest_run(weights)
         total, share = rows[run].sum(), odd[run].sum() / max(rows[run].sum(), 1)
-        if share < least or total * _divergence(share, usual) < _EVIDENCE or total < 30:
+        # Where the whole window has moved, a stretch must stand out from the rest of it too.
+        elsewhere = (odd[~flagged].sum() - odd[run].sum()) / max(rows[~flagged].sum() - total, _SOUND_ROWS)
+        if share < least or total < 30 or total * _divergence(share, max(usual, elsewhere)) < _EVIDENCE:
             break
         flagged[run], weights[run] = True, -rows.sum()
     if flagged.any():
