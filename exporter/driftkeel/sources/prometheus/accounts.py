@@ -1,0 +1,62 @@
+"""Where increases are booked: per model's selector, version, class and time bucket."""
+
+from array import array
+from collections.abc import Mapping
+
+from driftkeel import limits
+from driftkeel.summaries.window import Window
+
+
+class Line:
+    """One class of one version. Index 0 of each array is the first bucket of the ledger's window."""
+
+    __slots__ = ("counted", "discarded", "series")
+
+    def __init__(self, buckets: int) -> None:
+        self.counted = array("d", bytes(8 * buckets))
+        # How many series were there at all.
+        self.series = array("I", [0]) * buckets
+        # First values that could not be dated. Few buckets have any.
+        self.discarded: dict[int, float] = {}
+
+    def slide(self, dropped: int, added: int) -> None:
+        for values in (self.counted, self.series):
+            del values[:dropped]
+            values.extend([0] * added)
+        if self.discarded:
+            self.discarded = {index - dropped: amount for index, amount in self.discarded.items() if index >= dropped}
+
+
+class Account:
+    """All that one selector matched in a window."""
+
+    def __init__(self, window: Window) -> None:
+        self.buckets = window.buckets
+        # By version, then class. A label that a series lacks is "", as in Prometheus.
+        self.versions: dict[str, dict[str, Line]] = {}
+        self.label_names: set[str] = set()
+        self.overflowed = False
+        self._lines = 0
+
+    def line_for(self, labels: Mapping[str, str], version: str, name: str) -> Line | None:
+        line = self.versions.get(version, {}).get(name)
+        if line is None:
+            if self._lines >= limits.CLASSES:
+                self.overflowed = True
+                return None
+            line = self.versions.setdefault(version, {})[name] = Line(len(self.buckets))
+            self._lines += 1
+            self.label_names.update(labels)
+        return line
+
+    def slide(self, buckets: range, in_use: set[Line]) -> None:
+        """Move on to later buckets, and forget the lines that have nothing left in them."""
+        for version, lines in list(self.versions.items()):
+            for name, line in list(lines.items()):
+                line.slide(buckets.start - self.buckets.start, buckets.stop - self.buckets.stop)
+                if line not in in_use and not any(line.series):
+                    del lines[name]
+                    self._lines -= 1
+            if not lines:
+                del self.versions[version]
+        self.buckets = buckets

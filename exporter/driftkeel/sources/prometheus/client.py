@@ -1,0 +1,180 @@
+"""Prometheus's query API. An answer comes back whole, or not at all."""
+
+import json
+import time
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+import urllib3
+
+from driftkeel.config.prometheus import Prometheus
+from driftkeel.errors import DataError
+from driftkeel.http_client import authorize, describe_failure, host_of, open_session
+
+RESPONSE_BYTES = 32 * 2**20
+
+_PAUSES = (0.2, 0.8)
+_LONGEST_PAUSE = 3.0
+_LONGEST_RETRY_AFTER = 3600.0
+# Thanos and VictoriaMetrics otherwise answer from partial, downsampled or cached data. Prometheus ignores these.
+_WHOLE_ANSWERS = {
+    "partial_response": "false",
+    "max_source_resolution": "0",
+    "deny_partial_response": "1",
+    "nocache": "1",
+}
+_ADVICE = {
+    401: "check prometheus.bearer_token_file, basic_auth and headers",
+    403: "check prometheus.bearer_token_file, basic_auth and headers",
+    404: "check prometheus.url, which ends just before /api/v1",
+}
+
+Result = list[dict[str, Any]]
+
+
+class ServerError(DataError):
+    """The server is unusable for now, whatever the query."""
+
+
+class QueryError(DataError):
+    """This query failed, and another may not."""
+
+
+class TooLargeError(QueryError):
+    """This query failed, and one on fewer samples may not."""
+
+
+class TooSlowError(QueryError):
+    """This query timed out, although the server answers."""
+
+
+class _PassingError(ServerError):
+    """Worth another try."""
+
+
+class Client:
+    def __init__(self, settings: Prometheus) -> None:
+        self._settings = settings
+        self._address = urlsplit(settings.url.get_secret_value())
+        self._name = f"Prometheus at {host_of(self._address.geturl())}"
+        self._session = open_session()
+        self._quiet_until = 0.0
+
+    def instant(self, query: str, at: float) -> Result:
+        return self._ask("query", {"query": query, "time": f"{at:.3f}"})
+
+    def stepped(self, query: str, first: float, last: float, step: float) -> Result:
+        return self._ask("query_range", {"query": query, "start": f"{first:.3f}", "end": f"{last:.3f}", "step": step})
+
+    def close(self) -> None:
+        self._session.close()
+
+    def malformed(self) -> ServerError:
+        return ServerError(f"{self._name} did not answer as the query API does; check prometheus.url and any login")
+
+    def _ask(self, endpoint: str, form: Mapping[str, object]) -> Result:
+        try:
+            return self._with_retries(endpoint, form)
+        except TimeoutError:
+            late = f"{self._name}: no answer within prometheus.timeout ({self._settings.timeout:g}s)"
+        try:
+            # Tells a hung server, which fails every model at once, from one heavy query.
+            self._post("query", {"query": "vector(1)"}, min(self._settings.timeout, _LONGEST_PAUSE))
+        except (TimeoutError, DataError):
+            raise ServerError(late) from None
+        raise TooSlowError(late)
+
+    def _with_retries(self, endpoint: str, form: Mapping[str, object]) -> Result:
+        pauses = iter(_PAUSES)
+        while True:
+            wait = self._quiet_until - time.monotonic()
+            if wait > _LONGEST_PAUSE:
+                raise ServerError(f"{self._name} is busy (429 or 503), and its Retry-After ends in {wait:.0f}s")
+            time.sleep(max(wait, 0))
+            try:
+                return self._post(endpoint, form, self._settings.timeout)
+            except _PassingError:
+                if (pause := next(pauses, None)) is None:
+                    raise
+                self._quiet_until = max(self._quiet_until, time.monotonic() + pause)
+
+    def _post(self, endpoint: str, form: Mapping[str, object], timeout: float) -> Result:
+        url = self._address._replace(path=f"{self._address.path.rstrip('/')}/api/v1/{endpoint}").geturl()
+        deadline = time.monotonic() + timeout
+        try:
+            authorize(self._session, self._settings)
+            # `verify` is passed again, or REQUESTS_CA_BUNDLE would win over tls.ca_file.
+            with self._session.post(
+                url, {**form, **_WHOLE_ANSWERS}, timeout=timeout, stream=True, verify=self._session.verify
+            ) as response:
+                return self._result(response, self._body(response, deadline))
+        except (requests.Timeout, urllib3.exceptions.ReadTimeoutError):
+            raise TimeoutError from None
+        except urllib3.exceptions.HTTPError:
+            raise _PassingError(f"{self._name}: the answer was cut short") from None
+        except requests.RequestException as error:
+            # A kept-alive connection may have been closed by the other side.
+            dropped = any(isinstance(cause, urllib3.exceptions.ProtocolError) for cause in error.args)
+            raise (_PassingError if dropped else ServerError)(f"{self._name}: {describe_failure(error)}") from None
+        except TimeoutError:
+            raise
+        except (OSError, UnicodeError) as error:
+            mend = (
+                "a file under prometheus.tls cannot be read" if isinstance(error, OSError) else "a header is not ASCII"
+            )
+            raise ServerError(f"{self._name}: {mend}") from None
+
+    def _body(self, response: requests.Response, deadline: float) -> bytearray:
+        # The library's timeout is per read, so an answer that trickles in would never meet it.
+        body = bytearray()
+        while part := response.raw.read1(2**18, decode_content=True):
+            body += part
+            if len(body) > RESPONSE_BYTES:
+                limit = f"{RESPONSE_BYTES // 2**20} MiB"
+                raise TooLargeError(f"{self._name}: the answer is over the limit of {limit}; narrow the selector")
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        return body
+
+    def _result(self, response: requests.Response, body: bytearray) -> Result:
+        try:
+            answer = json.loads(body)
+        except (ValueError, RecursionError):
+            answer = None
+        answer = answer if isinstance(answer, dict) else {}
+        if response.status_code != 200:
+            raise self._refusal(response, answer)
+        data = answer.get("data")
+        if answer.get("status") != "success" or not isinstance(data, dict) or not isinstance(data.get("result"), list):
+            raise self.malformed()
+        if answer.get("warnings") or answer.get("isPartial"):
+            # The warnings are not quoted: they name remote stores by their whole address.
+            raise ServerError(f"{self._name} gave a partial answer, with warnings; one of its stores may be down")
+        result: Result = data["result"]
+        return result
+
+    def _refusal(self, response: requests.Response, answer: Mapping[str, Any]) -> DataError:
+        status, text = response.status_code, str(answer.get("error"))
+        said = f"{self._name} answered {status}"
+        if status in (400, 422) and "regexp" in text:
+            return QueryError(f"{said}: a regular expression in the selector is not valid")
+        if status in (413, 422) or answer.get("errorType") == "timeout":
+            return TooLargeError(f"{said}: the query is past its limits of time or samples; narrow the selector")
+        if status == 400 and "errorType" in answer:
+            return QueryError(f"{said}: it refuses the selector; try it in Prometheus's own page")
+        if status == 429 or status >= 500:
+            self._quiet_until = time.monotonic() + _retry_after(response)
+            return _PassingError(said)
+        if response.is_redirect:
+            return ServerError(f"{said}, a redirect to another host; put that address in prometheus.url")
+        return ServerError(f"{said}; {_ADVICE.get(status, 'check prometheus.url')}")
+
+
+def _retry_after(response: requests.Response) -> float:
+    try:
+        seconds = urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        return 0.0
+    return min(seconds, _LONGEST_RETRY_AFTER)

@@ -1,0 +1,121 @@
+"""Exact increases over consecutive steps of time.
+
+increase() extrapolates, and drops each series' first value, which starves the rare classes of short-lived pods.
+Here a series that only rose counts the difference of its values at the ends of a step. One that fell, came back
+after a gap or appeared from nowhere has its instance counted sample by sample.
+"""
+
+import math
+from collections import defaultdict
+
+from driftkeel.sources.prometheus.accounts import Line
+from driftkeel.sources.prometheus.queries import Queries, Steps
+from driftkeel.sources.prometheus.samples import SampleStore, walk
+from driftkeel.sources.prometheus.series import NEVER, Family, Registry, Series
+from driftkeel.sources.prometheus.witnesses import Witnesses
+from driftkeel.summaries.window import Window
+
+Values = dict[Series, float]
+
+
+def values_at_ends(queries: Queries, registry: Registry, steps: Steps) -> list[Values]:
+    ends: list[Values] = [{} for _ in range(steps.number)]
+    for labels, points in queries.last_values(steps):
+        if series := registry.find(labels):
+            for step, value in points:
+                # Of two replicas, the one that scraped last is ahead.
+                if value >= ends[step].get(series, 0.0):
+                    ends[step][series] = value
+    return ends
+
+
+class Count:
+    """Books the steps one by one. Each asks all that it needs first, so a failed query leaves it wholly unbooked."""
+
+    def __init__(self, queries: Queries, registry: Registry, steps: Steps, window: Window) -> None:
+        self._steps, self._window, self._overlap = steps, window, queries.overlap
+        self._first_bucket = window.buckets.start
+        self.ends = values_at_ends(queries, registry, steps)
+        families = {series.family for values in self.ends for series in values}
+        self._resets = queries.instances_with_resets(steps, window.width) if families else [set()] * steps.number
+        self._witnesses = Witnesses(queries, steps, {family.instance for family in families})
+        self._samples = SampleStore(queries, registry, steps, self._resets)
+
+    def book(self, step: int) -> None:
+        values, start, end = self.ends[step], self._steps.end_of(step - 1), self._steps.end_of(step)
+        odd = [series for series, value in values.items() if series.seen < start or value < series.value]
+        trusted = self._born_in_sight([series for series in odd if series.seen == NEVER], step)
+        instances = self._resets[step] | {series.family.instance for series in odd if series not in trusted}
+        walked = self._walk(instances, trusted, step) if instances else set()
+        index = self._index_after(start)
+        bucket_start = self._window.start_of(self._first_bucket + index)
+        for series, value in values.items():
+            if series.family not in walked and value >= series.value:
+                series.line.counted[index] += value - series.value
+                series.value, series.sampled = value, None
+            if series.seen <= bucket_start or start == self._window.start:
+                series.line.series[index] += 1
+            series.seen = end
+        for series in odd:
+            series.family.first_seen = min(series.family.first_seen, end)
+
+    def _born_in_sight(self, newborn: list[Series], step: int) -> set[Series]:
+        """Those whose first value is new traffic, and not the history of a process that has only now been found."""
+        start = self._steps.end_of(step - 1)
+        trusted = {series for series in newborn if series.family.first_seen <= start}
+        strangers = [series for series in newborn if series not in trusted]
+        families = {series.family for series in strangers}
+        young = {
+            family
+            for family in families
+            if self._started_lately(family, step) > NEVER and family.instance not in self._resets[step]
+        }
+        watched = {family for family in families - young if self._witnesses.scraped_before(family, step)}
+        elders = self._smallest_known(step) if watched else {}
+        for series in strangers:
+            # Relabelling makes a new series that carries on from an old one's value.
+            relabelled = elders.get((series.family.instance, series.line), math.inf) <= self.ends[step][series]
+            if series.family in young or (series.family in watched and not relabelled):
+                trusted.add(series)
+        return trusted
+
+    def _smallest_known(self, step: int) -> dict[tuple[str, Line], float]:
+        smallest: dict[tuple[str, Line], float] = {}
+        for series, value in self.ends[step].items():
+            if series.seen > NEVER and value:
+                place = series.family.instance, series.line
+                smallest[place] = min(value, smallest.get(place, value))
+        return smallest
+
+    def _started_lately(self, family: Family, step: int) -> float:
+        """The process's start time if it is in the step's bucket or just before, and otherwise NEVER."""
+        bucket = self._first_bucket + self._index_after(self._steps.end_of(step - 1))
+        started = self._witnesses.started(family, step)
+        return started if started >= self._window.start_of(bucket) - self._overlap else NEVER
+
+    def _walk(self, instances: set[str], trusted: set[Series], step: int) -> set[Family]:
+        members = defaultdict(list)
+        for series in self.ends[step]:
+            if series.family.instance in instances:
+                members[series.family].append(series)
+        started = {family: self._started_lately(family, step) for family in members}
+        self._samples.fetch(instances, step)
+        start = self._steps.end_of(step - 1)
+        for family, present in members.items():
+            samples = {series: self._samples.new_in(series, step) for series in present}
+            last = {series: series.sampled for series in present}
+            for series, rise, dated in walk(family, samples, started[family], trusted):
+                if not dated:
+                    discarded, index = series.line.discarded, self._index_after(start)
+                    discarded[index] = discarded.get(index, 0.0) + rise
+                    continue
+                # What built up during a gap is booked where the gap began, and so leaves the window with it.
+                built_up = NEVER < series.seen < start and series.sampled == last[series] and started[family] == NEVER
+                series.line.counted[self._index_after(series.seen if built_up else start)] += rise
+            for series in present:
+                if series.seen == NEVER and series.sampled is None:
+                    series.value = self.ends[step][series]
+        return set(members)
+
+    def _index_after(self, time: float) -> int:
+        return max(math.floor(time / self._window.width) - self._first_bucket, 0)

@@ -1,0 +1,92 @@
+"""Counting sample by sample, for the few processes whose values at the ends of a step do not tell the whole story."""
+
+from array import array
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from driftkeel.sources.prometheus.queries import Queries, Steps
+from driftkeel.sources.prometheus.series import NEVER, Family, Registry, Series
+
+Samples = list[tuple[float, float]]
+
+_FETCHED_AHEAD = 3600.0
+# Merged HA replicas make a large counter step back a little. A restart takes it most of the way to zero.
+_SMALLEST_TO_WOBBLE = 100
+_WOBBLE = 1 / 8
+_CLOCK_SKEW = 5.0
+
+
+class SampleStore:
+    """Fetches an hour at a time, so that narrow steps do not cost a query each."""
+
+    def __init__(self, queries: Queries, registry: Registry, steps: Steps, resets: Sequence[set[str]]) -> None:
+        self._queries, self._registry, self._steps, self._resets = queries, registry, steps, resets
+        self._instances: set[str] = set()
+        self._last_step = -1
+        self._parts: dict[Series, list[tuple[array[float], array[float]]]] = {}
+
+    def fetch(self, instances: set[str], step: int) -> None:
+        if step <= self._last_step and instances <= self._instances:
+            return
+        last = min(step + max(int(_FETCHED_AHEAD / self._steps.length), 1), self._steps.number) - 1
+        wanted = instances.union(*self._resets[step : last + 1])
+        start = self._steps.end_of(step - 1) - self._queries.overlap
+        self._parts = defaultdict(list)
+        for labels, times, values in self._queries.samples(wanted, start, self._steps.end_of(last)):
+            if series := self._registry.find(labels):
+                self._parts[series].append((times, values))
+        self._instances, self._last_step = wanted, last
+
+    def new_in(self, series: Series, step: int) -> Samples:
+        """The samples up to the step's end that are not counted yet, from every replica, in order."""
+        start, end = self._steps.end_of(step - 1), self._steps.end_of(step)
+        samples: Samples = []
+        for times, values in self._parts.get(series, ()):
+            part = slice(bisect_right(times, start - self._queries.overlap), bisect_right(times, end))
+            samples += zip(times[part], values[part], strict=True)
+        samples.sort()
+        if series.seen == NEVER:
+            return samples
+        counted = series.sampled
+        if counted is None:
+            same = (time for time, value in samples if time <= start and value == series.value)
+            counted = max(same, default=series.seen)
+        return [sample for sample in samples if sample[0] > counted]
+
+
+def walk(
+    family: Family, samples: Mapping[Series, Samples], started: float, trusted: set[Series]
+) -> Iterator[tuple[Series, float, bool]]:
+    """Move a family through its samples, and yield each series' rises, with whether they can be dated.
+
+    `started` is when the process started, if that was lately. The first values of `trusted` series always count.
+    """
+    scrapes = defaultdict(list)
+    for series, points in samples.items():
+        for time, value in points:
+            scrapes[time].append((series, value))
+    for number, (time, scrape) in enumerate(sorted(scrapes.items())):
+        if started > NEVER and _restarted(family, scrape):
+            # A rare class may be back at its old value by now, with no fall to show for it.
+            for series in family.members:
+                if series.seen > NEVER or series.sampled is not None:
+                    series.value, series.sampled = 0.0, time
+        for series, value in scrape:
+            is_first = series.seen == NEVER and series.sampled is None
+            dated = not is_first or series in trusted or number > 0 or NEVER < started <= time + _CLOCK_SKEW
+            if _fell(series.value, value):
+                series.value = 0.0
+            if value > series.value:
+                yield series, value - series.value, dated
+                series.value = value
+            series.sampled = time
+
+
+def _restarted(family: Family, scrape: Sequence[tuple[Series, float]]) -> bool:
+    fallen = [series.value for series, value in scrape if _fell(series.value, value)]
+    return bool(fallen) and max(fallen) >= max(series.value for series in family.members)
+
+
+def _fell(before: float, after: float) -> bool:
+    return after < before * (1 - _WOBBLE if before > _SMALLEST_TO_WOBBLE else 1)

@@ -1,0 +1,95 @@
+"""The last known value of every series, which is what lets a cycle ask only for what is new."""
+
+import math
+from collections.abc import Mapping
+
+from driftkeel.sources.prometheus.accounts import Account, Line
+from driftkeel.sources.prometheus.client import QueryError
+from driftkeel.sources.prometheus.queries import Labels
+from driftkeel.sources.prometheus.subject import BOUND_LABEL, Shape, Subject
+
+MOST_SERIES = 300_000
+NEVER = -math.inf
+
+
+class Family:
+    """The series of one process that differ only in their class. They are scraped together, and restart together."""
+
+    __slots__ = ("first_seen", "labels", "members")
+
+    def __init__(self, labels: Labels) -> None:
+        self.labels = labels
+        self.members: list[Series] = []
+        self.first_seen = math.inf
+
+    @property
+    def instance(self) -> str:
+        return self.labels.get("instance", "")
+
+
+class Series:
+    __slots__ = ("family", "line", "sampled", "seen", "value")
+
+    def __init__(self, family: Family, line: Line) -> None:
+        self.family = family
+        self.line = line
+        self.value = 0.0
+        # The end of the last step that it was there for.
+        self.seen = NEVER
+        # The time of the sample behind `value`, where that is known.
+        self.sampled: float | None = None
+
+
+class Registry:
+    """Finds the series that labels stand for. The copies that HA replicas keep are one series."""
+
+    def __init__(self, shape: Shape, accounts: Mapping[Subject, Account], replica_label: str | None) -> None:
+        self._shape = shape
+        self._accounts = {(subject.metric, *subject.values): account for subject, account in accounts.items()}
+        # A selector that picks one replica has no copies to merge.
+        self._replica_label = replica_label if replica_label and replica_label not in shape.exact else ""
+        # Keyed by the labels' 64-bit hash, which is far smaller than they are.
+        self._series: dict[int, Series] = {}
+        self._families: dict[int, Family] = {}
+
+    def __len__(self) -> int:
+        return len(self._series)
+
+    def find(self, labels: Labels) -> Series | None:
+        """None for a series that no model asked for. The labels are used up."""
+        shape = self._shape
+        labels.pop(self._replica_label, None)
+        if BOUND_LABEL in labels and shape.by == BOUND_LABEL:
+            labels[BOUND_LABEL] = _bound(labels[BOUND_LABEL])
+        key = hash(frozenset(labels.items()))
+        if (known := self._series.get(key)) is not None:
+            return known
+        account = self._accounts.get(tuple(labels.get(label, "") for label in ("__name__", *shape.exact)))
+        if account is None:
+            return None
+        line = account.line_for(labels, labels.get(shape.version_label, ""), labels.get(shape.by, ""))
+        if line is None:
+            return None
+        if len(self._series) >= MOST_SERIES:
+            raise QueryError(f"the selector matches over {MOST_SERIES:,} series in a day; narrow it")
+        labels.pop(shape.by, None)
+        family = self._families.setdefault(hash(frozenset(labels.items())), Family(labels))
+        series = self._series[key] = Series(family, line)
+        family.members.append(series)
+        return series
+
+    def forget(self, before: float) -> set[Line]:
+        """Drop the series last seen before this time, and return the lines of the others."""
+        self._series = {key: series for key, series in self._series.items() if series.seen >= before}
+        for family in self._families.values():
+            family.members = [series for series in family.members if series.seen >= before]
+        self._families = {key: family for key, family in self._families.items() if family.members}
+        return {series.line for series in self._series.values()}
+
+
+def _bound(text: str) -> str:
+    # Prometheus 2 keeps le="1" as it was exposed, and 3 stores it as "1.0".
+    try:
+        return repr(float(text))
+    except ValueError:
+        return ""
