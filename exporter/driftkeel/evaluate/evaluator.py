@@ -78,7 +78,7 @@ class Group:
         self._baselines = ConfiguredBaselines(folder)
         self._resolve = resolve
 
-    def evaluate(self, now: float) -> list[Verdict]:
+    def evaluate(self, now: float, insight: bool = True) -> list[Verdict]:
         """Never raises. One thread at a time."""
         asks: list[Ask] = []
         failed: list[Verdict] = []
@@ -92,7 +92,7 @@ class Group:
                 else:
                     failed.append(self._unjudged(name, version, now, Reason.BAD_BASELINE, baseline.message))
         parts = zip(*(self._read(choice, asks) for choice in self._choices), strict=True)
-        return [self._judge(ask, own, notes[ask.name]) for ask, own in zip(asks, parts, strict=True)] + failed
+        return [self._judge(ask, own, notes[ask.name], insight) for ask, own in zip(asks, parts, strict=True)] + failed
 
     def close(self) -> None:
         for reader in self._readers.values():
@@ -131,10 +131,10 @@ class Group:
             failure = Failure(_explain(error))
             return [Reading(failure, failure if ask.model.outcomes else None) for ask in asks]
 
-    def _judge(self, ask: Ask, parts: Sequence[Reading], notes: list[str]) -> Verdict:
+    def _judge(self, ask: Ask, parts: Sequence[Reading], notes: list[str], insight: bool) -> Verdict:
         reading = Reading(parts[0].predictions, parts[-1].outcomes)
         try:
-            verdict = judge(ask.name, ask.baseline, reading, rules_for(ask.model), ask.now)
+            verdict = judge(ask.name, ask.baseline, reading, rules_for(ask.model), ask.now, insight)
         except Exception as error:  # noqa: BLE001
             return self._unjudged(ask.name, ask.baseline.label, ask.now, Reason.READ_FAILED, _explain(error))
         return replace(verdict, notes=tuple(dict.fromkeys((*notes, *verdict.notes)))) if notes else verdict

@@ -47,8 +47,6 @@ def _entries(verdict: Verdict) -> Iterator[_Entry]:
     yield from _harm(verdict.insight)
     yield names.EFFECTIVE_FROM, verdict.effective_from
     yield names.DISCARDED, verdict.discarded or None
-    # A zero under its own version, so that a rule can see the model's total rise from nothing.
-    yield names.UNMATCHED, None if verdict.version in verdict.unmatched_versions or verdict.psi.samples is None else 0
     yield names.NOTES, len(verdict.notes)
     if verdict.broken_input and verdict.broken_input.ongoing:
         yield names.INPUT_BROKEN, 1, verdict.broken_input.cause

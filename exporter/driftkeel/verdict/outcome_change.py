@@ -14,8 +14,8 @@ from driftkeel.summaries.window import Window
 _YEAR = 365 * 86400.0
 # A stretch needs this evidence, and more for each e-fold of how many such stretches a year holds.
 # Both are set by simulation, for at most 1% of stable models paging in a year of checks every minute.
-_LEAST_EVIDENCE = 9.5
-_EVIDENCE_PER_FOLD = 0.6
+_LEAST_EVIDENCE = 10.2
+_EVIDENCE_PER_FOLD = 0.75
 # The part of the way from 1 to the threshold at which a lasting change matters: 1.09 for 1.3.
 _MATTERS = 0.3
 # Stretches this many periods long are tried. Lengths in between add almost no evidence.

@@ -8,6 +8,8 @@ from driftkeel.summaries.arrays import Floats
 from driftkeel.verdict.insight import Insight
 from driftkeel.verdict.signals import OutcomeSignal, PsiSignal, Signal, State
 
+BY_URGENCY = (State.DRIFT, State.ERROR, State.INSUFFICIENT, State.WATCH, State.STABLE)
+
 
 class Breakage(StrEnum):
     MISSING_VALUES = "missing_values"
@@ -82,8 +84,7 @@ class Verdict:
     def state(self) -> State:
         """The state that most needs attention. Unknown outranks healthy."""
         states = {signal.state for signal in self.signals.values()}
-        order = (State.DRIFT, State.ERROR, State.INSUFFICIENT, State.WATCH, State.STABLE)
-        return next(state for state in order if state in states)
+        return next(state for state in BY_URGENCY if state in states)
 
     @property
     def onset(self) -> float | None:
