@@ -1,0 +1,123 @@
+"""Run the exporter: evaluate every model on a timer, serve /metrics, the status page and the API, and deliver retrains.
+
+A changed config is taken up by itself, or at once on SIGHUP. SIGTERM and Ctrl-C end it cleanly.
+"""
+
+import argparse
+import logging
+import os
+import queue
+import secrets
+import signal
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from driftkeel.atomic import write_atomically
+from driftkeel.cli.options import add_config, duration_argument
+from driftkeel.config.loading import load_config
+from driftkeel.errors import ConfigError, DataError
+from driftkeel.http_client import read_secret
+from driftkeel.service.exporter import Exporter
+from driftkeel.service.reload import Reloader, signature_of
+from driftkeel.service.upkeep import Upkeep
+from driftkeel.store.shard import Shard
+from driftkeel.web.app import create_app
+from driftkeel.web.server import listen, serve_in_background
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.5
+SECONDS_TO_END = 3.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument("--listen", metavar="HOST:PORT", default="127.0.0.1:9794", help="default: %(default)s")
+    parser.add_argument("--shard", metavar="I/N", default="0/1", help="monitor only shard I of N; I counts from 0")
+    parser.add_argument("--create-token", action="store_true", help="write a random api.token_file if there is none")
+    parser.add_argument(
+        "--stale-after",
+        metavar="DURATION",
+        type=duration_argument,
+        help="withdraw scores whose successors are this overdue (default: four intervals, and at least 30s)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> NoReturn:
+    # Unlike an event, this queue is safe to use from a signal handler.
+    signals = queue.SimpleQueue[int]()
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _frame: signals.put(received))
+    _log_to_stderr()
+    path, shard = Path(arguments.config), _shard(arguments.shard)
+    signature, config = signature_of(path), load_config(path)
+    _prepare_token(config.api.token_file, arguments.create_token)
+    exporter = Exporter(config, shard, arguments.stale_after)
+    listener, upkeep = listen(arguments.listen), Upkeep(exporter)
+    vital = serve_in_background(create_app(exporter), listener), upkeep.thread
+    exporter.start()
+    upkeep.thread.start()
+    host, port = listener.getsockname()[:2]
+    log.info(
+        "serving on http://%s:%d, models: %d", f"[{host}]" if ":" in host else host, port, len(exporter.config.models)
+    )
+    status = _watch(exporter, Reloader(path, signature, exporter), signals, vital)
+    exporter.scheduler.stop()
+    upkeep.stop(SECONDS_TO_END)
+    log.info("stopped")
+    # An evaluation may be stuck inside a driver, which would hold up or crash the interpreter's own way out.
+    os._exit(status)
+
+
+def _watch(
+    exporter: Exporter, reloader: Reloader, signals: queue.SimpleQueue[int], vital: Sequence[threading.Thread]
+) -> int:
+    """Returns the exit status, when it is time to end."""
+    while all(thread.is_alive() for thread in vital):
+        try:
+            if signals.get(timeout=POLL_SECONDS) != signal.SIGHUP:
+                return 0
+            reloader.reload()
+        except queue.Empty:
+            reloader.poll()
+        for model in exporter.board.withdraw_stale(time.time()):
+            log.error("%r: its evaluation is stuck, so its scores are withdrawn", model)
+    log.critical("a thread that the exporter needs has died")
+    return 1
+
+
+def _shard(text: str) -> Shard:
+    try:
+        return Shard.parse(text)
+    except ValueError as error:
+        raise ConfigError(f"--shard: {error}") from None
+
+
+def _prepare_token(path: Path | None, create: bool) -> None:
+    if path is None:
+        log.info("the API's write routes are off, since api.token_file is not set")
+        return
+    try:
+        if create and not path.exists():
+            # Alertmanager runs as another user and must read it, so it is the folder that keeps others out.
+            path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
+            write_atomically(path, f"{secrets.token_urlsafe(32)}\n".encode(), 0o644)
+        read_secret(path)
+    except OSError as error:
+        raise ConfigError(f"api.token_file: {path}: {error.strerror}") from None
+    except DataError as error:
+        raise ConfigError(f"api.token_file: {error}; write a token there, or pass --create-token") from None
+
+
+def _log_to_stderr() -> None:
+    formatter = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
+    formatter.converter = time.gmtime
+    handler = logging.StreamHandler()
+    handler.setFormatter(formatter)
+    # Libraries log addresses, headers and rows, so only our own lines are let through.
+    handler.addFilter(logging.Filter("driftkeel"))
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger("driftkeel").setLevel(logging.INFO)

@@ -1,0 +1,1 @@
+"""The retrain request: its life, what holds it back, and its delivery."""

@@ -1,0 +1,139 @@
+"""Whether there is cause for a request, and what holds one back. No I/O, and no clock."""
+
+from dataclasses import dataclass
+
+from driftkeel.config.retrain import Retrain
+from driftkeel.store.request import Hold, Request, Retrains, Stage
+from driftkeel.verdict.result import TrainWindow, Verdict
+
+MOST_PROMOTIONS_IN_A_ROW = 2
+MOST_REFINEMENTS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    """All that one model's requests depend on."""
+
+    now: float
+    policy: Retrain
+    # The identities of the baselines in force, or None while they are not known.
+    in_force: frozenset[str] | None
+    # The latest verdicts on those baselines.
+    verdicts: tuple[Verdict, ...] = ()
+    fleet_paused: bool = False
+    fleet_full: bool = False
+
+    def verdict_on(self, baseline: str) -> Verdict | None:
+        """Versions can share a baseline; then one that drifts speaks for it."""
+        own = [verdict for verdict in self.verdicts if verdict.baseline_id == baseline]
+        return max(own, key=lambda verdict: bool(verdict.drifting), default=None)
+
+
+def hold_on(verdict: Verdict, retrains: Retrains, situation: Situation) -> tuple[Hold, str] | None:
+    """The first thing that keeps a drifting model from being retrained now, and how to say it."""
+    rows, needed = train_window(verdict, retrains).rows, situation.policy.min_labels
+    if retrains.paused or situation.fleet_paused:
+        return Hold.PAUSED, "an operator has paused retraining"
+    if (broken := verdict.broken_input) and (broken.ongoing or not broken.drift_remains):
+        return Hold.BROKEN_INPUT, "this looks like broken input"
+    if is_looping(retrains):
+        return Hold.LOOP, "two retrains in a row did not end the drift"
+    if rows is not None and rows < needed:
+        return Hold.FEW_LABELS, f"fewer than {needed:,} labels from after the change are mature"
+    if _is_cooling(retrains, situation):
+        return Hold.COOLDOWN, "the cooldown since the last retrain has not passed"
+    if situation.fleet_full:
+        return Hold.FLEET_CAP, "as many models as the fleet's cap allows have just been retrained"
+    return None
+
+
+def is_looping(retrains: Retrains) -> bool:
+    promotions = [r for r in retrains.requests if r.state is Stage.PROMOTED and r.reason == "drift" and not r.calmed]
+    return len(promotions) >= MOST_PROMOTIONS_IN_A_ROW
+
+
+def is_mended(verdict: Verdict) -> bool:
+    """Whether all that drifts is a broken stretch which has ended."""
+    broken = verdict.broken_input
+    return broken is not None and not broken.ongoing and broken.drift_remains is False
+
+
+def is_calm(verdict: Verdict, signals: tuple[str, ...]) -> bool:
+    """Whether nothing drifts, and the signals that once did are known not to."""
+    return not verdict.drifting and all(signal.known for name, signal in verdict.signals.items() if name in signals)
+
+
+def is_armed(verdict: Verdict, retrains: Retrains, situation: Situation) -> bool:
+    """Whether a baseline with no open request may have one: after a fruitless attempt, only on new evidence."""
+    own = [r for r in retrains.requests if r.baseline == verdict.baseline_id and r.went_out and r.reason != "refine"]
+    if not own or own[-1].state is Stage.PROMOTED:
+        return True
+    last = own[-1]
+    other_signal = not set(verdict.drifting) <= set(last.signals)
+    return not _is_cooling(retrains, situation) and (
+        other_signal or last.calmed or _has_doubled(last, verdict, retrains)
+    )
+
+
+def onset_of(verdict: Verdict, retrains: Retrains) -> float | None:
+    """The verdict's own estimate, until the window has too little left from before the change to make one."""
+    earlier, window = retrains.latest(verdict.baseline_id), verdict.psi.window
+    if verdict.drifting != ("psi",) or not earlier or earlier.onset is None or not window:
+        return verdict.onset
+    same_incident = earlier.is_open or (earlier.went_out and not earlier.calmed and earlier.state is not Stage.PROMOTED)
+    fading = earlier.onset < window.start + (window.end - window.start) / 4
+    return earlier.onset if same_incident and fading else verdict.onset
+
+
+def train_window(verdict: Verdict, retrains: Retrains) -> TrainWindow:
+    """The rows from after the change or, where nothing has changed, all of the window."""
+    onset = onset_of(verdict, retrains)
+    return verdict.train_window_since(_window_start(verdict) if onset is None else onset)
+
+
+def refinement(verdict: Verdict, retrains: Retrains, situation: Situation) -> TrainWindow | None:
+    """The rows to refit a provisional baseline's model on, once they are twice those of the last request."""
+    if not verdict.provisional or verdict.drifting or verdict.broken_input or not is_calm(verdict, ("psi",)):
+        return None
+    sent = [request for request in retrains.requests if request.went_out and request.train_window]
+    recent = [request.reason for request in sent[-MOST_REFINEMENTS:]]
+    if retrains.paused or situation.fleet_paused or recent == ["refine"] * MOST_REFINEMENTS:
+        return None
+    # The verdict counts only the new model's rows. Those that it was fitted on came before them.
+    grown = train_window(verdict, retrains)
+    fitted = next((request.train_window for request in reversed(sent) if request.state is Stage.PROMOTED), None)
+    if fitted:
+        grown = TrainWindow(fitted.start, grown.end, None if grown.rows is None else grown.rows + (fitted.rows or 0))
+    if grown.rows is not None and grown.rows < situation.policy.min_labels:
+        return None
+    last = sent[-1].train_window if sent else None
+    if last is None:
+        return None if grown.rows is None else grown
+    return grown if _is_twice(grown, last) else None
+
+
+def _window_start(verdict: Verdict) -> float:
+    window = verdict.outcome.window if verdict.outcome and verdict.mature_labels else verdict.psi.window
+    return window.start if window else verdict.at
+
+
+def _is_cooling(retrains: Retrains, situation: Situation) -> bool:
+    last_sent = retrains.last_sent
+    return last_sent is not None and max(0.0, situation.now - last_sent) < situation.policy.cooldown
+
+
+def _has_doubled(request: Request, verdict: Verdict, retrains: Retrains) -> bool:
+    before, now = request.train_window, train_window(verdict, retrains)
+    if before is None:
+        return True
+    # Time alone is no evidence.
+    if now.rows is None and verdict.psi.newest is not None and verdict.psi.newest <= before.end:
+        return False
+    # A sliding window stops growing. Once it holds none of the earlier rows, there have been twice as many.
+    return _is_twice(now, before) or (now.rows is not None and _window_start(verdict) >= before.end)
+
+
+def _is_twice(now: TrainWindow, before: TrainWindow) -> bool:
+    if now.rows is None or before.rows is None:
+        return now.end > before.end and now.end - before.start >= 2 * (before.end - before.start)
+    return now.rows >= max(1, 2 * before.rows)

@@ -1,0 +1,171 @@
+"""The exporter's parts, joined: evaluations feed the board and the retrain desk, and the store feeds the courier."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from driftkeel import __version__
+from driftkeel.config.retrain import Retrain
+from driftkeel.config.root import Config
+from driftkeel.errors import ConfigError
+from driftkeel.evaluate.evaluator import Evaluator, Group
+from driftkeel.metrics import service_names as names
+from driftkeel.metrics.exposition import Sample, render
+from driftkeel.metrics.service import history_samples, retrain_samples
+from driftkeel.retrain.desk import Desk
+from driftkeel.retrain.lifecycle import Result
+from driftkeel.service.baselines import SETTLING_SECONDS, BaselineKeeper, forget_departed
+from driftkeel.service.board import Board
+from driftkeel.service.scheduler import Scheduler
+from driftkeel.store.errors import StoreError, Taken
+from driftkeel.store.shard import Shard
+from driftkeel.store.store import Store
+from driftkeel.verdict.result import Verdict
+
+log = logging.getLogger(__name__)
+
+# One hung source must not keep the whole process from being ready.
+LONGEST_START = 15.0
+
+
+class Exporter:
+    def __init__(self, config: Config, shard: Shard, stale_after: float | None = None) -> None:
+        self.shard = shard
+        self.store = Store(config.state_dir, shard)
+        try:
+            self.store.check()
+        except Taken:
+            raise
+        except StoreError:
+            pass
+        self.desk = Desk(self.store, config.fleet)
+        self.board = Board({"shard": str(shard.index)} if shard.count > 1 else {})
+        # Set when there may be something new to save, show or deliver.
+        self.stirred = threading.Event()
+        self.reload_ok = True
+        self._stale_after = stale_after
+        self._started = time.monotonic()
+        self._alerts = Counter[Result]()
+        self._shown: dict[str, object] = {}
+        self._lock = threading.RLock()
+        self._install(config)
+
+    @property
+    def ready(self) -> bool:
+        return time.monotonic() - self._started > LONGEST_START or all(map(self.board.verdicts, self.config.models))
+
+    def start(self) -> None:
+        self.scheduler.start()
+
+    def reconfigure(self, config: Config) -> None:
+        if config.state_dir != self.config.state_dir:
+            raise ConfigError("state_dir cannot change while running; restart for that")
+        if config == self.whole_config:
+            self.scheduler.hasten()
+            return
+        keeper, scheduler = self.baselines, self.scheduler
+        self._install(config)
+        keeper.retired = True
+        scheduler.stop()
+        self.start()
+
+    def target_of(self, model: str) -> Retrain | None:
+        settings = self.config.models.get(model)
+        return settings.retrain if settings else None
+
+    def verdicts(self) -> list[Verdict]:
+        return [verdict for model in self.config.models for verdict in self.board.verdicts(model)]
+
+    def follow_new_baseline(self, model: str) -> None:
+        self._advance(model, self.board.verdicts(model))
+        self.scheduler.hasten(model)
+        self.show([model])
+
+    def count_alerts(self, results: Iterable[Result]) -> None:
+        with self._lock:
+            self._alerts.update(results)
+
+    def show(self, models: Iterable[str] = ()) -> None:
+        """Bring the process's own series up to date, and those on these models' requests and baselines."""
+        with self._lock:
+            self.board.show("process", None, render(self._own_samples()))
+            for model in models:
+                self._show_model(model)
+
+    def _install(self, whole: Config) -> None:
+        models = {name: model for name, model in whole.models.items() if self.shard.owns(name)}
+        config = whole.model_copy(update={"models": models})
+        keeper = BaselineKeeper(self.store, models)
+        groups = Evaluator(config, keeper.resolve).groups
+        with self._lock:
+            self.whole_config, self.config, self.baselines, self.desk.fleet = whole, config, keeper, config.fleet
+            self.scheduler = Scheduler(groups, config.interval, partial(self._evaluate, keeper))
+            patience = self._stale_after or max(4 * config.interval, 30.0)
+            self.board.configure(models, config.interval + patience)
+            self._shown.clear()
+        forget_departed(self.store, self.shard, models, time.time())
+        self.show(models)
+
+    def _evaluate(self, keeper: BaselineKeeper, group: Group) -> None:
+        started = time.monotonic()
+        verdicts: defaultdict[str, list[Verdict]] = defaultdict(list)
+        for verdict in group.evaluate(time.time()):
+            notes = [f"{cause}; the last good one stays in force" for cause in keeper.unreadable(verdict.model)]
+            verdicts[verdict.model].append(replace(verdict, notes=(*notes, *verdict.notes)) if notes else verdict)
+        duration = time.monotonic() - started
+        if keeper.retired:
+            return
+        # A verdict must not be seen before the baseline that it is about would survive a crash.
+        if not self.store.fault:
+            with contextlib.suppress(StoreError):
+                self.store.save()
+        for model, own in verdicts.items():
+            _log_changes(self.board.verdicts(model), own)
+            self._advance(model, own)
+            if keeper.is_settling(model):
+                self.scheduler.hasten(model, SETTLING_SECONDS)
+        self.board.publish(verdicts, duration, time.time())
+        self.show(verdicts)
+
+    def _advance(self, model: str, verdicts: Iterable[Verdict]) -> None:
+        revision = self.store.retrains.revision
+        if (policy := self.target_of(model)) and not self.store.fault:
+            with contextlib.suppress(StoreError):
+                self.desk.advance(model, policy, tuple(verdicts), time.time())
+        if self.store.retrains.revision != revision:
+            self.stirred.set()
+
+    def _show_model(self, model: str) -> None:
+        verdicts, history, retrains = self.board.verdicts(model), self.store.baselines[model], self.desk[model]
+        readable, paused = not self.baselines.unreadable(model), self.desk.is_paused(model)
+        facts = [(v.version, v.baseline_id) for v in verdicts], history, retrains, readable, paused
+        if model in self.config.models and self._shown.get(model) != facts:
+            self._shown[model] = facts
+            requests = retrain_samples(model, verdicts, retrains, paused) if self.target_of(model) else ()
+            self.board.show("retrains", model, render([*history_samples(model, history, readable), *requests]))
+
+    def _own_samples(self) -> Iterator[Sample]:
+        yield names.BUILD, {"release": __version__}, 1
+        yield names.MODELS, {}, len(self.config.models)
+        yield names.SHARDS, {"shard": str(self.shard.index)} if self.shard.count > 1 else {}, self.shard.count
+        yield names.INTERVAL, {}, self.config.interval
+        yield names.RELOAD_OK, {}, self.reload_ok
+        yield names.STORE_OK, {}, self.store.fault is None
+        for result in Result:
+            yield names.ALERTS, {"result": result}, self._alerts[result]
+
+
+def _log_changes(earlier: Iterable[Verdict], verdicts: Iterable[Verdict]) -> None:
+    def states(verdict: Verdict) -> tuple[object, ...]:
+        return verdict.version, *((signal.state, signal.reason) for signal in verdict.signals.values())
+
+    known = set(map(states, earlier))
+    for verdict in verdicts:
+        if states(verdict) not in known:
+            told = (f"{name} {s.state}" + ("" if s.known else f" ({s.detail})") for name, s in verdict.signals.items())
+            log.info("%r %r: %s", verdict.model, verdict.version, ", ".join(told))

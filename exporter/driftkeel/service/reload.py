@@ -1,0 +1,46 @@
+"""Takes up a changed config. A bad one leaves the old one running."""
+
+import logging
+from pathlib import Path
+
+from driftkeel.config.loading import load_config
+from driftkeel.errors import DriftkeelError
+from driftkeel.service.exporter import Exporter
+
+log = logging.getLogger(__name__)
+
+Signature = tuple[int, ...] | None
+
+
+def signature_of(path: Path) -> Signature:
+    """Changes when the file does, also behind a symbolic link, as Kubernetes mounts it."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class Reloader:
+    def __init__(self, path: Path, loaded: Signature, exporter: Exporter) -> None:
+        self._path = path
+        self._exporter = exporter
+        self._loaded = self._last_seen = loaded
+
+    def poll(self) -> None:
+        """Reload a file that has changed, and then stood still since the last poll: half a config can be valid."""
+        before, self._last_seen = self._last_seen, signature_of(self._path)
+        if self._last_seen == before != self._loaded:
+            self.reload()
+
+    def reload(self) -> None:
+        self._loaded = signature_of(self._path)
+        try:
+            self._exporter.reconfigure(load_config(self._path))
+        except DriftkeelError as error:
+            self._exporter.reload_ok = False
+            log.error("the old config stays in force: %s", error)
+        else:
+            self._exporter.reload_ok = True
+            log.info("reloaded %s", self._path)
+        self._exporter.show()

@@ -1,0 +1,1 @@
+"""What survives a restart: baseline history and retrain requests, in SQLite."""

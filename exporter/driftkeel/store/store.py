@@ -1,0 +1,160 @@
+"""The stored documents, mirrored in memory, so that a cycle reads nothing and a disk fault stops no monitoring."""
+
+import contextlib
+import logging
+import sqlite3
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from driftkeel.store.database import Database
+from driftkeel.store.errors import StoreError, Taken
+from driftkeel.store.history import History
+from driftkeel.store.request import Retrains
+from driftkeel.store.shard import Shard
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T", History, Retrains)
+
+
+class Table(Generic[T]):
+    """One immutable document per model. Any thread may read; changes need the store's lock."""
+
+    def __init__(self, name: str, kind: type[T]) -> None:
+        self._name = name
+        self._codec: TypeAdapter[T] = TypeAdapter(kind)
+        self._empty: T = kind()
+        # Replaced whole by a reload, and never changed in a way that a reader could see half of.
+        self._documents: dict[str, T] = {}
+        self._unsaved: set[str] = set()
+        self._pending: dict[str, T] = {}
+        self.revision = 0
+
+    def __getitem__(self, model: str) -> T:
+        return self._documents.get(model, self._empty)
+
+    def all(self) -> dict[str, T]:
+        return self._documents.copy()
+
+    def put(self, model: str, document: T) -> None:
+        """Inside a transaction: the change takes effect only if it reaches the disk."""
+        if document != self[model]:
+            self._pending[model] = document
+
+    def stage(self, model: str, document: T) -> None:
+        """The change takes effect now, and is saved by the next transaction that succeeds."""
+        if document != self[model]:
+            self._documents[model] = document
+            self._unsaved.add(model)
+            self.revision += 1
+
+    @property
+    def has_unsaved(self) -> bool:
+        return bool(self._unsaved)
+
+    def load(self, connection: sqlite3.Connection, shard: Shard) -> None:
+        rows = connection.execute(f"SELECT model, document FROM {self._name}").fetchall()
+        stored = {model: self._codec.validate_json(document) for model, document in rows}
+        # What we know and the file lacks was lost with a file that has been removed.
+        self._unsaved |= {model for model in self._documents.keys() - stored.keys() if shard.owns(model)}
+        self._documents = stored | {model: self._documents[model] for model in self._unsaved}
+        self.revision += 1
+
+    def save(self, connection: sqlite3.Connection) -> None:
+        for model, document in ({model: self[model] for model in self._unsaved} | self._pending).items():
+            if document == self._empty:
+                connection.execute(f"DELETE FROM {self._name} WHERE model = ?", (model,))
+            else:
+                text = self._codec.dump_json(document, exclude_defaults=True).decode()
+                connection.execute(f"REPLACE INTO {self._name} VALUES (?, ?)", (model, text))
+
+    def end_transaction(self, committed: bool) -> None:
+        if committed and (self._pending or self._unsaved):
+            self._documents.update(self._pending)
+            for model in {*self._pending, *self._unsaved}:
+                if self[model] == self._empty:
+                    del self._documents[model]
+            self._unsaved.clear()
+            self.revision += 1
+        self._pending.clear()
+
+
+class Store:
+    """Several processes may share one: the shards that own its models, and `driftkeel retrain`."""
+
+    def __init__(self, folder: Path, owner: Shard | None = None, read_only: bool = False) -> None:
+        self.baselines = Table("baselines", History)
+        self.retrains = Table("retrains", Retrains)
+        self.lock = threading.RLock()
+        # Why the last attempt to use the disk failed.
+        self.fault: str | None = None
+        self._tables = (self.baselines, self.retrains)
+        self._shard = owner or Shard()
+        self._database = Database(folder, owner, read_only)
+        self._seen: tuple[int, int] | None = None
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take in what other processes have written."""
+        with self.lock, self._database.reading() as connection:
+            if connection:
+                self._load(connection)
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        """A block that sees the latest documents, and whose changes are on disk when it ends."""
+        with self.lock, self._noting_faults():
+            committed = False
+            try:
+                with self._database.writing() as connection:
+                    self._load(connection)
+                    yield
+                    for table in self._tables:
+                        table.save(connection)
+                committed = True
+            finally:
+                for table in self._tables:
+                    table.end_transaction(committed)
+
+    def save(self) -> None:
+        """Write what is staged."""
+        if any(table.has_unsaved for table in self._tables):
+            with self.transaction():
+                pass
+
+    def check(self) -> None:
+        """Save, refresh, and prove that the disk takes writes. Success clears `fault`."""
+        with self.lock, self._noting_faults():
+            with self.transaction():
+                self._database.probe()
+            if self.fault:
+                log.info("the state folder works again")
+            self.fault = None
+
+    def close(self) -> None:
+        with self.lock:
+            self._database.close()
+
+    def _load(self, connection: sqlite3.Connection) -> None:
+        revision = self._database.revision(connection)
+        if revision != self._seen:
+            try:
+                for table in self._tables:
+                    table.load(connection, self._shard)
+            except ValidationError:
+                raise self._database.damaged("a record cannot be read") from None
+            self._seen = revision
+
+    @contextlib.contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError as error:
+            if self.fault is None and not isinstance(error, Taken):
+                log.error("%s. Monitoring goes on, and retrains wait", error)
+            self.fault = str(error)
+            raise

@@ -1,0 +1,141 @@
+"""The JSON API. Reading is open, as the metrics are; writing needs the bearer token."""
+
+import time
+from typing import Any, Literal, TypeVar
+
+from flask import Blueprint, abort, request
+from flask.typing import ResponseReturnValue
+from pydantic import BaseModel, ValidationError
+
+from driftkeel import limits
+from driftkeel.evaluate.report import verdict_json
+from driftkeel.retrain.lifecycle import Result
+from driftkeel.retrain.payload import request_json
+from driftkeel.service.alerts import act_on
+from driftkeel.service.exporter import Exporter
+from driftkeel.store.history import History, Kept
+from driftkeel.store.request import Stage
+from driftkeel.summaries.baseline import Baseline
+from driftkeel.summaries.window import iso_time
+from driftkeel.web.bearer import require_bearer
+
+ALERTS_BYTES = 4 * 2**20
+RESULT_BYTES = 2**16
+DETAIL_CHARACTERS = 500
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class _Alert(BaseModel):
+    status: str
+    labels: dict[str, str]
+
+
+class _Notification(BaseModel):
+    alerts: list[_Alert]
+
+
+class _Report(BaseModel):
+    status: Literal["rejected", "failed"]
+    detail: str | None = None
+
+
+class Api:
+    def __init__(self, exporter: Exporter) -> None:
+        self._exporter = exporter
+        self.routes = routes = Blueprint("api", __name__, url_prefix="/api/v1")
+        routes.before_request(self._authorize)
+        routes.get("/models")(self.models)
+        routes.get("/models/<path:model>/baselines")(self.baselines)
+        routes.put("/models/<path:model>/baseline")(self.put_baseline)
+        routes.post("/models/<path:model>/baseline/rollback")(self.roll_back)
+        routes.post("/alerts")(self.alerts)
+        routes.get("/retrains")(self.retrains)
+        routes.post("/retrains/<request_id>/result")(self.result)
+
+    def models(self) -> ResponseReturnValue:
+        wanted = request.args.get("model")
+        return {"models": [verdict_json(v) for v in self._exporter.verdicts() if wanted in (None, v.model)]}
+
+    def retrains(self) -> ResponseReturnValue:
+        wanted, models = request.args.get("model"), self._exporter.config.models
+        listed = [r for r in self._exporter.desk.requests() if r.model in models and wanted in (None, r.model)]
+        return {"retrains": list(map(request_json, listed))}
+
+    def baselines(self, model: str) -> ResponseReturnValue:
+        return _history_json(self._known_history(model))
+
+    def put_baseline(self, model: str) -> ResponseReturnValue:
+        self._known_history(model)
+        baseline = Baseline.from_json(_body(limits.BASELINE_BYTES))
+        history = self._exporter.baselines.push(model, baseline, request.args.get("replaces"), time.time())
+        self._exporter.follow_new_baseline(model)
+        return _history_json(history)
+
+    def roll_back(self, model: str) -> ResponseReturnValue:
+        self._known_history(model)
+        history = self._exporter.baselines.roll_back(model, request.args.get("version"), time.time())
+        self._exporter.follow_new_baseline(model)
+        return _history_json(history)
+
+    def alerts(self) -> ResponseReturnValue:
+        firing = [alert.labels for alert in _parsed(_Notification, ALERTS_BYTES).alerts if alert.status == "firing"]
+        results = [act_on(labels, self._exporter) for labels in firing]
+        self._exporter.count_alerts(results)
+        self._exporter.show({labels.get("model", "") for labels in firing})
+        self._exporter.stirred.set()
+        status = 503 if Result.UNAVAILABLE in results else 421 if Result.WRONG_SHARD in results else 200
+        return {"results": results}, status
+
+    def result(self, request_id: str) -> ResponseReturnValue:
+        report, desk = _parsed(_Report, RESULT_BYTES), self._exporter.desk
+        found = next((r for r in desk.requests() if r.id == request_id), None) or abort(404, "no such request")
+        detail = "".join(c if c.isprintable() else " " for c in (report.detail or "")[:DETAIL_CHARACTERS])
+        ended = desk.report(found, Stage(report.status), detail, time.time())
+        self._exporter.show([ended.model])
+        return request_json(ended)
+
+    def _authorize(self) -> None:
+        if request.method not in ("GET", "HEAD"):
+            require_bearer(
+                self._exporter.config.api.token_file or abort(403, "write routes are off; set api.token_file")
+            )
+
+    def _known_history(self, model: str) -> History:
+        exporter = self._exporter
+        if model not in exporter.whole_config.models:
+            abort(404, "no such model")
+        if model not in exporter.config.models:
+            abort(421, "another shard owns this model")
+        if not exporter.store.baselines[model].slots:
+            abort(503, "the model's baseline has not been read yet; try again")
+        return exporter.store.baselines[model]
+
+
+def _body(most: int) -> bytes:
+    if (request.content_length or 0) > most:
+        abort(413, f"the body may be at most {most:,} bytes")
+    return request.get_data(cache=False)
+
+
+def _parsed(kind: type[M], most: int) -> M:
+    try:
+        return kind.model_validate_json(_body(most))
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        abort(400, f"{'.'.join(map(str, first['loc']))[:100] or 'the body'}: {first['msg']}")
+
+
+def _history_json(history: History) -> dict[str, Any]:
+    return {"in_force": list(map(_kept_json, history.in_force)), "past": list(map(_kept_json, history.past[::-1]))}
+
+
+def _kept_json(kept: Kept) -> dict[str, Any]:
+    times = {"changed_at": kept.changed_at, "effective_from": kept.effective_from, "ended_at": kept.ended_at}
+    return {
+        "version": kept.stamp.label,
+        "baseline": kept.stamp.identity,
+        "provisional": kept.stamp.provisional,
+        "origin": kept.origin,
+        **{name: None if moment is None else iso_time(moment) for name, moment in times.items()},
+    }
