@@ -1,10 +1,13 @@
 """Where rows come from, and what their columns are called."""
 
-from typing import Literal, Self
+import codecs
+import re
+from collections.abc import Hashable
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from driftkeel.config.http import HttpAccess
+from driftkeel.config.http import HttpAccess, HttpUrl
 from driftkeel.config.values import Duration, Secret, Settings, Text
 
 
@@ -37,16 +40,44 @@ class Sql(Settings):
         return self
 
 
+class S3(Settings):
+    """For `s3://` addresses. Credentials come from where the AWS tools look for them."""
+
+    endpoint: HttpUrl | None = None
+    region: Text | None = None
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f'"{name}" is not a text encoding; try utf-8, cp1252 or utf-16') from None
+    return codecs.lookup(name).name
+
+
+def _readable_address(url: SecretStr) -> SecretStr:
+    if not re.match(r"(?i)(https?|s3)://[^/\s]", url.get_secret_value()):
+        raise ValueError("not an http://, https:// or s3:// address; a database goes under sql, and a path under file")
+    return url
+
+
 class RowSource(HttpAccess):
     """Rows from files, an address or a database. Relative paths start at `Config.folder`."""
 
     file: Text | None = None
-    url: Secret | None = None
+    url: Annotated[Secret, AfterValidator(_readable_address)] | None = None
     sql: Sql | None = None
-    encoding: Text = "utf-8"
+    s3: S3 | None = None
+    encoding: Annotated[Text, AfterValidator(_known_encoding)] = "utf-8"
     decimal: Literal[".", ","] | None = None
     time_format: Text | None = None
     columns: Columns | None = None
+
+    @property
+    def place(self) -> Hashable:
+        """Equal for sources that hold the same rows, whatever they call the columns."""
+        access = self.bearer_token_file, self.basic_auth, self.tls, tuple(self.headers.items()), self.timeout, self.s3
+        return self.file, self.url, self.sql, self.encoding, self.decimal, self.time_format, access
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

@@ -1,0 +1,1 @@
+"""Rows in files, behind addresses and in databases, summarised where they are."""

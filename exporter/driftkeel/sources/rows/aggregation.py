@@ -1,0 +1,135 @@
+"""Rows counted and summed per time bucket and cell, by whichever engine holds them."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+
+from driftkeel.sources.rows.grading import graded
+from driftkeel.sources.rows.relation import Rows
+from driftkeel.sources.rows.sql import DUCKDB, listed, number, steps
+from driftkeel.sources.rows.table import Array, Field, Slice, floats
+from driftkeel.summaries.arrays import Bools, Ints
+from driftkeel.summaries.distribution import Coded
+
+# DuckDB skips the grouping where it would cost more than it saves: for few rows, or for many grids at once.
+FEW_ROWS = 100_000
+_FEW_VALUES = 2_000_000
+_MANY_GRIDS = 8
+_ROWS_PER_FETCH = 1_500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Tabulation:
+    """What to group by and what to sum, as expressions over graded rows and the extra `fields`."""
+
+    keys: Mapping[str, str]
+    # The keys that are text.
+    texts: frozenset[str] = frozenset()
+    fields: Mapping[str, Field] = field(default_factory=dict)
+    # A number that is grouped between edges, which each model has its own of. The group's least value stands for it.
+    binned: str | None = None
+    edges: Sequence[tuple[float, ...]] = ()
+    sums: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {**self.keys, **({"binned": self.binned} if self.binned else {}), **self.sums, "newest": "t"}
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A tabulation's result: its columns, and `rows`. A text key is held as indexes into its `names`."""
+
+    columns: Mapping[str, Array]
+    names: Mapping[str, tuple[str, ...]]
+
+    @classmethod
+    def of(cls, result: Mapping[str, Array], texts: Collection[str]) -> "Cells":
+        coded = {name: Coded.of(column) for name, column in result.items() if name in texts}
+        columns = {name: coded[name].codes if name in coded else floats(column) for name, column in result.items()}
+        return cls(columns, {name: column.names for name, column in coded.items()})
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name]
+
+    def take(self, chosen: Bools | Ints | slice) -> "Cells":
+        return Cells({name: column[chosen] for name, column in self.columns.items()}, self.names)
+
+    def having(self, key: str, name: str) -> "Cells":
+        return self.take(np.array([other == name for other in self.names[key]], bool)[self[key]])
+
+
+def bucket_of(time: str, width: float) -> str:
+    return f"ceil({time} / {number(width)}) - 1"
+
+
+def tabulate(
+    rows: Rows, tabulations: Sequence[Tabulation], slices: Sequence[Slice], now: float | None
+) -> Iterator[tuple[Tabulation, Cells]]:
+    """Each tabulation's cells, in one part or several."""
+    local, size = rows.table.engine.dialect is DUCKDB, rows.table.size(slices)
+    if local and size < FEW_ROWS and size * len(tabulations) < _FEW_VALUES:
+        yield from _ungrouped(rows, tabulations, slices, now)
+        return
+    for tabulation in tabulations if size else ():
+        if local and len(set(tabulation.edges)) > _MANY_GRIDS:
+            for part in _cut(slices, math.ceil(size / _ROWS_PER_FETCH) if size < math.inf else 1):
+                yield from _ungrouped(rows, [tabulation], part, now)
+        else:
+            yield tabulation, _grouped(rows, tabulation, slices, now)
+
+
+def _grouped(rows: Rows, tabulation: Tabulation, slices: Sequence[Slice], now: float | None) -> Cells:
+    engine, names = rows.table.engine, list(tabulation.columns)
+    # Positional names, since a key such as `hit` may be a reserved word, or another column's name.
+    alias = {name: f"c{index}" for index, name in enumerate(names)}
+    source = graded(rows, rows.sql(slices, now, tabulation.fields))
+    inner = f"SELECT {listed({alias[name]: sql for name, sql in tabulation.columns.items()})} FROM ({source}) graded"
+    groups = [alias[name] for name in tabulation.keys]
+    if tabulation.binned:
+        groups.append(_cell(alias["binned"], alias.get("m", "0"), tabulation.edges))
+    combine = {"binned": "min({})", "newest": "max({})"} | dict.fromkeys(tabulation.sums, "sum({})")
+    outer = ", ".join(combine.get(name, "{}").format(alias[name]) for name in names)
+    result = engine.columns(
+        f"SELECT {outer}, count(*) FROM ({inner}{engine.dialect.fence}) c GROUP BY {', '.join(groups)}"
+    )
+    return Cells.of(dict(zip([*names, "rows"], result, strict=True)), tabulation.texts)
+
+
+def _ungrouped(
+    rows: Rows, tabulations: Sequence[Tabulation], slices: Sequence[Slice], now: float | None
+) -> Iterator[tuple[Tabulation, Cells]]:
+    """The same cells with one row in each, from one query."""
+    fields = {name: field for tabulation in tabulations for name, field in tabulation.fields.items()}
+    wanted = list(dict.fromkeys(sql for tabulation in tabulations for sql in tabulation.columns.values()))
+    columns = listed({f"c{index}": sql for index, sql in enumerate(wanted)})
+    result = rows.table.engine.columns(f"SELECT {columns} FROM ({graded(rows, rows.sql(slices, now, fields))}) graded")
+    found, ones = dict(zip(wanted, result, strict=True)), np.ones(result[0].size)
+    for tabulation in tabulations:
+        own = {name: found[sql] for name, sql in tabulation.columns.items()}
+        yield tabulation, Cells.of(own | {"rows": ones}, tabulation.texts)
+
+
+def _cell(binned: str, model: str, edges: Sequence[tuple[float, ...]]) -> str:
+    if len(set(edges)) == 1:
+        search = steps(binned, edges[0])
+    else:
+        search = f"CASE {model} {' '.join(f'WHEN {m} THEN {steps(binned, own)}' for m, own in enumerate(edges))} END"
+    return f"CASE WHEN {binned} IS NULL THEN -1 ELSE {search} END"
+
+
+def _cut(slices: Sequence[Slice], parts: int) -> Iterator[Sequence[Slice]]:
+    """The slices in several stretches of time, which bounds the rows that are in memory at once."""
+    spans = [span for part in slices for span in part.spans]
+    bounds = np.linspace(min(start for start, _ in spans), max(end for _, end in spans), parts + 1).tolist()
+    for low, high in pairwise(bounds):
+        yield [
+            replace(
+                part,
+                spans=[(max(start, low), min(end, high)) for start, end in part.spans if start < high and low < end],
+            )
+            for part in slices
+        ]

@@ -1,0 +1,205 @@
+"""The tabulations that some models' summaries need, and the tallies that their cells become."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftkeel.sources.rows.aggregation import Cells, Tabulation, bucket_of
+from driftkeel.sources.rows.columns import READABLE_BELOW, spellings
+from driftkeel.sources.rows.grading import Fault
+from driftkeel.sources.rows.relation import Rows
+from driftkeel.sources.rows.sql import value, values
+from driftkeel.sources.rows.table import Array, Field, Role
+from driftkeel.summaries.baseline import Baseline
+from driftkeel.summaries.distribution import Distribution
+from driftkeel.summaries.grid import Grid
+from driftkeel.summaries.names import MISSING, OTHER
+from driftkeel.summaries.outcomes import LossKind
+from driftkeel.summaries.tally import Counts, Losses, Tally
+
+# What a tally is of: one of these, followed by a feature's name or by a segment's name and value.
+Part = tuple[str, ...]
+OUTPUT, LOSSES, FEATURE, UNREADABLE, VERSIONS = "output", "losses", "feature", "unreadable", "versions"
+# Every row, in the cell `2 * fault + whether it has a label of its own`.
+ROWS = "rows"
+
+Tallies = dict[Part, Any]
+_Decoder = Callable[["Member", Cells], Iterable[tuple[Part, Tally]]]
+
+
+class Member(NamedTuple):
+    """One version of one model. Without a version, it has all of the model's rows."""
+
+    m: int
+    version: str | None
+    baseline: Baseline
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    rows: Rows
+    members: Sequence[Member]
+    width: float
+    # Whether to count predictions. Losses are summed if the rows have labels.
+    counts_output: bool
+    features: Mapping[str, Field] = field(default_factory=dict)
+    segments: Mapping[str, Field] = field(default_factory=dict)
+
+    @cached_property
+    def decoders(self) -> dict[Tabulation, _Decoder]:
+        decoders: dict[Tabulation, _Decoder] = {self._main({}, {}): self._whole}
+        for index, (name, column) in enumerate(self.segments.items()):
+            known = (value for member in self.members for value in member.baseline.segments[name])
+            split = self._main({"segment": _among(f"s{index}", known)}, {f"s{index}": column})
+            decoders[split] = partial(self._segment, name)
+        for index, (name, column) in enumerate(self.features.items()):
+            decoders[self._feature(name, f"x{index}", column)] = partial(_feature, name)
+        return decoders
+
+    def tallies(self, results: Iterable[tuple[Tabulation, Cells]]) -> tuple[list[Tallies], list[float]]:
+        """Each member's tallies, and the time of its newest row."""
+        found: list[dict[Part, list[Tally]]] = [defaultdict(list) for _ in self.members]
+        newest, main = [-np.inf] * len(self.members), next(iter(self.decoders))
+        for tabulation, cells in results:
+            for index, member, of_model, own in self.split(cells):
+                for part, tally in self.decoders[tabulation](member, own):
+                    found[index][part].append(tally)
+                if tabulation is main:
+                    newest[index] = max(newest[index], own["newest"].max(initial=-np.inf))
+                    if member.version is not None and self.counts_output:
+                        found[index][VERSIONS,].append(_named(of_model, of_model["version"], cells.names["version"]))
+        return [{part: same[0].total(same) for part, same in parts.items()} for parts in found], newest
+
+    def split(self, cells: Cells) -> Iterator[tuple[int, Member, Cells, Cells]]:
+        """Each member with its index, its model's cells and its own."""
+        bounds = [0, cells["rows"].size]
+        if self.rows.model:
+            models = cells["m"].astype(np.uint16)
+            cells = cells.take(np.argsort(models, kind="stable"))
+            bounds = [0, *np.bincount(models, minlength=len(self.rows.models)).cumsum().tolist()]
+        for index, member in enumerate(self.members):
+            whole = cells.take(slice(bounds[member.m], bounds[member.m + 1]))
+            yield index, member, whole, whole if member.version is None else whole.having("version", member.version)
+
+    @property
+    def member_keys(self) -> dict[str, str]:
+        return {name: name for name, used in (("m", self.rows.model), ("version", self.rows.version)) if used}
+
+    def _main(self, split: Mapping[str, str], fields: Mapping[str, Field]) -> Tabulation:
+        rows, labels = self.rows, self.rows.labels
+        names = ["fault", *["guess"] * (rows.score is None)]
+        sums = ["score"] * (rows.predicted is None)
+        if labels:
+            names += ["given", "label" if rows.predicted else "hit"]
+            sums += ["loss", "squared_error"] * (rows.predicted is None)
+        keys = self._keys | {name: name for name in names} | dict(split)
+        texts = frozenset(keys) & {"version", "segment", "label", *["guess"] * bool(rows.predicted)}
+        if labels and labels.kind in (LossKind.PROBABILITIES, LossKind.REGRESSION):
+            binned, edges = "loss", self._edges(lambda baseline: baseline.outcomes.grid if baseline.outcomes else None)
+        else:
+            binned, edges = "score", self._edges(lambda baseline: baseline.output.grid)
+        used = binned == "loss" or rows.score
+        return Tabulation(keys, texts, fields, binned if used else None, edges, {name: name for name in sums})
+
+    def _feature(self, name: str, alias: str, column: Field) -> Tabulation:
+        texts = frozenset(self._keys) & {"version"}
+        if column.role is Role.NUMBER:
+            edges = [(*own, READABLE_BELOW) for own in self._edges(lambda baseline: baseline.features[name].grid)]
+            return Tabulation(self._keys, texts, {alias: column}, alias, edges, {"sum": alias})
+        known = {category for member in self.members for category in member.baseline.features[name].counts.names}
+        key = _among(alias, known | {MISSING}) if OTHER in known else alias
+        return Tabulation(self._keys | {"category": key}, texts | {"category"}, {alias: column})
+
+    @property
+    def _keys(self) -> dict[str, str]:
+        return self.member_keys | {"bucket": bucket_of("t", self.width)}
+
+    def _edges(self, grid_of: Callable[[Baseline], Grid | None]) -> list[tuple[float, ...]]:
+        """For each model, the edges of all its versions."""
+        edges: list[set[float]] = [set() for _ in self.rows.models]
+        for member in self.members:
+            if grid := grid_of(member.baseline):
+                edges[member.m].update(grid.edges.tolist())
+        return [tuple(sorted(own)) for own in edges]
+
+    def _whole(self, member: Member, cells: Cells) -> Iterator[tuple[Part, Tally]]:
+        fault = cells["fault"]
+        if "label" in cells.names:
+            known = {MISSING, *member.baseline.output.counts.names}
+            fault = np.array([name not in known for name in cells.names["label"]], int)[cells["label"]]
+            fault *= Fault.STRANGE_LABEL
+        yield (ROWS,), Counts.of(cells["bucket"], 2 * fault + cells.columns.get("given", 0), cells["rows"])
+        yield from self._summaries(member.baseline, cells, ())
+
+    def _segment(self, name: str, member: Member, cells: Cells) -> Iterator[tuple[Part, Tally]]:
+        for category in member.baseline.segments[name]:
+            yield from self._summaries(member.baseline, cells.having("segment", category), (name, category))
+
+    def _summaries(self, baseline: Baseline, cells: Cells, where: Part) -> Iterator[tuple[Part, Tally]]:
+        grid = baseline.outcomes.grid if self.rows.labels and baseline.outcomes else baseline.output.grid
+        on_grid = grid.cells(cells["binned"]) if grid and "binned" in cells.columns else cells["rows"]
+        if self.counts_output:
+            yield (OUTPUT, *where), self._output(cells, on_grid)
+        if self.rows.labels and grid:
+            yield (LOSSES, *where), _class_losses(cells, grid) if self.rows.predicted else _losses(cells, on_grid)
+
+    def _output(self, cells: Cells, on_grid: Array) -> Counts:
+        if self.rows.score:
+            return Counts.of(cells["bucket"], on_grid, cells["rows"], _or_zero(cells["score"]))
+        if self.rows.predicted:
+            return _named(cells, cells["guess"], cells.names["guess"])
+        names = (*(name for name, _ in self.rows.probabilities), MISSING)
+        return _named(cells, np.nan_to_num(cells["guess"], nan=len(names) - 1), names)
+
+
+def _among(text: str, names: Iterable[str]) -> str:
+    """The text where it is one of the names, so that ids neither leave the engine nor swell the result."""
+    known = values(spellings(sorted(names))) or "NULL"
+    kept = f"{text} IS NULL OR {text} IN ({known}) OR trim({text}) IN ({known})"
+    return f"CASE WHEN {kept} THEN {text} ELSE {value(OTHER)} END"
+
+
+def _or_zero(sums: Array) -> Array:
+    return np.where(np.isnan(sums), 0, sums)
+
+
+def _named(cells: Cells, codes: Array, names: Sequence[str]) -> Counts:
+    return Counts.of(cells["bucket"], codes, cells["rows"], names=names)
+
+
+def _losses(cells: Cells, on_grid: Array) -> Losses:
+    known = ~np.isnan(cells["hit"])
+    columns = [
+        cells["bucket"],
+        2 * on_grid + cells["hit"],
+        *map(cells.__getitem__, ("rows", "loss", "score", "squared_error")),
+    ]
+    return Losses.of(*(columns if known.all() else [column[known] for column in columns]))
+
+
+def _class_losses(cells: Cells, grid: Grid) -> Losses:
+    index: dict[str, int] = {MISSING: 0}
+    guess, label = (
+        np.array([index.setdefault(name, len(index)) for name in cells.names[key]], int)[cells[key]]
+        for key in ("guess", "label")
+    )
+    hit, rows = guess == label, cells["rows"] * ((guess > 0) & (label > 0))
+    return Losses.of(cells["bucket"], 2 * grid.cells(1.0 - hit) + hit, rows, rows * ~hit)
+
+
+def _feature(name: str, member: Member, cells: Cells) -> Iterator[tuple[Part, Tally]]:
+    expected: Distribution = member.baseline.features[name]
+    if expected.grid is None:
+        known = {MISSING, *expected.counts.names}
+        names = [category if category in known else OTHER for category in cells.names["category"]]
+        yield (FEATURE, name), _named(cells, cells["category"], names)
+        return
+    numbers, sums = cells["binned"], cells["sum"]
+    if (unreadable := numbers > READABLE_BELOW).any():
+        yield (UNREADABLE, name), Counts.of(cells["bucket"], unreadable, cells["rows"] * unreadable)
+        numbers, sums = np.where(unreadable, np.nan, numbers), np.where(unreadable, 0, sums)
+    yield (FEATURE, name), Counts.of(cells["bucket"], expected.grid.cells(numbers), cells["rows"], _or_zero(sums))

@@ -1,0 +1,146 @@
+"""Rows themselves, for the commands that fit a model or look at a file."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from driftkeel.config.model import FeatureType, Model
+from driftkeel.config.rows import RowSource
+from driftkeel.errors import DataError
+from driftkeel.sources.rows.binding import Binding
+from driftkeel.sources.rows.columns import READABLE_BELOW
+from driftkeel.sources.rows.feed import Feed, mature_until
+from driftkeel.sources.rows.fetch import Column, fetch, fetch_table, inferred_columns, taken, with_both_roles
+from driftkeel.sources.rows.relation import Rows
+from driftkeel.sources.rows.sql import listed
+from driftkeel.sources.rows.table import Field, Kind, Role, Slice, Table, floats, is_few
+from driftkeel.sources.rows.tables import Tables
+from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.distribution import Coded
+from driftkeel.summaries.tally import Counts
+from driftkeel.summaries.window import Window, bucket_width
+
+
+@dataclass(frozen=True, eq=False)
+class LabeledRows:
+    """Predictions that have a mature label, in time order. A score is NaN where none was logged."""
+
+    times: Floats
+    features: dict[str, Column]
+    scores: Floats
+    labels: Floats
+
+
+def read_table(source: RowSource, folder: Path, timezone: str = "UTC") -> dict[str, Column]:
+    """Every column in the source's order: numbers, times as seconds since 1970, and anything else coded."""
+    with Tables(folder) as tables:
+        names = [name for name in tables.refresh(source, [], 0).kinds if name.strip()]
+        times = {name: Field(name, Role.TIME, timezone) for name in names}
+        table = tables.of(source)
+        dated = [time for time in times.values() if table.kind(time) not in (Kind.INTEGER, Kind.FLOAT, Kind.BOOLEAN)]
+        tables.refresh(source, with_both_roles(names), 0).check(None)
+        columns = inferred_columns(lambda fields: fetch_table(table, fields), table, {}, dict.fromkeys(names), [])[1]
+        dated = [time for time in dated if _looks_dated(columns.get(time.name))]
+        if dated:
+            tables.refresh(source, dated, 0)
+        return columns | {time.name: seconds for time in dated if (seconds := _times(table, time)) is not None}
+
+
+def labeled_rows(
+    name: str,
+    model: Model,
+    folder: Path,
+    start: float,
+    end: float,
+    now: float,
+    features: Sequence[str] | Mapping[str, FeatureType | None],
+) -> LabeledRows:
+    """The predictions of any version made in `(start, end]`, with the labels that the monitor would give them now."""
+    types = dict(features) if isinstance(features, Mapping) else {key: model.features.get(key) for key in features}
+    if model.task == "multiclass" or model.columns.probabilities:
+        raise DataError(f"{name} has classes, and only rows with a score can be trained on")
+    with Tables(folder) as tables:
+        binding = Binding(model, model.task or "binary", None, tables)
+        for source, fields in binding.fields():
+            tables.refresh(source, [*fields, *with_both_roles(types)], now)
+        rows = replace(binding.labeled(False, binding.is_golden()), models=((name, None),))
+        assert rows.labels is not None
+        rows.table.check(rows.time)
+        rows.labels.table.check(rows.labels.time, blanks=True)
+        window = Window(start, max(start, min(end, now - model.delay)), bucket_width(model.window))
+        logged, columns = _fetch_labeled(rows, window, now, types)
+        times, scores, labels = logged["t"], logged["raw_score"], logged["label"]
+        usable = (labels < READABLE_BELOW) & (times <= _mature_until(rows, model, window, now, logged))
+        order = np.flatnonzero(usable)[np.argsort(times[usable], kind="stable")]
+        scores = np.where(scores < READABLE_BELOW, scores, np.nan)
+        return LabeledRows(
+            times[order], {key: taken(columns[key], order) for key in types}, scores[order], labels[order]
+        )
+
+
+def time_span(name: str, model: Model, folder: Path) -> tuple[float, float]:
+    """The times of the model's first and last prediction."""
+    source = model.predictions
+    assert isinstance(source, RowSource)
+    names = model.columns.under(source.columns)
+    time, owner = Field(names.time, Role.TIME, model.timezone), names.model and Field(names.model, Role.TEXT)
+    with Tables(folder) as tables:
+        table = tables.refresh(source, [time, owner] if owner else [time], 0)
+        table.check(table.require(time, "columns.time"))
+        rows = Rows(table, time, model=table.require(owner, "columns.model") if owner else None, models=((name, None),))
+        ends = table.engine.columns(f"SELECT min(t), max(t) FROM ({rows.sql([Slice()], None, {})}) r")
+    first, last = (float(floats(end)[0]) for end in ends)
+    if math.isnan(first):
+        raise DataError(f"{table.place} has no predictions of {name}")
+    return first, last
+
+
+def _fetch_labeled(
+    rows: Rows, window: Window, now: float, types: Mapping[str, FeatureType | None]
+) -> tuple[dict[str, Floats], dict[str, Column]]:
+    own = {key: Field(key, Role.NUMBER) for key in ("t", "raw_score", "label", "given")}
+    slices, notes = [Slice(rows.time, [(window.start, window.end)])], list[str]()
+
+    def query(named: dict[str, Field]) -> str:
+        # The relation's own columns are told from features of the same name by identity.
+        logged = {alias: field.name for alias, field in named.items() if any(field is mine for mine in own.values())}
+        extra = {alias: field for alias, field in named.items() if alias not in logged}
+        return f"SELECT {listed(logged | {alias: alias for alias in extra})} FROM ({rows.sql(slices, now, extra)}) r"
+
+    logged, columns = inferred_columns(
+        lambda fields: fetch(rows.table.engine, query, fields), rows.table, own, types, notes
+    )
+    if columns.keys() != types.keys():
+        raise DataError("; ".join(notes))
+    return {key: floats(column) for key, column in logged.items() if not isinstance(column, Coded)}, columns
+
+
+def _mature_until(rows: Rows, model: Model, window: Window, now: float, logged: Mapping[str, Floats]) -> float:
+    labels = rows.labels
+    if labels is None or labels.absent is None:
+        return math.inf
+    times = Feed(labels, window.width).times(now) if labels.time else None
+    found = Counts.of(np.ceil(logged["t"] / window.width) - 1, logged["given"], 1)
+    rate = float(np.nanmean(np.abs(logged["raw_score"] - float(labels.absent)).clip(0, 1))) if found.rows else 0.0
+    until = mature_until(replace(window, end=max(window.start, now - model.delay)), model.delay, times, found, rate)
+    return math.inf if until is None else until
+
+
+def _looks_dated(column: Column | None) -> bool:
+    names = [name for name in column.names[:100] if name] if isinstance(column, Coded) else []
+    return bool(names) and is_few(sum(sum(map(str.isdigit, name)) < 4 for name in names), len(names))
+
+
+def _times(table: Table, time: Field) -> Floats | None:
+    """The column as times, where it holds them."""
+    try:
+        table.check(time, blanks=True)
+    except DataError as error:
+        if "day from month" in str(error):
+            raise
+        return None
+    seconds = fetch_table(table, {0: time})[0]
+    return None if isinstance(seconds, Coded) or np.isnan(seconds).all() else seconds

@@ -1,0 +1,166 @@
+"""From a member's tallies to its summaries, or to what is wrong with its rows."""
+
+from collections.abc import Collection, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from driftkeel import limits
+from driftkeel.errors import DataError
+from driftkeel.sources.reader import Ask
+from driftkeel.sources.rows.census import FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Census
+from driftkeel.sources.rows.feed import mature_until
+from driftkeel.sources.rows.grading import Fault
+from driftkeel.sources.rows.relation import Labels, Rows
+from driftkeel.sources.rows.scan import Found
+from driftkeel.sources.rows.table import Role, Slice, tolerate
+from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.baseline import Baseline
+from driftkeel.summaries.names import MISSING, class_name
+from driftkeel.summaries.outcomes import LossKind
+from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
+from driftkeel.summaries.tally import Counts, Losses, Tally
+from driftkeel.summaries.window import Window
+
+T = TypeVar("T", bound=Tally)
+
+NUMBER_MEND = "if it has a decimal comma, set decimal"
+LABEL_MEND = "write 1 and 0, true and false, or yes and no, or set task"
+RANGE_MEND = "divide percentages by 100, or set task to regression"
+
+
+def prediction_summary(
+    ask: Ask, census: Census, found: Found, window: Window, reports_versions: bool
+) -> PredictionSummary:
+    rows, output = census.rows, _tally(Counts, found, OUTPUT)
+    notes = _output_notes(rows, _faults(_tally(Counts, found, ROWS)))
+    if rows.score is None:
+        _check_classes(rows, output.by_name(), ask.baseline)
+    earliest, length = rows.table.earliest(rows.time), window.end - window.start
+    known = set(map(class_name, ask.known_versions)) | {class_name(ask.baseline.version)}
+    versions = _tally(Counts, found, VERSIONS).by_name() if reports_versions else {}
+    features = {name: _feature(ask, census, found, name, notes) for name in ask.model.features}
+    return PredictionSummary(
+        window,
+        output,
+        distinct_ids=_distinct(output.rows, found.repeated),
+        coverage=0.0 if earliest is None or not length else float(np.clip((window.end - earliest) / length, 0, 1)),
+        newest=float(found.newest) if output.rows else None,
+        features=features,
+        segments={
+            name: _split(Counts, found, OUTPUT, name, ask.baseline.segments[name])
+            if name in census.segments
+            else _lacks(rows, "segment", name, ask.baseline.segments)
+            for name in ask.model.segments
+        },
+        unmatched_versions={name or "(none)": count for name, count in versions.items() if name not in known},
+        notes=tuple(notes),
+    )
+
+
+def outcome_summary(ask: Ask, census: Census, found: Found, window: Window, times: Floats | None) -> OutcomeSummary:
+    rows, labels, everything = census.rows, census.rows.labels, _tally(Counts, found, ROWS)
+    assert labels is not None
+    notes = _output_notes(rows, _faults(everything)) + _label_notes(labels, everything)
+    until = None
+    if labels.absent is not None:
+        until = mature_until(window, ask.model.delay, times, everything, usual_label_rate(ask.baseline, labels))
+    mature = window.buckets if until is None else Window(window.start, until, window.width).buckets
+    losses, written = _tally(Losses, found, LOSSES).within(mature), labels.table.modified if labels.id else None
+    if times is not None:
+        written = float(times[-1]) if times.size else None
+    return OutcomeSummary(
+        window,
+        losses,
+        predictions=everything.within(mature).rows,
+        distinct_ids=_distinct(losses.rows, found.repeated_labels),
+        newest_label=None if written is None else min(written, ask.now),
+        mature_until=until,
+        segments={
+            name: {
+                category: part.within(mature)
+                for category, part in _split(Losses, found, LOSSES, name, ask.baseline.segments[name]).items()
+            }
+            for name in census.segments
+        },
+        notes=tuple(notes),
+    )
+
+
+def usual_label_rate(baseline: Baseline, labels: Labels) -> float:
+    """The share of predictions for which the feed should write a label, where the baseline tells."""
+    if baseline.outcomes is None or labels.kind is not LossKind.BINARY:
+        return 0.05
+    losses = baseline.outcomes.losses
+    return losses.where(losses.hits != bool(labels.absent)).rows / losses.rows
+
+
+def _tally(kind: type[T], found: Found, *part: str) -> T:
+    tally: T | None = found.tallies.get(part)
+    return kind.empty() if tally is None else tally
+
+
+def _split(kind: type[T], found: Found, of: str, name: str, categories: Collection[str]) -> dict[str, T]:
+    return {category: _tally(kind, found, of, name, category) for category in categories}
+
+
+def _distinct(rows: float, repeated: float | None) -> float | None:
+    return None if repeated is None else max(float(round(rows * (1 - repeated))), min(rows, 1))
+
+
+def _faults(rows: Counts) -> Floats:
+    return np.bincount(rows.cells // 2, rows.counts, len(Fault)).astype(np.float64)
+
+
+def _output_notes(rows: Rows, faults: Floats) -> list[str]:
+    names = [rows.score.name] if rows.score else [field.name for _, field in rows.probabilities]
+    place, columns = rows.table.place, f"column {' or '.join(names[:5])}"
+    if outside := faults[Fault.OUT_OF_RANGE]:
+        raise DataError(f"{place}: {columns} is outside 0 to 1 in {outside:,.0f} rows; {RANGE_MEND}")
+    fault = f"have no readable number in {columns}"
+    unreadable = tolerate(place, faults[Fault.UNREADABLE_OUTPUT], faults.sum(), fault, NUMBER_MEND, "count as missing")
+    return rows.table.check(rows.time) + unreadable
+
+
+def _label_notes(labels: Labels, rows: Counts) -> list[str]:
+    place, column = labels.table.place, labels.label.name
+    faults, given = _faults(rows), rows.where(rows.cells % 2 == 1).rows
+    if given and _faults(rows.where(rows.cells % 2 == 1))[Fault.STRANGE_LABEL] == given:
+        raise DataError(f"{place}: no label in column {column} is one of the baseline's classes; check columns.label")
+    mend = LABEL_MEND if labels.label.role is Role.TRUTH else NUMBER_MEND
+    fault = f"have no readable label in column {column}"
+    notes = tolerate(place, faults[Fault.UNREADABLE_LABEL], given, fault, mend, "are left out")
+    if labels.id and rows.rows and not given and labels.table.size([Slice()]):
+        notes.append(f"{place}: no id in column {labels.id.name} has a label for a prediction in the window")
+    return notes + labels.table.check(labels.time, blanks=True)
+
+
+def _check_classes(rows: Rows, seen: Mapping[str, float], baseline: Baseline) -> None:
+    column = f"column {rows.predicted.name}" if rows.predicted else "columns.probabilities"
+    setting = "check columns.class, and " if rows.predicted else ""
+    if len(seen) > limits.CLASSES:
+        raise DataError(f"{rows.table.place}: {column} has more than {limits.CLASSES:,} classes; check columns.class")
+    if (named := seen.keys() - {MISSING}) and named.isdisjoint(baseline.output.counts.names):
+        expected = ", ".join(name for name in baseline.output.counts.names[:5] if name)
+        raise DataError(
+            f"{rows.table.place}: {column} has no class in common with the baseline ({expected}); "
+            f"{setting}spell the classes as the baseline does"
+        )
+
+
+def _lacks(rows: Rows, what: str, name: str, in_baseline: Collection[str]) -> Failure:
+    if name not in in_baseline:
+        return Failure(f"the baseline has no {what} {name}; make it from rows that have this column")
+    return Failure(f"{rows.table.place} has no column {name}; log it, or remove it from {what}s")
+
+
+def _feature(ask: Ask, census: Census, found: Found, name: str, notes: list[str]) -> Counts | Failure:
+    if name not in census.features:
+        return _lacks(census.rows, "feature", name, ask.baseline.features)
+    counts, unreadable = _tally(Counts, found, FEATURE, name), _tally(Counts, found, UNREADABLE, name).rows
+    fault, mend = f"have no readable number in column {name}", f"declare it categorical, or {NUMBER_MEND}"
+    try:
+        notes += tolerate(census.rows.table.place, unreadable, counts.rows, fault, mend, "count as missing")
+    except DataError as error:
+        return Failure(str(error))
+    return counts

@@ -1,0 +1,81 @@
+"""What each row adds to a summary, in SQL. It is the table in `summaries/outcomes.py`, for rows that stay in place."""
+
+from enum import IntEnum
+
+from driftkeel.sources.rows.columns import READABLE_BELOW, spellings
+from driftkeel.sources.rows.relation import Rows
+from driftkeel.sources.rows.sql import Dialect, fold, listed, number, values
+from driftkeel.summaries.outcomes import CLIP, LossKind
+
+# A probability may pass 0 or 1 by a rounding error.
+SLACK = 1e-6
+
+Layer = dict[str, str]
+
+
+class Fault(IntEnum):
+    NONE = 0
+    UNREADABLE_OUTPUT = 1
+    OUT_OF_RANGE = 2
+    UNREADABLE_LABEL = 3
+    # A label that is none of the model's classes.
+    STRANGE_LABEL = 4
+
+
+def graded(rows: Rows, relation: str) -> str:
+    """The relation with `fault`, and with `score` or `guess`; with labels also `hit`, `loss` and `squared_error`.
+
+    `hit` is null for a row that adds nothing. Classes without probabilities are compared once they are counted.
+    """
+    dialect = rows.table.engine.dialect
+    for layer in _probabilities(rows, dialect) if rows.probabilities else _scores(rows, dialect) if rows.score else []:
+        relation = f"SELECT *, {listed(layer)} FROM ({relation}{dialect.fence * bool(rows.probabilities)}) layer"
+    return relation if rows.predicted is None else f"SELECT *, predicted AS guess, 0 AS fault FROM ({relation}) layer"
+
+
+def _output_faults(lowest: str, highest: str, is_probability: bool) -> str:
+    unreadable = f"WHEN {highest} > {READABLE_BELOW} THEN {Fault.UNREADABLE_OUTPUT}"
+    outside = f"WHEN {lowest} < {number(-SLACK)} OR {highest} > {number(1 + SLACK)} THEN {Fault.OUT_OF_RANGE}"
+    return f"{unreadable} {outside}" if is_probability else unreadable
+
+
+def _log_loss(probability: str, dialect: Dialect) -> str:
+    return f"-ln({dialect.greatest.format(dialect.least.format(probability, number(1 - CLIP)), number(CLIP))})"
+
+
+def _scores(rows: Rows, dialect: Dialect) -> list[Layer]:
+    faults = _output_faults("raw_score", "raw_score", rows.is_probability)
+    if rows.labels:
+        faults += f" WHEN label > {READABLE_BELOW} THEN {Fault.UNREADABLE_LABEL}"
+    output = {
+        "fault": f"CASE {faults} ELSE 0 END",
+        "score": f"CASE WHEN raw_score < {READABLE_BELOW} THEN raw_score END",
+    }
+    if rows.labels is None:
+        return [output]
+    binary = rows.labels.kind is LossKind.BINARY
+    loss = _log_loss("CASE WHEN label = 1 THEN score ELSE 1 - score END", dialect) if binary else "abs(score - label)"
+    hit = f"CASE WHEN score IS NOT NULL AND label < {READABLE_BELOW} THEN {'label' if binary else 0} END"
+    return [output, {"hit": hit, "loss": loss, "squared_error": "(score - label) * (score - label)"}]
+
+
+def _probabilities(rows: Rows, dialect: Dialect) -> list[Layer]:
+    columns = [f"p{index}" for index in range(len(rows.probabilities))]
+    extremes = {"score": fold(dialect.greatest, columns), "lowest": fold(dialect.least, columns)}
+    likeliest = f"CASE score {' '.join(f'WHEN {column} THEN {index}' for index, column in enumerate(columns))} END"
+    guess = f"CASE WHEN {fold('({0} + {1})', columns)} < {READABLE_BELOW} THEN {likeliest} END"
+    faults = _output_faults("lowest", "score", True)
+    if rows.labels is None:
+        return [extremes, {"guess": guess, "fault": f"CASE {faults} ELSE 0 END"}]
+    named = (f"WHEN trim(label) IN ({values(spellings([name]))})" for name, _ in rows.probabilities)
+    truth = f"CASE {' '.join(f'{test} THEN {index}' for index, test in enumerate(named))} END"
+    of_label = (
+        f"CASE truth {' '.join(f'WHEN {index} THEN {column}' for index, column in enumerate(columns))} ELSE 0 END"
+    )
+    hit = "CASE WHEN guess IS NULL OR label IS NULL THEN NULL WHEN guess = truth THEN 1 ELSE 0 END"
+    strange = f"WHEN label IS NOT NULL AND truth IS NULL THEN {Fault.STRANGE_LABEL}"
+    return [
+        extremes | {"truth": truth},
+        {"guess": guess, "fault": f"CASE {faults} {strange} ELSE 0 END", "loss": _log_loss(of_label, dialect)},
+        {"hit": hit, "squared_error": f"(score - {hit}) * (score - {hit})"},
+    ]

@@ -1,0 +1,30 @@
+"""What text files and Parquet files share: how a piece is measured, and how rows are put in order."""
+
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from driftkeel.sources.rows.table import Field, Piece
+
+# A row's place is its file's rank times this, plus its place in the file.
+ROWS_PER_FILE = 2**36
+
+
+def measures_of(times: Iterable[tuple[str, str]], rows: str = "count(*)") -> str:
+    """The aggregates that `piece_from` reads, from each time field and the condition that it is unreadable."""
+    return ", ".join(
+        [rows, *(f"min({time}), max({time}), count({time}), count(*) FILTER ({faulty})" for time, faulty in times)]
+    )
+
+
+def piece_from(path: Path, times: Sequence[Field], measures: Sequence[float], malformed: int = 0) -> Piece:
+    rows, (firsts, lasts, dated, faulty) = int(measures[0]), (measures[start::4] for start in range(1, 5))
+    spans = zip(times, firsts, lasts, strict=True)
+    return Piece(
+        path,
+        rows,
+        {time: (float(first), float(last)) for time, first, last in spans if not math.isnan(first)},
+        {time: rows - int(count) for time, count in zip(times, dated, strict=True)},
+        dict(zip(times, map(int, faulty), strict=True)),
+        malformed,
+    )

@@ -1,0 +1,125 @@
+"""Pieces of SQL text, and the few spellings in which the engines differ."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from driftkeel.errors import DataError
+
+_VALUE = re.compile("\0([0-9a-f]*)\0")
+_DECIMAL = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9][0-9]?)?$"
+
+
+def value(text: str) -> str:
+    """Text as a mark that no quote can escape from. The engine binds it when the query runs."""
+    return f"\0{text.encode(errors='surrogateescape').hex()}\0"
+
+
+def values(texts: Iterable[str]) -> str:
+    return ", ".join(map(value, texts))
+
+
+def bind(sql: str, placeholder: Callable[[str], str]) -> str:
+    return _VALUE.sub(lambda mark: placeholder(bytes.fromhex(mark[1]).decode(errors="replace")), sql)
+
+
+def number(amount: float) -> str:
+    """A literal that every engine reads as exactly this double."""
+    text = repr(float(amount))
+    return text if "e" in text else f"{text}e0"
+
+
+def steps(subject: str, edges: Sequence[float], results: Sequence[object] | None = None) -> str:
+    """A binary search: `results[i]` where the subject is in `(edges[i - 1], edges[i]]`, and by default `i`.
+
+    >>> steps("x", [1, 2])
+    'CASE WHEN x <= 2.0e0 THEN CASE WHEN x <= 1.0e0 THEN 0 ELSE 1 END ELSE 2 END'
+    """
+    results = range(len(edges) + 1) if results is None else results
+    if not edges:
+        return str(results[0])
+    half = len(edges) // 2
+    below, above = steps(subject, edges[:half], results), steps(subject, edges[half + 1 :], results[half + 1 :])
+    return f"CASE WHEN {subject} <= {number(edges[half])} THEN {below} ELSE {above} END"
+
+
+def fold(pair: str, terms: Sequence[str]) -> str:
+    """Terms combined two at a time, in a tree that stays under every engine's limits of depth and arguments."""
+    half = len(terms) // 2
+    return pair.format(fold(pair, terms[:half]), fold(pair, terms[half:])) if half else terms[0]
+
+
+def listed(columns: dict[str, str]) -> str:
+    return ", ".join(f"{expression} AS {name}" for name, expression in columns.items())
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Templates, with `{0}` for the argument. The defaults are the SQL standard's, as far as it goes."""
+
+    name: str
+    # Seconds since 1970 of a timestamp. One without a zone is read as UTC.
+    epoch: str
+    # Text as a double, or null.
+    parse_number: str = "TRY_CAST({0} AS DOUBLE)"
+    parse_timestamp: str = "TRY_CAST({0} AS TIMESTAMP)"
+    timestamp: str = "TIMESTAMP '{0}'"
+    double: str = "CAST({0} AS DOUBLE)"
+    integer: str = "CAST({0} AS BIGINT)"
+    text: str = "CAST({0} AS VARCHAR)"
+    greatest: str = "greatest({0}, {1})"
+    least: str = "least({0}, {1})"
+    without_zeros: str = "ltrim({0}, '0')"
+    # Ends a subquery, so that its expressions are computed once and not at each step of a binary search.
+    fence: str = ""
+    quote_mark: str = '"'
+
+    def quote(self, name: str) -> str:
+        if "\0" in name:
+            raise DataError("the name of a table or column holds a zero byte")
+        return self.quote_mark + name.replace(self.quote_mark, 2 * self.quote_mark) + self.quote_mark
+
+    def position(self, text: str, names: Sequence[str]) -> str:
+        """The index of the text among the names, or null."""
+        if self is DUCKDB:
+            # A hash lookup, where CASE would compare with each name in turn.
+            return f"enum_code(TRY_CAST({text} AS ENUM({values(names)})))"
+        return f"CASE {text} {' '.join(f'WHEN {value(name)} THEN {index}' for index, name in enumerate(names))} END"
+
+
+DUCKDB = Dialect("duckdb", epoch="(epoch_us({0}) / 1e6)")
+TRINO = Dialect("trino", epoch="to_unixtime({0})", parse_timestamp="TRY_CAST({0} AS TIMESTAMP(6))")
+POSTGRESQL = Dialect(
+    "postgresql",
+    epoch="date_part('epoch', {0})",
+    parse_number=f"CASE WHEN trim({{0}}) ~ '{_DECIMAL}' THEN CAST({{0}} AS DOUBLE PRECISION) END",
+    parse_timestamp="CAST(nullif({0}, '') AS TIMESTAMP)",
+    double="CAST({0} AS DOUBLE PRECISION)",
+    fence=" OFFSET 0",
+)
+MYSQL = Dialect(
+    "mysql",
+    epoch="(CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) AS DOUBLE) / 1e6)",
+    parse_number=f"CASE WHEN trim({{0}}) REGEXP '{_DECIMAL}' THEN CAST({{0}} AS DOUBLE) END",
+    parse_timestamp="CAST({0} AS DATETIME(6))",
+    integer="CAST({0} AS SIGNED)",
+    # The default collations take "a" and "A" for the same class.
+    text="(CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin)",
+    without_zeros="TRIM(LEADING '0' FROM {0})",
+    fence=" LIMIT 18446744073709551615",
+    quote_mark="`",
+)
+SQLITE = Dialect(
+    "sqlite",
+    epoch="(round((julianday({0}) - 2440587.5) * 864e5) / 1e3)",
+    # The comparison converts text that spells a number, and leaves any other text unequal.
+    parse_number="CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END",
+    parse_timestamp="{0}",
+    double="CAST({0} AS REAL)",
+    text="(CAST({0} AS TEXT) COLLATE BINARY)",
+    greatest="max({0}, {1})",
+    least="min({0}, {1})",
+    fence=" LIMIT -1 OFFSET 0",
+    # In double quotes, a name that is no column would be taken for text.
+    quote_mark="`",
+)

@@ -1,0 +1,185 @@
+"""What files and databases have in common: columns that can be read in a role, over stretches of time."""
+
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftkeel.errors import DataError
+from driftkeel.sources.rows.sql import Dialect
+from driftkeel.summaries.arrays import Floats
+
+Array = NDArray[Any]
+# The times in `(start, end]`.
+Span = tuple[float, float]
+ALWAYS: Span = (-math.inf, math.inf)
+
+
+class Role(Enum):
+    TIME = auto()
+    NUMBER = auto()
+    # A binary label, as 1 or 0.
+    TRUTH = auto()
+    TEXT = auto()
+    ID = auto()
+    # An id that is compared with ids of another type, so that 007 is 7.
+    LOOSE_ID = auto()
+    # A row's place in the source. It needs no column.
+    ORDER = auto()
+
+
+class Kind(Enum):
+    """How a column is stored."""
+
+    TEXT = auto()
+    INTEGER = auto()
+    FLOAT = auto()
+    BOOLEAN = auto()
+    INSTANT = auto()
+    LOCAL_TIME = auto()
+    OTHER = auto()
+
+
+class Field(NamedTuple):
+    """A column by the user's name for it, and the role in which it is read."""
+
+    name: str
+    role: Role
+    zone: str = "UTC"
+    # Whether a file that lacks the column is at fault, rather than older than it.
+    needed: bool = False
+
+
+ORDER = Field("", Role.ORDER)
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Rows that arrived together and never change: a file, or lines appended to one."""
+
+    path: Path
+    rows: int
+    # The first and last time in each time field that has any.
+    times: Mapping[Field, tuple[float, float]] = field(default_factory=dict)
+    # Rows that have no readable value in each time field.
+    undated: Mapping[Field, int] = field(default_factory=dict)
+    # Those among them that are not blank there.
+    unreadable: Mapping[Field, int] = field(default_factory=dict)
+    # Lines that are no row at all.
+    malformed: int = 0
+    # Time fields with dates such as 01/02/2026, where nothing tells day from month.
+    ambiguous: set[Field] = field(default_factory=set)
+
+    def is_within(self, time: Field, spans: Iterable[Span]) -> bool:
+        first, last = self.times.get(time, ALWAYS)
+        return not self.undated[time] and any(start < first and last <= end for start, end in spans)
+
+    def share_in(self, time: Field, spans: Iterable[Span]) -> float:
+        """Roughly the share of the rows that are in the spans, and 0 only where none is."""
+        first, last = self.times.get(time, (math.inf, -math.inf))
+        overlaps = (min(end, last) - max(start, first) for start, end in spans if start < last and first <= end)
+        return sum((overlap + 1) / (last - first + 1) for overlap in overlaps)
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The rows whose time is in one of the spans, or without a time all rows, in some pieces or in all."""
+
+    time: Field | None = None
+    spans: Sequence[Span] = ()
+    pieces: Collection[Piece] | None = None
+    # A column, and its only values of interest. A source may use it to skip rows.
+    hint: tuple[Field, Sequence[str]] | None = None
+
+
+class Engine(Protocol):
+    dialect: Dialect
+
+    def columns(self, sql: str) -> list[Array]:
+        """A query's result. Null is NaN among floats, and None among objects."""
+        ...
+
+
+class Table(ABC):
+    engine: Engine
+    # What messages call it.
+    place: str
+    # The columns, in order.
+    kinds: Mapping[str, Kind]
+    # None where the source announces no change, as a database does not.
+    pieces: frozenset[Piece] | None = None
+    # When it was last written to, where that is known.
+    modified: float | None = None
+
+    @abstractmethod
+    def refresh(self, fields: Collection[Field], now: float, keep: Slice | None = None) -> None:
+        """Catch up with the source, so that those of the fields that it has can be selected.
+
+        Rows outside `keep` will not be asked for.
+        """
+
+    @abstractmethod
+    def select(self, fields: Mapping[str, Field], slices: Sequence[Slice] = (Slice(),)) -> str:
+        """A query for the fields under the given names, from slices that do not overlap."""
+
+    @abstractmethod
+    def earliest(self, time: Field) -> float | None: ...
+
+    @abstractmethod
+    def check(self, time: Field | None, blanks: bool = False) -> list[str]:
+        """Notes on a few rows without a readable time; more raise DataError. `blanks` allows empty cells."""
+
+    def size(self, slices: Sequence[Slice]) -> float:
+        """Roughly the rows in the slices, and 0 only where there are none."""
+        return math.inf if any(part.spans or not part.time for part in slices) else 0
+
+    def kind(self, column: Field) -> Kind | None:
+        """None where there is no such column. An empty file may yet have any."""
+        if not self.kinds:
+            return Kind.TEXT
+        name = find_column(column.name, self.kinds)
+        return None if name is None else self.kinds[name]
+
+    def require(self, column: Field, setting: str) -> Field:
+        if self.kind(column) is None:
+            # Where a file has no header, its first row stands in for one, and rows are never shown.
+            names = [name for name in self.kinds if re.fullmatch(r"[^\W\d][\w .-]{0,40}", name)]
+            shown = f" (it has {', '.join(names[:12])})" if names and len(names) >= len(self.kinds) - 1 else ""
+            raise DataError(f"{self.place} has no column {column.name}{shown}; set {setting} to its name")
+        return column
+
+
+@lru_cache(maxsize=4096)
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def find_column(name: str, names: Collection[str]) -> str | None:
+    """The column that the name means, whatever its letter case and spaces."""
+    return name if name in names else next((other for other in names if _plain(other) == _plain(name)), None)
+
+
+def floats(column: Array) -> Floats:
+    return np.asarray(column, np.float64)
+
+
+def is_few(faulty: float, rows: float) -> bool:
+    return faulty <= min(2 + rows / 1000, rows / 2)
+
+
+def tolerate(place: str, faulty: float, rows: float, fault: str, mend: str, handling: str) -> list[str]:
+    """A note on a few faulty rows, such as a crash or a footer leaves. Any more are an error."""
+    if not faulty:
+        return []
+    problem = f"{place}: {faulty:,.0f} of {rows:,.0f} rows {fault}"
+    if not is_few(faulty, rows):
+        raise DataError(f"{problem}; {mend}")
+    return [f"{problem}, and {handling}; {mend}"]
