@@ -14,13 +14,12 @@ from functools import cached_property
 
 import numpy as np
 
+from driftkeel.stats.sequential_dispersion import dispersion
 from driftkeel.summaries.arrays import Floats, Ints
 
 _TINY = 1e-12
 _NEWTON_STEPS = 3
 _LARGEST_EXPONENT = 200.0
-# Imagined periods of independent rows, which keep a few real ones from deciding the dispersion.
-_PRIOR_PERIODS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,22 +40,13 @@ class Table:
         observed = np.maximum(values @ later.reshape(starts.size, -1).T, 0)
         return _chernoff(observed, values, self._totals.ravel(), share.repeat(later.shape[2], axis=1))
 
-    def dispersion(self, starts: Ints) -> Floats:
-        """How many times more the periods on either side of a start vary than independent rows would; at least 1.
-
-        Daily cycles and bursts of related rows raise it. Its own standard error is taken off.
-        """
-        periods = self.counts[1:].reshape(len(self.counts) - 1, -1)
-        values = self._centred.reshape(len(self.directions), -1)
+    def dispersion(self, starts: Ints, days: Floats) -> Floats:
+        """What `evidence` is divided by, where rows are not independent. `days` dates the periods from 1 on."""
+        periods = self.counts[1:]
         row_variance = (self._centred**2 * self._totals).sum(axis=2) / (self._totals.sum(axis=1) + _TINY)
-        sums, variances = values @ periods.T, row_variance @ self.counts[1:].sum(axis=2).T + _TINY
-        later_sums, later_variances = (np.cumsum(part[:, ::-1], axis=1)[:, ::-1] for part in (sums, variances))
-        after, weight = later_sums[:, starts - 1], later_variances[:, starts - 1]
-        explained = after**2 / weight + (later_sums[:, :1] - after) ** 2 / (later_variances[:, :1] - weight + _TINY)
-        scatter = (sums**2 / variances).sum(axis=1, keepdims=True) - explained
-        freedom = max(len(periods) - 2, 0) + _PRIOR_PERIODS
-        dispersion: Floats = np.maximum((scatter + _PRIOR_PERIODS) / freedom - np.sqrt(2 / freedom), 1)
-        return dispersion
+        sums = self._centred.reshape(len(self.directions), -1) @ periods.reshape(len(periods), -1).T
+        variances = row_variance @ periods.sum(axis=2).T + _TINY
+        return dispersion(sums, variances, days, starts - 1)
 
     def loss_rise(self, starts: Ints) -> Floats:
         """The later rows' loss over what earlier rows of the same strata would have had."""

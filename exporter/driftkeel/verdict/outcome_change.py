@@ -11,7 +11,8 @@ from driftkeel.summaries.arrays import Bools, Floats, Ints
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.window import Window
 
-_YEAR = 365 * 86400.0
+_DAY = 86400.0
+_YEAR = 365 * _DAY
 # A stretch needs this evidence, and more for each e-fold of how many such stretches a year holds.
 # Both are set by simulation, for at most 1% of stable models paging in a year of checks every minute.
 _LEAST_EVIDENCE = 10.2
@@ -61,7 +62,7 @@ class ChangeSearch:
 
     def _strength(self, table: Table, size: float, starts: Ints) -> float:
         evidence = table.evidence(starts) / self._limits(starts)
-        sequential = (evidence / table.dispersion(starts)).max(axis=0)
+        sequential = (evidence / table.dispersion(starts, self.history.buckets * self.window.width / _DAY)).max(axis=0)
         progress = self._progress(table, size, starts) * ~self._over(size, starts)
         strength = float(np.minimum(sequential, np.where(progress < 1, progress, np.inf)).max())
         # At the threshold, the window as a whole counts however its losses are spread in time.
