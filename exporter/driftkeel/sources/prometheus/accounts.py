@@ -4,7 +4,6 @@ from array import array
 from collections.abc import Mapping
 
 from driftkeel import limits
-from driftkeel.summaries.window import Window
 
 
 class Line:
@@ -30,8 +29,8 @@ class Line:
 class Account:
     """All that one selector matched in a window."""
 
-    def __init__(self, window: Window) -> None:
-        self.buckets = window.buckets
+    def __init__(self, buckets: range) -> None:
+        self.buckets = buckets
         # By version, then class. A label that a series lacks is "", as in Prometheus.
         self.versions: dict[str, dict[str, Line]] = {}
         self.label_names: set[str] = set()
@@ -50,10 +49,16 @@ class Account:
         return line
 
     def slide(self, buckets: range, in_use: set[Line]) -> None:
-        """Move on to later buckets, and forget the lines that have nothing left in them."""
+        """Move on to later buckets."""
+        self._move(buckets.start - self.buckets.start, buckets, in_use)
+
+    def restart(self, buckets: range, in_use: set[Line]) -> None:
+        self._move(len(self.buckets), buckets, in_use)
+
+    def _move(self, dropped: int, buckets: range, in_use: set[Line]) -> None:
         for version, lines in list(self.versions.items()):
             for name, line in list(lines.items()):
-                line.slide(buckets.start - self.buckets.start, buckets.stop - self.buckets.stop)
+                line.slide(dropped, len(buckets) - len(self.buckets) + dropped)
                 if line not in in_use and not any(line.series):
                     del lines[name]
                     self._lines -= 1

@@ -55,21 +55,14 @@ class Count:
                 series.value, series.sampled = value, None
             if series.seen <= bucket_start or start == self._window.start:
                 series.line.series[index] += 1
-            series.seen = end
-        for series in odd:
-            series.family.first_seen = min(series.family.first_seen, end)
+            series.seen = series.family.seen = end
 
     def _born_in_sight(self, newborn: list[Series], step: int) -> set[Series]:
         """Those whose first value is new traffic, and not the history of a process that has only now been found."""
-        start = self._steps.end_of(step - 1)
-        trusted = {series for series in newborn if series.family.first_seen <= start}
+        trusted = {series for series in newborn if series.family.seen > NEVER}
         strangers = [series for series in newborn if series not in trusted]
         families = {series.family for series in strangers}
-        young = {
-            family
-            for family in families
-            if self._started_lately(family, step) > NEVER and family.instance not in self._resets[step]
-        }
+        young = {family for family in families if self._witnesses.first_start(family, step) >= self._lately(step)}
         watched = {family for family in families - young if self._witnesses.scraped_before(family, step)}
         elders = self._smallest_known(step) if watched else {}
         for series in strangers:
@@ -87,31 +80,27 @@ class Count:
                 smallest[place] = min(value, smallest.get(place, value))
         return smallest
 
-    def _started_lately(self, family: Family, step: int) -> float:
-        """The process's start time if it is in the step's bucket or just before, and otherwise NEVER."""
+    def _lately(self, step: int) -> float:
+        """A process that started after this time has no events from much before the step's bucket."""
         bucket = self._first_bucket + self._index_after(self._steps.end_of(step - 1))
-        started = self._witnesses.started(family, step)
-        return started if started >= self._window.start_of(bucket) - self._overlap else NEVER
+        return self._window.start_of(bucket) - self._overlap
 
     def _walk(self, instances: set[str], trusted: set[Series], step: int) -> set[Family]:
         members = defaultdict(list)
         for series in self.ends[step]:
             if series.family.instance in instances:
                 members[series.family].append(series)
-        started = {family: self._started_lately(family, step) for family in members}
+        starts = {family: self._witnesses.last_start(family, step) for family in members}
+        started = {family: time if time >= self._lately(step) else NEVER for family, time in starts.items()}
         self._samples.fetch(instances, step)
-        start = self._steps.end_of(step - 1)
+        index = self._index_after(self._steps.end_of(step - 1))
         for family, present in members.items():
             samples = {series: self._samples.new_in(series, step) for series in present}
-            last = {series: series.sampled for series in present}
-            for series, rise, dated in walk(family, samples, started[family], trusted):
-                if not dated:
-                    discarded, index = series.line.discarded, self._index_after(start)
-                    discarded[index] = discarded.get(index, 0.0) + rise
-                    continue
-                # What built up during a gap is booked where the gap began, and so leaves the window with it.
-                built_up = NEVER < series.seen < start and series.sampled == last[series] and started[family] == NEVER
-                series.line.counted[self._index_after(series.seen if built_up else start)] += rise
+            for series, rise, since in walk(family, samples, started[family], trusted):
+                if since == NEVER:
+                    series.line.discarded[index] = series.line.discarded.get(index, 0.0) + rise
+                else:
+                    series.line.counted[index if since is None else self._index_after(since)] += rise
             for series in present:
                 if series.seen == NEVER and series.sampled is None:
                     series.value = self.ends[step][series]

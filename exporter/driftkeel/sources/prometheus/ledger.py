@@ -32,13 +32,31 @@ class Ledger:
     def update(self, window: Window) -> None:
         """Count up to the window's end. After an error, the next call goes on from the last whole step."""
         window = Window(round(window.start, 3), round(window.end, 3), window.width)
-        follows = self._window.start <= window.start <= self._counted_until <= window.end
-        if not follows or not self._registry:
+        if not self._registry or not self._window.start <= window.start <= self._counted_until <= window.end:
             self._open(window)
         elif window.buckets != self._window.buckets:
             in_use = self._registry.forget(before=max(window.start, self._counted_until - _LONGEST_GAP))
             for account in self.accounts.values():
                 account.slide(window.buckets, in_use)
+        self._count_to_end(window)
+
+    def _open(self, window: Window) -> None:
+        """Find each series' value at the window's start. It takes a run-up, in case of a restart just before."""
+        width = window.width
+        run_up = Window(((window.start - self._queries.overlap) // width - 1) * width, window.start, width)
+        self._counted_until = -math.inf
+        self.accounts = {subject: Account(run_up.buckets) for subject in self.subjects}
+        self._registry = Registry(self.subjects[0].shape, self.accounts, self._replica_label)
+        (values,) = values_at_ends(self._queries, self._registry, Steps(run_up.start - width, width, 1))
+        for series, value in values.items():
+            series.value, series.seen, series.family.seen = value, run_up.start, run_up.start
+        self._counted_until, self._live_series = run_up.start, len(values)
+        self._count_to_end(run_up)
+        in_use = self._registry.forget(before=window.start)
+        for account in self.accounts.values():
+            account.restart(window.buckets, in_use)
+
+    def _count_to_end(self, window: Window) -> None:
         self._window = window
         while self._counted_until < window.end:
             steps = self._next_steps()
@@ -49,15 +67,6 @@ class Ledger:
                     self._most_steps = steps.number // 4 or 1
                 if steps.number == 1 or isinstance(error, TooSlowError):
                     raise
-
-    def _open(self, window: Window) -> None:
-        self._counted_until = -math.inf
-        self.accounts = {subject: Account(window) for subject in self.subjects}
-        self._registry = Registry(self.subjects[0].shape, self.accounts, self._replica_label)
-        (values,) = values_at_ends(self._queries, self._registry, Steps(window.start - window.width, window.width, 1))
-        for series, value in values.items():
-            series.value, series.seen, series.family.first_seen = value, window.start, window.start
-        self._counted_until, self._live_series = window.start, len(values)
 
     def _next_steps(self) -> Steps:
         """Whole buckets where there are any, and otherwise what lies before the next bucket's edge."""

@@ -1,4 +1,4 @@
-"""The four questions that counting puts to Prometheus, each for many models at once."""
+"""The questions that counting puts to Prometheus, each for many models at once."""
 
 import math
 import re
@@ -11,6 +11,7 @@ from driftkeel.sources.prometheus.client import Client, Result, TooLargeError
 from driftkeel.sources.prometheus.subject import Subject
 
 Labels = dict[str, str]
+ByStep = Iterator[tuple[Labels, list[tuple[int, float]]]]
 START_TIME = "process_start_time_seconds"
 
 # VictoriaMetrics refuses a query over 16 KiB. A list that does not fit is left out, and the answer filtered here.
@@ -46,7 +47,7 @@ class Queries:
         for position, label in enumerate(shape.exact):
             self._matchers += _any_of(label, {subject.values[position] for subject in subjects}, room)
 
-    def last_values(self, steps: Steps) -> Iterator[tuple[Labels, list[tuple[int, float]]]]:
+    def last_values(self, steps: Steps) -> ByStep:
         """Each series, with its value at the end of each step."""
         selector = _select(self._metrics, self._matchers)
         return self._at_ends(f"last_over_time({selector}{_range(steps.length + self.overlap)})", steps)
@@ -62,11 +63,16 @@ class Queries:
                 instances[step].add(labels.get("instance", ""))
         return instances
 
-    def witnesses(self, steps: Steps, instances: Collection[str]) -> Iterator[tuple[Labels, list[tuple[int, float]]]]:
+    def witnesses(self, steps: Steps, instances: Collection[str]) -> ByStep:
         """`up` and the processes' start times, at the start of each step and at the end of the last."""
         selector = _select([START_TIME, "up"], _any_of("instance", instances, _LIST_CHARACTERS))
         from_start = Steps(steps.start - steps.length, steps.length, steps.number + 1)
         return self._at_ends(f"last_over_time({selector}{_range(steps.length + self.overlap)})", from_start)
+
+    def earliest_starts(self, steps: Steps, instances: Collection[str]) -> ByStep:
+        """When the oldest process seen in each step started."""
+        selector = _select([START_TIME], _any_of("instance", instances, _LIST_CHARACTERS))
+        return self._at_ends(f"min_over_time({selector}{_range(steps.length + self.overlap)})", steps)
 
     def samples(
         self, instances: Collection[str], start: float, end: float
@@ -85,7 +91,7 @@ class Queries:
         for labels, points in self._parsed(result):
             yield labels, array("d", [time for time, _ in points]), array("d", [value for _, value in points])
 
-    def _at_ends(self, query: str, steps: Steps) -> Iterator[tuple[Labels, list[tuple[int, float]]]]:
+    def _at_ends(self, query: str, steps: Steps) -> ByStep:
         if steps.number > 2:
             first = steps.end_of(0)
             for labels, points in self._parsed(self._client.stepped(query, first, steps.end, steps.length)):

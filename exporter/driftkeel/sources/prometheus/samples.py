@@ -4,6 +4,7 @@ from array import array
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from driftkeel.sources.prometheus.queries import Queries, Steps
 from driftkeel.sources.prometheus.series import NEVER, Family, Registry, Series
@@ -12,9 +13,17 @@ Samples = list[tuple[float, float]]
 
 _FETCHED_AHEAD = 3600.0
 # Merged HA replicas make a large counter step back a little. A restart takes it most of the way to zero.
-_SMALLEST_TO_WOBBLE = 100
+_SMALL = 100
 _WOBBLE = 1 / 8
 _CLOCK_SKEW = 5.0
+
+
+class Rise(NamedTuple):
+    series: Series
+    amount: float
+    # When it began to build up, if before these samples. Booked there, it leaves the window with that time.
+    # NEVER is a first value that cannot be dated.
+    since: float | None
 
 
 class SampleStore:
@@ -55,10 +64,8 @@ class SampleStore:
         return [sample for sample in samples if sample[0] > counted]
 
 
-def walk(
-    family: Family, samples: Mapping[Series, Samples], started: float, trusted: set[Series]
-) -> Iterator[tuple[Series, float, bool]]:
-    """Move a family through its samples, and yield each series' rises, with whether they can be dated.
+def walk(family: Family, samples: Mapping[Series, Samples], started: float, trusted: set[Series]) -> Iterator[Rise]:
+    """Move a family through its samples.
 
     `started` is when the process started, if that was lately. The first values of `trusted` series always count.
     """
@@ -67,26 +74,30 @@ def walk(
         for time, value in points:
             scrapes[time].append((series, value))
     for number, (time, scrape) in enumerate(sorted(scrapes.items())):
-        if started > NEVER and _restarted(family, scrape):
+        if started > NEVER and _restarted(family, scrape, unseen_start=number == 0 and family.seen < started <= time):
             # A rare class may be back at its old value by now, with no fall to show for it.
             for series in family.members:
                 if series.seen > NEVER or series.sampled is not None:
                     series.value, series.sampled = 0.0, time
+        recent = number > 0 or NEVER < started <= time + _CLOCK_SKEW
         for series, value in scrape:
-            is_first = series.seen == NEVER and series.sampled is None
-            dated = not is_first or series in trusted or number > 0 or NEVER < started <= time + _CLOCK_SKEW
             if _fell(series.value, value):
                 series.value = 0.0
             if value > series.value:
-                yield series, value - series.value, dated
+                born = series in trusted and family.seen == NEVER
+                yield Rise(series, value - series.value, None if recent or born else family.seen)
                 series.value = value
             series.sampled = time
 
 
-def _restarted(family: Family, scrape: Sequence[tuple[Series, float]]) -> bool:
+def _restarted(family: Family, scrape: Sequence[tuple[Series, float]], unseen_start: bool) -> bool:
+    """A new start time is not proof alone, since some apps keep their counters across restarts."""
     fallen = [series.value for series, value in scrape if _fell(series.value, value)]
-    return bool(fallen) and max(fallen) >= max(series.value for series in family.members)
+    if not fallen and not unseen_start:
+        return False
+    largest = max(series.value for series in family.members)
+    return largest in fallen or (unseen_start and largest <= _SMALL)
 
 
 def _fell(before: float, after: float) -> bool:
-    return after < before * (1 - _WOBBLE if before > _SMALLEST_TO_WOBBLE else 1)
+    return after < before * (1 - _WOBBLE if before > _SMALL else 1)

@@ -15,12 +15,12 @@ NEVER = -math.inf
 class Family:
     """The series of one process that differ only in their class. They are scraped together, and restart together."""
 
-    __slots__ = ("first_seen", "labels", "members")
+    __slots__ = ("labels", "members", "seen")
 
     def __init__(self, labels: Labels) -> None:
         self.labels = labels
         self.members: list[Series] = []
-        self.first_seen = math.inf
+        self.seen = NEVER
 
     @property
     def instance(self) -> str:

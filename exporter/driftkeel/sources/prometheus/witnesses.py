@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from driftkeel.sources.prometheus.queries import START_TIME, Labels, Queries, Steps
+from driftkeel.sources.prometheus.queries import START_TIME, ByStep, Labels, Queries, Steps
 from driftkeel.sources.prometheus.series import NEVER, Family
+
+_Index = dict[str, list[tuple[str, Labels, dict[int, float]]]]
 
 
 class Witnesses:
@@ -14,22 +16,37 @@ class Witnesses:
     def __init__(self, queries: Queries, steps: Steps, instances: Collection[str]) -> None:
         self._queries, self._steps, self._instances = queries, steps, instances
 
-    def started(self, family: Family, step: int) -> float:
+    def last_start(self, family: Family, step: int) -> float:
         """When the process that ran at the end of the step started."""
-        return max((value for metric, value in self._about(family, step + 1) if metric == START_TIME), default=NEVER)
+        starts = (value for metric, value in _about(self._latest, family, step + 1) if metric == START_TIME)
+        return max(starts, default=NEVER)
+
+    def first_start(self, family: Family, step: int) -> float:
+        """When the oldest process of the step started."""
+        return min((value for _, value in _about(self._earliest, family, step)), default=NEVER)
 
     def scraped_before(self, family: Family, step: int) -> bool:
-        return any(value for _, value in self._about(family, step))
-
-    def _about(self, family: Family, moment: int) -> Iterator[tuple[str, float]]:
-        # Without an instance, there is no telling which process a series came from.
-        for metric, labels, values in self._by_instance.get(family.instance, ()) if family.instance else ():
-            if moment in values and all(family.labels.get(name, value) == value for name, value in labels.items()):
-                yield metric, values[moment]
+        return any(value for _, value in _about(self._latest, family, step))
 
     @cached_property
-    def _by_instance(self) -> dict[str, list[tuple[str, Labels, dict[int, float]]]]:
-        found = defaultdict(list)
-        for labels, points in self._queries.witnesses(self._steps, self._instances):
-            found[labels.get("instance", "")].append((labels.pop("__name__", ""), labels, dict(points)))
-        return found
+    def _latest(self) -> _Index:
+        return _by_instance(self._queries.witnesses(self._steps, self._instances))
+
+    @cached_property
+    def _earliest(self) -> _Index:
+        return _by_instance(self._queries.earliest_starts(self._steps, self._instances))
+
+
+def _by_instance(found: ByStep) -> _Index:
+    index = defaultdict(list)
+    for labels, points in found:
+        # Without an instance, there is no telling which process a series came from.
+        if instance := labels.get("instance"):
+            index[instance].append((labels.pop("__name__", ""), labels, dict(points)))
+    return index
+
+
+def _about(index: _Index, family: Family, moment: int) -> Iterator[tuple[str, float]]:
+    for metric, labels, values in index.get(family.instance, ()):
+        if moment in values and all(family.labels.get(name, value) == value for name, value in labels.items()):
+            yield metric, values[moment]
