@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from driftkeel.config.retrain import Retrain
+from driftkeel.retrain.gate import MOST_REFINEMENTS
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.distribution import count_numbers
@@ -26,8 +28,8 @@ _FEWEST_BUCKET_ROWS = 25
 class Loop(Policy):
     """Alarms once per incident, retrains from the onset, and refines a thin model each time its data has doubled."""
 
-    fewest_labels = 100
-    most_refinements = 4
+    fewest_labels: int = Retrain.model_fields["min_labels"].default
+    most_refinements = MOST_REFINEMENTS
 
     def begin(self) -> None:
         self._bucket_rows = max(self.batch_rows // _BUCKETS_PER_BATCH, _FEWEST_BUCKET_ROWS)

@@ -79,7 +79,10 @@ def simulate(
     if policy not in POLICIES:
         raise DataError(f'"{policy}" is not a policy; choose from {", ".join(POLICIES)}')
     factory = LogisticRegression if estimator is None else checked_factory(estimator)
-    rows = Labeled(_inputs(X, reference_rows, encode=estimator is None), binary_labels(y))
+    labels = binary_labels(y)
+    if missing := np.isnan(labels).sum():
+        raise DataError(f"{missing:,} of the rows have no label; leave them out")
+    rows = Labeled(_inputs(X, reference_rows, encode=estimator is None), labels.astype(np.int64))
     return replay(POLICIES[policy], factory, rows, reference_rows, batch_rows)
 
 
@@ -104,17 +107,16 @@ def replay(
     return Simulation(scores[after], rows.y[after], policy.alarms, policy.promotions, reference_rows, batch_rows)
 
 
-def binary_labels(column: ArrayLike | Coded) -> Ints:
+def binary_labels(column: ArrayLike | Coded) -> Floats:
+    """1, 0, or NaN for a blank."""
     if not isinstance(column, Coded) and np.ndim(column) != 1:
         raise DataError("y must hold one label per row")
     coded = column if isinstance(column, Coded) else Coded.of(column)
     try:
-        labels = np.array([binary_label(name) for name in coded.names], np.float64)[coded.codes]
+        labels: Floats = np.array([binary_label(name) for name in coded.names], np.float64)[coded.codes]
     except ValueError:
         raise DataError("labels must be 1 and 0, true and false, or yes and no") from None
-    if missing := np.isnan(labels).sum():
-        raise DataError(f"{missing:,} of the rows have no label; leave them out")
-    return labels.astype(np.int64)
+    return labels
 
 
 def _inputs(X: Any, reference_rows: int, encode: bool) -> Any:
