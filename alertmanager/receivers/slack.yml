@@ -1,5 +1,5 @@
   slack_configs:
-  - api_url_file: /tmp/slack-webhook-url
+  - api_url_file: /secrets/slack-webhook-url
     send_resolved: true
     color: '{{ template "driftkeel.slack.color" . }}'
     title: '{{ template "driftkeel.slack.title" . }}'

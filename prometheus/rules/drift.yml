@@ -105,6 +105,7 @@ groups:
         {{- else if eq $held "cooldown" }}Retrain held: the last one was too recent.
         {{- else if eq $held "fleet_cap" }}Retrain held: too many models are retraining.
         {{- else if eq $held "paused" }}Retrain held: retraining is paused.
+        {{- else if eq $held "awaiting_alert" }}The retrain starts with Alertmanager's next notification.
         {{- else if eq $state "held" }}Retrain held.
         {{- else if eq $state "sending" }}The retrain request has not reached the pipeline yet.
         {{- else if eq $state "delivered" }}Retrain started.
@@ -114,7 +115,8 @@ groups:
         {{- else if eq $state "cancelled" }}The retrain was cancelled.
         {{- else if $broken }}This looks like broken input.
         {{- else }}No retrain is on record yet.{{ end }}
-      dashboard_url: &dashboard http://localhost:3000/d/driftkeel-model?var-model={{ urlquery $labels.model }}
+      dashboard_url: &dashboard >-
+        http://localhost:3000/d/driftkeel-model?var-model={{ urlquery $labels.model }}&var-version={{ urlquery $labels.version }}
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
 
   # The state, and not the bare ratio: it allows for the number of labels, and includes the sequential test.

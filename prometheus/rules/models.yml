@@ -99,9 +99,9 @@ groups:
   # Only while the count grows: a retired version's predictions stay in the window for days.
   - alert: ModelVersionUnmonitored
     expr: |
-      model:driftkeel_info:last_known and on (model, version)
-      driftkeel_unmatched_predictions - min_over_time(driftkeel_unmatched_predictions[6h])
-      > on (job, instance, model, version) 0.01 * driftkeel_samples{signal="psi"}
+      model:driftkeel_info:last_known and on (model)
+      max by (model) (driftkeel_unmatched_predictions - min_over_time(driftkeel_unmatched_predictions[6h]))
+      > (0.01 * max by (model) (driftkeel_samples{signal="psi"}) or 0 * group by (model) (driftkeel_model_info))
     for: 1h
     keep_firing_for: 5m
     labels: *warning
@@ -110,3 +110,16 @@ groups:
       description: Nothing checks them. The exporter's status page names the version.
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=8
+
+  - alert: ModelBaselineUnreadable
+    expr: |
+      model:driftkeel_info:last_known and on (model) driftkeel_baseline_readable == 0
+      unless on (model) driftkeel_signal_reason{reason="bad_baseline"} == 1
+    for: 10m
+    keep_firing_for: 5m
+    labels: *warning
+    annotations:
+      summary: '{{ $labels.model }}: its baseline cannot be read, and {{ $labels.version }} stands in.'
+      description: If a new model was deployed, it is being judged against the old one's baseline.
+      dashboard_url: *dashboard
+      runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=20

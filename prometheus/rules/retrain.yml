@@ -7,8 +7,9 @@ groups:
     expr: |
       model:driftkeel_info:last_known{retrain=~"alertmanager|direct"}
       and on (model, version) driftkeel_signal_state{state="drift"} == 1
-      unless on (model, version) driftkeel_retrain_state == 1
-      unless on (model, version) driftkeel_retrain_stopped == 1
+      unless on (model, version) (
+        driftkeel_retrain_state == 1 unless on (model, version) driftkeel_retrain_held{reason="awaiting_alert"} == 1
+      )
     for: 30m
     keep_firing_for: 5m
     labels: &warning

@@ -36,7 +36,7 @@ tests:
           PSI 0.41, limit 0.20, 18.2k predictions. Scores up to 0.05 went from 10% to 34%. It moved most in region EU.
           Feature tenure is 31% null, normally 0%. Last outcome ratio 1.02.
         retrain: 'Retrain held: this looks like broken input.'
-        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
 
 - name: names that would break a query or a link
@@ -56,7 +56,7 @@ tests:
         summary: 'a"} & b\ 1: predictions shifted.'
         description: 'PSI 0.50. Class 10: "%s" went from 40% to 70%.'
         retrain: No retrain is set up.
-        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=a%22%7D+%26+b%5C
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=a%22%7D+%26+b%5C&var-version=1
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
 
 - name: worse outcomes, and then no verdict
@@ -87,7 +87,7 @@ tests:
           Log loss is 1.71 times the baseline's, limit 1.30, 940 labels. Since the change it is 2.40 times.
           The model has lost ranking skill. AUC 0.55, normally 0.84. Observed rate 26.2%, predicted 25%. PSI 0.03.
         retrain: Retrain started.
-        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
   - alertname: ModelOutcomeDrift
     eval_time: 9m
@@ -97,5 +97,5 @@ tests:
         summary: 'churn v7: predictions got worse.'
         description: Drift was the last verdict, and there is no newer one.
         retrain: Retrain started.
-        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2

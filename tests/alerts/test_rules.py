@@ -168,6 +168,7 @@ TROUBLES = {
         10,
         [of_churn("driftkeel_retrain_delivery_failures", ON), of_churn("driftkeel_retrain_state", ON, state="sending")],
     ),
+    "ModelBaselineUnreadable": (10, [series("driftkeel_baseline_readable", "1x4 0x69 1x20", model="churn")]),
     "DriftkeelConfigRefused": (5, [series("driftkeel_config_last_reload_successful", "1x4 0x69 1x20")]),
     "DriftkeelStoreFailing": (5, [series("driftkeel_store_healthy", "1x4 0x69 1x20")]),
 }
@@ -210,7 +211,7 @@ def test_a_frozen_timestamp_is_stale(expect):
 @pytest.mark.parametrize(("counts", "active"), [("0+50x99", {"ModelVersionUnmonitored": "firing"}), ("5000-9x99", {})])
 def test_a_version_without_a_baseline_is_reported_while_it_serves(expect, counts, active):
     inputs = [
-        of_churn("driftkeel_unmatched_predictions", counts),
+        of_churn("driftkeel_unmatched_predictions", counts, version="v8"),
         of_churn("driftkeel_samples", "900x99", signal="psi"),
     ]
     expect([*exporter(), info(), *inputs], {70: active})
@@ -231,6 +232,13 @@ def test_what_came_of_the_retrain(expect, retrain, request_state, alert):
     if request_state:
         inputs.append(of_churn("driftkeel_retrain_state", ALWAYS, state=request_state))
     expect(inputs, {35: {"ModelDataDrift": "firing"} | ({alert: "firing"} if alert else {}), 46: {}})
+
+
+def test_a_request_that_waits_for_an_alert_that_never_comes(expect):
+    inputs = [*exporter(), info(retrain="alertmanager"), *drift("psi", ALWAYS)]
+    inputs.append(of_churn("driftkeel_retrain_state", ALWAYS, state="held"))
+    inputs.append(of_churn("driftkeel_retrain_held", ALWAYS, reason="awaiting_alert"))
+    expect(inputs, {30: {"ModelDataDrift": "firing", "RetrainNotRequested": "firing"}})
 
 
 def test_down_is_quiet_then_pending_firing_and_recovered(expect):

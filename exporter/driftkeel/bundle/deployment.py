@@ -1,0 +1,28 @@
+"""What a bundle is fitted to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deployment:
+    grafana_url: str
+    image: str
+    shards: int = 1
+    namespace: str = "monitoring"
+    # For the Kubernetes objects that an operator selects by label.
+    labels: Mapping[str, str] = field(default_factory=dict)
+    # Absolute paths on this machine.
+    config_file: Path
+    state_dir: Path
+    token_file: Path | None
+    # The environment variables that the config reads.
+    variables: tuple[str, ...] = ()
+
+    def name(self, base: str, shard: int) -> str:
+        return f"{base}-{shard}" if self.shards > 1 else base
+
+    def serve_words(self, config_file: Path, shard: int) -> list[str]:
+        sharding = [f"--shard={shard}/{self.shards}"] if self.shards > 1 else []
+        return ["serve", f"--config={config_file}", "--listen=0.0.0.0:9794", *sharding]

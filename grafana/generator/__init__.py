@@ -1,0 +1,1 @@
+"""The source of grafana/dashboards. `python -m grafana.generator` writes the JSON again."""

@@ -1,0 +1,100 @@
+"""All models at a glance: which are bad, which cannot be judged, and since when."""
+
+from typing import Any
+
+from grafana_foundation_sdk.models import dashboard as grafana
+
+from grafana.generator import queries
+from grafana.generator.frame import laid_out, live_board, mark, variable
+from grafana.generator.panels import Column, Line, badge, figure, listing, lit, number, psi_chart, ratio_chart, timeline
+from grafana.generator.queries import top, worst
+from grafana.generator.vocabulary import AMBER, BLUE, GREEN, GREY, PURPLE, RANK, RANKS, RED, RETRAINS, VERDICTS
+
+SCOPE = 'model=~"$model"'
+_TO_MODEL = (
+    "/d/driftkeel-model?var-model=${__data.fields.Model:percentencode}"
+    "&var-version=${__data.fields.Version:percentencode}&${datasource:queryparam}&${__url_time_range}"
+)
+MODEL_COLUMN = Column("Model", label="model", style={"links": [{"title": "Open the model", "url": _TO_MODEL}]})
+
+
+def fleet() -> grafana.Dashboard:
+    models = variable("model", "label_values(driftkeel_model_info, model)").multi(True).include_all(True)
+    everything = grafana.VariableOption(text="All", value="$__all")
+    dashboard = (
+        live_board("fleet", "Fleet", "Which models drift, which cannot be judged, and since when.")
+        .with_variable(models.all_value(".+").current(everything).sort(grafana.VariableSort.ALPHABETICAL_ASC))
+        .annotation(mark("Retrain requested", f"driftkeel_retrain_last_sent_timestamp_seconds{{{SCOPE}}}", PURPLE))
+        .annotation(mark("New baseline", f"driftkeel_baseline_changed_timestamp_seconds{{{SCOPE}}}", BLUE))
+    )
+    table = listing(
+        "Models, most urgent first",
+        "One row for each version. Grey cannot be judged, and says why. Click a name to see what moved.",
+        (24, 9),
+        MODEL_COLUMN,
+        *verdict_columns(SCOPE),
+        Column("Retrain", queries.retrain(SCOPE), "request", badge(RETRAINS, 160)),
+        sort="State",
+        empty="No model is reported. See Monitor health.",
+    )
+    return laid_out(dashboard, {"": [*_counts(), table, *_history()]})
+
+
+def verdict_columns(scope: str) -> list[Column]:
+    onset = f"1000 * min by (model, version) (driftkeel_drift_onset_timestamp_seconds{{{scope}}})"
+    return [
+        Column("Version", label="version"),
+        Column("State", queries.rank(scope, queries.VERSION), style=badge(RANKS)),
+        Column("Changed", onset, style=figure("dateTimeFromNow")),
+        Column("Predictions", queries.verdict("psi", scope), "psi", badge(VERDICTS)),
+        Column("PSI", top("psi_score", scope), style=figure(decimals=2)),
+        Column("Rows", top("driftkeel_samples", f'signal="psi", {scope}'), style=figure("locale", 0)),
+        Column("Outcomes", queries.verdict("outcome", scope), "outcome", badge(VERDICTS)),
+        Column("Loss ratio", queries.loss_ratio(scope), style=figure(decimals=2)),
+        Column("Labels", top("driftkeel_samples", f'signal="outcome", {scope}'), style=figure("locale", 0)),
+    ]
+
+
+def _counts() -> list[Any]:
+    rank = queries.rank(SCOPE, "model")
+    # With no exporter to ask, a count is unknown, and not 0.
+    none = f"0 * count(driftkeel_model_info{{{SCOPE}}})"
+
+    def count(title: str, help: str, query: str, color: str) -> Any:
+        return lit(number(title, help, (4, 3), f"count({query}) or {none}"), (1, color))
+
+    unknown = f"{rank} >= {RANK['insufficient']} < {RANK['drift']}"
+    requests = f'group by (model) (driftkeel_retrain_state{{state=~"%s", {SCOPE}}} == 1)'
+    return [
+        count("Drifting", "Models with a signal in drift.", f"{rank} == {RANK['drift']}", RED),
+        count("Cannot be judged", "Too little data, a failed read, or no word from the exporter.", unknown, GREY),
+        count("To watch", "A signal has moved, but is under its limit.", f"{rank} == {RANK['watch']}", AMBER),
+        count("Stable", "Every signal was judged, and none has moved.", f"{rank} == {RANK['stable']}", GREEN),
+        count("Retrains running", "Requests on their way, or with the pipeline.", requests % "sending|delivered", BLUE),
+        count("Retrains held", "The table gives each one's reason.", requests % "held", AMBER),
+    ]
+
+
+def _history() -> list[Any]:
+    name = "{{model}}"
+    return [
+        timeline(
+            "When it started",
+            "The ten models that were worst in this range. A gap means that nothing was reported.",
+            (24, 8),
+            RANKS,
+            Line(name, worst(queries.rank(SCOPE, "model"), 10, "model")),
+        ),
+        psi_chart(
+            "PSI, highest eight",
+            "How far each model's predictions are from its baseline. The bands are the default limits.",
+            (12, 9),
+            Line(name, worst(top("psi_score", SCOPE, "model"), 8, "model")),
+        ),
+        ratio_chart(
+            "Loss ratio, highest eight",
+            "The loss on labeled predictions over the baseline's. The band is the default limit.",
+            (12, 9),
+            Line(name, worst(f"max by (model) {queries.loss_ratio(SCOPE)}", 8, "model")),
+        ),
+    ]

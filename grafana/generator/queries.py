@@ -1,0 +1,80 @@
+"""PromQL that several panels need. `scope` is a list of label matchers."""
+
+from grafana.generator.vocabulary import RANK, RETRAINS
+
+VERSION = "model, version"
+
+
+def top(metric: str, scope: str, by: str = VERSION) -> str:
+    """Without the labels that name the exporter, so that a restart or a move draws no second line."""
+    return f"max by ({by}) ({metric}{{{scope}}})"
+
+
+def loss_ratio(scope: str) -> str:
+    kinds = ("outcome_logloss_ratio", "driftkeel_outcome_error_rate_ratio", "driftkeel_outcome_absolute_error_ratio")
+    return f"({' or '.join(top(kind, scope) for kind in kinds)})"
+
+
+def unreported(scope: str) -> str:
+    """Models that the rules remember from an exporter that has gone silent."""
+    return f"(model:driftkeel_info:last_known{{{scope}}} unless on (model) driftkeel_model_info)"
+
+
+def rank(scope: str, by: str) -> str:
+    """The most urgent state, as its number in RANK."""
+    states = [
+        f'{number} * driftkeel_signal_state{{state="{state}", {scope}}}'
+        for state, number in RANK.items()
+        if state != "unreported"
+    ]
+    return f"max by ({by}) ({' or '.join(states)} or {RANK['unreported']} * {unreported(scope)})"
+
+
+def verdict(signal: str, scope: str) -> str:
+    """A key of VERDICTS, in a label that is named after the signal."""
+    own = f'signal="{signal}", {scope}'
+    return _first_of(
+        signal,
+        (f"driftkeel_signal_reason{{{own}}} == 1", "reason"),
+        (f"driftkeel_signal_state{{{own}}} == 1", "state"),
+        (f"driftkeel_model_info{{{scope}}}", "=unlabeled"),
+        (unreported(scope), "=unreported"),
+    )
+
+
+def retrain(scope: str) -> str:
+    """A key of RETRAINS, in the label `request`."""
+    return _first_of(
+        "request",
+        (f"driftkeel_retrain_stopped{{{scope}}} == 1", "=stopped"),
+        (f"driftkeel_retrain_held{{{scope}}} == 1", "reason"),
+        (f'driftkeel_retrain_state{{state=~"held|sending|delivered", {scope}}} == 1', "state"),
+        (f"driftkeel_retrain_paused{{{scope}}} == 1", "=paused"),
+        (f"driftkeel_retrain_state{{{scope}}} == 1", "state"),
+        (f'driftkeel_model_info{{retrain="off", {scope}}}', "=off"),
+        (f"driftkeel_model_info{{{scope}}}", "=idle"),
+    )
+
+
+def retrain_code(scope: str) -> str:
+    """The position of that key in RETRAINS, since a timeline draws values and not labels."""
+    table = " or ".join(
+        f'label_replace(vector({code}), "request", "{key}", "", "")' for code, key in enumerate(RETRAINS)
+    )
+    return f"max by (version) ({retrain(scope)} * on (request) group_left () ({table}))"
+
+
+def _first_of(label: str, *choices: tuple[str, str]) -> str:
+    """For each version, a word from the first query that has it: a label's value, or the text after `=`."""
+    parts = [
+        f'label_replace({query}, "{label}", "{word[1:]}", "", "")'
+        if word.startswith("=")
+        else f'label_replace({query}, "{label}", "$1", "{word}", "(.*)")'
+        for query, word in choices
+    ]
+    return f"group by ({VERSION}, {label}) ({f' or on ({VERSION}) '.join(parts)})"
+
+
+def worst(query: str, count: int, by: str) -> str:
+    """The same few series over the whole range. A plain topk would pick anew at each step."""
+    return f"({query}) and on ({by}) topk({count}, max_over_time(({query})[$__range:$__interval] @ end()))"

@@ -1,0 +1,68 @@
+"""`driftkeel bundle` for a stack that exists already."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.command import driftkeel
+from tests.support.servers import debian_program
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_writes_the_shipped_files_unchanged(tmp_path):
+    assert driftkeel("bundle", "out", cwd=tmp_path).returncode == 0
+    patterns = ("prometheus/rules/*", "alertmanager/*/*", "grafana/dashboards/*")
+    for path in (path for pattern in patterns for path in ROOT.glob(pattern)):
+        assert (tmp_path / "out" / path.relative_to(ROOT)).read_bytes() == path.read_bytes()
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_shards_get_their_label_and_any_receiver_can_be_appended(tmp_path):
+    assert driftkeel("bundle", ".", "--exporter", "a:1", "--exporter", "[::1]:2", cwd=tmp_path).returncode == 0
+    scraping = tmp_path / "prometheus/prometheus.yml"
+    assert yaml.safe_load(scraping.read_text())["scrape_configs"][0]["static_configs"] == [
+        {"targets": ["a:1"], "labels": {"shard": "0"}},
+        {"targets": ["[::1]:2"], "labels": {"shard": "1"}},
+    ]
+    subprocess.run([debian_program("promtool", package="prometheus"), "check", "config", scraping], check=True)
+    routing = tmp_path / "alertmanager/alertmanager.yml"
+    with routing.open("a") as file:
+        file.writelines(path.read_text() for path in tmp_path.glob("alertmanager/receivers/*"))
+    subprocess.run([debian_program("amtool", package="prometheus-alertmanager"), "check-config", routing], check=True)
+    page = yaml.safe_load(routing.read_text())["receivers"][-1]
+    assert page.keys() == {"name", "slack_configs", "pagerduty_configs", "email_configs"}
+
+
+def test_keeps_a_file_that_the_user_has_changed(tmp_path):
+    assert [driftkeel("bundle", ".", cwd=tmp_path).returncode for _ in range(2)] == [0, 0]
+    routing = tmp_path / "alertmanager/alertmanager.yml"
+    routing.write_text("mine")
+    refused = driftkeel("bundle", ".", "--for", "compose", cwd=tmp_path)
+    assert (refused.returncode, routing.read_text()) == (2, "mine")
+    assert "alertmanager/alertmanager.yml" in refused.stderr
+    assert not (tmp_path / "docker-compose.yml").exists()
+    assert driftkeel("bundle", ".", "--force", cwd=tmp_path).returncode == 0
+    assert routing.read_text() != "mine"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["out", "--shards", "0"], "from 1 to 99"),
+        (["out", "--shards", "3", "--exporter", "a:1"], "once for each of the 3 shards"),
+        (["out", "--exporter", "http://a:1"], "exporter.internal:9794"),
+        (["out", "--exporter", "a:1", "--for", "compose"], "use --shards"),
+        (["out", "--grafana-url", "http://g/{{ .Value }}"], "https://grafana.example.com"),
+        (["out", "-c", "typo.yml"], "no such file"),
+        (["a-file"], "Not a directory"),
+    ],
+)
+def test_a_bad_call_writes_nothing(tmp_path, words, message):
+    (tmp_path / "a-file").touch()
+    result = driftkeel("bundle", *words, cwd=tmp_path)
+    assert result.returncode == 2
+    assert message in result.stderr
+    assert not (tmp_path / "out").exists()
