@@ -62,7 +62,7 @@ class HeldOut:
             raise DataError("the baseline has no scores")
         graded = None
         if labels is not None:
-            truth = _binary_labels(labels) if task == "binary" else _numbers("labels", labels)
+            truth = binary_labels(labels) if task == "binary" else _numbers("labels", labels)
             _same_length("labels", truth, values.size)
             graded = Graded.binary(values, truth) if task == "binary" else Graded.regression(values, truth)
         return cls(task, bins, values.size, values, predicted, graded)
@@ -183,7 +183,7 @@ def _numbers(name: str, column: ArrayLike | Coded, probability: bool = False) ->
     return values
 
 
-def _binary_labels(labels: ArrayLike | Coded) -> Floats:
+def binary_labels(labels: ArrayLike | Coded) -> Floats:
     coded = _coded("labels", labels)
     try:
         return np.array([binary_label(name) for name in coded.names], np.float64)[coded.codes]

@@ -1,0 +1,1 @@
+"""Logged history, replayed through the real verdict and retrain gate."""

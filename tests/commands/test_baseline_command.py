@@ -1,0 +1,41 @@
+import json
+
+import numpy as np
+import pytest
+
+import driftkeel as library
+from tests.support.command import driftkeel
+from tests.support.logs import write_config, write_csv, write_held_out
+from tests.support.summaries import NOW, calibrated, spread_over
+
+
+def test_the_saved_file_gives_the_same_verdict_as_the_rows(tmp_path):
+    regions = np.tile(["EU", "US"], 1500)
+    write_held_out(tmp_path, region=regions)
+    scores, labels = calibrated(np.random.default_rng(1), 3000, 1)
+    write_csv(tmp_path / "predictions.csv", time=spread_over(3000), score=scores, label=labels, region=regions)
+    explained = {"features": ["region"], "segments": ["region"]}
+    config = write_config(tmp_path, {"rows": explained, "saved": explained | {"baseline": {"file": "b.json"}}})
+    assert driftkeel("baseline", "baseline.csv", "-o", "b.json", "--model", "rows", cwd=tmp_path).returncode == 0
+    rows, saved = library.check(config, NOW)
+    assert (saved.version, saved.explanation, saved.notes) == (rows.version, rows.explanation, ())
+
+
+def test_it_takes_column_names_and_suggests_histogram_buckets(tmp_path):
+    scores, labels = calibrated(np.random.default_rng(1), 3000, -3)
+    write_csv(tmp_path / "rows.csv", p=scores, churned=labels)
+    words = "baseline rows.csv -o b.json --score p --label churned --version 1.10 --effective-from 2026-10-28"
+    result = driftkeel(*words.split(), cwd=tmp_path)
+    saved = library.Baseline.load(tmp_path / "b.json")
+    assert (saved.version, saved.effective_from, saved.outcomes.losses.rows) == ("1.10", NOW, 3000)
+    buckets = json.loads(result.stdout.rpartition(": ")[2])
+    assert np.bincount(np.searchsorted(buckets, scores)) == pytest.approx([300] * 10, rel=0.1)
+
+
+@pytest.mark.parametrize(("words", "message"), [("-o baseline.csv", "must end in .json"), ("-o b.json --score p", "p")])
+def test_a_mistake_writes_nothing(tmp_path, words, message):
+    write_held_out(tmp_path)
+    before = (tmp_path / "baseline.csv").read_bytes()
+    result = driftkeel("baseline", "baseline.csv", *words.split(), cwd=tmp_path)
+    assert (result.returncode, message in result.stderr) == (2, True)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
