@@ -16,6 +16,7 @@ from driftkeel.retrain.gate import Situation
 from driftkeel.sources.reader import Reader
 from driftkeel.store.request import Retrains, Stage
 from driftkeel.summaries.window import bucket_width, iso_time
+from driftkeel.verdict.explanation import explain
 from driftkeel.verdict.result import TrainWindow, Verdict
 from driftkeel.verdict.wording import counted
 
@@ -143,9 +144,9 @@ class _Story:
         ended = tuple(name for name in calm if name in self.firing)
         self.firing = (self.firing | set(began)) - set(ended)
         if ended:
-            yield Event(verdict.at, "resolved", ended, verdict.explanation)
+            yield Event(verdict.at, "resolved", ended, explain(verdict, ended))
         if began:
-            yield Event(verdict.at, "page", began, verdict.explanation)
+            yield Event(verdict.at, "page", began, explain(verdict, began))
 
     def _requests(self, verdict: Verdict) -> Iterator[Event]:
         now, before = verdict.at, self._retrains.latest(verdict.baseline_id)

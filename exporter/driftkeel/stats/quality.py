@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftkeel.summaries.arrays import Floats, sum_by
-from driftkeel.summaries.outcomes import log_loss
+from driftkeel.summaries.outcomes import CLIP, log_loss
 from driftkeel.summaries.tally import Losses
 
 
@@ -63,3 +63,13 @@ class Ranking:
         k = self.positives.sum()
         top_rows, top_positives = (np.cumsum(np.append(0, side[::-1])) for side in (self.rows, self.positives))
         return float(np.interp(k, top_rows, top_positives) / k) if k > 0 else None
+
+
+def divergence(observed: float, expected: float) -> float:
+    """What expecting one rate costs in log loss per row, when another comes (Kullback-Leibler).
+
+    >>> round(divergence(0.5, 0.1), 3)
+    0.511
+    """
+    observed, expected = (min(max(rate, CLIP), 1 - CLIP) for rate in (observed, expected))
+    return observed * math.log(observed / expected) + (1 - observed) * math.log((1 - observed) / (1 - expected))

@@ -1,12 +1,12 @@
 """Tells input that is broken from input that has changed. A retrain on broken input would learn the fault."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from driftkeel.stats.changepoint import heaviest_run
+from driftkeel.stats.quality import divergence
 from driftkeel.summaries.arrays import Bools, Floats, sum_by
 from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.distribution import Distribution
@@ -115,7 +115,7 @@ def _stretches(
         total, share = rows[run].sum(), odd[run].sum() / max(rows[run].sum(), 1)
         # Where the whole window has moved, a stretch must stand out from the rest of it too.
         elsewhere = (odd[~flagged].sum() - odd[run].sum()) / max(rows[~flagged].sum() - total, _SOUND_ROWS)
-        if share < least or total < 30 or total * _divergence(share, max(usual, elsewhere)) < _EVIDENCE:
+        if share < least or total < 30 or total * divergence(share, max(usual, elsewhere, 1e-3)) < _EVIDENCE:
             break
         flagged[run], weights[run] = True, -rows.sum()
     if flagged.any():
@@ -154,8 +154,3 @@ def _share(counts: Counts, among: Bools) -> float:
 def _per_bucket(counts: Counts, window: Window, among: Bools | bool = True) -> Floats:
     buckets = window.buckets
     return sum_by(counts.buckets - buckets.start, counts.counts * among, len(buckets))
-
-
-def _divergence(share: float, usual: float) -> float:
-    share, usual = (min(max(value, 1e-3), 1 - 1e-3) for value in (share, usual))
-    return share * math.log(share / usual) + (1 - share) * math.log((1 - share) / (1 - usual))

@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 
 from driftkeel.summaries.outcomes import LossKind
-from driftkeel.verdict.insight import Cause, Insight
+from driftkeel.verdict.insight import Cause, Diagnosis, Insight, Quality
 from driftkeel.verdict.result import Verdict
 from driftkeel.verdict.signals import Bin, OutcomeSignal, PsiSignal, Signal, State
-from driftkeel.verdict.wording import MISSING_BIN, counted, listed, moment, percent
+from driftkeel.verdict.wording import MISSING_BIN, counted, figure, listed, moment, percent
 
 _LOSS_NAMES = {LossKind.CLASSES: "error rate", LossKind.REGRESSION: "absolute error"}
+_SLIGHT_AUC_DROP = 0.03
 
 
-def explain(verdict: Verdict) -> str:
-    """The signal that drifts speaks first."""
+def explain(verdict: Verdict, about: tuple[str, ...] = ()) -> str:
+    """The signals that it is `about` speak first: by default, those that drift."""
     parts = [_predictions(verdict), _outcomes(verdict)]
-    if verdict.drifting == ("outcome",):
+    if (about or verdict.drifting) == ("outcome",):
         parts.reverse()
     return " ".join((*parts[0], *parts[1], *_input(verdict)))
 
@@ -74,7 +75,7 @@ def _outcomes(verdict: Verdict) -> Iterator[str]:
     if outcome and outcome.known and outcome.ratio is not None:
         yield _loss(outcome, outcome.ratio, verdict.at)
         if outcome.state is not State.STABLE:
-            yield from _diagnosis(verdict.insight)
+            yield from _harm(verdict.insight, outcome.kind)
         if outcome.feed_stalled:
             yield "The label feed looks stalled, so the newest predictions are left out."
         return
@@ -99,23 +100,36 @@ def _loss(outcome: OutcomeSignal, ratio: float, now: float) -> str:
     return f"Outcomes {verb[outcome.state]}: {figures}, {counted(outcome.samples or 0, 'label')}."
 
 
-def _diagnosis(insight: Insight) -> Iterator[str]:
-    before, diagnosis = insight.baseline_quality, insight.diagnosis
-    if before and diagnosis:
-        now = diagnosis.quality
-        auc = f"AUC {now.auc:.2f}, was {before.auc:.2f}" if now.auc is not None and before.auc is not None else ""
-        rates = f"{percent(now.observed_rate or 0)} positive, against {percent(now.predicted_rate or 0)} predicted"
-        yield {
-            Cause.RANKING: f"The model has lost ranking skill: {auc}.",
-            Cause.BASE_RATE: f"The base rate moved: {rates} and {percent(before.observed_rate or 0)} at training"
-            + (f"; the ranking holds ({auc})." if auc else "."),
-            Cause.CALIBRATION: f"The ranking holds ({auc or 'as before'}), but the scores are no longer calibrated.",
-            Cause.MIX: f"Most of the rise comes from harder cases, as the scores foretold: {rates}.",
-        }[diagnosis.cause]
-    elif before and insight.quality and insight.quality.accuracy is not None and before.accuracy is not None:
-        yield f"Accuracy is {percent(insight.quality.accuracy)}, against {percent(before.accuracy)} at training."
-    if len(outcomes := insight.segment_outcomes) > 1 and outcomes[0].ratio > 1.25 * outcomes[-1].ratio:
+def _harm(insight: Insight, kind: LossKind | None) -> Iterator[str]:
+    before, now = insight.baseline_quality, insight.quality
+    if before and insight.diagnosis:
+        yield _cause(insight.diagnosis, before)
+    elif before and now and kind is not LossKind.BINARY and now.accuracy is not None and before.accuracy is not None:
+        yield f"Accuracy is {percent(now.accuracy)}, against {percent(before.accuracy)} at training."
+    if (outcomes := insight.segment_outcomes) and outcomes[0].ratio > 1.25 * max(1, outcomes[-1].ratio):
         yield f"It is worst in {outcomes[0].segment} {outcomes[0].value} ({outcomes[0].ratio:.2f} times)."
+
+
+def _cause(diagnosis: Diagnosis, before: Quality) -> str:
+    now = diagnosis.quality
+    auc = f"AUC {figure(now.auc, '.2f')}, was {figure(before.auc, '.2f')}"
+    observed, predicted, usual = (
+        percent(r or 0) for r in (now.observed_rate, now.predicted_rate, before.observed_rate)
+    )
+    rates = f"{observed} positive, against {predicted} predicted and {usual} at training"
+    match diagnosis.cause:
+        case Cause.RANKING:
+            also = f", and the base rate moved: {rates}" if diagnosis.base_rate_moved else ""
+            return f"The model has lost ranking skill ({auc}){also}."
+        case Cause.BASE_RATE if now.auc is None or before.auc is None:
+            return f"The base rate moved: {rates}."
+        case Cause.BASE_RATE:
+            holds = (now.auc or 0) > (before.auc or 0) - _SLIGHT_AUC_DROP
+            return f"The base rate moved: {rates}; the ranking {'holds' if holds else 'may be worse too'} ({auc})."
+        case Cause.CALIBRATION:
+            return f"The base rate is as predicted, but the scores are no longer calibrated ({auc})."
+        case Cause.MIX:
+            return f"Most of the rise comes from harder cases, as the scores foretold: {rates}."
 
 
 def _input(verdict: Verdict) -> Iterator[str]:

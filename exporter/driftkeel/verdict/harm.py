@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from driftkeel.stats.calibration import Calibration
-from driftkeel.stats.quality import Ranking
+from driftkeel.stats.quality import Ranking, divergence
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.grid import MISSING_CELL
@@ -24,6 +24,8 @@ _CURVE_NAMES = [
     f"{at + 1:02}: {range_name(at / _CURVE_POINTS, (at + 1) / _CURVE_POINTS)}" for at in range(_CURVE_POINTS)
 ]
 _NOTABLE_AUC_DROP = 0.05
+# As a log likelihood ratio.
+_THREE_SIGMA = 4.5
 
 
 @dataclass(frozen=True)
@@ -125,21 +127,22 @@ def _diagnose(held_out: _HeldOut, losses: Losses) -> Diagnosis | None:
         return None
     seen = Ranking.of(losses)
     promised = held_out.calibration.expected(seen.scores, seen.rows)
-    before = held_out.quality.mean_loss
+    rise = seen.log_loss - held_out.quality.mean_loss
     # A narrower mix of cases lowers AUC too, and a moved base rate does not.
     fair_auc = min(held_out.quality.auc or 0, promised.auc or 0)
-    rate_error = math.sqrt(promised.observed_rate * (1 - promised.observed_rate) / losses.rows)
-    rate_gap = abs(seen.observed_rate - promised.observed_rate)
-    if seen.auc is not None and fair_auc - seen.auc > max(
-        _NOTABLE_AUC_DROP, 2 * math.hypot(seen.auc_error, held_out.auc_error)
-    ):
+    drop = 0 if seen.auc is None else fair_auc - seen.auc
+    ranking_fell = drop > max(_NOTABLE_AUC_DROP, 2 * math.hypot(seen.auc_error, held_out.auc_error))
+    # What the wrong rate alone adds to the mean log loss.
+    rate_cost = divergence(seen.observed_rate, promised.observed_rate)
+    rate_moved = rate_cost * losses.rows > _THREE_SIGMA and rate_cost > rise / 10
+    if ranking_fell and (rate_cost < rise / 2 or (seen.auc or 0) < 0.5):
         cause = Cause.RANKING
-    elif promised.log_loss - before > (seen.log_loss - before) / 2:
+    elif promised.log_loss - held_out.quality.mean_loss > rise / 2:
         cause = Cause.MIX
-    elif rate_gap > max(3 * rate_error, 0.1 * min(promised.observed_rate, 1 - promised.observed_rate)):
+    elif rate_moved:
         cause = Cause.BASE_RATE
-    elif seen.auc_error < _NOTABLE_AUC_DROP / 2:
+    elif seen.auc_error < _NOTABLE_AUC_DROP / 2 and drop < _NOTABLE_AUC_DROP:
         cause = Cause.CALIBRATION
     else:
         return None
-    return Diagnosis(cause, _quality(LossKind.BINARY, losses))
+    return Diagnosis(cause, _quality(LossKind.BINARY, losses), rate_moved)

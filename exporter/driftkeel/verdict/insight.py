@@ -60,9 +60,9 @@ class Cause(StrEnum):
 
     # The scores no longer order the cases: retrain.
     RANKING = "ranking"
-    # They still do, but positives have become more or less common: recalibrate.
+    # Positives have become more or less common: recalibrate.
     BASE_RATE = "base_rate"
-    # They still do, and the rate holds, but they are too sure or not sure enough: recalibrate.
+    # Ranking and rate hold, but the scores are too sure or not sure enough: recalibrate.
     CALIBRATION = "calibration"
     # They mean what they did, and the cases are harder: a retrain may gain nothing.
     MIX = "mix"
@@ -73,6 +73,8 @@ class Diagnosis:
     cause: Cause
     # Since the onset, where there is one.
     quality: Quality
+    # It may have, beside another cause.
+    base_rate_moved: bool
 
 
 @dataclass(frozen=True, kw_only=True)
