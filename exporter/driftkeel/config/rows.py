@@ -72,12 +72,23 @@ class RowSource(HttpAccess):
     decimal: Literal[".", ","] | None = None
     time_format: Text | None = None
     columns: Columns | None = None
+    # Only rows with these values in these columns are read.
+    where: dict[str, Text] = Field({}, max_length=20)
+    # With `file`, no time column is read: each row is as old as its file.
+    dated_by: Literal["column", "file"] = "column"
 
     @property
     def place(self) -> Hashable:
         """Equal for sources that hold the same rows, whatever they call the columns."""
         access = self.bearer_token_file, self.basic_auth, self.tls, tuple(self.headers.items()), self.timeout, self.s3
-        return self.file, self.url, self.sql, self.encoding, self.decimal, self.time_format, access
+        reading = self.encoding, self.decimal, self.time_format, tuple(self.where.items()), self.dated_by
+        return self.file, self.url, self.sql, reading, access
+
+    @model_validator(mode="after")
+    def _dated_by_own_files(self) -> Self:
+        if self.dated_by == "file" and not self.file:
+            raise ValueError("dated_by: file needs file; name a time column under columns.time instead")
+        return self
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

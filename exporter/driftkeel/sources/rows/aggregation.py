@@ -9,7 +9,7 @@ import numpy as np
 
 from driftkeel.sources.rows.grading import graded
 from driftkeel.sources.rows.relation import Rows
-from driftkeel.sources.rows.sql import DUCKDB, listed, number, steps
+from driftkeel.sources.rows.sql import DUCKDB, Query, listed, number, steps
 from driftkeel.sources.rows.table import Array, Field, Slice, floats
 from driftkeel.summaries.arrays import Bools, Ints
 from driftkeel.summaries.distribution import Coded
@@ -83,19 +83,18 @@ def tabulate(
 
 
 def _grouped(rows: Rows, tabulation: Tabulation, slices: Sequence[Slice], now: float | None) -> Cells:
-    engine, names = rows.table.engine, list(tabulation.columns)
-    # Positional names, since a key such as `hit` may be a reserved word, or another column's name.
+    engine, query, names = rows.table.engine, Query(), list(tabulation.columns)
+    # Positional names, since a key may have the name of a column that it is made from.
     alias = {name: f"c{index}" for index, name in enumerate(names)}
-    source = graded(rows, rows.sql(slices, now, tabulation.fields))
-    inner = f"SELECT {listed({alias[name]: sql for name, sql in tabulation.columns.items()})} FROM ({source}) graded"
+    source = graded(query, rows, rows.add_to(query, slices, now, tabulation.fields))
+    columns = listed({alias[name]: sql for name, sql in tabulation.columns.items()})
+    inner = query.stage(f"SELECT {columns} FROM {source}{engine.dialect.fence}")
     groups = [alias[name] for name in tabulation.keys]
     if tabulation.binned:
         groups.append(_cell(alias["binned"], alias.get("m", "0"), tabulation.edges))
     combine = {"binned": "min({})", "newest": "max({})"} | dict.fromkeys(tabulation.sums, "sum({})")
     outer = ", ".join(combine.get(name, "{}").format(alias[name]) for name in names)
-    result = engine.columns(
-        f"SELECT {outer}, count(*) FROM ({inner}{engine.dialect.fence}) c GROUP BY {', '.join(groups)}"
-    )
+    result = engine.columns(query.ending(f"SELECT {outer}, count(*) FROM {inner} GROUP BY {', '.join(groups)}"))
     return Cells.of(dict(zip([*names, "rows"], result, strict=True)), tabulation.texts)
 
 
@@ -105,8 +104,9 @@ def _ungrouped(
     """The same cells with one row in each, from one query."""
     fields = {name: field for tabulation in tabulations for name, field in tabulation.fields.items()}
     wanted = list(dict.fromkeys(sql for tabulation in tabulations for sql in tabulation.columns.values()))
-    columns = listed({f"c{index}": sql for index, sql in enumerate(wanted)})
-    result = rows.table.engine.columns(f"SELECT {columns} FROM ({graded(rows, rows.sql(slices, now, fields))}) graded")
+    query, columns = Query(), listed({f"c{index}": sql for index, sql in enumerate(wanted)})
+    source = graded(query, rows, rows.add_to(query, slices, now, fields))
+    result = rows.table.engine.columns(query.ending(f"SELECT {columns} FROM {source}"))
     found, ones = dict(zip(wanted, result, strict=True)), np.ones(result[0].size)
     for tabulation in tabulations:
         own = {name: found[sql] for name, sql in tabulation.columns.items()}

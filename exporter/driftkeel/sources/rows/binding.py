@@ -10,7 +10,7 @@ from driftkeel.config.model import Model
 from driftkeel.config.rows import Columns, RowSource
 from driftkeel.errors import DataError
 from driftkeel.sources.rows.relation import Labels, Rows
-from driftkeel.sources.rows.table import Field, Kind, Role, Table
+from driftkeel.sources.rows.table import FILE_TIME, Field, Kind, Role, Table
 from driftkeel.sources.rows.tables import Tables
 from driftkeel.summaries.names import binary_label, class_name
 from driftkeel.summaries.outcomes import LossKind
@@ -25,13 +25,14 @@ class Naming:
     columns: Columns
     zone: str
     kind: LossKind
+    dated_by_file: bool = False
 
     @cached_property
     def fields(self) -> dict[str, Field]:
         """By their keys under `columns`."""
         names = self.columns
         given = {
-            "time": Field(names.time, Role.TIME, self.zone),
+            "time": FILE_TIME if self.dated_by_file else Field(names.time, Role.TIME, self.zone),
             "id": Field(names.id, Role.ID),
             "version": Field(names.version, Role.TEXT),
             "label": Field(names.label, _LABEL_ROLES.get(self.kind, Role.TEXT)),
@@ -85,9 +86,10 @@ class Binding:
             model.outcomes.columns if model.outcomes else None
         )
         usual = usual_kind(task, logged)
-        self._of_output = Naming(logged, model.timezone, usual)
-        self._of_graded = self._of_output if kind in (None, usual) else Naming(logged, model.timezone, kind or usual)
-        self._of_labels = self._of_graded if labeled is logged else Naming(labeled, model.timezone, kind or usual)
+        self._of_output = Naming(logged, model.timezone, usual, _dated_by_file(self._logged))
+        self._of_graded = self._of_output if kind in (None, usual) else replace(self._of_output, kind=kind or usual)
+        own = Naming(labeled, model.timezone, kind or usual, _dated_by_file(self._outcomes or self._logged))
+        self._of_labels = own if model.outcomes else self._of_graded
 
     @property
     def logged_time(self) -> Field:
@@ -107,6 +109,15 @@ class Binding:
     def predictions(self, versioned: bool) -> Rows:
         assert self._logged is not None
         return self._logged_rows(self._of_output, versioned)
+
+    def bare_predictions(self) -> Rows:
+        """Only their times and owners. It refreshes their source itself."""
+        assert self._logged is not None
+        naming = self._of_output
+        table = self._tables.refresh(
+            self._logged, [naming.fields[key] for key in naming.fields.keys() & {"time", "model"}], 0
+        )
+        return Rows(table, naming.required(table, "time"), model=naming.optional(table, "model"))
 
     def has_labels(self) -> bool:
         if self.model.outcomes or self._logged is None:
@@ -179,3 +190,7 @@ def absent_label(model: Model, role: Role) -> float | str | None:
 
 def _loose(field: Field) -> Field:
     return field._replace(role=Role.LOOSE_ID)
+
+
+def _dated_by_file(source: RowSource | None) -> bool:
+    return source is not None and source.dated_by == "file"

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftkeel.sources.rows.aggregation import Cells, Tabulation, bucket_of
-from driftkeel.sources.rows.columns import READABLE_BELOW, spellings
+from driftkeel.sources.rows.columns import READABLE_BELOW
 from driftkeel.sources.rows.grading import Fault
 from driftkeel.sources.rows.relation import Rows
-from driftkeel.sources.rows.sql import value, values
+from driftkeel.sources.rows.sql import value, ways_to_write
 from driftkeel.sources.rows.table import Array, Field, Role
 from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.distribution import Distribution
@@ -158,7 +158,7 @@ class Census:
 
 def _among(text: str, names: Iterable[str]) -> str:
     """The text where it is one of the names, so that ids neither leave the engine nor swell the result."""
-    known = values(spellings(sorted(names))) or "NULL"
+    known = ways_to_write(sorted(names))
     kept = f"{text} IS NULL OR {text} IN ({known}) OR trim({text}) IN ({known})"
     return f"CASE WHEN {kept} THEN {text} ELSE {value(OTHER)} END"
 

@@ -1,10 +1,8 @@
 """A stored column as the SQL expression that its role needs, in any dialect."""
 
-from collections.abc import Iterable
-
-from driftkeel.sources.rows.sql import DUCKDB, SQLITE, Dialect, values
+from driftkeel.sources.rows.sql import DUCKDB, SQLITE, Dialect, values, ways_to_write
 from driftkeel.sources.rows.table import Kind, Role
-from driftkeel.summaries.names import BLANKS, MISSING, NEGATIVE_LABELS, POSITIVE_LABELS, class_name
+from driftkeel.summaries.names import BLANKS, MISSING, NEGATIVE_LABELS, POSITIVE_LABELS
 
 # Stands for a value that is neither blank nor readable, so that it is counted and fails no query.
 UNREADABLE = "1e100"
@@ -12,24 +10,7 @@ READABLE_BELOW = 1e99
 # DuckDB's type for each role.
 STORED_AS = dict.fromkeys(Role, "DOUBLE") | {Role.TEXT: "VARCHAR", Role.ID: "BIGINT", Role.LOOSE_ID: "BIGINT"}
 
-_BLANK_CLASSES = sorted(
-    spelling
-    for blank in BLANKS
-    for spelling in {blank, blank.upper(), blank.replace("nan", "NaN")}
-    if class_name(spelling) == MISSING
-)
 _INFINITE = ("inf", "-inf", "infinity", "-infinity")
-
-
-def spellings(names: Iterable[str]) -> list[str]:
-    """The ways in which a source may write these classes."""
-    ways = (
-        way
-        for name in names
-        for way in (name, f"{name}.0", f"{name}.00", name.upper(), name.title(), *_BLANK_CLASSES)
-        if class_name(way) == name
-    )
-    return list(dict.fromkeys(ways))
 
 
 def read_as(role: Role, column: str, kind: Kind, dialect: Dialect) -> str:
@@ -112,4 +93,4 @@ def _compact_id(column: str, kind: Kind, loose: bool) -> str:
         digits = r"-?\d+" if loose else r"(0|-?[1-9]\d*)"
         whole = rf"CASE WHEN regexp_full_match({text}, '{digits}(\.0+)?') THEN TRY_CAST({text} AS BIGINT) END"
     hashed = f"CAST(hash({f'lower({text})' if loose else text}) >> 1 AS BIGINT)"
-    return f"coalesce({whole}, CASE WHEN {text} NOT IN ({values(_BLANK_CLASSES)}) THEN {hashed} END)"
+    return f"coalesce({whole}, CASE WHEN {text} NOT IN ({ways_to_write([MISSING])}) THEN {hashed} END)"

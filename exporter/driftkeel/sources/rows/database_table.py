@@ -23,8 +23,8 @@ _MYSQL_TIMESTAMP = 7
 class DatabaseTable(Table):
     engine: Database
 
-    def __init__(self, database: Database, sql: Sql) -> None:
-        self.engine, self.kinds = database, {}
+    def __init__(self, database: Database, sql: Sql, where: Mapping[str, str]) -> None:
+        self.engine, self.kinds, self.where = database, {}, where
         self.place = f"table {sql.table}" if sql.table else "sql.query"
         if sql.table:
             self._source = ".".join(map(database.dialect.quote, sql.table.split(".")))
@@ -37,7 +37,7 @@ class DatabaseTable(Table):
         self._examples: dict[str, Any] = {}
         self._surveys: dict[Field, tuple[float | None, float]] = {}
 
-    def refresh(self, fields: Collection[Field], now: float, keep: Slice | None = None) -> None:
+    def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
         renew = self._rotation.completes(now) or not self._fields.issuperset(fields)
         try:
             self._look(fields, renew)
@@ -45,7 +45,7 @@ class DatabaseTable(Table):
             self._fields = set()
             raise DataError(f"{self.place}: {error}") from None
 
-    def select(self, fields: Mapping[str, Field], slices: Sequence[Slice] = (Slice(),)) -> str:
+    def _select(self, fields: Mapping[str, Field], slices: Sequence[Slice]) -> str:
         columns = listed({name: self._read(field) for name, field in fields.items()})
         conditions = " OR ".join(f"({self._condition(part)})" for part in slices) or "1 = 0"
         return f"SELECT {columns} FROM {self._source} source WHERE {conditions}"

@@ -15,7 +15,7 @@ from driftkeel.sources.rows.columns import READABLE_BELOW
 from driftkeel.sources.rows.feed import Feed, mature_until
 from driftkeel.sources.rows.fetch import Column, fetch, fetch_table, inferred_columns, taken, with_both_roles
 from driftkeel.sources.rows.relation import Rows
-from driftkeel.sources.rows.sql import listed
+from driftkeel.sources.rows.sql import Query, listed
 from driftkeel.sources.rows.table import Field, Kind, Role, Slice, Table, floats, is_few
 from driftkeel.sources.rows.tables import Tables
 from driftkeel.summaries.arrays import Floats
@@ -83,15 +83,14 @@ def labeled_rows(
 
 def time_span(name: str, model: Model, folder: Path) -> tuple[float, float]:
     """The times of the model's first and last prediction."""
-    source = model.predictions
-    assert isinstance(source, RowSource)
-    names = model.columns.under(source.columns)
-    time, owner = Field(names.time, Role.TIME, model.timezone), names.model and Field(names.model, Role.TEXT)
     with Tables(folder) as tables:
-        table = tables.refresh(source, [time, owner] if owner else [time], 0)
-        table.check(table.require(time, "columns.time"))
-        rows = Rows(table, time, model=table.require(owner, "columns.model") if owner else None, models=((name, None),))
-        ends = table.engine.columns(f"SELECT min(t), max(t) FROM ({rows.sql([Slice()], None, {})}) r")
+        rows = replace(Binding(model, "binary", None, tables).bare_predictions(), models=((name, None),))
+        table = rows.table
+        table.check(rows.time)
+        query = Query()
+        ends = table.engine.columns(
+            query.ending(f"SELECT min(t), max(t) FROM {rows.add_to(query, [Slice()], None, {})}")
+        )
     first, last = (float(floats(end)[0]) for end in ends)
     if math.isnan(first):
         raise DataError(f"{table.place} has no predictions of {name}")
@@ -108,7 +107,8 @@ def _fetch_labeled(
         # The relation's own columns are told from features of the same name by identity.
         logged = {alias: field.name for alias, field in named.items() if any(field is mine for mine in own.values())}
         extra = {alias: field for alias, field in named.items() if alias not in logged}
-        return f"SELECT {listed(logged | {alias: alias for alias in extra})} FROM ({rows.sql(slices, now, extra)}) r"
+        stages, columns = Query(), listed(logged | {alias: alias for alias in extra})
+        return stages.ending(f"SELECT {columns} FROM {rows.add_to(stages, slices, now, extra)}")
 
     logged, columns = inferred_columns(
         lambda fields: fetch(rows.table.engine, query, fields), rows.table, own, types, notes

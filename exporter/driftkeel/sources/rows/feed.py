@@ -8,6 +8,7 @@ import numpy as np
 from driftkeel.sources.rows.aggregation import bucket_of
 from driftkeel.sources.rows.relation import Labels
 from driftkeel.sources.rows.rotation import Rotation
+from driftkeel.sources.rows.sql import Query
 from driftkeel.sources.rows.table import Piece, Slice, floats
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.tally import Counts
@@ -22,7 +23,8 @@ _GAPS_TO_DISTRUST_THE_LONGEST = 10
 
 def label_times(labels: Labels, slices: Sequence[Slice], groups: Sequence[str]) -> Floats:
     """The last `label_time` in each group."""
-    sql = f"SELECT max(label_time) FROM ({labels.select(slices)}) feed GROUP BY {', '.join(groups)}"
+    query = Query()
+    sql = query.ending(f"SELECT max(label_time) FROM {labels.add_to(query, slices)} GROUP BY {', '.join(groups)}")
     return floats(labels.table.engine.columns(sql)[0]) if labels.table.size(slices) else np.zeros(0)
 
 

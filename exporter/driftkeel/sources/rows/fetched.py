@@ -24,13 +24,13 @@ class Fetched(Table):
         self._copies: dict[str, tuple[str, bool]] = {}
         self._rotation = rotation.Rotation()
 
-    def refresh(self, fields: Collection[Field], now: float, keep: Slice | None = None) -> None:
+    def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
         """The database's own table is refreshed apart from this."""
         all_due = self._rotation.completes(now)
         for sql in [sql for sql, (_, lasts) in self._copies.items() if all_due or not lasts]:
             self.engine.columns(f"DROP TABLE {self._copies.pop(sql)[0]}")
 
-    def select(self, fields: Mapping[str, Field], slices: Sequence[Slice] = (Slice(),)) -> str:
+    def _select(self, fields: Mapping[str, Field], slices: Sequence[Slice]) -> str:
         # Ids travel as text, and take the form of those that they are joined with here.
         sent = {name: field._replace(role=Role.TEXT) if field.role in _IDS else field for name, field in fields.items()}
         sql = self._remote.select(sent, slices)

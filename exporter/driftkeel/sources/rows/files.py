@@ -50,7 +50,7 @@ class FileTable(Table):
     _text: TextShelf
 
     def __init__(self, local: Local, source: RowSource, place: str, listing: Callable[[], list[Path]]) -> None:
-        self.engine, self.place = local, place
+        self.engine, self.place, self.where = local, place, source.where
         self.kinds, self.pieces = {}, frozenset()
         self.stamps: dict[Path, Stamp] = {}
         self._source, self._listing = source, listing
@@ -58,7 +58,7 @@ class FileTable(Table):
         self._unfinished: list[Path] = []
         self._start([], None)
 
-    def refresh(self, fields: Collection[Field], now: float, keep: Slice | None = None) -> None:
+    def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
         if not self._fields.issuperset(fields) or not _covers(self._keep, keep):
             self._text.clear()
             self._start(fields, keep)
@@ -77,7 +77,7 @@ class FileTable(Table):
         self._text.clear()
         self._start([], None)
 
-    def select(self, fields: Mapping[str, Field], slices: Sequence[Slice] = (Slice(),)) -> str:
+    def _select(self, fields: Mapping[str, Field], slices: Sequence[Slice]) -> str:
         ranks = {path: rank for rank, path in enumerate(self.stamps)}
         queries = []
         for part in slices:

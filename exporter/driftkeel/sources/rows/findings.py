@@ -24,6 +24,8 @@ from driftkeel.summaries.window import Window
 
 T = TypeVar("T", bound=Tally)
 
+_LABELS_TO_DOUBT = 10
+
 NUMBER_MEND = "if it has a decimal comma, set decimal"
 LABEL_MEND = "write 1 and 0, true and false, or yes and no, or set task"
 RANGE_MEND = "divide percentages by 100, or set task to regression"
@@ -125,7 +127,7 @@ def _output_notes(rows: Rows, faults: Floats) -> list[str]:
 def _label_notes(labels: Labels, rows: Counts) -> list[str]:
     place, column = labels.table.place, labels.label.name
     faults, given = _faults(rows), rows.where(rows.cells % 2 == 1).rows
-    if given and _faults(rows.where(rows.cells % 2 == 1))[Fault.STRANGE_LABEL] == given:
+    if given >= _LABELS_TO_DOUBT and _faults(rows.where(rows.cells % 2 == 1))[Fault.STRANGE_LABEL] == given:
         raise DataError(f"{place}: no label in column {column} is one of the baseline's classes; check columns.label")
     mend = LABEL_MEND if labels.label.role is Role.TRUTH else NUMBER_MEND
     fault = f"have no readable label in column {column}"

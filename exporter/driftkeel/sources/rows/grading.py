@@ -2,9 +2,9 @@
 
 from enum import IntEnum
 
-from driftkeel.sources.rows.columns import READABLE_BELOW, spellings
+from driftkeel.sources.rows.columns import READABLE_BELOW
 from driftkeel.sources.rows.relation import Rows
-from driftkeel.sources.rows.sql import Dialect, fold, listed, number, values
+from driftkeel.sources.rows.sql import Dialect, Query, fold, listed, number, ways_to_write
 from driftkeel.summaries.outcomes import CLIP, LossKind
 
 # A probability may pass 0 or 1 by a rounding error.
@@ -22,15 +22,17 @@ class Fault(IntEnum):
     STRANGE_LABEL = 4
 
 
-def graded(rows: Rows, relation: str) -> str:
-    """The relation with `fault`, and with `score` or `guess`; with labels also `hit`, `loss` and `squared_error`.
+def graded(query: Query, rows: Rows, stage: str) -> str:
+    """The stage with `fault`, and with `score` or `guess`; with labels also `hit`, `loss` and `squared_error`.
 
     `hit` is null for a row that adds nothing. Classes without probabilities are compared once they are counted.
     """
-    dialect = rows.table.engine.dialect
-    for layer in _probabilities(rows, dialect) if rows.probabilities else _scores(rows, dialect) if rows.score else []:
-        relation = f"SELECT *, {listed(layer)} FROM ({relation}{dialect.fence * bool(rows.probabilities)}) layer"
-    return relation if rows.predicted is None else f"SELECT *, predicted AS guess, 0 AS fault FROM ({relation}) layer"
+    dialect, layers = rows.table.engine.dialect, [{"guess": "predicted", "fault": "0"}]
+    if rows.predicted is None:
+        layers = _probabilities(rows, dialect) if rows.probabilities else _scores(rows, dialect)
+    for layer in layers:
+        stage = query.stage(f"SELECT *, {listed(layer)} FROM {stage}{dialect.fence * bool(rows.probabilities)}")
+    return stage
 
 
 def _output_faults(lowest: str, highest: str, is_probability: bool) -> str:
@@ -67,7 +69,7 @@ def _probabilities(rows: Rows, dialect: Dialect) -> list[Layer]:
     faults = _output_faults("lowest", "score", True)
     if rows.labels is None:
         return [extremes, {"guess": guess, "fault": f"CASE {faults} ELSE 0 END"}]
-    named = (f"WHEN trim(label) IN ({values(spellings([name]))})" for name, _ in rows.probabilities)
+    named = (f"WHEN trim(label) IN ({ways_to_write([name])})" for name, _ in rows.probabilities)
     truth = f"CASE {' '.join(f'{test} THEN {index}' for index, test in enumerate(named))} END"
     of_label = (
         f"CASE truth {' '.join(f'WHEN {index} THEN {column}' for index, column in enumerate(columns))} ELSE 0 END"

@@ -33,6 +33,7 @@ class HeldOutRows:
     # The rows of each model, where the table names them.
     models: Mapping[str, Ints] | None
     notes: tuple[str, ...]
+    filtered: bool
 
     @classmethod
     def read(cls, table: Table, model: Model, names: Columns) -> "HeldOutRows":
@@ -58,12 +59,22 @@ class HeldOutRows:
             {key: part for (of, key), part in fetched.items() if of == kind} for kind in ("column", "segment")
         )
         return cls(
-            table.place, task, naming, columns, features, split, _rows_by_name(columns.get("model")), tuple(notes)
+            table.place,
+            task,
+            naming,
+            columns,
+            features,
+            split,
+            _rows_by_name(columns.get("model")),
+            tuple(notes),
+            bool(table.where),
         )
 
     def baseline(self, name: str, model: Model, version: str | None) -> tuple[Baseline, tuple[str, ...]]:
         rows = self._of_model(name)._of_version(version)
         notes, columns = list(self.notes), rows.columns
+        if not any(map(len, columns.values())):
+            raise DataError(f"{self.place} has no rows{' that match where' * self.filtered}")
         numbers = {key: rows._output(key, notes) for key in self.naming.output if key != "class"}
         labels = rows._labels(model, notes) if "label" in columns else None
         try:

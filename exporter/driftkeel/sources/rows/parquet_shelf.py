@@ -9,10 +9,10 @@ from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.sources.rows.columns import is_blank, read_as
 from driftkeel.sources.rows.local import Local
-from driftkeel.sources.rows.shelf import ROWS_PER_FILE, measures_of, piece_from
+from driftkeel.sources.rows.shelf import ROWS_PER_FILE, by_file, measures_of, piece_from
 from driftkeel.sources.rows.spellings import lacking, numeric_time, written
-from driftkeel.sources.rows.sql import DUCKDB, listed, values
-from driftkeel.sources.rows.table import Field, Kind, Piece, Role, Slice, find_column
+from driftkeel.sources.rows.sql import DUCKDB, listed, number, values
+from driftkeel.sources.rows.table import FILE_TIME, ORDER, Field, Kind, Piece, Role, Slice, find_column
 from driftkeel.sources.rows.text_file import Stamp
 from driftkeel.sources.rows.times import TimeColumn, in_spans
 
@@ -48,7 +48,7 @@ class ParquetShelf:
             del self._schemas[self._files.pop(path)[1]]
         for path in [path for path in stamps if path not in self._files]:
             try:
-                self._files[path] = stamps[path], self._measure(path)
+                self._files[path] = stamps[path], self._measure(path, stamps[path])
             except DataError as error:
                 raise DataError(f"{path.name}: {error}") from None
 
@@ -61,11 +61,10 @@ class ParquetShelf:
         queries = []
         for schema, paths in alike.items():
             kinds = dict(schema)
-            rank = f"{[ranks[path] for path in paths]}[CAST(file_index AS INTEGER) + 1]"
+            rank = by_file(ranks[path] for path in paths)
             order = f"({rank} * {ROWS_PER_FILE} + file_row_number)" if len(ranks) > 1 else "file_row_number"
-            columns = {
-                name: order if field.role is Role.ORDER else self._read(field, kinds) for name, field in fields.items()
-            }
+            own = {ORDER: order, FILE_TIME: by_file(number(self._files[path][0].modified) for path in paths)}
+            columns = {name: own.get(field) or self._read(field, kinds) for name, field in fields.items()}
             queries.append(f"SELECT {listed(columns)} FROM {_scan(paths)} WHERE {self._condition(part, pieces, kinds)}")
         return " UNION ALL ".join(queries)
 
@@ -76,13 +75,18 @@ class ParquetShelf:
         stored = _timestamps(part.time, kinds)
         return f"{stored.near(part.spans)} AND {exact}" if stored else exact
 
-    def _measure(self, path: Path) -> Piece:
+    def _measure(self, path: Path, stamp: Stamp) -> Piece:
         names, types, *_ = self._local.columns(f"DESCRIBE FROM {_scan([path])}")
         kinds = {
             name: Kind.OTHER if "[" in kind else _KINDS.get(kind.partition("(")[0], Kind.OTHER)
             for name, kind in zip(names, types, strict=True)
         }
-        times = [(self._read(field, kinds), self._is_unreadable(field, kinds)) for field in self._times]
+        times = [
+            (number(stamp.modified), "false")
+            if time == FILE_TIME
+            else (self._read(time, kinds), self._is_unreadable(time, kinds))
+            for time in self._times
+        ]
         measures = self._local.columns(f"SELECT {measures_of(times)} FROM {_scan([path])}")
         piece = piece_from(path, self._times, [column[0] for column in measures])
         self._schemas[piece] = tuple(kinds.items())

@@ -7,7 +7,7 @@ import numpy as np
 
 from driftkeel.sources.rows.aggregation import Cells, bucket_of
 from driftkeel.sources.rows.census import Census
-from driftkeel.sources.rows.sql import DUCKDB, listed
+from driftkeel.sources.rows.sql import DUCKDB, Query, listed
 from driftkeel.sources.rows.table import Slice
 
 _SAMPLED_IDS = 1000
@@ -35,12 +35,14 @@ def repeats(census: Census, slices: Sequence[Slice], now: float | None, keys: Ma
     assert rows.id is not None
     earlier = f"lag(t) OVER (PARTITION BY {', '.join([*who, 'id'])} ORDER BY t)"
     counted = "id IS NOT NULL" + " AND label IS NOT NULL" * bool(rows.labels)
-    paired = f"SELECT *, {earlier} AS earlier FROM ({rows.sql(slices, now, {'id': rows.id})}) r WHERE {counted}"
+    query = Query()
+    source = rows.add_to(query, slices, now, {"id": rows.id})
+    paired = query.stage(f"SELECT *, {earlier} AS earlier FROM {source} WHERE {counted}")
     named = {**who, **keys, "bucket": bucket_of("earlier", census.width)}
     aliases = {f"c{index}": sql for index, sql in enumerate(named.values())}
-    found = f"SELECT {listed(aliases)} FROM ({paired}) paired WHERE earlier IS NOT NULL"
+    found = query.stage(f"SELECT {listed(aliases)} FROM {paired} WHERE earlier IS NOT NULL")
     groups = ", ".join(aliases)
-    return _cells(census, [*named, "rows"], f"SELECT {groups}, count(*) FROM ({found}) found GROUP BY {groups}")
+    return _cells(census, [*named, "rows"], query.ending(f"SELECT {groups}, count(*) FROM {found} GROUP BY {groups}"))
 
 
 def _counts(census: Census, slices: Sequence[Slice], among: str) -> list[tuple[float, float]]:
@@ -49,7 +51,10 @@ def _counts(census: Census, slices: Sequence[Slice], among: str) -> list[tuple[f
     assert rows.id is not None
     columns = ", ".join([*who, "count(*)", "count(DISTINCT id) + count(*) - count(id)"])
     groups = f" GROUP BY {', '.join(who)}" * bool(who)
-    sql = f"SELECT {columns} FROM ({rows.sql(slices, None, {'id': rows.id})}) r WHERE {among}{groups}"
+    query = Query()
+    sql = query.ending(
+        f"SELECT {columns} FROM {rows.add_to(query, slices, None, {'id': rows.id})} WHERE {among}{groups}"
+    )
     cells = _cells(census, [*who, "rows", "ids"], sql)
     return [(float(np.sum(own["rows"])), float(np.sum(own["ids"]))) for *_, own in census.split(cells)]
 

@@ -10,6 +10,11 @@ from driftkeel.sources.rows.table import Field, Piece
 ROWS_PER_FILE = 2**36
 
 
+def by_file(terms: Iterable[object]) -> str:
+    """The term at the place of a row's file among those that one query reads."""
+    return f"[{', '.join(map(str, terms))}][CAST(file_index AS INTEGER) + 1]"
+
+
 def measures_of(times: Iterable[tuple[str, str]], rows: str = "count(*)") -> str:
     """The aggregates that `piece_from` reads, from each time field and the condition that it is unreadable."""
     return ", ".join(

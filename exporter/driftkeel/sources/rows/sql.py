@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from driftkeel.errors import DataError
+from driftkeel.summaries.names import BLANKS, class_name
 
 _VALUE = re.compile("\0([0-9a-f]*)\0")
+_BLANKS = sorted({"NaN", *BLANKS, *map(str.upper, BLANKS)})
 _DECIMAL = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9][0-9]?)?$"
 
 
@@ -17,6 +19,17 @@ def value(text: str) -> str:
 
 def values(texts: Iterable[str]) -> str:
     return ", ".join(map(value, texts))
+
+
+def ways_to_write(classes: Iterable[str]) -> str:
+    """A list of values: each way in which a source may write one of these classes."""
+    ways = (
+        way
+        for name in classes
+        for way in ((name, f"{name}.0", f"{name}.00", name.upper(), name.title()) if name else _BLANKS)
+        if class_name(way) == name
+    )
+    return values(dict.fromkeys(ways)) or "NULL"
 
 
 def bind(sql: str, placeholder: Callable[[str], str]) -> str:
@@ -51,6 +64,22 @@ def fold(pair: str, terms: Sequence[str]) -> str:
 
 def listed(columns: dict[str, str]) -> str:
     return ", ".join(f"{expression} AS {name}" for name, expression in columns.items())
+
+
+class Query:
+    """A query in named stages. SQLite's parser takes only a few subqueries inside one another."""
+
+    def __init__(self) -> None:
+        self._stages: dict[str, str] = {}
+
+    def stage(self, select: str) -> str:
+        """The name by which later stages read this one."""
+        name = f"driftkeel_{len(self._stages)}"
+        self._stages[name] = select
+        return name
+
+    def ending(self, select: str) -> str:
+        return f"WITH {', '.join(f'{name} AS ({stage})' for name, stage in self._stages.items())} {select}"
 
 
 @dataclass(frozen=True)

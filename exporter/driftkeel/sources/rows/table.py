@@ -8,14 +8,16 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftkeel.errors import DataError
-from driftkeel.sources.rows.sql import Dialect
+from driftkeel.sources.rows.sql import Dialect, ways_to_write
 from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.names import class_name
 
 Array = NDArray[Any]
 # The times in `(start, end]`.
@@ -59,6 +61,8 @@ class Field(NamedTuple):
 
 
 ORDER = Field("", Role.ORDER)
+# The time at which a row's file was last written. It needs no column either.
+FILE_TIME = Field("", Role.TIME)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,16 +123,32 @@ class Table(ABC):
     # When it was last written to, where that is known.
     modified: float | None = None
 
-    @abstractmethod
+    # Only rows with these values in these columns are selected.
+    where: Mapping[str, str] = MappingProxyType({})
+
     def refresh(self, fields: Collection[Field], now: float, keep: Slice | None = None) -> None:
         """Catch up with the source, so that those of the fields that it has can be selected.
 
         Rows outside `keep` will not be asked for.
         """
+        filters = [Field(name, Role.TEXT) for name in self.where]
+        self._refresh(list(dict.fromkeys((*fields, *filters))), now, keep)
+        for column in filters:
+            self.require(column, "the key under where")
 
-    @abstractmethod
     def select(self, fields: Mapping[str, Field], slices: Sequence[Slice] = (Slice(),)) -> str:
         """A query for the fields under the given names, from slices that do not overlap."""
+        filters = {f"w{index}": Field(name, Role.TEXT) for index, name in enumerate(self.where)}
+        rows = self._select({**fields, **filters}, slices)
+        ways = (ways_to_write([class_name(wanted)]) for wanted in self.where.values())
+        chosen = " AND ".join(f"trim({name}) IN ({wanted})" for name, wanted in zip(filters, ways, strict=True))
+        return f"SELECT {', '.join(fields)} FROM ({rows}) unfiltered WHERE {chosen}" if filters else rows
+
+    @abstractmethod
+    def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None: ...
+
+    @abstractmethod
+    def _select(self, fields: Mapping[str, Field], slices: Sequence[Slice]) -> str: ...
 
     @abstractmethod
     def earliest(self, time: Field) -> float | None: ...
@@ -143,7 +163,7 @@ class Table(ABC):
 
     def kind(self, column: Field) -> Kind | None:
         """None where there is no such column. An empty file may yet have any."""
-        if not self.kinds:
+        if not self.kinds or column == FILE_TIME:
             return Kind.TEXT
         name = find_column(column.name, self.kinds)
         return None if name is None else self.kinds[name]
@@ -153,7 +173,10 @@ class Table(ABC):
             # Where a file has no header, its first row stands in for one, and rows are never shown.
             names = [name for name in self.kinds if re.fullmatch(r"[^\W\d][\w .-]{0,40}", name)]
             shown = f" (it has {', '.join(names[:12])})" if names and len(names) >= len(self.kinds) - 1 else ""
-            raise DataError(f"{self.place} has no column {column.name}{shown}; set {setting} to its name")
+            batches = ", or if each file is one batch, set dated_by: file" * (
+                setting == "columns.time" and bool(self.pieces)
+            )
+            raise DataError(f"{self.place} has no column {column.name}{shown}; set {setting} to its name{batches}")
         return column
 
 

@@ -64,9 +64,8 @@ class Tables:
             from driftkeel.sources.rows.database import Database
             from driftkeel.sources.rows.database_table import DatabaseTable
 
-            return DatabaseTable(
-                Database.at(source.sql.url.get_secret_value(), self._folder, source.timeout), source.sql
-            )
+            database = Database.at(source.sql.url.get_secret_value(), self._folder, source.timeout)
+            return DatabaseTable(database, source.sql, source.where)
         if source.url:
             from driftkeel.sources.rows.download import HttpDownload
             from driftkeel.sources.rows.s3 import S3Download

@@ -11,10 +11,11 @@ from driftkeel.errors import DataError
 from driftkeel.sources.rows.columns import STORED_AS, is_blank
 from driftkeel.sources.rows.layout import Layout
 from driftkeel.sources.rows.local import Local
-from driftkeel.sources.rows.shelf import ROWS_PER_FILE, measures_of, piece_from
+from driftkeel.sources.rows.shelf import ROWS_PER_FILE, by_file, measures_of, piece_from
 from driftkeel.sources.rows.spellings import day_first_evidence, lacking, written
 from driftkeel.sources.rows.sql import listed
-from driftkeel.sources.rows.table import Field, Kind, Piece, Role, Slice, find_column
+from driftkeel.sources.rows.sql import number as literal
+from driftkeel.sources.rows.table import FILE_TIME, Field, Kind, Piece, Role, Slice, find_column
 from driftkeel.sources.rows.text_file import Stamp, TextFile
 from driftkeel.sources.rows.times import in_spans
 
@@ -57,7 +58,7 @@ class TextShelf:
         return self._files.values()
 
     def update(self, stamps: Mapping[Path, Stamp]) -> None:
-        gone = {path for path, file in self._files.items() if path not in stamps or not file.only_grew(stamps[path])}
+        gone = {path for path, file in self._files.items() if not self._stands(file, stamps.get(path))}
         self._files = {path: file for path, file in self._files.items() if path not in gone}
         changed = [path for path in stamps if path not in self._files or self._files[path].stamp != stamps[path]]
         outdated = {self._last_lines.pop(path) for path in (*gone, *changed) if path in self._last_lines}
@@ -92,6 +93,9 @@ class TextShelf:
             self._local.columns(f"DROP TABLE {self._name}")
         self._files, self._numbers, self._last_lines, self._deleted, self._created = {}, {}, {}, 0, False
         self._next_number = 0
+
+    def _stands(self, file: TextFile, stamp: Stamp | None) -> bool:
+        return stamp is not None and (file.stamp == stamp if FILE_TIME in self._columns else file.only_grew(stamp))
 
     def _order(self, pieces: Sequence[Piece], ranks: Mapping[Path, int]) -> str:
         if len(ranks) == 1:
@@ -132,7 +136,7 @@ class TextShelf:
         return copies
 
     def _insert(self, layout: Layout, batch: Sequence[_Lines]) -> None:
-        found = {field: find_column(field.name, layout.names) for field in self._columns}
+        found = {field: find_column(field.name, layout.names) for field in self._columns if field != FILE_TIME}
         wanted = list(dict.fromkeys(name for name in found.values() if name is not None))
         cells = {field: f"c{wanted.index(name)}" for field, name in found.items() if name is not None}
         lines = layout.query([glob.escape(str(part.copy)) for part in batch], wanted)
@@ -145,6 +149,8 @@ class TextShelf:
         parsed |= {
             f"{self._columns[time]}_blank": is_blank(cells.get(time, "CAST(NULL AS VARCHAR)")) for time in self._times
         }
+        if FILE_TIME in self._columns:
+            parsed[self._columns[FILE_TIME]] = by_file([literal(part.file.stamp.modified) for part in batch])
         first, self._next_number = self._next_number, self._next_number + len(batch)
         rows = f"SELECT {listed({'piece': f'file_index + {first}', 'malformed': 'malformed'} | parsed)} FROM ({lines})"
         if self.keep and self.keep.time:
