@@ -1,0 +1,53 @@
+"""The work of `serve`'s cycles, at the given times. Before the third, the files under new/ arrive."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+from driftkeel.config.loading import load_config
+from driftkeel.evaluate.evaluator import Evaluator
+from driftkeel.metrics.exposition import render
+from driftkeel.metrics.verdicts import verdict_samples
+
+
+def bytes_read():
+    return int(Path("/proc/self/io").read_text().split()[1])
+
+
+def arrive():
+    for path in Path("new").glob("*/*"):
+        target = path.relative_to("new")
+        if target.exists():
+            with target.open("ab") as file:
+                file.write(path.read_bytes().partition(b"\n")[2])
+        else:
+            path.rename(target)
+
+
+def cycle(evaluator, config, now):
+    cpu, wall, read = time.process_time(), time.monotonic(), bytes_read()
+    verdicts = evaluator.evaluate(now)
+    for verdict in verdicts:
+        render(verdict_samples(verdict, config.models[verdict.model]))
+    assert all(verdict.psi.known for verdict in verdicts), verdicts[0].explanation
+    return {
+        "cpu": time.process_time() - cpu,
+        "wall": time.monotonic() - wall,
+        "read": bytes_read() - read,
+        "rows": sum(verdict.psi.samples for verdict in verdicts),
+        "ratio": verdicts[0].outcome and verdicts[0].outcome.ratio,
+    }
+
+
+def main():
+    config = load_config("driftkeel.yml")
+    evaluator, cycles = Evaluator(config), []
+    for number, now in enumerate(map(float, sys.argv[1:])):
+        if number == 2:
+            arrive()
+        cycles.append(cycle(evaluator, config, now))
+    print(json.dumps(cycles))
+
+
+main()

@@ -1,0 +1,2 @@
+def small_and_large(folder, only):
+    return []
