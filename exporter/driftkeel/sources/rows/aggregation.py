@@ -18,7 +18,7 @@ from driftkeel.summaries.distribution import Coded
 FEW_ROWS = 100_000
 _FEW_VALUES = 2_000_000
 _MANY_GRIDS = 8
-_ROWS_PER_FETCH = 1_500_000
+_ROWS_PER_FETCH = 350_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Cells:
     @classmethod
     def of(cls, result: Mapping[str, Array], texts: Collection[str]) -> "Cells":
         coded = {name: Coded.of(column) for name, column in result.items() if name in texts}
-        columns = {name: coded[name].codes if name in coded else floats(column) for name, column in result.items()}
+        columns = {name: coded[name].codes if name in coded else _numbers(column) for name, column in result.items()}
         return cls(columns, {name: column.names for name, column in coded.items()})
 
     def __getitem__(self, name: str) -> Array:
@@ -64,6 +64,12 @@ class Cells:
 
 def bucket_of(time: str, width: float) -> str:
     return f"ceil({time} / {number(width)}) - 1"
+
+
+def places_of(codes: Array, count: int) -> list[Ints]:
+    """For each code below the count, the indexes at which it stands."""
+    small = codes.astype(np.min_scalar_type(count))
+    return np.split(np.argsort(small, kind="stable"), np.bincount(small, minlength=count).cumsum()[:-1])
 
 
 def tabulate(
@@ -107,10 +113,14 @@ def _ungrouped(
     query, columns = Query(), listed({f"c{index}": sql for index, sql in enumerate(wanted)})
     source = graded(query, rows, rows.add_to(query, slices, now, fields))
     result = rows.table.engine.columns(query.ending(f"SELECT {columns} FROM {source}"))
-    found, ones = dict(zip(wanted, result, strict=True)), np.ones(result[0].size)
+    found, ones = dict(zip(wanted, result, strict=True)), np.broadcast_to(1.0, result[0].shape)
     for tabulation in tabulations:
         own = {name: found[sql] for name, sql in tabulation.columns.items()}
         yield tabulation, Cells.of(own | {"rows": ones}, tabulation.texts)
+
+
+def _numbers(column: Array) -> Array:
+    return floats(column) if column.dtype == object else column
 
 
 def _cell(binned: str, model: str, edges: Sequence[tuple[float, ...]]) -> str:
@@ -124,7 +134,9 @@ def _cell(binned: str, model: str, edges: Sequence[tuple[float, ...]]) -> str:
 def _cut(slices: Sequence[Slice], parts: int) -> Iterator[Sequence[Slice]]:
     """The slices in several stretches of time, which bounds the rows that are in memory at once."""
     spans = [span for part in slices for span in part.spans]
-    bounds = np.linspace(min(start for start, _ in spans), max(end for _, end in spans), parts + 1).tolist()
+    first, last = min(start for start, _ in spans), max(end for _, end in spans)
+    # On whole hours, where most grids of buckets are cut too.
+    bounds = [first, *(np.linspace(first, last, parts + 1)[1:-1] // 3600 * 3600).clip(first).tolist(), last]
     for low, high in pairwise(bounds):
         yield [
             replace(

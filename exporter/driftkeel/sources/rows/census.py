@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftkeel.sources.rows.aggregation import Cells, Tabulation, bucket_of
+from driftkeel.sources.rows.aggregation import Cells, Tabulation, bucket_of, places_of
 from driftkeel.sources.rows.columns import READABLE_BELOW
 from driftkeel.sources.rows.grading import Fault
 from driftkeel.sources.rows.relation import Rows
@@ -67,22 +67,18 @@ class Census:
         for tabulation, cells in results:
             for index, member, of_model, own in self.split(cells):
                 for part, tally in self.decoders[tabulation](member, own):
-                    found[index][part].append(tally)
+                    found[index][part] = [in_sequence([*found[index][part], tally])]
                 if tabulation is main:
                     newest[index] = max(newest[index], own["newest"].max(initial=-np.inf))
                     if member.version is not None and self.counts_output:
                         found[index][VERSIONS,].append(_named(of_model, of_model["version"], cells.names["version"]))
-        return [{part: same[0].total(same) for part, same in parts.items()} for parts in found], newest
+        return [{part: in_sequence(same) for part, same in parts.items()} for parts in found], newest
 
     def split(self, cells: Cells) -> Iterator[tuple[int, Member, Cells, Cells]]:
         """Each member with its index, its model's cells and its own."""
-        bounds = [0, cells["rows"].size]
-        if self.rows.model:
-            models = cells["m"].astype(np.uint16)
-            cells = cells.take(np.argsort(models, kind="stable"))
-            bounds = [0, *np.bincount(models, minlength=len(self.rows.models)).cumsum().tolist()]
+        by_model = places_of(cells["m"], len(self.rows.models)) if self.rows.model else None
         for index, member in enumerate(self.members):
-            whole = cells.take(slice(bounds[member.m], bounds[member.m + 1]))
+            whole = cells.take(by_model[member.m]) if by_model else cells
             yield index, member, whole, whole if member.version is None else whole.having("version", member.version)
 
     @property
@@ -154,6 +150,24 @@ class Census:
             return _named(cells, cells["guess"], cells.names["guess"])
         names = (*(name for name, _ in self.rows.probabilities), MISSING)
         return _named(cells, np.nan_to_num(cells["guess"], nan=len(names) - 1), names)
+
+
+def in_sequence(tallies: Sequence[Tally]) -> Tally:
+    """Their sum. Where each begins about where the last one ends, only the buckets that they share are added anew."""
+    total = tallies[0]
+    for later in tallies[1:]:
+        if total.names != later.names or not later.cells.size:
+            total += later
+            continue
+        settled = int(np.searchsorted(total.buckets, later.buckets[0]))
+        rest = total.where(slice(settled, None)) + later
+        total = replace(
+            total,
+            buckets=np.concatenate([total.buckets[:settled], rest.buckets]),
+            cells=np.concatenate([total.cells[:settled], rest.cells]),
+            sums=np.concatenate([total.sums[:, :settled], rest.sums], axis=1),
+        )
+    return total
 
 
 def _among(text: str, names: Iterable[str]) -> str:

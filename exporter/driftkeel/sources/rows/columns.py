@@ -92,5 +92,11 @@ def _compact_id(column: str, kind: Kind, loose: bool) -> str:
         text = f"trim({_text(column, kind, DUCKDB)})"
         digits = r"-?\d+" if loose else r"(0|-?[1-9]\d*)"
         whole = rf"CASE WHEN regexp_full_match({text}, '{digits}(\.0+)?') THEN TRY_CAST({text} AS BIGINT) END"
-    hashed = f"CAST(hash({f'lower({text})' if loose else text}) >> 1 AS BIGINT)"
-    return f"coalesce({whole}, CASE WHEN {text} NOT IN ({ways_to_write([MISSING])}) THEN {hashed} END)"
+    hashed = f"CAST(hash({'lower({0})' if loose else '{0}'}) >> 1 AS BIGINT)"
+    key = f"coalesce({whole}, CASE WHEN {text} NOT IN ({ways_to_write([MISSING])}) THEN {hashed.format(text)} END)"
+    if kind is not Kind.TEXT:
+        return key
+    # Most ids are plainly neither numbers, blanks nor padded, and skip the slower tests.
+    uuid = f"strlen({column}) > 31 AND contains({column}, '-') AND {column} >= '0'"
+    plain = f"strlen({column}) > 4 AND ({column} >= ':' OR {uuid})"
+    return f"CASE WHEN {plain} AND NOT ends_with({column}, ' ') THEN {hashed.format(column)} ELSE {key} END"

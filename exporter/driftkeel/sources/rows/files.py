@@ -62,7 +62,7 @@ class FileTable(Table):
         if not self._fields.issuperset(fields) or not _covers(self._keep, keep):
             self._text.clear()
             self._start(fields, keep)
-        self._keep = self._text.keep = keep
+        self._keep = keep
         stamps = self.look()
         with self._naming_the_place():
             self._update(stamps)
@@ -82,7 +82,7 @@ class FileTable(Table):
         queries = []
         for part in slices:
             chosen = sorted((piece for piece, _ in self._shares(part)), key=lambda piece: ranks[piece.path])
-            for shelf in (self._text, self._parquet):
+            for shelf in (self._text.parsed, self._parquet):
                 if pieces := [piece for piece in chosen if piece in shelf.pieces]:
                     queries.append(shelf.select(fields, part, pieces, ranks))
         nothing = {name: f"CAST(NULL AS {STORED_AS[field.role]})" for name, field in fields.items()}
@@ -95,12 +95,16 @@ class FileTable(Table):
         return min((piece.times[time][0] for piece in self.pieces if time in piece.times), default=None)
 
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
-        malformed = sum(piece.malformed for piece in self.pieces)
+        malformed = sum(piece.malformed for piece in self.pieces) + sum(
+            file.swallowed for file in self._text.files.values()
+        )
         rows = sum(piece.rows for piece in self.pieces) + malformed
         if self._keep:
-            rows = max(rows, sum(file.lines for file in self._text.files))
+            rows = max(rows, sum(file.lines for file in self._text.files.values()))
         notes = [f"{self.place}: {name} is cut short; it may still be being written" for name in self.cut_short]
-        notes += [f"{self.place}: a line of totals is left out"] * any(file.has_footer for file in self._text.files)
+        notes += [f"{self.place}: a line of totals is left out"] * any(
+            file.has_footer for file in self._text.files.values()
+        )
         mend = "check their separators and quotes"
         notes += tolerate(self.place, malformed, rows, "do not fit the header", mend, "are left out")
         if time is None:
@@ -118,13 +122,13 @@ class FileTable(Table):
         """The names of the files that end too early to be whole."""
         return [path.name for path in self._unfinished] + [
             file.path.name
-            for file in self._text.files
+            for file in self._text.files.values()
             if file.cut_short or (file.layout and file.last_line.strip() and not file.layout.is_whole(file.last_line))
         ]
 
     @property
     def ends_in_line_break(self) -> bool:
-        return not any(file.last_line for file in self._text.files)
+        return not any(file.last_line for file in self._text.files.values())
 
     @contextmanager
     def _naming_the_place(self) -> Iterator[None]:
@@ -138,7 +142,7 @@ class FileTable(Table):
 
     def _start(self, fields: Collection[Field], keep: Slice | None) -> None:
         self._fields, self._keep = frozenset(fields), keep
-        self._text = TextShelf(self.engine, self._source, fields, keep)
+        self._text = TextShelf(self.engine, self._source, fields)
         self._parquet = ParquetShelf(self.engine, self._source, fields)
 
     def _update(self, stamps: dict[Path, Stamp]) -> None:
@@ -158,12 +162,12 @@ class FileTable(Table):
         self.stamps = {path: stamp for path, stamp in stamps.items() if path in formats}
         self._parquet.update({path: stamp for path, stamp in self.stamps.items() if formats[path]})
         try:
-            self._text.update({path: stamp for path, stamp in self.stamps.items() if not formats[path]})
+            self._text.update({path: stamp for path, stamp in self.stamps.items() if not formats[path]}, self._keep)
         except (DataError, OSError):
             self._text.clear()
             raise
         self.kinds = self._text.kinds | self._parquet.kinds
-        self.pieces = frozenset((*self._text.pieces, *self._parquet.pieces))
+        self.pieces = frozenset((*self._text.parsed.pieces, *self._parquet.pieces))
 
     def _shares(self, part: Slice) -> Iterator[tuple[Piece, float]]:
         for piece in self.pieces if part.pieces is None else part.pieces:

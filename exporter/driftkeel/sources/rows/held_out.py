@@ -8,6 +8,7 @@ import numpy as np
 from driftkeel.config.model import Model
 from driftkeel.config.rows import Columns
 from driftkeel.errors import DataError
+from driftkeel.sources.rows.aggregation import places_of
 from driftkeel.sources.rows.binding import Naming, absent_label, usual_kind
 from driftkeel.sources.rows.fetch import Column, fetch_table, inferred_columns, readable, taken, with_both_roles
 from driftkeel.sources.rows.findings import LABEL_MEND, NUMBER_MEND, RANGE_MEND
@@ -156,6 +157,5 @@ def _rows_by_name(column: Column | None) -> dict[str, Ints] | None:
     if not isinstance(column, Coded):
         return None
     names = {name: index for index, name in enumerate(dict.fromkeys(column.names))}
-    codes = np.array([names[name] for name in column.names], np.min_scalar_type(len(names)))[column.codes]
-    parts = np.split(np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(names)).cumsum()[:-1])
+    parts = places_of(np.array([names[name] for name in column.names], np.int32)[column.codes], len(names))
     return {name: rows for name, rows in zip(names, parts, strict=False) if rows.size}

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +16,8 @@ _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50
 _USUAL_NAMES = ("id", "time", "score", "class", "label")
 _FOOTERS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
+# Fewer lines than this may be prose that happens to have as many commas as a row.
+_ROWS_IN_A_ROW = 3
 _DEEPEST_KEY = 3
 _SAMPLE = 2**16
 
@@ -34,6 +37,17 @@ class Csv:
         numbers = {find_column(field.name, self.names) for field in fields if field.role is Role.NUMBER}
         rows = (zip(self.names, _cells(line, self.separator), strict=False) for line in text.split("\n", 200)[:200])
         return replace(self, decimal=decimal_mark(cell for row in rows for name, cell in row if name in numbers))
+
+    def swallowed(self, text: str, quoted: bool) -> tuple[int, bool]:
+        """How many lines inside a quoted cell are rows by their shape, and whether a quote is open at the end."""
+        opens, rows, run = re.compile(f'(?:^|[{self.separator}]) ?"(?:[^"]|"")*$'), 0, 0
+        for line in text.split("\n"):
+            if quoted:
+                run = run + 1 if line.count(self.separator) == len(self.names) - 1 else 0
+                rows += run if run == _ROWS_IN_A_ROW else run > _ROWS_IN_A_ROW
+            if line.count('"') % 2:
+                quoted, run = not quoted and bool(opens.search(line)), 0
+        return rows, quoted
 
     def is_whole(self, line: str) -> bool:
         return line.count('"') % 2 == 0 and len(_cells(line, self.separator)) >= len(self.names)

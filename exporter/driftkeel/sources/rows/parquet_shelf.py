@@ -3,13 +3,14 @@
 import glob
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.sources.rows.columns import is_blank, read_as
 from driftkeel.sources.rows.local import Local
-from driftkeel.sources.rows.shelf import ROWS_PER_FILE, by_file, measures_of, piece_from
+from driftkeel.sources.rows.shelf import ROWS_PER_FILE, by_file, piece_from, time_measures
 from driftkeel.sources.rows.spellings import lacking, numeric_time, written
 from driftkeel.sources.rows.sql import DUCKDB, listed, number, values
 from driftkeel.sources.rows.table import FILE_TIME, ORDER, Field, Kind, Piece, Role, Slice, find_column
@@ -81,21 +82,23 @@ class ParquetShelf:
             name: Kind.OTHER if "[" in kind else _KINDS.get(kind.partition("(")[0], Kind.OTHER)
             for name, kind in zip(names, types, strict=True)
         }
-        times = [
-            (number(stamp.modified), "false")
-            if time == FILE_TIME
-            else (self._read(time, kinds), self._is_unreadable(time, kinds))
-            for time in self._times
-        ]
-        measures = self._local.columns(f"SELECT {measures_of(times)} FROM {_scan([path])}")
-        piece = piece_from(path, self._times, [column[0] for column in measures])
+        measures = ["count(*)", *(self._time_measures(time, kinds, stamp) for time in self._times)]
+        measures_found = self._local.columns(f"SELECT {', '.join(measures)} FROM {_scan([path])}")
+        piece = piece_from(path, self._times, [column[0] for column in measures_found])
         self._schemas[piece] = tuple(kinds.items())
         return piece
 
-    def _is_unreadable(self, time: Field, kinds: Mapping[str, Kind]) -> str:
-        if find_column(time.name, kinds) is None or _timestamps(time, kinds):
-            return "false"
-        return f"{self._read(time, kinds)} IS NULL AND NOT {is_blank(self._read(Field(time.name, Role.TEXT), kinds))}"
+    def _time_measures(self, time: Field, kinds: Mapping[str, Kind], stamp: Stamp) -> str:
+        if time == FILE_TIME:
+            return time_measures(number(stamp.modified), "false")
+        if find_column(time.name, kinds) is None:
+            return "'NaN'::DOUBLE, 'NaN'::DOUBLE, 0, 0"
+        if stored := _timestamps(time, kinds):
+            # Of the bare column, these come from the file's footer.
+            first, last = (replace(stored, sql=f"{end}({stored.sql})").seconds for end in ("min", "max"))
+            return f"{first}, {last}, count({stored.sql}), 0"
+        seconds, text = self._read(time, kinds), self._read(Field(time.name, Role.TEXT), kinds)
+        return time_measures(seconds, f"CASE WHEN {seconds} IS NULL THEN NOT {is_blank(text)} END")
 
     def _read(self, field: Field, kinds: Mapping[str, Kind]) -> str:
         name = find_column(field.name, kinds)

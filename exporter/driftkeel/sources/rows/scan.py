@@ -9,7 +9,7 @@ import numpy as np
 
 from driftkeel.sources.rows import rotation
 from driftkeel.sources.rows.aggregation import bucket_of, tabulate
-from driftkeel.sources.rows.census import LOSSES, ROWS, Census, Tallies
+from driftkeel.sources.rows.census import LOSSES, ROWS, Census, Tallies, in_sequence
 from driftkeel.sources.rows.repeats import repeated_shares, repeats
 from driftkeel.sources.rows.table import Piece, Slice, Span
 from driftkeel.summaries.tally import Counts, Tally
@@ -173,7 +173,7 @@ def _renew(found: Found, window: Window, stale: set[int], fresh: Tallies, newest
 
 
 def _add(kept: Tally | None, fresh: Tally) -> Tally:
-    return fresh if kept is None else kept + fresh
+    return fresh if kept is None else in_sequence([kept, fresh])
 
 
 def _merged(spans: Sequence[Span]) -> list[Span]:

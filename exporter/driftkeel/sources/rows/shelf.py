@@ -15,11 +15,9 @@ def by_file(terms: Iterable[object]) -> str:
     return f"[{', '.join(map(str, terms))}][CAST(file_index AS INTEGER) + 1]"
 
 
-def measures_of(times: Iterable[tuple[str, str]], rows: str = "count(*)") -> str:
-    """The aggregates that `piece_from` reads, from each time field and the condition that it is unreadable."""
-    return ", ".join(
-        [rows, *(f"min({time}), max({time}), count({time}), count(*) FILTER ({faulty})" for time, faulty in times)]
-    )
+def time_measures(time: str, unreadable: str) -> str:
+    """The aggregates that `piece_from` takes for each time field, after the count of rows."""
+    return f"min({time}), max({time}), count({time}), count(*) FILTER ({unreadable})"
 
 
 def piece_from(path: Path, times: Sequence[Field], measures: Sequence[float], malformed: int = 0) -> Piece:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from driftkeel.config.rows import RowSource
-from driftkeel.sources.rows.columns import STORED_AS, UNREADABLE, finite, parsed_or_flagged, read_as
+from driftkeel.sources.rows.columns import STORED_AS, UNREADABLE, parsed_or_flagged, read_as
 from driftkeel.sources.rows.sql import DUCKDB, value, values
 from driftkeel.sources.rows.table import Field, Kind, Role
 from driftkeel.sources.rows.times import from_local, zone_offset
@@ -46,7 +46,8 @@ def written_number(text: str, decimal: str | None) -> str:
     plain = f"TRY_CAST({text} AS DOUBLE)"
     if decimal == ",":
         plain = f"CASE WHEN NOT contains({text}, '.') THEN TRY_CAST(replace({text}, ',', '.') AS DOUBLE) END"
-    return parsed_or_flagged(f"coalesce({finite(plain)}, {finite(ornate)})", text)
+    parsed = f"{plain}, CASE WHEN NOT regexp_matches({text}, '[A-DF-Za-df-z]') THEN {ornate} END"
+    return _once(parsed_or_flagged(parsed, text), f"CASE WHEN abs(v) <= {UNREADABLE} THEN v END")
 
 
 def day_first_evidence(text: str) -> str:
@@ -62,7 +63,8 @@ def written_time(text: str, zone: str, time_format: str | None, day_first: bool 
     """Seconds since 1970. Dates such as 01/02/2026 are read only where `day_first` is known."""
     iso = f"epoch_us(TRY_CAST({text} AS TIMESTAMPTZ)) / 1e6"
     if zone != "UTC":
-        iso = f"CASE WHEN regexp_matches({text}, ':.*[-+Z]') THEN {iso} ELSE {from_local(f'({iso})', zone)} END"
+        local = _once(iso, from_local("v", zone))
+        iso = f"CASE WHEN regexp_matches({text}, ':.*[-+Z]') THEN {iso} ELSE {local} END"
     ways = [f"CASE WHEN regexp_full_match({text}, '{_ISO}') THEN {iso} END"]
     if time_format:
         given = f"(epoch_us(try_strptime(trim({text}), {value(time_format)})) / 1e6)"

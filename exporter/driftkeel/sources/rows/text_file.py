@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from driftkeel.errors import DataError
-from driftkeel.sources.rows.layout import Layout, find_layout
+from driftkeel.sources.rows.layout import Csv, Json, Layout, find_layout
 from driftkeel.sources.rows.table import Field
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -43,6 +43,8 @@ class TextFile:
         self.cut_short = False
         self.has_footer = False
         self.lines = 0
+        # Rows that a stray quote has made part of a cell.
+        self.swallowed = 0
         self._encoding = encoding
         self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
         self._resumable = True
@@ -69,11 +71,13 @@ class TextFile:
 
     def copy_new_lines(self, stamp: Stamp, fields: Collection[Field], target: TextIO) -> None:
         """Write the whole lines that are below the header and were not copied before."""
-        self.stamp, quotes, held = stamp, 0, ""
+        self.stamp, quoted, held = stamp, False, ""
         for text in self._decoded():
             lines, newline, self.last_line = (self.last_line + text).rpartition("\n")
             if rows := self._below_header(lines + newline, fields):
-                quotes += rows.count('"')
+                if isinstance(self.layout, Csv) and (quoted or '"' in rows):
+                    swallowed, quoted = self.layout.swallowed(rows, quoted)
+                    self.swallowed += swallowed
                 self.lines += rows.count("\n")
                 # The last row is held back until it is clear that it is no footer.
                 start = rows.rfind("\n", 0, len(rows.rstrip("\n\t ,;|"))) + 1
@@ -81,12 +85,12 @@ class TextFile:
                 held = rows[start:]
             if len(self.last_line) > _LONGEST_LINE and not self.last_line.lstrip().startswith("["):
                 raise DataError(f"a line is longer than the limit of {_LONGEST_LINE:,} characters")
-        if self.layout is None or getattr(self.layout, "array", False):
+        if self.layout is None or (isinstance(self.layout, Json) and self.layout.array):
             self._resumable = False
             held, self.last_line = held + self._below_header(self.last_line + "\n", fields), ""
         self._finish(held, fields, target)
         # An open quote continues in lines that are yet to come.
-        self._resumable &= quotes % 2 == 0 and not self.has_footer
+        self._resumable &= not quoted and not self.has_footer
 
     def _finish(self, held: str, fields: Collection[Field], target: TextIO) -> None:
         if self.layout is None:

@@ -1,0 +1,137 @@
+"""Lines of text, parsed into a DuckDB table that holds only the fields in use."""
+
+import glob
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from driftkeel.config.rows import RowSource
+from driftkeel.sources.rows.columns import STORED_AS, UNREADABLE, is_blank
+from driftkeel.sources.rows.layout import Layout
+from driftkeel.sources.rows.local import Local
+from driftkeel.sources.rows.shelf import ROWS_PER_FILE, by_file, piece_from, time_measures
+from driftkeel.sources.rows.spellings import day_first_evidence, lacking, written
+from driftkeel.sources.rows.sql import listed, number
+from driftkeel.sources.rows.table import FILE_TIME, Field, Piece, Role, Slice, find_column
+from driftkeel.sources.rows.times import in_spans
+
+
+@dataclass(frozen=True)
+class Lines:
+    """New lines of a file, copied to the scratch folder."""
+
+    path: Path
+    modified: float
+    copy: Path
+
+
+class ParsedLines:
+    def __init__(self, local: Local, source: RowSource, fields: Collection[Field]) -> None:
+        self._local, self._source, self._table = local, source, local.new_name()
+        self.columns = {field: f"f{index}" for index, field in enumerate(fields)}
+        self._times = [field for field in fields if field.role is Role.TIME]
+        # For each time field, the order of day and month once any of its dates has shown it.
+        self.day_first: dict[Field, bool] = {}
+        self.pieces: dict[Piece, int] = {}
+        self.deleted_rows = self._next_index = 0
+
+    def insert(self, layout: Layout, batch: Sequence[Lines], keep: Slice | None) -> dict[Lines, Piece]:
+        """Parse lines that share a layout. Those that leave any row become a piece."""
+        found = {field: find_column(field.name, layout.names) for field in self.columns if field != FILE_TIME}
+        wanted = list(dict.fromkeys(name for name in found.values() if name is not None))
+        cells = {field: f"c{wanted.index(name)}" for field, name in found.items() if name is not None}
+        lines = layout.query([glob.escape(str(part.copy)) for part in batch], wanted)
+        parsed = {column: self._parse(field, cells.get(field), layout, batch) for field, column in self.columns.items()}
+        first = self._reserve(len(batch))
+        rows = f"SELECT {listed({'piece': f'file_index + {first}', 'malformed': 'malformed'} | parsed)} FROM ({lines})"
+        if keep and keep.time:
+            rows = f"FROM ({rows}) WHERE coalesce({self.columns[keep.time]} > {number(keep.spans[0][0])}, true)"
+        self._local.columns(f"INSERT INTO {self._table} {rows}")
+        pieces = self._measure(first, batch)
+        for field, cell in cells.items():
+            doubtful = [piece for piece in pieces.values() if piece.unreadable.get(field)]
+            for piece in doubtful if doubtful and self._is_ambiguous(field, cell, lines) else ():
+                piece.ambiguous.add(field)
+        return pieces
+
+    def delete(self, pieces: Collection[Piece]) -> None:
+        if pieces:
+            indexes = ", ".join(str(self.pieces.pop(piece)) for piece in pieces)
+            self._local.columns(f"DELETE FROM {self._table} WHERE piece IN ({indexes})")
+            self.deleted_rows += sum(piece.rows for piece in pieces)
+
+    def clear(self) -> None:
+        if self._next_index:
+            self._local.columns(f"DROP TABLE {self._table}")
+        self.pieces, self.deleted_rows, self._next_index = {}, 0, 0
+
+    def select(
+        self, fields: Mapping[str, Field], part: Slice, pieces: Sequence[Piece], ranks: Mapping[Path, int]
+    ) -> str:
+        conditions = [in_spans(self.columns[part.time], part.spans)] if part.time else []
+        if len(pieces) < len(self.pieces):
+            conditions.append(f"piece IN ({', '.join(str(self.pieces[piece]) for piece in pieces)})")
+        columns = {
+            name: self._order(pieces, ranks) if field.role is Role.ORDER else self._stored(field)
+            for name, field in fields.items()
+        }
+        return f"SELECT {listed(columns)} FROM {self._table} WHERE {' AND '.join(['NOT malformed', *conditions])}"
+
+    def _parse(self, field: Field, cell: str | None, layout: Layout, batch: Sequence[Lines]) -> str:
+        if field == FILE_TIME:
+            return by_file(number(part.modified) for part in batch)
+        if cell is None:
+            return lacking(field)
+        parsed = written(field, cell, self._source, layout.decimal, self.day_first.get(field))
+        flag = f"CASE WHEN NOT {is_blank(cell)} THEN {UNREADABLE} END"
+        return f"coalesce({parsed}, {flag})" if field.role is Role.TIME else parsed
+
+    def _stored(self, field: Field) -> str:
+        return f"nullif({self.columns[field]}, {UNREADABLE})" if field.role is Role.TIME else self.columns[field]
+
+    def _reserve(self, pieces: int) -> int:
+        if not self._next_index:
+            types = "".join(f", {column} {STORED_AS[field.role]}" for field, column in self.columns.items())
+            self._local.columns(f"CREATE OR REPLACE TEMP TABLE {self._table} (piece INTEGER, malformed BOOLEAN{types})")
+        self._next_index += pieces
+        return self._next_index - pieces
+
+    def _measure(self, first: int, batch: Sequence[Lines]) -> dict[Lines, Piece]:
+        times = [
+            time_measures(
+                f"CASE WHEN NOT malformed THEN {self._stored(time)} END",
+                f"NOT malformed AND {self.columns[time]} = {UNREADABLE}",
+            )
+            for time in self._times
+        ]
+        measures = ", ".join(["count(*) FILTER (NOT malformed)", *times])
+        new = f"{self._table} WHERE piece >= {first}"
+        result = self._local.columns(f"SELECT piece, count(*) FILTER (malformed), {measures} FROM {new} GROUP BY piece")
+        pieces = {}
+        for index, malformed, *row in zip(*result, strict=True):
+            lines = batch[index - first]
+            pieces[lines] = piece_from(lines.path, self._times, row, int(malformed))
+            self.pieces[pieces[lines]] = int(index)
+        return pieces
+
+    def _order(self, pieces: Sequence[Piece], ranks: Mapping[Path, int]) -> str:
+        if len(ranks) == 1:
+            return "rowid"
+        by_index = {self.pieces[piece]: ranks[piece.path] for piece in pieces}
+        return (
+            f"({[by_index.get(index, 0) for index in range(max(by_index) + 1)]}[piece + 1] * {ROWS_PER_FILE} + rowid)"
+        )
+
+    def _is_ambiguous(self, field: Field, cell: str, lines: str) -> bool:
+        """Whether the order of day and month matters and cannot be told. Where it can, it is remembered."""
+        if self._source.time_format:
+            return False
+        evidence = self._local.columns(
+            f"SELECT {day_first_evidence('day')} FROM (SELECT DISTINCT left({cell}, 20) AS day FROM ({lines}))"
+        )
+        day, month, either = (bool(count[0]) for count in evidence)
+        if field in self.day_first:
+            return month if self.day_first[field] else day
+        if day != month:
+            self.day_first[field] = day
+        return either
