@@ -8,9 +8,8 @@ from driftkeel.stats.quality import Ranking
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.outcomes import CLIP
 
-_KNOT_LEVELS = (0.05, 0.275, 0.5, 0.725, 0.95)
-# Each further parameter must gain this much log likelihood, which noise does about once in twenty.
-_PRICE = 2.0
+_KNOT_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
+_PRIOR_PRECISION = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +26,7 @@ class Calibration:
         knots = np.interp(_KNOT_LEVELS, np.cumsum(held_out.rows) / held_out.rows.sum(), odds)
         basis = _basis(odds, knots)
         fits = [_maximum_likelihood(basis[:, :size], odds, held_out) for size in (2, basis.shape[1])]
-        coefficients, _ = max([(np.zeros(0), 0.0), *fits], key=lambda fit: fit[1] - _PRICE * fit[0].size)
+        coefficients, _ = max([(np.zeros(0), 0.0), *fits], key=lambda fit: fit[1] - _price(fit[0].size))
         return cls(knots, coefficients)
 
     def expected(self, scores: Floats, rows: Floats) -> Ranking:
@@ -36,6 +35,11 @@ class Calibration:
         if self.coefficients.size:
             odds = odds + _basis(odds, self.knots)[:, : self.coefficients.size] @ self.coefficients
         return Ranking(scores, rows, rows * _chance(odds))
+
+
+def _price(parameters: int) -> float:
+    """The log likelihood that a correction must gain. Noise alone gains half a unit for each parameter."""
+    return 2.5 + 0.75 * parameters if parameters else 0.0
 
 
 def _log_odds(scores: Floats) -> Floats:
@@ -48,7 +52,7 @@ def _chance(log_odds: Floats) -> Floats:
 
 
 def _basis(odds: Floats, knots: Floats) -> Floats:
-    return np.column_stack([np.ones(odds.size), odds, np.maximum(odds[:, None] - knots[1:-1], 0)])
+    return np.column_stack([np.ones(odds.size), odds, np.maximum(odds[:, None] - knots, 0)])
 
 
 def _maximum_likelihood(basis: Floats, odds: Floats, held_out: Ranking) -> tuple[Floats, float]:
@@ -57,14 +61,15 @@ def _maximum_likelihood(basis: Floats, odds: Floats, held_out: Ranking) -> tuple
     def likelihood(coefficients: Floats) -> float:
         corrected = odds + basis @ coefficients
         fit = held_out.positives @ corrected - held_out.rows @ np.logaddexp(0, corrected)
-        return float(fit - coefficients @ coefficients / 2)
+        return float(fit - _PRIOR_PRECISION * coefficients @ coefficients / 2)
 
     coefficients = np.zeros(basis.shape[1])
     start = best = likelihood(coefficients)
     for _ in range(30):
         chance = _chance(odds + basis @ coefficients)
-        gradient = basis.T @ (held_out.positives - held_out.rows * chance) - coefficients
-        curvature = (basis.T * (held_out.rows * chance * (1 - chance))) @ basis + np.eye(coefficients.size)
+        gradient = basis.T @ (held_out.positives - held_out.rows * chance) - _PRIOR_PRECISION * coefficients
+        curvature = (basis.T * (held_out.rows * chance * (1 - chance))) @ basis
+        curvature += _PRIOR_PRECISION * np.eye(coefficients.size)
         step = np.linalg.solve(curvature, gradient)
         while (reached := likelihood(coefficients + step)) < best - 1e-9:
             step /= 2

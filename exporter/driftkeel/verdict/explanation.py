@@ -101,17 +101,16 @@ def _loss(outcome: OutcomeSignal, ratio: float, now: float) -> str:
 
 
 def _harm(insight: Insight, kind: LossKind | None) -> Iterator[str]:
-    before, now = insight.baseline_quality, insight.quality
-    if before and insight.diagnosis:
-        yield _cause(insight.diagnosis, before)
+    before, now = insight.baseline_quality, insight.recent_quality
+    if before and now and insight.diagnosis:
+        yield _cause(insight.diagnosis, before, now)
     elif before and now and kind is not LossKind.BINARY and now.accuracy is not None and before.accuracy is not None:
         yield f"Accuracy is {percent(now.accuracy)}, against {percent(before.accuracy)} at training."
     if (outcomes := insight.segment_outcomes) and outcomes[0].ratio > 1.25 * max(1, outcomes[-1].ratio):
         yield f"It is worst in {outcomes[0].segment} {outcomes[0].value} ({outcomes[0].ratio:.2f} times)."
 
 
-def _cause(diagnosis: Diagnosis, before: Quality) -> str:
-    now = diagnosis.quality
+def _cause(diagnosis: Diagnosis, before: Quality, now: Quality) -> str:
     auc = f"AUC {figure(now.auc, '.2f')}, was {figure(before.auc, '.2f')}"
     observed, predicted, usual = (
         percent(r or 0) for r in (now.observed_rate, now.predicted_rate, before.observed_rate)

@@ -56,19 +56,18 @@ def with_harm(insight: Insight, baseline: Baseline, summary: OutcomeSummary, sig
     if baseline.outcomes is None or summary.losses.rows < _FEWEST_ROWS:
         return insight
     kind, held_out, pooled = baseline.outcomes.kind, _held_out(baseline.outcomes), summary.losses.pooled()
-    diagnosis = None
     if signal.state in (State.WATCH, State.DRIFT):
-        first = (
-            summary.window.buckets.start if signal.onset is None else math.floor(signal.onset / summary.window.width)
-        )
-        diagnosis = _diagnose(held_out, summary.losses.within(range(first, summary.window.buckets.stop)))
+        window = summary.window
+        first = math.floor((window.start if signal.onset is None else signal.onset) / window.width)
+        recent = summary.losses.within(range(first, window.buckets.stop))
+        if recent.rows >= _FEWEST_ROWS:
+            insight = replace(insight, recent_quality=_quality(kind, recent), diagnosis=_diagnose(held_out, recent))
     return replace(
         insight,
         quality=_quality(kind, pooled),
         baseline_quality=held_out.quality,
         calibration=_calibration_curve(Ranking.of(pooled)) if kind is LossKind.BINARY else (),
         segment_outcomes=_segment_outcomes(baseline, summary),
-        diagnosis=diagnosis,
     )
 
 
@@ -123,7 +122,7 @@ def _segment_outcomes(baseline: Baseline, summary: OutcomeSummary) -> tuple[Segm
 
 def _diagnose(held_out: _HeldOut, losses: Losses) -> Diagnosis | None:
     """Compare the labels with what these same scores would have brought at training time."""
-    if held_out.calibration is None or held_out.quality.mean_loss is None or losses.rows < _FEWEST_ROWS:
+    if held_out.calibration is None or held_out.quality.mean_loss is None:
         return None
     seen = Ranking.of(losses)
     promised = held_out.calibration.expected(seen.scores, seen.rows)
@@ -145,4 +144,4 @@ def _diagnose(held_out: _HeldOut, losses: Losses) -> Diagnosis | None:
         cause = Cause.CALIBRATION
     else:
         return None
-    return Diagnosis(cause, _quality(LossKind.BINARY, losses), rate_moved)
+    return Diagnosis(cause, rate_moved)

@@ -71,8 +71,6 @@ class Cause(StrEnum):
 @dataclass(frozen=True)
 class Diagnosis:
     cause: Cause
-    # Since the onset, where there is one.
-    quality: Quality
     # It may have, beside another cause.
     base_rate_moved: bool
 
@@ -88,6 +86,8 @@ class Insight:
     expected: Quality | None = None
     quality: Quality | None = None
     baseline_quality: Quality | None = None
+    # While outcomes are worse: since the onset, where there is one. The diagnosis is about the same rows.
+    recent_quality: Quality | None = None
     calibration: tuple[CalibrationPoint, ...] = ()
     segment_outcomes: tuple[SegmentOutcome, ...] = ()
     diagnosis: Diagnosis | None = None
