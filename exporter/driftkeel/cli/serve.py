@@ -7,7 +7,6 @@ import argparse
 import logging
 import os
 import queue
-import secrets
 import signal
 import threading
 import time
@@ -15,7 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from driftkeel.atomic import write_atomically
+from driftkeel.cli.logs import log_to_stderr
 from driftkeel.cli.options import add_config, duration_argument
 from driftkeel.config.loading import load_config
 from driftkeel.errors import ConfigError, DataError
@@ -25,6 +24,7 @@ from driftkeel.service.reload import Reloader, signature_of
 from driftkeel.service.upkeep import Upkeep
 from driftkeel.store.shard import Shard
 from driftkeel.web.app import create_app
+from driftkeel.web.bearer import create_token
 from driftkeel.web.server import listen, serve_in_background
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     signals = queue.SimpleQueue[int]()
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _frame: signals.put(received))
-    _log_to_stderr()
+    log_to_stderr()
     path, shard = Path(arguments.config), _shard(arguments.shard)
     signature, config = signature_of(path), load_config(path)
     _prepare_token(config.api.token_file, arguments.create_token)
@@ -101,23 +101,8 @@ def _prepare_token(path: Path | None, create: bool) -> None:
         log.info("the API's write routes are off, since api.token_file is not set")
         return
     try:
-        if create and not path.exists():
-            # Alertmanager runs as another user and must read it, so it is the folder that keeps others out.
-            path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
-            write_atomically(path, f"{secrets.token_urlsafe(32)}\n".encode(), 0o644)
+        if create:
+            create_token(path)
         read_secret(path)
-    except OSError as error:
-        raise ConfigError(f"api.token_file: {path}: {error.strerror}") from None
     except DataError as error:
         raise ConfigError(f"api.token_file: {error}; write a token there, or pass --create-token") from None
-
-
-def _log_to_stderr() -> None:
-    formatter = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
-    formatter.converter = time.gmtime
-    handler = logging.StreamHandler()
-    handler.setFormatter(formatter)
-    # Libraries log addresses, headers and rows, so only our own lines are let through.
-    handler.addFilter(logging.Filter("driftkeel"))
-    logging.basicConfig(handlers=[handler])
-    logging.getLogger("driftkeel").setLevel(logging.INFO)

@@ -1,7 +1,7 @@
 """Checks a firing alert against the exporter's own verdict, which is what decides."""
 
 import time
-from collections.abc import Mapping
+from dataclasses import dataclass
 
 from driftkeel.retrain.lifecycle import Result
 from driftkeel.service.exporter import Exporter
@@ -10,8 +10,18 @@ from driftkeel.store.errors import StoreError
 SIGNALS = {"ModelDataDrift": "psi", "ModelOutcomeDrift": "outcome"}
 
 
-def act_on(labels: Mapping[str, str], exporter: Exporter) -> Result:
-    model, signal = labels.get("model", ""), SIGNALS.get(labels.get("alertname", ""))
+@dataclass(frozen=True)
+class AlertLabels:
+    """Users' own rules may lack `baseline`, or even `version`."""
+
+    alertname: str = ""
+    model: str = ""
+    version: str | None = None
+    baseline: str | None = None
+
+
+def act_on(labels: AlertLabels, exporter: Exporter) -> Result:
+    model, signal = labels.model, SIGNALS.get(labels.alertname)
     if signal and model in exporter.whole_config.models and not exporter.shard.owns(model):
         return Result.WRONG_SHARD
     policy = exporter.target_of(model)
@@ -20,12 +30,7 @@ def act_on(labels: Mapping[str, str], exporter: Exporter) -> Result:
     verdicts = exporter.board.verdicts(model)
     if not verdicts:
         return Result.UNAVAILABLE
-    meant = [
-        verdict
-        for verdict in verdicts
-        if labels.get("version", verdict.version) == verdict.version
-        and labels.get("baseline", verdict.baseline_id) == verdict.baseline_id
-    ]
+    meant = [v for v in verdicts if labels.version in (None, v.version) and labels.baseline in (None, v.baseline_id)]
     # The alert's own signal must drift: the other one's alert may be silenced.
     drifting = next((verdict for verdict in meant if signal in verdict.drifting), None)
     if drifting is None:

@@ -146,8 +146,8 @@ def forget_departed(store: Store, shard: Shard, present: Collection[str], now: f
             if precious and now - left_at < KEPT_AFTER_LEAVING:
                 store.baselines.stage(model, replace(history, left_at=left_at))
             else:
-                store.baselines.stage(model, History())
-                store.retrains.stage(model, Retrains())
+                store.baselines.drop(model)
+                store.retrains.drop(model)
 
 
 def _check_fit(baseline: Baseline, model: Model) -> None:

@@ -47,17 +47,18 @@ class Exporter:
         self.board = Board({"shard": str(shard.index)} if shard.count > 1 else {})
         # Set when there may be something new to save, show or deliver.
         self.stirred = threading.Event()
-        self.reload_ok = True
+        self.config_fault: str | None = None
         self._stale_after = stale_after
         self._started = time.monotonic()
         self._alerts = Counter[Result]()
         self._shown: dict[str, object] = {}
         self._lock = threading.RLock()
         self._install(config)
+        self._awaited = set(self.config.models)
 
     @property
     def ready(self) -> bool:
-        return time.monotonic() - self._started > LONGEST_START or all(map(self.board.verdicts, self.config.models))
+        return time.monotonic() - self._started > LONGEST_START or not self._awaited
 
     def start(self) -> None:
         self.scheduler.start()
@@ -131,6 +132,7 @@ class Exporter:
                 self.scheduler.hasten(model, SETTLING_SECONDS)
         self.board.publish(verdicts, duration, time.time())
         self.show(verdicts)
+        self._awaited.difference_update(verdicts)
 
     def _advance(self, model: str, verdicts: Iterable[Verdict]) -> None:
         revision = self.store.retrains.revision
@@ -154,7 +156,7 @@ class Exporter:
         yield names.MODELS, {}, len(self.config.models)
         yield names.SHARDS, {"shard": str(self.shard.index)} if self.shard.count > 1 else {}, self.shard.count
         yield names.INTERVAL, {}, self.config.interval
-        yield names.RELOAD_OK, {}, self.reload_ok
+        yield names.RELOAD_OK, {}, self.config_fault is None
         yield names.STORE_OK, {}, self.store.fault is None
         for result in Result:
             yield names.ALERTS, {"result": result}, self._alerts[result]

@@ -38,9 +38,9 @@ class Reloader:
         try:
             self._exporter.reconfigure(load_config(self._path))
         except DriftkeelError as error:
-            self._exporter.reload_ok = False
+            self._exporter.config_fault = "The changed config was refused, and the old one stays in force. See the log."
             log.error("the old config stays in force: %s", error)
         else:
-            self._exporter.reload_ok = True
+            self._exporter.config_fault = None
             log.info("reloaded %s", self._path)
         self._exporter.show()

@@ -28,7 +28,6 @@ class Table(Generic[T]):
         self._name = name
         self._codec: TypeAdapter[T] = TypeAdapter(kind)
         self._empty: T = kind()
-        # Replaced whole by a reload, and never changed in a way that a reader could see half of.
         self._documents: dict[str, T] = {}
         self._unsaved: set[str] = set()
         self._pending: dict[str, T] = {}
@@ -52,34 +51,37 @@ class Table(Generic[T]):
             self._unsaved.add(model)
             self.revision += 1
 
+    def drop(self, model: str) -> None:
+        """Like `stage`. Only the model's owner may do it."""
+        if self._documents.pop(model, None) is not None:
+            self._unsaved.add(model)
+            self.revision += 1
+
     @property
     def has_unsaved(self) -> bool:
         return bool(self._unsaved)
 
     def load(self, connection: sqlite3.Connection, shard: Shard) -> None:
         rows = connection.execute(f"SELECT model, document FROM {self._name}").fetchall()
-        stored = {model: self._codec.validate_json(document) for model, document in rows}
-        # What we know and the file lacks was lost with a file that has been removed.
-        self._unsaved |= {model for model in self._documents.keys() - stored.keys() if shard.owns(model)}
-        self._documents = stored | {model: self._documents[model] for model in self._unsaved}
+        stored = {model: self._codec.validate_json(text) for model, text in rows if model not in self._unsaved}
+        # What we own and the file lacks was lost with a file that has been removed.
+        self._unsaved |= set(filter(shard.owns, self._documents.keys() - stored.keys()))
+        self._documents = stored | {model: self[model] for model in self._unsaved & self._documents.keys()}
         self.revision += 1
 
     def save(self, connection: sqlite3.Connection) -> None:
-        for model, document in ({model: self[model] for model in self._unsaved} | self._pending).items():
-            if document == self._empty:
+        for model, document in ({model: self._documents.get(model) for model in self._unsaved} | self._pending).items():
+            if document is None:
                 connection.execute(f"DELETE FROM {self._name} WHERE model = ?", (model,))
             else:
                 text = self._codec.dump_json(document, exclude_defaults=True).decode()
                 connection.execute(f"REPLACE INTO {self._name} VALUES (?, ?)", (model, text))
 
     def end_transaction(self, committed: bool) -> None:
-        if committed and (self._pending or self._unsaved):
+        if committed:
             self._documents.update(self._pending)
-            for model in {*self._pending, *self._unsaved}:
-                if self[model] == self._empty:
-                    del self._documents[model]
             self._unsaved.clear()
-            self.revision += 1
+            self.revision += bool(self._pending)
         self._pending.clear()
 
 

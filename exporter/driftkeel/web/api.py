@@ -1,38 +1,38 @@
 """The JSON API. Reading is open, as the metrics are; writing needs the bearer token."""
 
 import time
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from flask import Blueprint, abort, request
 from flask.typing import ResponseReturnValue
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field
 
 from driftkeel import limits
 from driftkeel.evaluate.report import verdict_json
 from driftkeel.retrain.lifecycle import Result
 from driftkeel.retrain.payload import request_json
-from driftkeel.service.alerts import act_on
+from driftkeel.service.alerts import AlertLabels, act_on
 from driftkeel.service.exporter import Exporter
 from driftkeel.store.history import History, Kept
 from driftkeel.store.request import Stage
 from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.window import iso_time
 from driftkeel.web.bearer import require_bearer
+from driftkeel.web.bodies import body, parsed
 
 ALERTS_BYTES = 4 * 2**20
 RESULT_BYTES = 2**16
 DETAIL_CHARACTERS = 500
 
-M = TypeVar("M", bound=BaseModel)
-
 
 class _Alert(BaseModel):
     status: str
-    labels: dict[str, str]
+    labels: AlertLabels
 
 
 class _Notification(BaseModel):
-    alerts: list[_Alert]
+    # An error for each of a million bad entries would take gigabytes.
+    alerts: list[_Alert] = Field(fail_fast=True)
 
 
 class _Report(BaseModel):
@@ -67,7 +67,7 @@ class Api:
 
     def put_baseline(self, model: str) -> ResponseReturnValue:
         self._known_history(model)
-        baseline = Baseline.from_json(_body(limits.BASELINE_BYTES))
+        baseline = Baseline.from_json(body(limits.BASELINE_BYTES))
         history = self._exporter.baselines.push(model, baseline, request.args.get("replaces"), time.time())
         self._exporter.follow_new_baseline(model)
         return _history_json(history)
@@ -79,16 +79,16 @@ class Api:
         return _history_json(history)
 
     def alerts(self) -> ResponseReturnValue:
-        firing = [alert.labels for alert in _parsed(_Notification, ALERTS_BYTES).alerts if alert.status == "firing"]
+        firing = [alert.labels for alert in parsed(_Notification, ALERTS_BYTES).alerts if alert.status == "firing"]
         results = [act_on(labels, self._exporter) for labels in firing]
         self._exporter.count_alerts(results)
-        self._exporter.show({labels.get("model", "") for labels in firing})
+        self._exporter.show({labels.model for labels in firing})
         self._exporter.stirred.set()
         status = 503 if Result.UNAVAILABLE in results else 421 if Result.WRONG_SHARD in results else 200
         return {"results": results}, status
 
     def result(self, request_id: str) -> ResponseReturnValue:
-        report, desk = _parsed(_Report, RESULT_BYTES), self._exporter.desk
+        report, desk = parsed(_Report, RESULT_BYTES), self._exporter.desk
         found = next((r for r in desk.requests() if r.id == request_id), None) or abort(404, "no such request")
         detail = "".join(c if c.isprintable() else " " for c in (report.detail or "")[:DETAIL_CHARACTERS])
         ended = desk.report(found, Stage(report.status), detail, time.time())
@@ -110,20 +110,6 @@ class Api:
         if not exporter.store.baselines[model].slots:
             abort(503, "the model's baseline has not been read yet; try again")
         return exporter.store.baselines[model]
-
-
-def _body(most: int) -> bytes:
-    if (request.content_length or 0) > most:
-        abort(413, f"the body may be at most {most:,} bytes")
-    return request.get_data(cache=False)
-
-
-def _parsed(kind: type[M], most: int) -> M:
-    try:
-        return kind.model_validate_json(_body(most))
-    except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        abort(400, f"{'.'.join(map(str, first['loc']))[:100] or 'the body'}: {first['msg']}")
 
 
 def _history_json(history: History) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """The exporter's routes, and its errors as JSON."""
 
-from flask import Flask, Response
+import time
+
+from flask import Flask, Response, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
@@ -10,14 +12,23 @@ from driftkeel.retrain.lifecycle import Conflict
 from driftkeel.service.exporter import Exporter
 from driftkeel.store.errors import StoreError
 from driftkeel.web.api import Api
+from driftkeel.web.bodies import refusal
+from driftkeel.web.status import render_status
 
 
 def create_app(exporter: Exporter) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.register_blueprint(Api(exporter).routes)
-    app.register_error_handler(HTTPException, _refusal)
+    app.register_error_handler(HTTPException, refusal)
     app.register_error_handler(DriftkeelError, _problem)
+
+    @app.get("/")
+    def status() -> str:
+        waiting = [model for model in exporter.config.models if not exporter.board.verdicts(model)]
+        problems = [problem for problem in (exporter.config_fault, exporter.store.fault) if problem]
+        chosen = request.args.get("model")
+        return render_status(exporter.verdicts(), exporter.desk.requests(), time.time(), chosen, waiting, problems)
 
     @app.get("/metrics")
     def metrics() -> Response:
@@ -33,11 +44,6 @@ def create_app(exporter: Exporter) -> Flask:
         return Response(text, status, mimetype="text/plain")
 
     return app
-
-
-def _refusal(error: HTTPException) -> ResponseReturnValue:
-    headers = {"WWW-Authenticate": "Bearer"} if error.code == 401 else {}
-    return {"error": error.description}, error.code or 500, headers
 
 
 def _problem(error: DriftkeelError) -> ResponseReturnValue:

@@ -1,0 +1,15 @@
+import pytest
+
+from tests.support.exporter import Site
+from tests.support.target import Target
+
+
+@pytest.fixture
+def target():
+    with Target() as server:
+        yield server
+
+
+@pytest.fixture
+def site(tmp_path, target):
+    return Site(tmp_path, target.url)
