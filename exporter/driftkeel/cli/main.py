@@ -1,6 +1,7 @@
 """Picks the subcommand, and turns errors that a user can mend into messages."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -29,7 +30,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Idle BLAS threads spin at start-up, and cost more than all of our small matrices together.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     words = list(sys.argv[1:] if argv is None else argv)
+    # What imports create lives to the end, so the collector need not walk it again and again.
+    gc.disable()
     arguments = _parser(_command_in(words)).parse_args(words)
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
     try:
         return int(arguments.run(arguments))
     except DriftkeelError as error:

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-
-from prometheus_client.utils import floatToGoString
+from functools import lru_cache
 
 from driftkeel.metrics.metric import Metric
 
@@ -18,10 +17,12 @@ _ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 def render(samples: Iterable[Sample]) -> Rendered:
     """Each metric's sample lines."""
     lines: defaultdict[Metric, list[str]] = defaultdict(list)
+    previous, pairs = None, ""
     for metric, labels, value in samples:
-        pairs = ",".join([f'{name}="{text.translate(_ESCAPES)}"' for name, text in labels.items()])
-        lines[metric].append(f"{metric.name}{{{pairs}}} " if pairs else f"{metric.name} ")
-        lines[metric].append(floatToGoString(value) + "\n")  # type: ignore[no-untyped-call]
+        # Most of a model's samples share one dict of labels.
+        if labels is not previous:
+            previous, pairs = labels, "{" + ",".join(map(_pair, labels.items())) + "}" if labels else ""
+        lines[metric].append(f"{metric.name}{pairs} {float(value)!r}\n")
     return {metric: "".join(parts).encode(errors="replace") for metric, parts in lines.items()}
 
 
@@ -35,3 +36,8 @@ def assemble(parts: Iterable[Rendered]) -> bytes:
     for metric, blocks in families.items():
         chunks += [f"# HELP {metric.name} {metric.help}\n# TYPE {metric.name} {metric.kind}\n".encode(), *blocks]
     return b"".join(chunks)
+
+
+@lru_cache(maxsize=4096)
+def _pair(label: tuple[str, str]) -> str:
+    return f'{label[0]}="{label[1].translate(_ESCAPES)}"'
