@@ -14,6 +14,9 @@ _WILD_ROWS = 4
 _BULK = 0.95
 _LEVEL_STEP = 1.5
 _STRATA = 12
+_SWING_PERIODS = 6
+_FEWEST_SWING_BLOCKS = 10
+_SWING_OVER_NOISE = 1.6
 _SUREST_SCORE = 1e-4
 # Turns from "scores rank worse" (0) towards "there are more positives" (90) or fewer (-90).
 _ANGLES = np.radians([0, 45, -45, 90, -90])
@@ -56,6 +59,27 @@ class History:
     def mean_loss_from(self, starts: Ints) -> Floats:
         mean: Floats = (self.loss_before[-1] - self.loss_before[starts]) / self.rows_from(starts)
         return mean
+
+    def mean_loss_of_parts(self, starts: Ints, parts: int) -> Floats:
+        """By part and start, where each stretch is cut into parts with equally many rows."""
+        rows = self.rows_from(starts) / parts
+        edges = self.rows_before[starts] + np.arange(parts + 1)[:, None] * rows
+        means: Floats = np.diff(np.interp(edges, self.rows_before, self.loss_before), axis=0) / rows
+        return means
+
+    def swing(self, error: float) -> float:
+        """The usual step in mean loss between blocks of periods, or 0 where sampling could explain it.
+
+        `error` is that of the window's mean. The two largest steps are left out, since a single change makes them.
+        """
+        rows, losses = np.diff([self.rows_before[1::_SWING_PERIODS], self.loss_before[1::_SWING_PERIODS]])
+        if rows.size < _FEWEST_SWING_BLOCKS:
+            return 0.0
+        squares = np.diff(losses / rows) ** 2
+        noise = error**2 * rows.sum() * (1 / rows[1:] + 1 / rows[:-1])
+        usual = np.argsort(squares / noise)[:-2]
+        stands_out = (squares / noise)[usual].mean() > _SWING_OVER_NOISE
+        return float(np.sqrt(squares[usual].mean())) if stands_out else 0.0
 
     def rows_from(self, starts: Ints) -> Floats:
         rows: Floats = self.rows_before[-1] - self.rows_before[starts]

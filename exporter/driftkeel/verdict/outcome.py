@@ -6,12 +6,13 @@ from driftkeel.stats.ratio import MeanLoss, loss_ratio, ratio_interval
 from driftkeel.stats.sequential_tables import History
 from driftkeel.summaries.outcomes import BaselineOutcomes
 from driftkeel.summaries.readings import OutcomeSummary
-from driftkeel.verdict.outcome_change import ChangeSearch
+from driftkeel.verdict.outcome_change import ChangeSearch, ratio_that_matters
 from driftkeel.verdict.signals import OutcomeSignal, Reason, Rules, State
+from driftkeel.verdict.wording import counted
 
 FEWEST_LABELS = 30
 
-_WATCHED_EVIDENCE = 0.7
+_WATCHED_EVIDENCE = 0.85
 
 
 def judge_outcomes(baseline: BaselineOutcomes, summary: OutcomeSummary, rules: Rules) -> OutcomeSignal:
@@ -20,22 +21,25 @@ def judge_outcomes(baseline: BaselineOutcomes, summary: OutcomeSummary, rules: R
     losses, rows = summary.losses, summary.losses.rows
     if not rows:
         return replace(signal, reason=Reason.NO_DATA, detail="no labeled predictions in the window")
-    if rows < FEWEST_LABELS:
-        detail = f"{rows:.0f} label{'s' * (rows != 1)}, and {FEWEST_LABELS} are needed"
-        return replace(signal, reason=Reason.TOO_FEW, detail=detail)
+    independent = signal.effective_samples or rows
+    if independent < FEWEST_LABELS:
+        sample = counted(independent, "labeled id" if independent < rows else "label")
+        return replace(signal, reason=Reason.TOO_FEW, detail=f"{sample}, and {FEWEST_LABELS} are needed")
     usual = MeanLoss.of(baseline.losses, baseline.kind)
-    current = MeanLoss.of(losses, baseline.kind, signal.effective_samples)
-    history = History.of(baseline.losses, losses, (signal.effective_samples or rows) / rows)
+    current = MeanLoss.of(losses, baseline.kind, independent)
+    history = History.of(baseline.losses, losses, independent / rows)
     change = ChangeSearch(history, baseline.kind, usual, current, summary.window, rules.outcome).run()
-    ratio = loss_ratio(usual, current)
-    signal = replace(signal, ratio=ratio, interval=ratio_interval(usual, current), evidence=change.evidence)
+    ratio, interval = loss_ratio(usual, current), ratio_interval(usual, current)
+    signal = replace(signal, ratio=ratio, interval=interval, evidence=change.evidence)
     if change.bucket is not None and change.mean_loss_since is not None:
         onset, since = summary.window.start_of(change.bucket), change.mean_loss_since / usual.divisor
         return replace(signal, state=State.DRIFT, onset=onset, ratio_since_onset=since)
     if ratio >= rules.outcome:
         return replace(signal, state=State.WATCH, detail="the ratio is at the threshold, but noise could explain it")
+    if interval[0] >= ratio_that_matters(rules.outcome):
+        return replace(signal, state=State.WATCH, detail="the loss is higher, but the model is not lastingly worse yet")
     if change.evidence >= _WATCHED_EVIDENCE:
-        return replace(signal, state=State.WATCH, detail="the loss has risen, but not yet surely or by enough")
+        return replace(signal, state=State.WATCH, detail="the loss seems to have risen lately")
     return replace(signal, state=State.STABLE)
 
 

@@ -17,10 +17,17 @@ _YEAR = 365 * _DAY
 # Both are set by simulation, for at most 1% of stable models paging in a year of checks every minute.
 _LEAST_EVIDENCE = 10.2
 _EVIDENCE_PER_FOLD = 0.75
-# The part of the way from 1 to the threshold at which a lasting change matters: 1.09 for 1.3.
-_MATTERS = 0.3
+# Where the loss swings anyway, as with the weather, a change must dwarf the swings,
+# or matter in the window as a whole, even without its worst parts.
+_STARK_SWINGS = 15
+_PARTS, _WORST_PARTS = 7, 3
 # Stretches this many periods long are tried. Lengths in between add almost no evidence.
 _LENGTHS = np.unique(np.round(1.25 ** np.arange(60))).astype(np.int64)
+
+
+def ratio_that_matters(threshold: float) -> float:
+    """The least ratio at which a lasting change is drift: 1.09 for a threshold of 1.3."""
+    return 1 + 0.3 * (threshold - 1)
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class ChangeSearch:
 
     def _tables(self) -> list[tuple[Table, float]]:
         """Each table, with the ratio that a change in it must reach."""
-        matters = 1 + _MATTERS * (self.threshold - 1)
+        matters = ratio_that_matters(self.threshold)
         if self.kind is not LossKind.BINARY:
             return [(self.history.by_loss(), matters)]
         # Scores that move to where outcomes are less certain raise the loss of a model that is as right as ever.
@@ -63,7 +70,7 @@ class ChangeSearch:
     def _strength(self, table: Table, size: float, starts: Ints) -> float:
         evidence = table.evidence(starts) / self._limits(starts)
         sequential = (evidence / table.dispersion(starts, self.history.buckets * self.window.width / _DAY)).max(axis=0)
-        progress = self._progress(table, size, starts) * ~self._over(size, starts)
+        progress = self._progress(table, size, starts) * self._lasting(size, starts)
         strength = float(np.minimum(sequential, np.where(progress < 1, progress, np.inf)).max())
         # At the threshold, the window as a whole counts however its losses are spread in time.
         at_threshold = self.current.mean >= self.threshold * self.baseline.divisor
@@ -89,14 +96,16 @@ class ChangeSearch:
         usual = self.baseline.divisor
         return np.clip(earlier, usual * np.exp(-2 * self.baseline.relative_error), usual)
 
-    def _over(self, size: float, starts: Ints) -> Bools:
-        """Whether a stretch's later half is clearly back below the size."""
-        history = self.history
-        middle = history.rows_before[-1] - history.rows_from(starts) / 2
-        halves = np.searchsorted(history.rows_before, middle, side="right") - 1
-        error = self.current.error * np.sqrt(history.rows_from(np.array([1])) / history.rows_from(halves))
-        over: Bools = history.mean_loss_from(halves) + 2 * error < size * self._reference(starts)
-        return over
+    def _lasting(self, size: float, starts: Ints) -> Bools:
+        """Not where a stretch's later half is clearly back below the size, nor where it is one of the usual swings."""
+        history, needed = self.history, size * self._reference(starts)
+        error = self.current.error * np.sqrt(2 * history.rows_from(starts[:1]) / history.rows_from(starts))
+        lasting: Bools = history.mean_loss_of_parts(starts, 2)[-1] + 2 * error >= needed
+        if swing := history.swing(self.current.error):
+            stark = history.mean_loss_from(starts) - needed > _STARK_SWINGS * swing
+            ordinary_parts = np.sort(history.mean_loss_of_parts(starts[:1], _PARTS)[:, 0])[:-_WORST_PARTS]
+            lasting &= stark | (ordinary_parts.mean() >= size * self.baseline.divisor)
+        return lasting
 
     def _onset(self, tables: list[tuple[Table, float]]) -> Ints:
         """The start that best splits the rows, among those that begin a rise that matters."""
