@@ -13,8 +13,11 @@ FEWEST_ROWS = 60
 _FEWEST_OF_EACH_CLASS = 3
 # Candidates are judged on the last part of the changed rows, in steps, each scored by a fit on the rows before it.
 _TRIAL = np.array([0.6, 0.73, 0.87, 1.0])
-# Where else a training window may start, in multiples of the changed rows before or after the onset.
-_OTHER_STARTS = (0.3, -1, -3, -15)
+# Where else a training window may start, in multiples of its length. A later start suits a gradual change.
+_EARLIER, _LATER = (-1, -3, -15), (0.3,)
+# Where each row is echoed by its neighbours, a window needs this many rows for each echo.
+_ROWS_PER_ECHO = 400
+_LONGEST_ECHO = 200
 # A window is thin, and more rows would still clearly help, below this many for each weight of a linear model.
 _AMPLE_ROWS = 400
 _AMPLE_RARER_ROWS = 40
@@ -46,7 +49,7 @@ def train(factory: Factory, rows: Labeled, current_scores: Floats, onset: int) -
         )
     cuts = [onset + int(part * len(changed)) for part in _TRIAL]
     later = rows[cuts[0] :]
-    first, loss = _best_window(factory, rows, onset, cuts)
+    first, loss = _best_window(factory, rows, _starts(rows, current_scores, onset), cuts)
     current = later.losses(current_scores[cuts[0] :]).mean()
     detail = f"log loss {loss:.4f} against the current model's {current:.4f}, on the latest {len(later):,} rows"
     if not loss < current:
@@ -56,21 +59,45 @@ def train(factory: Factory, rows: Labeled, current_scores: Floats, onset: int) -
     return Promotion(fit(factory, window), first, scores, _is_thin(changed), detail)
 
 
-def _best_window(factory: Factory, rows: Labeled, onset: int, cuts: list[int]) -> tuple[int, float]:
-    """The start that does best on later rows, and its loss there."""
+def _starts(rows: Labeled, current_scores: Floats, onset: int) -> list[int]:
+    """Where a training window may start, the best guess first.
+
+    Rows that are correlated in time say less than their number suggests. A short window of them wins any trial held
+    inside the same episode, and fails once that has passed, so it is not offered.
+    """
+    echo = _echo(rows.y[onset:] - current_scores[onset:])
+    guess = max(min(onset, len(rows) - int(_ROWS_PER_ECHO * echo)), 0)
+    steps = (0, *_EARLIER, *(() if echo else _LATER))
+    return list(dict.fromkeys(max(guess + int(step * (len(rows) - guess)), 0) for step in steps))
+
+
+def _best_window(factory: Factory, rows: Labeled, starts: list[int], cuts: list[int]) -> tuple[int, float]:
+    """The start that does best on later rows, and its loss there. The first holds unless beaten by more than noise."""
 
     def trial(first: int) -> Floats:
         scores = [score(fit(factory, rows[first:cut]), rows[cut:end].X) for cut, end in pairwise(cuts)]
         return rows[cuts[0] :].losses(np.concatenate(scores))
 
-    from_onset = trial(onset)
-    best, least = onset, from_onset.mean()
-    for first in sorted({max(onset + int(step * (len(rows) - onset)), 0) for step in _OTHER_STARTS} - {onset}):
-        losses = trial(first)
-        # The onset is the better guess unless another start wins by more than noise.
-        if losses.mean() < min(least, from_onset.mean() - (losses - from_onset).std() / np.sqrt(losses.size)):
-            best, least = first, losses.mean()
+    guessed = trial(starts[0])
+    best, least = starts[0], guessed.mean()
+    for first in starts[1:]:
+        gains = guessed - trial(first)
+        noise = gains.std() * np.sqrt((1 + _echo(gains)) / gains.size)
+        if gains.mean() > noise and guessed.mean() - gains.mean() < least:
+            best, least = first, guessed.mean() - gains.mean()
     return best, float(least)
+
+
+def _echo(errors: Floats) -> float:
+    """How many other rows repeat what one row says: twice the sum of the autocorrelations that stand out from noise."""
+    centred = errors - errors.mean()
+    echo = 0.0
+    for lag in range(1, min(errors.size // 4, _LONGEST_ECHO)):
+        correlation = float(centred[lag:] @ centred[:-lag]) / max(float(centred @ centred), 1e-300)
+        if correlation < 3 / np.sqrt(errors.size):
+            break
+        echo += 2 * correlation
+    return echo
 
 
 def _is_thin(rows: Labeled) -> bool:

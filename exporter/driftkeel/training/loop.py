@@ -55,7 +55,9 @@ class Loop(Policy):
     def _retrain_from(self, verdict: Verdict, seen: int) -> int | None:
         """The onset's row, unless the retrain is held, or was rejected and nothing is new since."""
         window, broken = verdict.train_window, verdict.broken_input
-        if window is None or (window.rows or 0) < self.fewest_labels or (broken and broken.ongoing):
+        if window is None or (window.rows or 0) < self.fewest_labels:
+            return None
+        if broken and (broken.ongoing or not broken.drift_remains):
             return None
         if self._tried_signals.issuperset(verdict.drifting) and not self._doubled(seen):
             return None

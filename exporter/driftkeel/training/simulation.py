@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats, Ints
-from driftkeel.summaries.distribution import Coded
-from driftkeel.summaries.names import binary_label
+from driftkeel.summaries.held_out import binary_labels
 from driftkeel.summaries.outcomes import log_loss
 from driftkeel.training.estimator import Factory, Labeled, checked_factory, score
 from driftkeel.training.features import Encoding
@@ -105,18 +104,6 @@ def replay(
         progress(end - first)
     after = slice(reference_rows, None)
     return Simulation(scores[after], rows.y[after], policy.alarms, policy.promotions, reference_rows, batch_rows)
-
-
-def binary_labels(column: ArrayLike | Coded) -> Floats:
-    """1, 0, or NaN for a blank."""
-    if not isinstance(column, Coded) and np.ndim(column) != 1:
-        raise DataError("y must hold one label per row")
-    coded = column if isinstance(column, Coded) else Coded.of(column)
-    try:
-        labels: Floats = np.array([binary_label(name) for name in coded.names], np.float64)[coded.codes]
-    except ValueError:
-        raise DataError("labels must be 1 and 0, true and false, or yes and no") from None
-    return labels
 
 
 def _inputs(X: Any, reference_rows: int, encode: bool) -> Any:

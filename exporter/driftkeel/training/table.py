@@ -9,9 +9,9 @@ from driftkeel.errors import DataError
 from driftkeel.sources.rows.fetch import Column, taken
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
+from driftkeel.summaries.held_out import binary_labels
 from driftkeel.training.estimator import Labeled
 from driftkeel.training.features import Encoding
-from driftkeel.training.simulation import binary_labels
 from driftkeel.verdict.wording import counted, listed
 
 # What a prediction log holds besides features. The last three would give the answer away.
@@ -42,8 +42,8 @@ def plan_table(
     time = _named(columns, time, "--time") if time else next((n for n in columns if n.lower() == "time"), None)
     try:
         labels = binary_labels(columns[label])
-    except DataError as error:
-        raise DataError(f"{label}: {error}; name another column with --label") from None
+    except DataError:
+        raise DataError(f"{label} must hold 1 and 0, true and false, or yes and no; or give another --label") from None
     order = _order(columns, time, np.flatnonzero(~np.isnan(labels)))
     reference = max(order.size // 10, min(400, order.size // 2)) if reference_rows is None else reference_rows
     names = [_named(columns, name, "--feature") for name in features]
