@@ -2,6 +2,7 @@
 
 import base64
 import json
+import socket
 import ssl
 import subprocess
 import time
@@ -10,7 +11,7 @@ import pytest
 
 from tests.support.counters import DAY, NOW, Monitor, counter
 from tests.support.proxy import proxy
-from tests.support.servers import debian_program, free_port
+from tests.support.servers import debian_program
 
 STEADY = {"m": counter("steady_total")}
 SECRET = "s3cret"
@@ -52,7 +53,6 @@ FAULTS = {
     "closed": (lambda request: True, "the connection failed"),
     "warnings": (with_keys(warnings=[f"remote_read: http://u:{SECRET}@store"]), "partial answer"),
     "isPartial": (with_keys(isPartial=True), "partial answer"),
-    "redirect": (lambda request: request.answer(307, headers={"Location": "http://127.0.0.1:9/"}), "another host"),
 }
 
 
@@ -80,7 +80,17 @@ def test_a_stuck_server_costs_one_timeout_for_all_models(front, fault):
 
 
 def test_a_server_that_is_down():
-    assert "the connection failed" in Monitor(f"http://127.0.0.1:{free_port()}", STEADY).read().message
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        assert "the connection failed" in Monitor(f"http://127.0.0.1:{deaf.getsockname()[1]}", STEADY).read().message
+
+
+def test_a_redirect_to_another_server_is_not_followed(front):
+    with proxy(front.upstream) as other:
+        front.fault = lambda request: request.answer(307, headers={"Location": other.url + request.path})
+        failure = Monitor({"url": front.url, "headers": {"X-Key": SECRET}}, STEADY).read()
+    assert "another host" in failure.message
+    assert not other.requests
 
 
 def test_a_passing_error_is_retried_after_the_time_asked_for(front):

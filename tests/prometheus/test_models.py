@@ -12,6 +12,7 @@ from driftkeel.sources.prometheus.reader import group_key
 from driftkeel.summaries.baseline import Baseline
 from tests.support.counters import DAY, HOUR, MIX, NOW, Monitor, counter
 
+UNUSED = "http://prometheus.invalid"
 VERSIONS = [replace(Baseline.from_distribution(MIX, name), effective_from=NOW - 60) for name in ("v1", "v2")]
 
 
@@ -26,12 +27,12 @@ def histogram(server, name):
 )
 def test_a_selector_that_does_not_parse_is_a_config_error(selector):
     with pytest.raises(ConfigError, match=r"models\.m\.predictions\.counter: "):
-        Monitor("http://127.0.0.1:9", {"m": counter(selector)})
+        Monitor(UNUSED, {"m": counter(selector)})
 
 
 def test_by_is_one_label():
     with pytest.raises(ConfigError, match=r"models\.m\.predictions\.by: "):
-        Monitor("http://127.0.0.1:9", {"m": counter("x", by="a) (up")})
+        Monitor(UNUSED, {"m": counter("x", by="a) (up")})
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,7 @@ def test_pod_churn_needs_few_queries(front):
 
 def test_a_thousand_metrics_make_a_few_groups():
     models = {f"m{n}": counter(f"m{n}_total") for n in range(1000)}
-    assert 1 < len(set(map(group_key, Monitor("http://127.0.0.1:9", models).config.models.values()))) <= 8
+    assert 1 < len(set(map(group_key, Monitor(UNUSED, models).config.models.values()))) <= 8
 
 
 def test_each_version_is_counted_alone_and_strangers_are_reported_once(server, scrapes):

@@ -27,7 +27,7 @@ def _plain_gauges(series):
 def scraping(folder):
     rows = []
     for title, interval in (("Between evaluations", "1h"), ("While evaluating without pause", "10ms")):
-        own = logged(folder / f"scrape-{interval}", 500_000, 500_000, top={"interval": interval}, models=1000)
+        own = logged(folder / f"scrape-{interval}", 10**6, 10**6, top={"interval": interval}, models=1000)
         with serving(own) as url:
             text = requests.get(f"{url}/metrics").text
             assert text.count("\npsi_score{") == 1000

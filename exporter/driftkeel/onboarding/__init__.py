@@ -1,0 +1,1 @@
+"""A first config, drafted from a data file or a counter."""

@@ -1,0 +1,218 @@
+"""A config for a file of logged predictions."""
+
+import glob
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from driftkeel.errors import DataError
+from driftkeel.onboarding.draft import Draft, Entry
+from driftkeel.onboarding.roles import coded, seconds, words
+from driftkeel.onboarding.tables import Options, features_of, given_baseline, output_name, renamed
+from driftkeel.sources.rows.fetch import Column, taken
+from driftkeel.summaries.arrays import Bools, Floats
+from driftkeel.summaries.baseline import Baseline
+from driftkeel.summaries.distribution import Coded
+from driftkeel.summaries.window import iso_time
+from driftkeel.verdict.wording import counted, listed
+
+_DAY = 86400
+_WINDOW_DAYS = (7, 14, 30, 90, 365)
+_ROWS_FOR_A_VERDICT = 500
+_SPLITS = r"(data_)?(split|set|subset|dataset|partition|period|stage|phase)"
+_HELD_OUT = ("reference", "baseline", "holdout", "held_out", "validation", "valid", "val", "dev", "test", "train")
+_LIVE = ("live", "production", "prod", "current", "analysis", "serving", "test")
+
+
+def draft_for_file(path: str, options: Options) -> Draft:
+    return _Log(path, options).draft
+
+
+class _Log:
+    """Narrows the file down to the rows that will be watched, and drafts each key on the way."""
+
+    def __init__(self, path: str, options: Options) -> None:
+        self._path, self._options = path, options
+        self._roles = roles = options.read_predictions(path)
+        roles.find_context()
+        self._predictions = options.source(path)
+        self._times = self._dates()
+        self._watched = np.ones(self._times.size, bool)
+        self._name = self._pick_model()
+        self._held_out = ~self._watched
+        self._labels = roles.column("label")
+        self.draft = Draft({})
+        outcomes = [self._outcomes(options.outcomes)] if options.outcomes else []
+        self._require_named_columns(outcomes)
+        held_out = self._split()
+        self._features = features_of(roles)
+        baseline = self._given_baseline() if options.baseline else self._own_baseline(held_out)
+        self.draft.models[self._name] = [baseline, self._logged(), *outcomes, *self._settings()]
+        self._report()
+
+    def _dates(self) -> Floats:
+        column = self._roles.column("time")
+        if column is None:
+            self._predictions["dated_by"] = "file"
+            files = [self._path] if Path(self._path).exists() else glob.glob(self._path, recursive=True)  # noqa: PTH207
+            rows = len(next(iter(self._roles.table.values())))
+            return np.full(rows, max(Path(file).stat().st_mtime for file in files))
+        if (times := seconds(column)) is None:
+            raise DataError(f"{self._path}: column {self._roles.names['time']} holds no times; try --time-format")
+        return times
+
+    def _pick_model(self) -> str:
+        owner = self._roles.column("model")
+        if owner is None:
+            named = [part for part in Path(self._path).absolute().parts if not glob.has_magic(part)]
+            return self._options.name or named[-1].partition(".")[0] or "model"
+        rows = coded(owner).counted().by_name()
+        name = self._options.name or max(filter(None, rows), key=rows.__getitem__)
+        if name not in rows:
+            raise DataError(f"--name: {self._path} has no model {name}; it has {listed(sorted(rows), most=10)}")
+        self._watched &= _holding(owner, name)
+        return name
+
+    def _outcomes(self, path: str) -> Entry:
+        roles, own = self._roles, self._options.read(path)
+        shared = {words(name): name for name in own.table}.get(words(roles.names.get("id", "")))
+        own.names = ({"id": shared} if shared else {}) | own.names
+        own.find_context()
+        own.find_label(roles.task, output_name(roles), whatever_its_name=True)
+        ids, own_ids, labels = roles.column("id"), own.column("id"), own.column("label")
+        if ids is None or own_ids is None or labels is None:
+            raise DataError(f"{path}: labels are joined by id, and need both columns; name them with --id and --label")
+        self._labels = _joined(coded(ids), coded(own_ids), labels)
+        own.names = {key: name for key, name in own.names.items() if key in ("id", "label", "label_time")}
+        roles.names = {key: name for key, name in roles.names.items() if key not in ("label", "label_time")}
+        columns = renamed(own, roles.names)
+        source = self._options.source(path) | ({"columns": columns} if columns else {})
+        return Entry("outcomes", source, "Joined by id. If labels take time to be complete, add such as `delay: 30d`.")
+
+    def _require_named_columns(self, outcomes: list[Entry]) -> None:
+        for key, name in self._options.columns.items():
+            if key not in self._roles.names and not (outcomes and key.startswith("label")):
+                columns = listed(list(self._roles.table), most=20)
+                raise DataError(f"--{key.replace('_', '-')}: {self._path} has no column {name}; it has {columns}")
+
+    def _split(self) -> tuple[str, str] | None:
+        """The column and value that mark held-out rows, where the file has those beside its live ones."""
+        for name in self._roles.unused:
+            column = self._roles.table[name]
+            if isinstance(column, Coded) and re.fullmatch(_SPLITS, words(name)):
+                values = {words(value): value for value in column.names}
+                live = next((values[word] for word in _LIVE if word in values), None)
+                held_out = next((values[word] for word in _HELD_OUT if values.get(word, live) != live), None)
+                if live and held_out:
+                    self._predictions["where"] = {name: live}
+                    self._roles.table = {key: own for key, own in self._roles.table.items() if key != name}
+                    self._held_out = self._watched & _holding(column, held_out)
+                    self._watched &= _holding(column, live)
+                    return name, held_out
+        return None
+
+    def _given_baseline(self) -> Entry:
+        entry, roles = given_baseline(self._options, self._roles.names)
+        known = roles.table if roles else Baseline.load(str(self._options.baseline)).features
+        self._features = [name for name in self._features if name in known]
+        if roles and self._roles.task != roles.task:
+            raise DataError(
+                f"{self._options.baseline} looks like a {roles.task} model's rows, and {self._path} does not"
+            )
+        return entry
+
+    def _own_baseline(self, held_out: tuple[str, str] | None) -> Entry:
+        better = "Rows held out at training time are better: see `driftkeel baseline`."
+        if held_out and not self._options.outcomes:
+            caution = " Training rows flatter the model. " + better if words(held_out[1]) == "train" else ""
+            source = self._options.source(self._path) | {"where": dict([held_out])}
+            return Entry("baseline", source, "What the model did at training time." + caution)
+        if held_out:
+            return self._saved(self._held_out, {}, "A summary of the held-out rows and their labels.")
+        keys = self._newest_version()
+        times = self._times[self._watched]
+        first, last = np.nanmin(times), np.nanmax(times)
+        if first == last:
+            return self._saved(self._watched, keys, f"The file as it is now, to compare later ones with. {better}")
+        # Whole weeks where there are enough, so that the baseline has each weekday's share.
+        weeks = min((last - first) // (14 * _DAY), 4)
+        until = first + weeks * 7 * _DAY if weeks else np.nanmedian(times)
+        if (times < until).sum() < min(_ROWS_FOR_A_VERDICT, times.size / 4):
+            until = max(np.nanmedian(times), times[times > first].min())
+        early = self._watched & (self._times < np.ceil(until))
+        self._watched &= ~early
+        keys["effective_from"] = iso_time(np.ceil(until))
+        return self._saved(early, keys, f"A summary of the log's first {counted(early.sum(), 'row')}. {better}")
+
+    def _newest_version(self) -> dict[str, object]:
+        if (column := self._roles.column("version")) is None:
+            return {}
+        versions = coded(column)
+        newest = versions.names[versions.codes[np.nanargmax(np.where(self._watched, self._times, np.nan))]]
+        self._watched &= _holding(versions, newest)
+        return {"version": newest} if newest else {}
+
+    def _saved(self, chosen: Bools, keys: dict[str, object], comment: str) -> Entry:
+        roles, rows = self._roles, np.flatnonzero(chosen)
+        part = replace(roles, table={name: taken(column, rows) for name, column in roles.table.items()})
+        file = re.sub(r"[^\w-]+", "-", self._name) + "-baseline.json"
+        score = part.column("score")
+        self.draft.baselines[file] = Baseline.from_predictions(
+            None if isinstance(score, Coded) else score,
+            None if self._labels is None else taken(self._labels, rows),
+            classes=part.column("class"),
+            probabilities={name: np.asarray(part.table[column]) for name, column in roles.probabilities.items()},
+            features={name: part.table[name] for name in self._features},
+            task=roles.task,
+        )
+        return Entry("baseline", {"file": file} | keys, comment)
+
+    def _logged(self) -> Entry:
+        undated = "With no time column, each row is as old as its file. " if "dated_by" in self._predictions else ""
+        return Entry("predictions", self._predictions, undated + "A glob such as logs/*.csv reads many files.")
+
+    def _settings(self) -> list[Entry]:
+        roles, times = self._roles, self._times[self._watched]
+        enough = min(_ROWS_FOR_A_VERDICT, times.size)
+        newest = float(np.nanmax(times, initial=0))
+        days = next((days for days in _WINDOW_DAYS if (times > newest - days * _DAY).sum() >= enough), _WINDOW_DAYS[-1])
+        if not self._options.now - _DAY < newest < self._options.now + 1:
+            self.draft.ended = newest
+        # A score makes a model binary unless it says otherwise.
+        unusual = roles.task == "regression" or (roles.task == "multiclass" and "score" in map(words, roles.table))
+        entries = [
+            Entry("columns", renamed(roles), "Where your names differ from id, time, score, class and label."),
+            Entry("task", roles.task if unusual else None),
+            Entry("features", self._features, "These explain a drift. They never page or retrain."),
+            Entry("window", f"{days}d", "How far back each verdict looks."),
+        ]
+        return [entry for entry in entries if entry.value]
+
+    def _report(self) -> None:
+        roles = self._roles
+        columns = [f"{key} in {name}" for key, name in roles.names.items()]
+        columns += [f"probabilities of {listed(list(roles.probabilities))}"] if roles.probabilities else []
+        self.draft.findings += [
+            f"Found a {roles.task} model in {counted(self._times.size, 'row')}: {', '.join(columns)}.",
+            "If a column is the wrong one, change it under `columns`.",
+        ]
+        if self._labels is None:
+            self.draft.findings.append("There are no labels, so only PSI is watched. See --label and --outcomes.")
+        if "model" in roles.names:
+            self.draft.findings.append(f"The file has several models. This is {self._name}; --name picks another.")
+
+
+def _holding(column: Column, value: str) -> Bools:
+    values = coded(column)
+    return np.array([name == value for name in values.names])[values.codes]
+
+
+def _joined(ids: Coded, label_ids: Coded, labels: Column) -> Column:
+    """The last label of each id."""
+    row_of = {label_ids.names[code]: row for row, code in enumerate(label_ids.codes.tolist())}
+    rows = np.array([row_of.get(name, -1) if name else -1 for name in ids.names])[ids.codes]
+    if isinstance(labels, Coded):
+        return Coded(np.append(labels.codes, len(labels.names))[rows], (*labels.names, ""))
+    return taken(np.append(labels, np.nan), rows)

@@ -1,0 +1,126 @@
+"""A config for a counter or a histogram in Prometheus."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import closing
+
+import numpy as np
+
+from driftkeel.config.loading import parse_settings
+from driftkeel.config.model import Model
+from driftkeel.config.prometheus import Matcher, Prometheus, Selector
+from driftkeel.errors import ConfigError, DataError
+from driftkeel.onboarding.draft import Draft, Entry
+from driftkeel.onboarding.tables import Options, given_baseline
+from driftkeel.sources.prometheus.client import Client
+from driftkeel.sources.prometheus.reader import PrometheusReader
+from driftkeel.sources.reader import Ask
+from driftkeel.summaries.baseline import Baseline
+from driftkeel.summaries.readings import Failure, PredictionSummary
+from driftkeel.summaries.window import iso_time
+from driftkeel.verdict.wording import counted, listed
+
+_CLASS_LABELS = r"(.*_)?(class|intent|label|prediction|predicted|category|decision|topic)(_.*)?"
+_PLUMBING = (
+    r"__.*|(exported_|k8s_|kubernetes_|service_|otel_).*|job|instance|pod|pod_name|container|namespace|node|host|"
+    r"service|endpoint|cluster|region|zone|env|environment|(prometheus_)?replica|(model_)?version|model|model_name"
+)
+# What the Prometheus Operator labels HA copies with.
+_REPLICA_LABEL = "prometheus_replica"
+_MOST_MODELS = 50
+_HISTORIES = ("14d", "1d", "1h", "3m")
+_BUCKETS_TO_SPLIT = 8
+
+
+def draft_for_series(
+    text: str, by: str | None, server: Prometheus, written: dict[str, object], options: Options
+) -> Draft:
+    """`written` is how the config spells the server."""
+    selector, labels = _find(text, server, options.now)
+    if _REPLICA_LABEL in labels:
+        server = server.model_copy(update={"replica_label": _REPLICA_LABEL})
+        written = written | {"replica_label": _REPLICA_LABEL}
+    draft = Draft({}, top=[Entry("prometheus", written)])
+    if selector.metric.endswith("_bucket") and "le" in labels:
+        if options.baseline is None:
+            raise ConfigError(f"{text} is a histogram, whose baseline is the scores at training time; add --baseline")
+        selector, by = selector._replace(metric=selector.metric.removesuffix("_bucket")), None
+    else:
+        by = _class_label(selector, labels, by)
+        draft.findings.append(
+            f"Found {counted(len(labels[by]), 'value')} of {by}: {listed(sorted(labels[by]), most=5)}."
+        )
+    for name, own in _models(selector, labels, by, options.name).items():
+        predictions = {"counter": str(own), "by": by} if by else {"histogram": str(own)}
+        baseline = given_baseline(options, {})[0] if options.baseline else _earlier_half(predictions, server, options)
+        draft.models[name] = [
+            baseline,
+            Entry("predictions", predictions, 'Labels narrow it, as in {env="prod"}.'),
+            Entry("window", "7d", "How far back each verdict looks."),
+        ]
+    return draft
+
+
+def _find(text: str, server: Prometheus, now: float) -> tuple[Selector, dict[str, set[str]]]:
+    """The selector with the metric's whole name, and each label's values."""
+    written = Selector.parse(text)
+    with closing(Client(server)) as client:
+        for reach in ("1h", "14d"):
+            for suffix in ("", "_total", "_bucket"):
+                selector = written._replace(metric=written.metric + suffix)
+                labels = defaultdict(set)
+                for series in client.instant(f"last_over_time({selector}[{reach}])", now):
+                    for label, value in series["metric"].items():
+                        labels[label].add(value)
+                if labels:
+                    return selector, labels
+    raise DataError(f"{text} is no file, and Prometheus has had no such series in 14 days")
+
+
+def _class_label(selector: Selector, labels: Mapping[str, set[str]], by: str | None) -> str:
+    own = [label for label in labels if not re.fullmatch(_PLUMBING, label)]
+    likely = [label for label in own if re.fullmatch(_CLASS_LABELS, label)]
+    candidates = [by] if by else likely or [label for label in own if len(labels[label]) > 1]
+    if len(candidates) != 1 or candidates[0] not in labels:
+        names = listed(sorted(labels.keys() - {"__name__"}), most=20)
+        raise ConfigError(f"--by: name the label of {selector.metric} that holds the predicted class; it has {names}")
+    return candidates[0]
+
+
+def _models(
+    selector: Selector, labels: Mapping[str, set[str]], by: str | None, name: str | None
+) -> dict[str, Selector]:
+    """One model, or one for each value of a label that names them."""
+    label = next((label for label in ("model", "model_name") if label != by and len(labels.get(label, ())) > 1), None)
+    if label is None:
+        return {name or selector.metric.removesuffix("_total"): selector}
+    values = [name] if name is not None and name in labels[label] else sorted(labels[label])
+    if len(values) > _MOST_MODELS:
+        raise ConfigError(f"{selector.metric} counts {counted(len(values), 'model')}; pick the first with --name")
+    return {value: selector._replace(matchers=(*selector.matchers, Matcher(label, "=", value))) for value in values}
+
+
+def _earlier_half(predictions: Mapping[str, str], server: Prometheus, options: Options) -> Entry:
+    """The first half of the counter's history, which is up to a week."""
+    with closing(PrometheusReader(server)) as reader:
+        found: list[PredictionSummary] = []
+        for history in _HISTORIES:
+            keys = {"baseline": {"distribution": {"any": 1}}, "predictions": predictions, "window": history}
+            ask = Ask("", parse_settings(Model, keys, options.folder), Baseline("multiclass"), options.now)
+            summary = reader.read([ask])[0].predictions
+            assert summary is not None
+            if isinstance(summary, Failure) and not found:
+                raise DataError(summary.message)
+            if isinstance(summary, Failure) or (found and summary.output.rows < found[0].output.rows):
+                break
+            found.append(summary)
+            if np.unique(summary.output.buckets).size >= _BUCKETS_TO_SPLIT:
+                break
+    output, window = found[-1].output, found[-1].window
+    if not output.rows:
+        raise DataError(f"{predictions['counter']} has not risen in 14 days; send it traffic, or add --baseline")
+    early = range(output.buckets[0], (output.buckets[0] + output.buckets[-1]) // 2 + 1)
+    counts = {name: round(count) for name, count in output.within(early).by_name().items()}
+    comment = f"The counts from {iso_time(window.start_of(early.start))} on. The mix at training time is better."
+    return Entry("baseline", {"distribution": counts, "effective_from": iso_time(window.end_of(early[-1]))}, comment)

@@ -1,0 +1,187 @@
+"""`init` on the files that newcomers have, followed by the check that it suggests."""
+
+import csv
+import json
+import os
+import shlex
+import time
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+import yaml
+
+from driftkeel.cli.main import main
+from driftkeel.config.loading import load_config
+
+ROWS = 3000
+RANDOM = np.random.default_rng(5)
+SCORES = RANDOM.beta(2, 4, ROWS).round(5)
+LABELS = (RANDOM.random(ROWS) < SCORES).astype(int)
+IDS = [f"c-{number}" for number in range(ROWS)]
+AGES = RANDOM.integers(18, 90, ROWS)
+CLASSES = RANDOM.choice(["cat", "dog", "eel"], ROWS)
+TRUE_CLASSES = np.where(RANDOM.random(ROWS) < 0.8, CLASSES, "dog")
+CHANCES = RANDOM.dirichlet([1, 1, 1], ROWS).T
+LONG_AGO = 1_400_000_000
+
+
+def times(days=12, end=None):
+    return np.linspace(-days * 86400, 0, ROWS).round() + (end or int(time.time()) - 60)
+
+
+def written(seconds, form="%Y-%m-%dT%H:%M:%SZ"):
+    return [datetime.fromtimestamp(moment, UTC).strftime(form) for moment in seconds]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PROMETHEUS_URL", raising=False)
+    return tmp_path
+
+
+@pytest.fixture
+def save(folder):
+    def save(name="log.csv", **columns):
+        with (folder / name).open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+
+    return save
+
+
+@pytest.fixture
+def init(folder, capsys):
+    """Returns the model's keys and its verdict."""
+
+    def init(*words, config="driftkeel.yml"):
+        assert main(["init", *words, "-c", config]) == 0, capsys.readouterr().err
+        suggested = shlex.split(capsys.readouterr().out.rpartition("Next: driftkeel")[2])
+        status = main([*suggested, "--format", "json"])
+        (verdict,) = json.loads(capsys.readouterr().out)["models"]
+        assert status == 0, verdict["explanation"]
+        (keys,) = yaml.safe_load((folder / config).read_text())["models"].values()
+        return keys, verdict
+
+    return init
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected", "task"),
+    [
+        ({"id": IDS, "time": written(times()), "score": SCORES, "label": LABELS}, None, None),
+        (
+            {"customerID": IDS, "birth_date": written(times(9, LONG_AGO)), "scored_at": times() * 1000}
+            | {"credit_score": AGES * 9, "p_churn": SCORES, "Churned": np.where(LABELS, "Yes", "No")},
+            {"id": "customerID", "time": "scored_at", "score": "p_churn", "label": "Churned"},
+            None,
+        ),
+        (
+            {"prediction_id": IDS, "prediction_time": written(times()), "prediction": SCORES > 0.5}
+            | {"prob_0": 1 - SCORES, "prob_1": SCORES, "y_true": LABELS},
+            {"id": "prediction_id", "time": "prediction_time", "score": "prob_1", "label": "y_true"},
+            None,
+        ),
+        (
+            {"ts": times(), "predicted_pet": CLASSES, "score": SCORES, "pet": TRUE_CLASSES},
+            {"time": "ts", "class": "predicted_pet", "label": "pet"},
+            "multiclass",
+        ),
+        (
+            {"time": times(), "p_cat": CHANCES[0], "p_dog": CHANCES[1], "p_eel": CHANCES[2], "label": CLASSES},
+            {"probabilities": {"cat": "p_cat", "dog": "p_dog", "eel": "p_eel"}},
+            None,
+        ),
+        (
+            {"Zeit": written(times()), "y_pred": SCORES * 900, "actual": SCORES * 900 + AGES},
+            {"time": "Zeit", "score": "y_pred", "label": "actual"},
+            "regression",
+        ),
+    ],
+    ids=["usual", "other-names", "two-probabilities", "classes", "probabilities", "regression"],
+)
+def test_columns_are_recognised(save, init, columns, expected, task):
+    save(**columns)
+    keys, verdict = init("log.csv")
+    assert (keys.get("columns"), keys.get("task")) == (expected, task)
+    assert verdict["outcome"]["state"] == "stable"
+    assert verdict["psi"]["samples"] == pytest.approx(ROWS / 2, abs=1)
+
+
+def test_a_table_with_splits_and_no_time(save, init):
+    split = np.repeat(["train", "reference", "live"], [500, 1300, 1200])
+    save(id=IDS, age=AGES, note=IDS[::-1], same=[1] * ROWS, churn=LABELS, label=LABELS, split=split, score=SCORES)
+    keys, verdict = init("log.csv")
+    assert (keys["baseline"]["where"], keys["features"]) == ({"split": "reference"}, ["age"])
+    assert verdict["psi"]["samples"] == 1200
+
+
+def test_an_old_table_with_only_scores(save, init):
+    save(score=SCORES)
+    os.utime("log.csv", (LONG_AGO, LONG_AGO))
+    assert init("log.csv")[1]["psi"]["samples"] == ROWS
+
+
+def test_a_thin_log_that_ended_long_ago_gets_a_longer_window(save, init):
+    save(time=written(times(100, LONG_AGO)), score=SCORES)
+    assert init("log.csv")[0]["window"] == "30d"
+
+
+def test_labels_in_a_file_of_their_own(save, init):
+    save(customer_id=IDS, time=times(), score=SCORES)
+    save("labels.csv", cancelled=LABELS[::-1], CustomerId=IDS[::-1])
+    keys, verdict = init("log.csv", "--outcomes", "labels.csv")
+    assert keys["outcomes"]["columns"] == {"id": "CustomerId", "label": "cancelled"}
+    assert verdict["outcome"]["state"] == "stable"
+
+
+def test_a_baseline_with_other_names_and_a_config_elsewhere(save, init):
+    save(time=times(5), p=SCORES, label=LABELS, age=AGES, extra=AGES)
+    save("holdout.csv", probability=SCORES, target=LABELS, age=AGES)
+    keys, verdict = init("log.csv", "--baseline", "holdout.csv", config="etc/monitor.yml")
+    assert (keys["baseline"]["file"], keys["features"]) == ("../holdout.csv", ["age"])
+    assert verdict["outcome"]["ratio"] == pytest.approx(1)
+
+
+def test_the_newest_version_of_one_model_in_a_shared_log(save, init):
+    versions, models = np.repeat(["v1", "v2"], [200, 2800]), np.resize(["a", "b", "b", "b"], ROWS)
+    save(time=times(), score=SCORES, model_version=versions, model=models)
+    keys, verdict = init("log.csv")
+    assert (verdict["model"], verdict["version"], keys["columns"]["model"]) == ("b", "v2", "model")
+
+
+def test_odd_names_stay_text(save, init):
+    odd = {"a: b, [c]": AGES, "${HOME}": AGES, "no": AGES, "größe #1": AGES}
+    save("my log #1.csv", wann=times(), wert=SCORES, **odd)
+    init("my log #1.csv", "--score", "WERT", "--name", "a/b: c")
+    assert list(load_config("driftkeel.yml").models["a/b: c"].features) == list(odd)
+
+
+@pytest.mark.parametrize(
+    ("columns", "words", "message"),
+    [
+        ({"a": AGES, "b": SCORES}, [], "name one of a and b with --score or --class"),
+        ({"score": SCORES * 100, "label": LABELS}, [], "column score is outside 0 to 1"),
+        ({"score": SCORES}, ["--time", "when"], "--time: log.csv has no column when"),
+        ({"score": []}, [], "no rows"),
+        ({"score": SCORES}, ["--baseline", "missing.csv"], "missing.csv"),
+    ],
+)
+def test_what_cannot_be_guessed_is_asked_for(save, folder, capsys, columns, words, message):
+    save(**columns)
+    assert main(["init", "log.csv", *words]) == 2
+    assert message in capsys.readouterr().err
+    assert [path.name for path in folder.iterdir()] == ["log.csv"]
+
+
+@pytest.mark.parametrize("name", ["driftkeel.yml", "log-baseline.json"])
+def test_nothing_is_overwritten(save, folder, name):
+    save(score=SCORES)
+    (folder / name).write_text("mine")
+    assert main(["init", "log.csv"]) == 2
+    assert {path.name: path.read_text() for path in folder.iterdir() if path.suffix != ".csv"} == {name: "mine"}
+
+
+def test_a_name_that_is_no_file_needs_a_server(capsys):
+    assert main(["init", "requests_total"]) == 2
+    assert "--prometheus URL" in capsys.readouterr().err
