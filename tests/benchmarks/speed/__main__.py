@@ -4,6 +4,7 @@ The first run also installs the peers and fills a Prometheus under .bench/, whic
 """
 
 import argparse
+import compileall
 import os
 import platform
 import sys
@@ -12,6 +13,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
+from tests.benchmarks.speed.measure import ROOT
 from tests.benchmarks.speed.parts import counters, features, rows, serving
 
 PARTS = {
@@ -43,6 +45,8 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - PARTS.keys():
         parser.error(f"no such part: {', '.join(unknown)}")
+    # As an installed package is, and the peers are.
+    compileall.compile_dir(ROOT / "exporter", quiet=1)
     print(machine(), flush=True)
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.parts or PARTS:

@@ -66,7 +66,8 @@ def from_pods(folder, pods, histogram=False, restarts=False):
             instance = f"pod{pod}" if restarts else f"pod{pod}-{born}"
             scrapes.process("total", born, min(born + HOUR, SCRAPED_UNTIL), rates, instance=instance)
     write(folder / "baseline.parquet", log(20_000))
-    counter = {"baseline": {"distribution": rates}, "predictions": {"counter": "total", "by": "intent"}}
+    counts = {name: rate * 10_000 for name, rate in rates.items()}
+    counter = {"baseline": {"distribution": counts}, "predictions": {"counter": "total", "by": "intent"}}
     scores = {"baseline": {"file": "baseline.parquet"}, "predictions": {"histogram": "score"}}
     with prometheus(folder / "server", openmetrics=scrapes.openmetrics()) as url:
         configure(folder, {"m0": scores if histogram else counter}, prometheus={"url": url})
