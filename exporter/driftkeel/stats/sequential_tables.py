@@ -73,7 +73,7 @@ class History:
         `error` is that of the window's mean. The two largest steps are left out, since a single change makes them.
         """
         rows, losses = np.diff([self.rows_before[1::_SWING_PERIODS], self.loss_before[1::_SWING_PERIODS]])
-        if rows.size < _FEWEST_SWING_BLOCKS:
+        if rows.size < _FEWEST_SWING_BLOCKS or not error:
             return 0.0
         squares = np.diff(losses / rows) ** 2
         noise = error**2 * rows.sum() * (1 / rows[1:] + 1 / rows[:-1])

@@ -47,7 +47,7 @@ class PsiOnly(Policy):
         self._remember(self.reference)
 
     def observe(self, seen: Labeled, scores: Floats, first: int) -> None:
-        if psi(self._bins, _binned(scores[first:])) >= _PSI_LIMIT:
+        if psi(self._bins, self._binned(scores[first:])) >= _PSI_LIMIT:
             self._retrain(seen, max(first - self.batch_rows, 0))
 
     def _retrain(self, seen: Labeled, first: int) -> None:
@@ -57,7 +57,11 @@ class PsiOnly(Policy):
 
     def _remember(self, training: Labeled) -> None:
         scores = score(self.estimator, training.X)
-        self._bins, self._training_loss = _binned(scores), training.losses(scores).mean()
+        self._edges = np.linspace(scores.min(), scores.max(), _BINS + 1)[1:-1]
+        self._bins, self._training_loss = self._binned(scores), training.losses(scores).mean()
+
+    def _binned(self, scores: Floats) -> dict[str, float]:
+        return {str(at): float(rows) for at, rows in enumerate(np.bincount(np.searchsorted(self._edges, scores)))}
 
 
 class FixedThreshold(PsiOnly):
@@ -68,7 +72,3 @@ class FixedThreshold(PsiOnly):
             self._retrain(seen, first)
         else:
             super().observe(seen, scores, first)
-
-
-def _binned(scores: Floats) -> dict[str, float]:
-    return {str(index): float(rows) for index, rows in enumerate(np.histogram(scores, _BINS, (0, 1))[0])}

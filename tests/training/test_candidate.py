@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from sklearn import linear_model
+from sklearn.neighbors import KNeighborsClassifier
+
+from driftkeel.training.candidate import Promotion, Rejection, train
+from driftkeel.training.estimator import Labeled, out_of_sample
+from driftkeel.training.logistic import LogisticRegression, sigmoid
+
+
+def drawn(weights, features=3, held=1):
+    """Rows whose label follows the first feature by each row's weight, and repeats `held` times."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(len(weights) // held, features)).repeat(held, axis=0)
+    chance = random.random(len(weights) // held).repeat(held)
+    return Labeled(X, (chance < sigmoid(weights * X[:, 0])).astype(int)), sigmoid(2 * X[:, 0])
+
+
+def test_after_a_reversal_only_changed_rows_are_learnt_from():
+    result = train(LogisticRegression, *drawn(np.repeat([2, -2], [2000, 300])), onset=2000)
+    assert (result.first_row, result.scores.size, result.provisional) == (2000, 300, True)
+
+
+def test_an_onset_that_is_too_early_is_corrected():
+    assert train(LogisticRegression, *drawn(np.repeat([2, -2], [2300, 700])), onset=2000).first_row == 2300
+
+
+def test_earlier_rows_are_used_where_they_still_hold():
+    rows, _ = drawn(np.full(3000, 2), features=30)
+    assert train(LogisticRegression, rows, np.full(3000, 0.5), onset=2800).first_row <= 2200
+
+
+def test_rows_that_echo_each_other_need_a_longer_window():
+    rows, _ = drawn(np.full(6000, 2), held=10)
+    assert train(LogisticRegression, rows, np.full(6000, 0.5), onset=5700).first_row < 4500
+
+
+def test_an_ample_window_is_not_provisional():
+    result = train(LogisticRegression, *drawn(np.full(5000, -2)), onset=0)
+    assert isinstance(result, Promotion)
+    assert not result.provisional
+
+
+def test_a_candidate_that_does_not_beat_the_current_model_is_rejected():
+    result = train(LogisticRegression, *drawn(np.full(300, 2), features=20), onset=0)
+    assert isinstance(result, Rejection)
+    assert "on the latest 120 rows" in result.detail
+
+
+@pytest.mark.parametrize("labels", [np.arange(59) % 2, np.arange(500) < 2])
+def test_too_little_to_learn_from_is_rejected(labels):
+    result = train(LogisticRegression, Labeled(np.zeros((labels.size, 1)), labels), np.full(labels.size, 0.9), 0)
+    assert result.detail.endswith("60 and 3 are needed")
+
+
+def test_a_model_that_learns_by_heart_gains_nothing_out_of_sample():
+    rows, _ = drawn(np.zeros(1000))
+    assert (out_of_sample(lambda: KNeighborsClassifier(1), rows) == rows.y).mean() == pytest.approx(0.5, abs=0.06)
+
+
+def test_the_built_in_estimator_agrees_with_scikit_learn():
+    rows, _ = drawn(np.full(500, 2), features=4)
+    standard = (rows.X - rows.X.mean(axis=0)) / rows.X.std(axis=0)
+    expected = linear_model.LogisticRegression(C=1 / 4, tol=1e-8).fit(standard, rows.y).predict_proba(standard)
+    X = rows.X * [1e-6, 1, 1e9, 5] + 7
+    assert LogisticRegression().fit(X, rows.y).predict_proba(X) == pytest.approx(expected, abs=1e-4)
