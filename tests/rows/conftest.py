@@ -1,5 +1,7 @@
 import pytest
 
+from driftkeel.sources.rows.database import Database
+from driftkeel.sources.rows.local import Local
 from tests.support import databases
 
 
@@ -29,3 +31,21 @@ def database(request):
 def where(request):
     """A file's suffix, or a database's address."""
     return request.param if request.param in ("csv", "jsonl", "parquet") else request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def queries(monkeypatch):
+    """Every query that any engine is given, with the rows in its result."""
+    ran = []
+
+    def watch(columns):
+        def watched(engine, sql):
+            result = columns(engine, sql)
+            ran.append((sql, result[0].size))
+            return result
+
+        return watched
+
+    for engine in (Local, Database):
+        monkeypatch.setattr(engine, "columns", watch(engine.columns))
+    return ran

@@ -33,10 +33,13 @@ class Tabulation:
     binned: str | None = None
     edges: Sequence[tuple[float, ...]] = ()
     sums: Mapping[str, str] = field(default_factory=dict)
+    # Whether it needs the output or the labels. If so, it also gives each group's `newest` time.
+    is_graded: bool = True
 
     @property
     def columns(self) -> dict[str, str]:
-        return {**self.keys, **({"binned": self.binned} if self.binned else {}), **self.sums, "newest": "t"}
+        others = {"binned": self.binned, "newest": "t" if self.is_graded else None}
+        return {**self.keys, **self.sums} | {name: sql for name, sql in others.items() if sql}
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,10 @@ def _grouped(rows: Rows, tabulation: Tabulation, slices: Sequence[Slice], now: f
     engine, query, names = rows.table.engine, Query(), list(tabulation.columns)
     # Positional names, since a key may have the name of a column that it is made from.
     alias = {name: f"c{index}" for index, name in enumerate(names)}
-    source = graded(query, rows, rows.add_to(query, slices, now, tabulation.fields))
+    if tabulation.is_graded:
+        source = graded(query, rows, rows.add_to(query, slices, now, tabulation.fields))
+    else:
+        source = rows.bare().add_to(query, slices, now, tabulation.fields)
     columns = listed({alias[name]: sql for name, sql in tabulation.columns.items()})
     inner = query.stage(f"SELECT {columns} FROM {source}{engine.dialect.fence}")
     groups = [alias[name] for name in tabulation.keys]

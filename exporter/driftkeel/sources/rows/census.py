@@ -1,15 +1,15 @@
 """The tabulations that some models' summaries need, and the tallies that their cells become."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from driftkeel.sources.rows.aggregation import Cells, Tabulation, bucket_of, places_of
 from driftkeel.sources.rows.columns import READABLE_BELOW
+from driftkeel.sources.rows.found import FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Found, Part
 from driftkeel.sources.rows.grading import Fault
 from driftkeel.sources.rows.relation import Rows
 from driftkeel.sources.rows.sql import value, ways_to_write
@@ -21,13 +21,6 @@ from driftkeel.summaries.names import MISSING, OTHER
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.tally import Counts, Losses, Tally
 
-# What a tally is of: one of these, followed by a feature's name or by a segment's name and value.
-Part = tuple[str, ...]
-OUTPUT, LOSSES, FEATURE, UNREADABLE, VERSIONS = "output", "losses", "feature", "unreadable", "versions"
-# Every row, in the cell `2 * fault + whether it has a label of its own`.
-ROWS = "rows"
-
-Tallies = dict[Part, Any]
 _Decoder = Callable[["Member", Cells], Iterable[tuple[Part, Tally]]]
 
 
@@ -50,29 +43,30 @@ class Census:
     segments: Mapping[str, Field] = field(default_factory=dict)
 
     @cached_property
+    def main(self) -> Tabulation:
+        return self._of_output({}, {})
+
+    @cached_property
     def decoders(self) -> dict[Tabulation, _Decoder]:
-        decoders: dict[Tabulation, _Decoder] = {self._main({}, {}): self._whole}
+        decoders: dict[Tabulation, _Decoder] = {self.main: self._whole}
         for index, (name, column) in enumerate(self.segments.items()):
             known = (value for member in self.members for value in member.baseline.segments[name])
-            split = self._main({"segment": _among(f"s{index}", known)}, {f"s{index}": column})
+            split = self._of_output({"segment": _among(f"s{index}", known)}, {f"s{index}": column})
             decoders[split] = partial(self._segment, name)
         for index, (name, column) in enumerate(self.features.items()):
             decoders[self._feature(name, f"x{index}", column)] = partial(_feature, name)
         return decoders
 
-    def tallies(self, results: Iterable[tuple[Tabulation, Cells]]) -> tuple[list[Tallies], list[float]]:
-        """Each member's tallies, and the time of its newest row."""
-        found: list[dict[Part, list[Tally]]] = [defaultdict(list) for _ in self.members]
-        newest, main = [-np.inf] * len(self.members), next(iter(self.decoders))
+    def count(self, results: Iterable[tuple[Tabulation, Cells]], found: Sequence[Found]) -> None:
+        """Add cells to what each member has."""
         for tabulation, cells in results:
             for index, member, of_model, own in self.split(cells):
                 for part, tally in self.decoders[tabulation](member, own):
-                    found[index][part] = [in_sequence([*found[index][part], tally])]
-                if tabulation is main:
-                    newest[index] = max(newest[index], own["newest"].max(initial=-np.inf))
+                    found[index].add(part, tally)
+                if tabulation is self.main:
+                    found[index].newest = max(found[index].newest, own["newest"].max(initial=-np.inf))
                     if member.version is not None and self.counts_output:
-                        found[index][VERSIONS,].append(_named(of_model, of_model["version"], cells.names["version"]))
-        return [{part: in_sequence(same) for part, same in parts.items()} for parts in found], newest
+                        found[index].add((VERSIONS,), _named(of_model, of_model["version"], cells.names["version"]))
 
     def split(self, cells: Cells) -> Iterator[tuple[int, Member, Cells, Cells]]:
         """Each member with its index, its model's cells and its own."""
@@ -81,11 +75,16 @@ class Census:
             whole = cells.take(by_model[member.m]) if by_model else cells
             yield index, member, whole, whole if member.version is None else whole.having("version", member.version)
 
+    def by_labels(self) -> "dict[bool, Census]":
+        """The census without its labels if it counts predictions, and with them if it has any."""
+        unlabeled = {False: replace(self, rows=self.rows.bare())} if self.counts_output else {}
+        return unlabeled | ({True: self} if self.rows.labels else {})
+
     @property
     def member_keys(self) -> dict[str, str]:
         return {name: name for name, used in (("m", self.rows.model), ("version", self.rows.version)) if used}
 
-    def _main(self, split: Mapping[str, str], fields: Mapping[str, Field]) -> Tabulation:
+    def _of_output(self, split: Mapping[str, str], fields: Mapping[str, Field]) -> Tabulation:
         rows, labels = self.rows, self.rows.labels
         names = ["fault", *["guess"] * (rows.score is None)]
         sums = ["score"] * (rows.predicted is None)
@@ -105,10 +104,10 @@ class Census:
         texts = frozenset(self._keys) & {"version"}
         if column.role is Role.NUMBER:
             edges = [(*own, READABLE_BELOW) for own in self._edges(lambda baseline: baseline.features[name].grid)]
-            return Tabulation(self._keys, texts, {alias: column}, alias, edges, {"sum": alias})
+            return Tabulation(self._keys, texts, {alias: column}, alias, edges, {"sum": alias}, is_graded=False)
         known = {category for member in self.members for category in member.baseline.features[name].counts.names}
         key = _among(alias, known | {MISSING}) if OTHER in known else alias
-        return Tabulation(self._keys | {"category": key}, texts | {"category"}, {alias: column})
+        return Tabulation(self._keys | {"category": key}, texts | {"category"}, {alias: column}, is_graded=False)
 
     @property
     def _keys(self) -> dict[str, str]:
@@ -150,24 +149,6 @@ class Census:
             return _named(cells, cells["guess"], cells.names["guess"])
         names = (*(name for name, _ in self.rows.probabilities), MISSING)
         return _named(cells, np.nan_to_num(cells["guess"], nan=len(names) - 1), names)
-
-
-def in_sequence(tallies: Sequence[Tally]) -> Tally:
-    """Their sum. Where each begins about where the last one ends, only the buckets that they share are added anew."""
-    total = tallies[0]
-    for later in tallies[1:]:
-        if total.names != later.names or not later.cells.size:
-            total += later
-            continue
-        settled = int(np.searchsorted(total.buckets, later.buckets[0]))
-        rest = total.where(slice(settled, None)) + later
-        total = replace(
-            total,
-            buckets=np.concatenate([total.buckets[:settled], rest.buckets]),
-            cells=np.concatenate([total.cells[:settled], rest.cells]),
-            sums=np.concatenate([total.sums[:, :settled], rest.sums], axis=1),
-        )
-    return total
 
 
 def _among(text: str, names: Iterable[str]) -> str:

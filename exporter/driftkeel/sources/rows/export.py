@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def read_table(source: RowSource, folder: Path, timezone: str = "UTC") -> dict[s
         table = tables.of(source)
         dated = [time for time in times.values() if table.kind(time) not in (Kind.INTEGER, Kind.FLOAT, Kind.BOOLEAN)]
         tables.refresh(source, with_both_roles(names), 0).check(None)
-        columns = inferred_columns(lambda fields: fetch_table(table, fields), table, {}, dict.fromkeys(names), [])[1]
+        columns = inferred_columns(partial(fetch_table, table), table, {}, dict.fromkeys(names), [])[1]
         dated = [time for time in dated if _looks_dated(columns.get(time.name))]
         if dated:
             tables.refresh(source, dated, 0)
@@ -110,9 +111,7 @@ def _fetch_labeled(
         stages, columns = Query(), listed(logged | {alias: alias for alias in extra})
         return stages.ending(f"SELECT {columns} FROM {rows.add_to(stages, slices, now, extra)}")
 
-    logged, columns = inferred_columns(
-        lambda fields: fetch(rows.table.engine, query, fields), rows.table, own, types, notes
-    )
+    logged, columns = inferred_columns(partial(fetch, rows.table.engine, query), rows.table, own, types, notes)
     if columns.keys() != types.keys():
         raise DataError("; ".join(notes))
     return {key: floats(column) for key, column in logged.items() if not isinstance(column, Coded)}, columns

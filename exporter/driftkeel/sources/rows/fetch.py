@@ -1,7 +1,8 @@
 """Whole columns in memory, for baselines and for training: the only places where rows leave their source."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,39 +14,42 @@ from driftkeel.sources.rows.sql import DUCKDB
 from driftkeel.sources.rows.table import Engine, Field, Kind, Role, Slice, Table, floats, is_few, tolerate
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
-from driftkeel.summaries.names import MISSING, class_name
+from driftkeel.summaries.names import BLANKS, MISSING, class_name
 
 K = TypeVar("K", bound=Hashable)
 Column = Floats | Coded
-Fetch = Callable[[Mapping[Any, Field]], dict[Any, Column]]
+# Takes fields, and perhaps a `limit` on the rows.
+Fetch = Callable[..., dict[Any, Column]]
 
 _STORED_TYPES = {Kind.INTEGER: "numeric", Kind.FLOAT: "numeric", Kind.TEXT: "unsure"}
 _FEW_NAMES = 1000
 _MOST_VALUES = 200_000_000
 
 
-def fetch_table(table: Table, fields: Mapping[K, Field]) -> dict[K, Column]:
+def fetch_table(table: Table, fields: Mapping[K, Field], limit: int | None = None) -> dict[K, Column]:
     """Fields of all rows, in the files' order."""
     if math.inf > table.size([Slice()]) * len(fields) > _MOST_VALUES:
         raise DataError(f"{table.place} has more than the limit of {_MOST_VALUES:,} values; give a sample of its rows")
-    return fetch(table.engine, table.select, fields)
+    return fetch(table.engine, table.select, fields, limit)
 
 
-def fetch(engine: Engine, query: Callable[[dict[str, Field]], str], fields: Mapping[K, Field]) -> dict[K, Column]:
+def fetch(
+    engine: Engine, query: Callable[[dict[str, Field]], str], fields: Mapping[K, Field], limit: int | None = None
+) -> dict[K, Column]:
     """The fields, with text coded, from the query that selects them under the given names."""
     named = {f"x{index}": field for index, field in enumerate(fields.values())}
     sql, texts = query(named), [name for name, field in named.items() if field.role is Role.TEXT]
-    known = {name: names for name in texts if engine.dialect is DUCKDB and (names := _few_names(engine, sql, name))}
+    coded_there = texts if engine.dialect is DUCKDB and limit is None else []
+    known = {name: names for name in coded_there if (names := _few_names(engine, sql, name))}
     columns = [
         f"coalesce({DUCKDB.position(name, known[name])}, {len(known[name])}) AS {name}" if name in known else name
         for name in named
     ]
     fetched: dict[K, Column] = {}
-    for key, name, column in zip(
-        fields, named, engine.columns(f"SELECT {', '.join(columns)} FROM ({sql}) r"), strict=True
-    ):
+    result = engine.columns(f"SELECT {', '.join(columns)} FROM ({sql}) r" + f" LIMIT {limit}" * bool(limit))
+    for key, name, column in zip(fields, named, result, strict=True):
         if name in known:
-            fetched[key] = Coded(column.astype(np.int64), (*map(class_name, known[name]), MISSING))
+            fetched[key] = _with_used_names(column.astype(np.int64), (*map(class_name, known[name]), MISSING))
         else:
             fetched[key] = Coded.of(column) if name in texts else floats(column)
     return fetched
@@ -67,10 +71,7 @@ def inferred_columns(
     kinds = {name: table.kind(Field(name, Role.TEXT)) for name in features}
     notes += [f"{table.place} has no column {name}" for name, kind in kinds.items() if kind is None]
     types = {name: features[name] or _STORED_TYPES.get(kind, "categorical") for name, kind in kinds.items() if kind}
-    if unsure := {name: Field(name, Role.NUMBER) for name, known in types.items() if known == "unsure"}:
-        types |= {
-            name: "numeric" if _holds_numbers(column) else "categorical" for name, column in fetcher(unsure).items()
-        }
+    types |= _types_of_text(fetcher, [name for name, known in types.items() if known == "unsure"])
     roles = {name: Role.NUMBER if known == "numeric" else Role.TEXT for name, known in types.items()}
     fetched = fetcher(
         {(key,): field for key, field in fields.items()} | {name: Field(name, roles[name]) for name in roles}
@@ -98,7 +99,12 @@ def readable(numbers: Floats, place: str, what: str, column: str, mend: str, not
 
 
 def taken(column: Column, rows: Ints | slice) -> Column:
-    return Coded(column.codes[rows], column.names) if isinstance(column, Coded) else column[rows]
+    return _with_used_names(column.codes[rows], column.names) if isinstance(column, Coded) else column[rows]
+
+
+def _with_used_names(codes: Ints, names: Sequence[str]) -> Coded:
+    used = np.bincount(codes, minlength=len(names)) > 0
+    return Coded((used.cumsum() - 1)[codes], tuple(compress(names, used)))
 
 
 def _few_names(engine: Engine, sql: str, name: str) -> list[str]:
@@ -106,6 +112,20 @@ def _few_names(engine: Engine, sql: str, name: str) -> list[str]:
     distinct = f"SELECT DISTINCT {name} FROM ({sql}) WHERE {name} IS NOT NULL LIMIT {_FEW_NAMES + 1}"
     names: list[str] = engine.columns(distinct)[0].tolist()
     return names if len(names) <= _FEW_NAMES and not any("\0" in name for name in names) else []
+
+
+def _types_of_text(fetcher: Fetch, names: Sequence[str]) -> dict[str, str]:
+    """Numeric where all but a few cells are numbers. Columns that begin with words are not parsed to find that out."""
+    first = fetcher({name: Field(name, Role.TEXT) for name in names}, limit=_FEW_NAMES) if names else {}
+    unsure = {name: Field(name, Role.NUMBER) for name, column in first.items() if not _holds_words(column)}
+    numeric = {name for name, column in (fetcher(unsure) if unsure else {}).items() if _holds_numbers(column)}
+    return {name: "numeric" if name in numeric else "categorical" for name in names}
+
+
+def _holds_words(column: Column) -> bool:
+    assert isinstance(column, Coded)
+    is_word = np.array([name[:1].isalpha() and name.lower() not in BLANKS for name in column.names], bool)
+    return bool(2 * is_word[column.codes].sum() > len(column))
 
 
 def _holds_numbers(column: Column) -> bool:

@@ -8,11 +8,11 @@ import numpy as np
 from driftkeel import limits
 from driftkeel.errors import DataError
 from driftkeel.sources.reader import Ask
-from driftkeel.sources.rows.census import FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Census
+from driftkeel.sources.rows.census import Census
 from driftkeel.sources.rows.feed import mature_until
+from driftkeel.sources.rows.found import FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Found
 from driftkeel.sources.rows.grading import Fault
 from driftkeel.sources.rows.relation import Labels, Rows
-from driftkeel.sources.rows.scan import Found
 from driftkeel.sources.rows.table import Role, Slice, tolerate
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.baseline import Baseline
@@ -34,13 +34,13 @@ RANGE_MEND = "divide percentages by 100, or set task to regression"
 def prediction_summary(
     ask: Ask, census: Census, found: Found, window: Window, reports_versions: bool
 ) -> PredictionSummary:
-    rows, output = census.rows, _tally(Counts, found, OUTPUT)
-    notes = _output_notes(rows, _faults(_tally(Counts, found, ROWS)))
+    rows, output = census.rows, found.tally(Counts, OUTPUT)
+    notes = _output_notes(rows, _faults(found.tally(Counts, ROWS)))
     if rows.score is None:
         _check_classes(rows, output.by_name(), ask.baseline)
     earliest, length = rows.table.earliest(rows.time), window.end - window.start
     known = set(map(class_name, ask.known_versions)) | {class_name(ask.baseline.version)}
-    versions = _tally(Counts, found, VERSIONS).by_name() if reports_versions else {}
+    versions = found.tally(Counts, VERSIONS).by_name() if reports_versions else {}
     features = {name: _feature(ask, census, found, name, notes) for name in ask.model.features}
     return PredictionSummary(
         window,
@@ -61,14 +61,14 @@ def prediction_summary(
 
 
 def outcome_summary(ask: Ask, census: Census, found: Found, window: Window, times: Floats | None) -> OutcomeSummary:
-    rows, labels, everything = census.rows, census.rows.labels, _tally(Counts, found, ROWS)
+    rows, labels, everything = census.rows, census.rows.labels, found.tally(Counts, ROWS)
     assert labels is not None
     notes = _output_notes(rows, _faults(everything)) + _label_notes(labels, everything)
     until = None
     if labels.absent is not None:
         until = mature_until(window, ask.model.delay, times, everything, usual_label_rate(ask.baseline, labels))
     mature = window.buckets if until is None else Window(window.start, until, window.width).buckets
-    losses, written = _tally(Losses, found, LOSSES).within(mature), labels.table.modified if labels.id else None
+    losses, written = found.tally(Losses, LOSSES).within(mature), labels.table.modified if labels.id else None
     if times is not None:
         written = float(times[-1]) if times.size else None
     return OutcomeSummary(
@@ -97,13 +97,8 @@ def usual_label_rate(baseline: Baseline, labels: Labels) -> float:
     return losses.where(losses.hits != bool(labels.absent)).rows / losses.rows
 
 
-def _tally(kind: type[T], found: Found, *part: str) -> T:
-    tally: T | None = found.tallies.get(part)
-    return kind.empty() if tally is None else tally
-
-
 def _split(kind: type[T], found: Found, of: str, name: str, categories: Collection[str]) -> dict[str, T]:
-    return {category: _tally(kind, found, of, name, category) for category in categories}
+    return {category: found.tally(kind, of, name, category) for category in categories}
 
 
 def _distinct(rows: float, repeated: float | None) -> float | None:
@@ -159,7 +154,7 @@ def _lacks(rows: Rows, what: str, name: str, in_baseline: Collection[str]) -> Fa
 def _feature(ask: Ask, census: Census, found: Found, name: str, notes: list[str]) -> Counts | Failure:
     if name not in census.features:
         return _lacks(census.rows, "feature", name, ask.baseline.features)
-    counts, unreadable = _tally(Counts, found, FEATURE, name), _tally(Counts, found, UNREADABLE, name).rows
+    counts, unreadable = found.tally(Counts, FEATURE, name), found.tally(Counts, UNREADABLE, name).rows
     fault, mend = f"have no readable number in column {name}", f"declare it categorical, or {NUMBER_MEND}"
     try:
         notes += tolerate(census.rows.table.place, unreadable, counts.rows, fault, mend, "count as missing")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -53,9 +54,7 @@ class HeldOutRows:
         notes += [f"{table.place} has no column {name}" for name, field in segments.items() if not table.kind(field)]
         present = {("column", key): field for key, field in keyed[task].items() if table.kind(field)}
         present |= {("segment", name): field for name, field in segments.items() if table.kind(field)}
-        fetched, features = inferred_columns(
-            lambda wanted: fetch_table(table, wanted), table, present, model.features, notes
-        )
+        fetched, features = inferred_columns(partial(fetch_table, table), table, present, model.features, notes)
         columns, split = (
             {key: part for (of, key), part in fetched.items() if of == kind} for kind in ("column", "segment")
         )

@@ -14,9 +14,10 @@ from driftkeel.sources.reader import Ask
 from driftkeel.sources.rows.census import Census
 from driftkeel.sources.rows.feed import Feed
 from driftkeel.sources.rows.findings import outcome_summary, prediction_summary
+from driftkeel.sources.rows.found import Found
 from driftkeel.sources.rows.plan import Job, Plan, batches
 from driftkeel.sources.rows.relation import Labels
-from driftkeel.sources.rows.scan import Found, Scan
+from driftkeel.sources.rows.scan import Scan
 from driftkeel.sources.rows.table import Field, Slice
 from driftkeel.sources.rows.tables import Tables
 from driftkeel.summaries.arrays import Floats

@@ -61,6 +61,10 @@ class Rows:
     # The models to read, in the order of `m`, each with the time from which its predictions count.
     models: tuple[tuple[str, float | None], ...] = ()
 
+    def bare(self) -> "Rows":
+        """The same rows without their output and labels."""
+        return Rows(self.table, self.time, self.id, self.model, self.version, models=self.models)
+
     def add_to(self, query: Query, slices: Sequence[Slice], now: float | None, extra: Mapping[str, Field]) -> str:
         """The stage that has `t`, `m`, `version`, the raw output, `label`, `given` and the extra fields.
 

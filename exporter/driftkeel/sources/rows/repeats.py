@@ -1,7 +1,6 @@
 """How many rows repeat an id, since a customer who is scored every day is still one sample."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -47,7 +46,7 @@ def repeats(census: Census, slices: Sequence[Slice], now: float | None, keys: Ma
 
 def _counts(census: Census, slices: Sequence[Slice], among: str) -> list[tuple[float, float]]:
     """Each member's rows and distinct ids. A row without an id is one of its own."""
-    rows, who = replace(census.rows, labels=None), census.member_keys
+    rows, who = census.rows.bare(), census.member_keys
     assert rows.id is not None
     columns = ", ".join([*who, "count(*)", "count(DISTINCT id) + count(*) - count(id)"])
     groups = f" GROUP BY {', '.join(who)}" * bool(who)

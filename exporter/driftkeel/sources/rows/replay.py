@@ -12,11 +12,11 @@ from driftkeel.sources.reader import Reader
 from driftkeel.sources.rows.aggregation import Cells, Tabulation, bucket_of, tabulate
 from driftkeel.sources.rows.census import Census
 from driftkeel.sources.rows.feed import label_times, last_in_each_bucket
+from driftkeel.sources.rows.found import Found
 from driftkeel.sources.rows.plan import Job, Plan
 from driftkeel.sources.rows.reader import LabelTimes, RowReader, Scanner
 from driftkeel.sources.rows.relation import Labels
 from driftkeel.sources.rows.repeats import repeated_shares, repeats
-from driftkeel.sources.rows.scan import Found, by_labels, set_repeats
 from driftkeel.sources.rows.sql import number
 from driftkeel.sources.rows.table import Slice
 from driftkeel.summaries.arrays import Floats
@@ -68,18 +68,28 @@ class _History:
         self.census, self._steps, self._delay = census, steps, delay
         self._start = math.inf
         self._cells: list[tuple[Tabulation, Cells]] = []
+        # Each member's tallies of all time, and the times of its cells' newest rows.
+        self._settled: list[Found] = []
+        self._times: list[Floats] = []
         self._repeats: dict[bool, Cells] = {}
 
     def read(self, window: Window, now: float) -> Sequence[Found]:
         if window.start < self._start:
             self._load([Slice(self.census.rows.time, [(window.start, self._steps.end - self._delay)])])
             self._start = window.start
-        step, plain = self._steps.at(now), 0.0 if self.census.rows.id else None
-        cut = ((tabulation, _as_of(cells, window, step)) for tabulation, cells in self._cells)
-        found = [Found(*own, plain, plain) for own in zip(*self.census.tallies(cut), strict=True)]
+        # The buckets that are complete by now were tallied once, unless their labels change.
+        step, first = self._steps.at(now), window.buckets.start
+        settled = range(first, max(first, math.floor(window.end / window.width)) if self._times else first)
+        found = [own.within(settled) for own in self._settled]
+        for own, times in zip(found, self._times, strict=False):
+            own.newest = times[np.searchsorted(times, settled.stop * window.width, "right") - 1]
+        if rest := range(settled.stop, window.buckets.stop):
+            self.census.count(((tabulation, _as_of(cells, rest, step)) for tabulation, cells in self._cells), found)
+        for own in found if self.census.rows.id else ():
+            own.repeated = own.repeated_labels = 0.0
         for labeled, cells in self._repeats.items():
-            for index, *_, own in self.census.split(_as_of(cells, window, step)):
-                set_repeats(found[index], labeled, float(own["rows"].sum()))
+            for index, *_, repeated in self.census.split(_as_of(cells, window.buckets, step)):
+                found[index].set_repeats(labeled, float(repeated["rows"].sum()))
         return found
 
     def _load(self, slices: Sequence[Slice]) -> None:
@@ -91,9 +101,20 @@ class _History:
         self._cells = [
             (stepped[one], _by_bucket(cells)) for one, cells in tabulate(census.rows, list(stepped), slices, None)
         ]
+        self._settled = [Found() for _ in census.members]
+        if keys is entry:
+            census.count(self._cells, self._settled)
+            self._times = self._newest_times()
         if census.rows.id and any(repeated_shares(census, slices)):
-            parts = by_labels(census).items()
+            parts = census.by_labels().items()
             self._repeats = {labeled: _by_bucket(repeats(part, slices, steps.end, entry)) for labeled, part in parts}
+
+    def _newest_times(self) -> list[Floats]:
+        times: list[list[Floats]] = [[np.array([-math.inf])] for _ in self.census.members]
+        for cells in (cells for tabulation, cells in self._cells if tabulation is self.census.main):
+            for index, *_, own in self.census.split(cells):
+                times[index].append(own["newest"])
+        return [np.sort(np.concatenate(parts)) for parts in times]
 
 
 class _FeedHistory:
@@ -113,8 +134,8 @@ def _by_bucket(cells: Cells) -> Cells:
     return cells.take(np.argsort(cells["bucket"], kind="stable"))
 
 
-def _as_of(cells: Cells, window: Window, step: int) -> Cells:
-    cells = cells.take(slice(*np.searchsorted(cells["bucket"], [window.buckets.start, window.buckets.stop])))
+def _as_of(cells: Cells, buckets: range, step: int) -> Cells:
+    cells = cells.take(slice(*np.searchsorted(cells["bucket"], [buckets.start, buckets.stop])))
     counts = cells["entry"] <= step
     if "known" in cells.columns:
         counts &= ~(cells["known"] > step) & ~(cells["superseded"] <= step)

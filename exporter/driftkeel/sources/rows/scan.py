@@ -2,36 +2,19 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
-
-import numpy as np
 
 from driftkeel.sources.rows import rotation
 from driftkeel.sources.rows.aggregation import bucket_of, tabulate
-from driftkeel.sources.rows.census import LOSSES, ROWS, Census, Tallies, in_sequence
+from driftkeel.sources.rows.census import Census
+from driftkeel.sources.rows.found import Found
 from driftkeel.sources.rows.repeats import repeated_shares, repeats
 from driftkeel.sources.rows.table import Piece, Slice, Span
-from driftkeel.summaries.tally import Counts, Tally
+from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
 
 # In a large window, ids are counted again once this share of its rows has come or gone.
 _TURNOVER = 0.1
-
-
-@dataclass
-class Found:
-    """What a member has in the window."""
-
-    tallies: Tallies = field(default_factory=dict)
-    newest: float = -math.inf
-    # The share of the rows that repeat an id, and of the labeled ones. None where there are no ids.
-    repeated: float | None = None
-    repeated_labels: float | None = None
-
-    @property
-    def rows(self) -> float:
-        return float(self.tallies[ROWS,].rows) if (ROWS,) in self.tallies else 0.0
 
 
 class _Seen(NamedTuple):
@@ -57,17 +40,30 @@ class Scan:
         if seen is None or window.start < seen.window.start or now < seen.now:
             stale, slices = set(window.buckets), [Slice(rows.time, [(window.start, window.end)])]
             self._turnover = math.inf
+            self._rotation.advance(now)
         else:
             stale = self._stale(seen, window, now)
             slices = self._slices(seen, window, stale)
         changed = bool(stale) or rows.table.size(slices) > 0
-        results = tabulate(rows, list(self.census.decoders), slices, now) if rows.table.size(slices) else ()
-        for found, tallies, newest in zip(self._found, *self.census.tallies(results), strict=True):
-            self._turnover += _renew(found, window, stale, tallies, newest)
+        self._renew(window, stale, slices, now)
         if rows.id:
             self._count_ids(window, now, changed)
         self._seen = _Seen(window, now, rows.table.pieces, rows.labels.table.pieces if rows.labels else frozenset())
         return self._found
+
+    def _renew(self, window: Window, stale: set[int], slices: Sequence[Slice], now: float) -> None:
+        """Drop what has left the window or is stale, and add what the slices hold."""
+        census, before = self.census, self._rows()
+        self._found = [found.within(window.buckets) for found in self._found]
+        staying = self._rows()
+        for found in self._found:
+            found.drop(window, stale)
+        if census.rows.table.size(slices):
+            census.count(tabulate(census.rows, list(census.decoders), slices, now), self._found)
+        self._turnover += before - staying + abs(self._rows() - staying)
+
+    def _rows(self) -> float:
+        return sum(found.rows for found in self._found)
 
     def _slices(self, seen: _Seen, window: Window, stale: set[int]) -> list[Slice]:
         table, time = self.census.rows.table, self.census.rows.time
@@ -83,7 +79,7 @@ class Scan:
         rows, buckets = self.census.rows, window.buckets
         stale: set[int] = set()
         if seen.pieces is None or seen.label_pieces is None:
-            if sum(found.rows for found in self._found) <= rotation.SMALL:
+            if self._rows() <= rotation.SMALL:
                 return set(buckets)
             stale |= set(range(seen.window.buckets.stop - 2, buckets.stop))
             stale |= self._rotation.due(
@@ -132,48 +128,12 @@ class Scan:
             if small and any(shares):
                 self._repeats = {
                     labeled: [Counts.of(own["bucket"], 0 * own["rows"], own["rows"]) for *_, own in census.split(cells)]
-                    for labeled, part in by_labels(census).items()
+                    for labeled, part in census.by_labels().items()
                     for cells in [repeats(part, whole, now, {})]
                 }
         for labeled, counts in self._repeats.items():
             for found, own in zip(self._found, counts, strict=True):
-                set_repeats(found, labeled, own.within(window.buckets).rows)
-
-
-def by_labels(census: Census) -> dict[bool, Census]:
-    """The census without its labels if it counts predictions, and with them if it has any."""
-    unlabeled = {False: replace(census, rows=replace(census.rows, labels=None))} if census.counts_output else {}
-    return unlabeled | ({True: census} if census.rows.labels else {})
-
-
-def set_repeats(found: Found, labeled: bool, count: float) -> None:
-    if labeled:
-        labels = found.tallies[LOSSES,].rows if (LOSSES,) in found.tallies else 0
-        found.repeated_labels = min(count / max(labels, 1), 1)
-    else:
-        found.repeated = count / max(found.rows, 1)
-
-
-def _renew(found: Found, window: Window, stale: set[int], fresh: Tallies, newest: float) -> float:
-    """Drop what has left the window or is stale, and add what was read. Gives the rows that came or went."""
-    before, buckets = found.rows, window.buckets
-    tallies = {part: tally.within(buckets) for part, tally in found.tallies.items()}
-    staying = tallies[ROWS,].rows if tallies else 0
-    if stale:
-        sound = np.array([bucket not in stale for bucket in buckets])
-        tallies = {part: tally.where(sound[tally.buckets - buckets.start]) for part, tally in tallies.items()}
-    kept = tallies[ROWS,].buckets[-1:].tolist() if tallies else []
-    if not kept:
-        found.newest = -math.inf
-    elif found.newest > window.end_of(kept[-1]):
-        found.newest = window.end_of(kept[-1])
-    found.newest = max(found.newest, newest)
-    found.tallies = tallies | {part: _add(tallies.get(part), tally) for part, tally in fresh.items()}
-    return float(before - staying + abs(found.rows - staying))
-
-
-def _add(kept: Tally | None, fresh: Tally) -> Tally:
-    return fresh if kept is None else in_sequence([kept, fresh])
+                found.set_repeats(labeled, own.within(window.buckets).rows)
 
 
 def _merged(spans: Sequence[Span]) -> list[Span]:
