@@ -6,7 +6,19 @@ from grafana_foundation_sdk.models import dashboard as grafana
 
 from grafana.generator import queries
 from grafana.generator.frame import laid_out, live_board, mark, variable
-from grafana.generator.panels import Column, Line, badge, figure, listing, lit, number, psi_chart, ratio_chart, timeline
+from grafana.generator.panels import (
+    Column,
+    Line,
+    badge,
+    figure,
+    listing,
+    lit,
+    number,
+    psi_chart,
+    ratio_chart,
+    timeline,
+    tinted,
+)
 from grafana.generator.queries import top, worst
 from grafana.generator.vocabulary import AMBER, BLUE, GREEN, GREY, PURPLE, RANK, RANKS, RED, RETRAINS, VERDICTS
 
@@ -15,7 +27,8 @@ _TO_MODEL = (
     "/d/driftkeel-model?var-model=${__data.fields.Model:percentencode}"
     "&var-version=${__data.fields.Version:percentencode}&${datasource:queryparam}&${__url_time_range}"
 )
-MODEL_COLUMN = Column("Model", label="model", style={"links": [{"title": "Open the model", "url": _TO_MODEL}]})
+_LINK = {"title": "Open the model", "url": _TO_MODEL}
+MODEL_COLUMN = Column("Model", label="model", style={"links": [_LINK], "custom.minWidth": 230})
 
 
 def fleet() -> grafana.Dashboard:
@@ -32,7 +45,10 @@ def fleet() -> grafana.Dashboard:
         "One row for each version. Grey cannot be judged, and says why. Click a name to see what moved.",
         (24, 9),
         MODEL_COLUMN,
-        *verdict_columns(SCOPE),
+        Column("Version", label="version"),
+        Column("State", queries.rank(SCOPE, queries.VERSION), style=badge(RANKS)),
+        Column("Changed", queries.onset(SCOPE), style={**figure("dateTimeFromNow"), "custom.align": "center"}),
+        *signal_columns(SCOPE),
         Column("Retrain", queries.retrain(SCOPE), "request", badge(RETRAINS, 160)),
         sort="State",
         empty="No model is reported. See Monitor health.",
@@ -40,16 +56,12 @@ def fleet() -> grafana.Dashboard:
     return laid_out(dashboard, {"": [*_counts(), table, *_history()]})
 
 
-def verdict_columns(scope: str) -> list[Column]:
-    onset = f"1000 * min by (model, version) (driftkeel_drift_onset_timestamp_seconds{{{scope}}})"
+def signal_columns(scope: str) -> list[Column]:
     return [
-        Column("Version", label="version"),
-        Column("State", queries.rank(scope, queries.VERSION), style=badge(RANKS)),
-        Column("Changed", onset, style=figure("dateTimeFromNow")),
-        Column("Predictions", queries.verdict("psi", scope), "psi", badge(VERDICTS)),
+        Column("Predictions", queries.verdict("psi", scope), "psi", tinted(VERDICTS)),
         Column("PSI", top("psi_score", scope), style=figure(decimals=2)),
         Column("Rows", top("driftkeel_samples", f'signal="psi", {scope}'), style=figure("locale", 0)),
-        Column("Outcomes", queries.verdict("outcome", scope), "outcome", badge(VERDICTS)),
+        Column("Outcomes", queries.verdict("outcome", scope), "outcome", tinted(VERDICTS)),
         Column("Loss ratio", queries.loss_ratio(scope), style=figure(decimals=2)),
         Column("Labels", top("driftkeel_samples", f'signal="outcome", {scope}'), style=figure("locale", 0)),
     ]

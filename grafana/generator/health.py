@@ -25,7 +25,8 @@ def _checks() -> list[Any]:
 
     shards = "count(group by (shard) (driftkeel_shards)) >= bool max(driftkeel_shards)"
     reported = "(count(group by (job, instance, model) (driftkeel_model_info)) or vector(0)) / sum(driftkeel_models)"
-    on_time = f"{AGE} < bool 3 * max(driftkeel_evaluation_interval_seconds) + 900"
+    stale = 'group(driftkeel_signal_reason{reason="stale"} == 1)'
+    on_time = f"0 * {stale} or {AGE} < bool 3 * max(driftkeel_evaluation_interval_seconds) + 900"
     rules = 'group(model:driftkeel_info:last_known or ALERTS{job="driftkeel"})'
     return [
         check("Exporters", "Up if every one answers Prometheus.", f"min({UP} or {shards})", "Up", "Down"),
@@ -54,7 +55,7 @@ def _troubles() -> list[Any]:
         listing(
             "Firing alerts",
             "Each has a runbook of the same name.",
-            (10, 8),
+            (10, 7),
             Column("Alert", label="alertname"),
             Column("Severity", label="severity", style=badge(severities)),
             Column("Count", f"count by (alertname, severity) ({firing})", style={"custom.width": 80}),
@@ -64,7 +65,7 @@ def _troubles() -> list[Any]:
         listing(
             "Signals that cannot be judged",
             "The exporter's status page gives each cause in full.",
-            (14, 8),
+            (14, 7),
             MODEL_COLUMN,
             Column("Version", label="version"),
             Column("Signal", label="signal"),
@@ -87,7 +88,7 @@ def _work() -> list[Any]:
     size = (8, 8)
     interval = Line("Interval", "max(driftkeel_evaluation_interval_seconds)", dashed(LIGHT_GREY))
     durations = worst("max by (model) (driftkeel_evaluation_duration_seconds)", 5, "model")
-    posted = "sum by (result) (increase(driftkeel_alerts_received_total[10m]))"
+    posted = "round(sum by (result) (increase(driftkeel_alerts_received_total[10m]))) > 0"
     failures = "sum(driftkeel_retrain_delivery_failures)"
     lost = "sum(increase(alertmanager_notifications_failed_total[10m]))"
     return [

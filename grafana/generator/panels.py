@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from string import ascii_uppercase
 from typing import Any, TypeVar
 
 from grafana_foundation_sdk.builders import barchart, prometheus, stat, statetimeline, table, timeseries
@@ -12,7 +13,7 @@ from grafana_foundation_sdk.models import dashboard as grafana
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 from grafana.generator.frame import SOURCE
-from grafana.generator.vocabulary import AMBER, BLUE, DARK_GREY, GREY, PLAIN, RED, Words, mappings, steps
+from grafana.generator.vocabulary import AMBER, AS_TEXT, BLUE, DARK_GREY, GREY, PLAIN, RED, Words, mappings, steps
 
 Panel = TypeVar("Panel", barchart.Panel, stat.Panel, statetimeline.Panel, table.Panel, timeseries.Panel)
 Size = tuple[int, int]
@@ -43,6 +44,10 @@ def solid(color: str, width: int = 2) -> Style:
     return {"color": {"mode": "shades", "fixedColor": color}, "custom.lineWidth": width}
 
 
+def filled(color: str) -> Style:
+    return {**solid(color), "custom.fillOpacity": 15}
+
+
 def dashed(color: str) -> Style:
     line = {"custom.lineStyle": {"fill": "dash", "dash": [6, 6]}, "custom.lineWidth": 1}
     return {"color": {"mode": "fixed", "fixedColor": color}, **line}
@@ -50,7 +55,11 @@ def dashed(color: str) -> Style:
 
 def badge(words: Words, width: int = 130) -> Style:
     cell = {"custom.cellOptions": {"type": "color-background", "mode": "basic"}, "custom.align": "center"}
-    return {"mappings": mappings(words), "custom.width": width, **cell}
+    return {"mappings": mappings(words, {}), "custom.width": width, **cell}
+
+
+def tinted(words: Words) -> Style:
+    return {**badge(words, 120), "mappings": mappings(words, AS_TEXT), "custom.cellOptions": {"type": "color-text"}}
 
 
 def figure(unit: str = "none", decimals: int | None = None) -> Style:
@@ -75,12 +84,11 @@ def lit(panel: stat.Panel, *above: tuple[float, str]) -> stat.Panel:
 
 
 def word(title: str, help: str, size: Size, query: str, label: str, words: Words, empty: str = "Unknown") -> stat.Panel:
-    tinted = {key: (text, DARK_GREY if color == PLAIN else color) for key, (text, color) in words.items()}
     return (
         lit(number(title, help, size, query, empty=empty))
         .targets([_now(query, "A").format(PromQueryFormat.TABLE)])
         .reduce_options(options.ReduceDataOptions().calcs(["lastNotNull"]).fields(f"/^{label}$/"))
-        .mappings(mappings(tinted))
+        .mappings(mappings(words))
     )
 
 
@@ -88,7 +96,7 @@ def chart(
     title: str, help: str, size: Size, *lines: Line, unit: str = "none", empty: str = "No data"
 ) -> timeseries.Panel:
     panel = _described(timeseries.Panel(), title, help, size).unit(unit).no_value(empty).thresholds(steps(GREY))
-    for ref, line in zip("ABCDEFGH", lines, strict=False):
+    for ref, line in zip(ascii_uppercase, lines, strict=False):
         panel.with_target(_over_time(line, ref))
         if line.style:
             panel.override_by_query(ref, _properties(line.style))
@@ -115,7 +123,7 @@ def timeline(
 ) -> statetimeline.Panel:
     return (
         _described(statetimeline.Panel(), title, help, size)
-        .targets([_over_time(line, ref) for ref, line in zip("ABCDEFGH", lines, strict=False)])
+        .targets([_over_time(line, ref) for ref, line in zip(ascii_uppercase, lines, strict=False)])
         .unit("none")
         .no_value(empty)
         .mappings(mappings(words))
@@ -165,9 +173,9 @@ def bars(title: str, help: str, size: Size, label: str, before: Column, after: C
 def _joined(panel: Panel, columns: Sequence[Column]) -> Panel:
     """One frame, from instant queries that are joined on the labels they share."""
     titles: dict[str, str] = {}
-    refs = iter("ABCDEFGHIJKLMN")
+    refs = iter(ascii_uppercase)
     for column in columns:
-        ref = next(refs) if column.query else ""
+        ref: str = next(refs) if column.query else ""
         if column.query:
             panel.with_target(_now(column.query, ref).format(PromQueryFormat.TABLE))
         # Grafana leaves the letter out when only one query has an answer.

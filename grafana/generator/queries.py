@@ -3,6 +3,10 @@
 from grafana.generator.vocabulary import RANK, RETRAINS
 
 VERSION = "model, version"
+# On the Model dashboard, charts over time show every version. Other panels show the chosen one.
+MODEL = 'model="$model"'
+CHOSEN = 'model="$model", version="$version"'
+OTHERS = 'model="$model", version!="$version"'
 
 
 def top(metric: str, scope: str, by: str = VERSION) -> str:
@@ -13,6 +17,13 @@ def top(metric: str, scope: str, by: str = VERSION) -> str:
 def loss_ratio(scope: str) -> str:
     kinds = ("outcome_logloss_ratio", "driftkeel_outcome_error_rate_ratio", "driftkeel_outcome_absolute_error_ratio")
     return f"({' or '.join(top(kind, scope) for kind in kinds)})"
+
+
+def onset(scope: str) -> str:
+    """In milliseconds. Once a change has left the window, the exporter reports the window's start: look back then."""
+    now = f"driftkeel_drift_onset_timestamp_seconds{{{scope}}}"
+    inside = f"{now} > 0.98 * driftkeel_window_start_timestamp_seconds + 0.02 * driftkeel_window_end_timestamp_seconds"
+    return f"1000 * min by ({VERSION}) ({inside} or min_over_time({now}[$__range]) and {now})"
 
 
 def unreported(scope: str) -> str:
@@ -77,4 +88,6 @@ def _first_of(label: str, *choices: tuple[str, str]) -> str:
 
 def worst(query: str, count: int, by: str) -> str:
     """The same few series over the whole range. A plain topk would pick anew at each step."""
-    return f"({query}) and on ({by}) topk({count}, max_over_time(({query})[$__range:$__interval] @ end()))"
+    history = f"({query})[$__range:$__interval] @ end()"
+    # The mean settles ties, which would otherwise fall differently at each refresh.
+    return f"({query}) and on ({by}) topk({count}, max_over_time({history}) + avg_over_time({history}) / 100)"

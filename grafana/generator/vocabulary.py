@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from grafana_foundation_sdk.builders.dashboard import ThresholdsConfig
 from grafana_foundation_sdk.models import dashboard as grafana
 
-RED, AMBER, GREEN, BLUE, PURPLE = "#d0343f", "#c98209", "#37872d", "#5794f2", "#b877d9"
+RED, AMBER, GREEN, BLUE, TEAL, PURPLE = "#d0343f", "#c98209", "#37872d", "#5794f2", "#4dc9c0", "#b877d9"
 GREY, DARK_GREY, LIGHT_GREY, PLAIN = "#6e727a", "#474a52", "#9fa3ab", "transparent"
 
 Words = Mapping[str, tuple[str, str]]
@@ -63,9 +63,14 @@ CAUSES: Words = {
 }
 
 
-def mappings(words: Words) -> list[grafana.ValueMapping]:
+# The same meanings, where the colour is that of text, and where it fills a box that must be seen.
+AS_TEXT = {RED: "red", AMBER: "orange", GREEN: "green", GREY: LIGHT_GREY, DARK_GREY: LIGHT_GREY, PLAIN: GREY}
+AS_BOX = {PLAIN: DARK_GREY}
+
+
+def mappings(words: Words, colors: Mapping[str, str] = AS_BOX) -> list[grafana.ValueMapping]:
     results = {
-        value: grafana.ValueMappingResult(text, color, index=index)
+        value: grafana.ValueMappingResult(text, colors.get(color, color), index=index)
         for index, (value, (text, color)) in enumerate(words.items())
     }
     return [grafana.ValueMap(options=results)]

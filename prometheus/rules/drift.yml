@@ -60,7 +60,10 @@ groups:
         {{ $labels.model }} {{ $labels.version }}{{ with $labels.team }} ({{ . }}){{ end }}:
         {{ if eq $labels.task "binary" }}scores{{ else }}predictions{{ end }} shifted
         {{- with printf "min(driftkeel_drift_onset_timestamp_seconds{%s,signal='psi'})" $of | query }}
-        since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}{{ end }}.
+        since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}
+        {{- if printf "0.98 * driftkeel_window_start_timestamp_seconds{%[1]s} + 0.02 * driftkeel_window_end_timestamp_seconds{%[1]s} > %[2]f"
+        (print $of ",signal='psi'") (first . | value) | query }}
+        or earlier{{ end }}{{ end }}.
       description: >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
         {{ with printf "max(psi_score{%s})" $of | query }}PSI {{ . | first | value | printf "%.2f" }}
@@ -114,7 +117,7 @@ groups:
         {{- else if eq $state "expired" }}The pipeline never answered the retrain request.
         {{- else if eq $state "cancelled" }}The retrain was cancelled.
         {{- else if $broken }}This looks like broken input.
-        {{- else }}No retrain is on record yet.{{ end }}
+        {{- else }}This alert also asks for a retrain.{{ end }}
       dashboard_url: &dashboard >-
         http://localhost:3000/d/driftkeel-model?var-model={{ urlquery $labels.model }}&var-version={{ urlquery $labels.version }}
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
@@ -134,7 +137,10 @@ groups:
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
         {{ $labels.model }} {{ $labels.version }}{{ with $labels.team }} ({{ . }}){{ end }}: predictions got worse
         {{- with printf "min(driftkeel_drift_onset_timestamp_seconds{%s,signal='outcome'})" $of | query }}
-        since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}{{ end }}.
+        since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}
+        {{- if printf "0.98 * driftkeel_window_start_timestamp_seconds{%[1]s} + 0.02 * driftkeel_window_end_timestamp_seconds{%[1]s} > %[2]f"
+        (print $of ",signal='outcome'") (first . | value) | query }}
+        or earlier{{ end }}{{ end }}.
       description: >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
         {{ with printf "topk(1, {__name__=~'outcome_logloss_ratio|driftkeel_outcome_(error_rate|absolute_error)_ratio',%s})" $of | query -}}

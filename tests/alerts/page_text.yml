@@ -66,6 +66,9 @@ tests:
   - {values: 1x5 0x4, series: 'driftkeel_signal_state{model="churn", version="v7", signal="outcome", state="drift"}'}
   - {values: _x6 1x4, series: 'driftkeel_signal_reason{model="churn", version="v7", signal="outcome", reason="read_failed"}'}
   - {values: 1.71x5 stale, series: 'outcome_logloss_ratio{model="churn", version="v7"}'}
+  - {values: 1777945200x5 stale, series: 'driftkeel_drift_onset_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
+  - {values: 1777945200x9, series: 'driftkeel_window_start_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
+  - {values: 1778550000x9, series: 'driftkeel_window_end_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
   - {values: 1.3x9, series: 'driftkeel_outcome_threshold{model="churn", version="v7"}'}
   - {values: 940x5 stale, series: 'driftkeel_samples{model="churn", version="v7", signal="outcome"}'}
   - {values: 2.4x5 stale, series: 'driftkeel_outcome_ratio_since_onset{model="churn", version="v7"}'}
@@ -82,7 +85,7 @@ tests:
     exp_alerts:
     - exp_labels: &labels {model: churn, version: v7, retrain: direct, job: driftkeel, severity: critical}
       exp_annotations:
-        summary: 'churn v7: predictions got worse.'
+        summary: 'churn v7: predictions got worse since Tue 5 May 01:40 UTC or earlier.'
         description: >-
           Log loss is 1.71 times the baseline's, limit 1.30, 940 labels. Since the change it is 2.40 times.
           The model has lost ranking skill. AUC 0.55, normally 0.84. Observed rate 26.2%, predicted 25%. PSI 0.03.

@@ -18,6 +18,8 @@ from driftkeel.bundle.shipped import as_yaml, shipped
 from tests.support.alerting import Inbox, alertmanager, silence
 from tests.support.servers import free_port, wait_for
 
+pytestmark = pytest.mark.xdist_group("pages")
+
 TEXT = {
     "description": "PSI 0.41, limit 0.20, 18.2k predictions.",
     "retrain": "Retrain held: this looks like broken input.",

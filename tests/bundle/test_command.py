@@ -29,6 +29,7 @@ def test_shards_get_their_label_and_any_receiver_can_be_appended(tmp_path):
     ]
     subprocess.run([debian_program("promtool", package="prometheus"), "check", "config", scraping], check=True)
     routing = tmp_path / "alertmanager/alertmanager.yml"
+    assert "routes: &teams []" in routing.read_text()
     with routing.open("a") as file:
         file.writelines(path.read_text() for path in tmp_path.glob("alertmanager/receivers/*"))
     subprocess.run([debian_program("amtool", package="prometheus-alertmanager"), "check-config", routing], check=True)

@@ -14,6 +14,8 @@ from tests.support.alerting import Inbox
 from tests.support.command import driftkeel
 from tests.support.servers import debian_program, free_port, program, running, wait_for
 
+pytestmark = pytest.mark.xdist_group("compose")
+
 ROOT = Path(__file__).parents[2]
 CONFIG = """
 api: {token_file: secrets/token}

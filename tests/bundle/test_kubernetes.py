@@ -11,6 +11,8 @@ from cloudcoil.models.prometheus_operator import v1 as operator
 from tests.support.command import driftkeel
 from tests.support.servers import debian_program
 
+pytestmark = pytest.mark.xdist_group("kubernetes")
+
 OPTIONS = ("--for", "kubernetes", "--namespace", "ml", "--label", "release=metrics")
 
 

@@ -1,5 +1,6 @@
 """The rules, routes and dashboards that every kind of bundle holds."""
 
+import re
 from collections.abc import Sequence
 
 from driftkeel.bundle.configs import alertmanager_config, prometheus_config
@@ -8,6 +9,7 @@ from driftkeel.bundle.shipped import GRAFANA_URL, Files, as_yaml, shipped
 _ROUTES_HEADER = """\
 # Pages go nowhere until driftkeel-page has a destination: append a file from receivers/ to this one.
 # In another config, keep the retrain route ahead of any route that takes the same alerts.
+# Routes by a model's own labels go in the list named teams.
 """
 
 
@@ -21,7 +23,9 @@ def scrape_files(exporters: Sequence[str], alertmanager: str) -> Files:
 
 
 def route_files(exporters: Sequence[str], token_file: str) -> Files:
-    routes = {"alertmanager/alertmanager.yml": _ROUTES_HEADER + as_yaml(alertmanager_config(exporters, token_file))}
+    # Loading YAML forgets the name of its one anchor.
+    text = re.sub(r"(?<=routes: [&*])id001", "teams", as_yaml(alertmanager_config(exporters, token_file)))
+    routes = {"alertmanager/alertmanager.yml": _ROUTES_HEADER + text}
     return routes | shipped("alertmanager/templates/*.tmpl", "alertmanager/receivers/*.yml")
 
 

@@ -1,0 +1,71 @@
+"""The committed dashboards against their generator, the metric catalog and the links in pages."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from driftkeel.bundle.shipped import shipped
+from driftkeel.metrics.catalog import CATALOG
+from driftkeel.store.request import Hold, Stage
+from driftkeel.verdict.insight import Cause
+from driftkeel.verdict.signals import Reason
+from grafana.generator import vocabulary
+from grafana.generator.files import dashboard_files
+from tests.support.dashboards import DASHBOARDS, data_panels
+
+RULES = [
+    rule
+    for text in shipped("prometheus/rules/*.yml").values()
+    for group in yaml.safe_load(text)["groups"]
+    for rule in group["rules"]
+]
+ALERTS = {rule["alert"]: rule["annotations"] for rule in RULES if "alert" in rule}
+PANELS = [panel for dashboard in DASHBOARDS.values() for panel in data_panels(dashboard)]
+
+
+def test_the_json_is_what_the_generator_writes():
+    assert shipped("grafana/dashboards/*") == dashboard_files(), "run `make dashboards`"
+
+
+def test_queries_use_only_declared_metrics():
+    names = set(
+        re.findall(
+            r"[\w:]*(?:driftkeel_|psi_score|outcome_logloss)[\w:]*",
+            json.dumps([PANELS, *(board["annotations"] for board in DASHBOARDS.values())]),
+        )
+    )
+    assert len(names) > 50
+    assert names <= CATALOG.keys() | {rule["record"] for rule in RULES if "record" in rule}
+
+
+def test_each_panel_is_described_and_reads_the_chosen_data_source():
+    for panel in PANELS:
+        assert panel["description"]
+        assert panel["fieldConfig"]["defaults"]["unit"]
+        assert panel["datasource"]["uid"] == "${datasource}"
+        assert len({target["refId"] for target in panel["targets"]}) == len(panel["targets"])
+
+
+def test_an_empty_tile_is_grey():
+    tiles = [panel for panel in PANELS if panel["type"] == "stat"]
+    assert {tile["fieldConfig"]["defaults"]["thresholds"]["steps"][0]["color"] for tile in tiles} == {
+        vocabulary.DARK_GREY
+    }
+
+
+def test_every_reason_hold_and_cause_has_words():
+    assert {vocabulary.VERDICTS[reason][1] for reason in Reason} == {vocabulary.GREY, vocabulary.DARK_GREY}
+    assert {*Hold, *Stage} - {Hold.LOOP, Stage.PROMOTED} <= vocabulary.RETRAINS.keys()
+    assert set(Cause) == vocabulary.CAUSES.keys()
+
+
+@pytest.mark.parametrize("alert", ALERTS)
+def test_a_pages_links_lead_to_a_dashboard_and_to_its_own_runbook(alert):
+    assert re.search(r"/d/([\w-]+)", ALERTS[alert]["dashboard_url"])[1] in DASHBOARDS
+    uid, number = re.search(r"/d/([\w-]+)\?viewPanel=(\d+)$", ALERTS[alert]["runbook_url"]).groups()
+    (runbook,) = (panel for panel in DASHBOARDS[uid]["panels"] if panel["id"] == int(number))
+    assert runbook["title"] == alert
+    parts = re.findall(r"^\*\*([\w ]+)", runbook["options"]["content"], flags=re.MULTILINE)
+    assert parts == ["Meaning", "Impact", "First query", "Remedy", "Do not retrain"]
