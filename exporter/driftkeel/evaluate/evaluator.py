@@ -15,7 +15,8 @@ from driftkeel.sources.choice import ReaderChoice, readers_for
 from driftkeel.sources.reader import Ask, Reader
 from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.readings import Failure, Reading
-from driftkeel.verdict.judge import judge, unjudged
+from driftkeel.verdict.judge import unjudged
+from driftkeel.verdict.memo import Memo
 from driftkeel.verdict.result import Verdict
 from driftkeel.verdict.signals import Reason, Rules
 
@@ -77,9 +78,11 @@ class Group:
         self._readers: dict[Hashable, Reader] = {}
         self._baselines = ConfiguredBaselines(folder)
         self._resolve = resolve
+        self._memo = Memo()
 
     def evaluate(self, now: float, insight: bool = True) -> list[Verdict]:
         """Never raises. One thread at a time."""
+        self._memo.next_cycle()
         asks: list[Ask] = []
         failed: list[Verdict] = []
         notes: dict[str, list[str]] = {name: [] for name in self.models}
@@ -134,7 +137,7 @@ class Group:
     def _judge(self, ask: Ask, parts: Sequence[Reading], notes: list[str], insight: bool) -> Verdict:
         reading = Reading(parts[0].predictions, parts[-1].outcomes)
         try:
-            verdict = judge(ask.name, ask.baseline, reading, rules_for(ask.model), ask.now, insight)
+            verdict = self._memo.judge(ask.name, ask.baseline, reading, rules_for(ask.model), ask.now, insight)
         except Exception as error:  # noqa: BLE001
             return self._unjudged(ask.name, ask.baseline.label, ask.now, Reason.READ_FAILED, _explain(error))
         return replace(verdict, notes=tuple(dict.fromkeys((*notes, *verdict.notes)))) if notes else verdict

@@ -27,8 +27,9 @@ class Coded:
         if column.dtype.kind in "biuf":
             distinct, codes = np.unique(column, return_inverse=True)
             return cls(codes, tuple(map(class_name, distinct)))
-        seen: dict[object, int] = {}
-        codes = np.fromiter((seen.setdefault(value, len(seen)) for value in column.tolist()), np.int64, len(column))
+        items = column.tolist()
+        seen = {value: code for code, value in enumerate(dict.fromkeys(items))}
+        codes = np.fromiter(map(seen.__getitem__, items), np.int64, len(items))
         return cls(codes, tuple(map(class_name, seen)))
 
     def __len__(self) -> int:

@@ -1,7 +1,8 @@
 """Sums per time bucket and cell: all that is kept of the rows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -47,7 +48,8 @@ class Tally:
             slot_keys, slots = np.unique(keys, return_inverse=True)
         sums = np.zeros((cls.MEASURES, slot_keys.size))
         for row, measure in enumerate(measures):
-            sums[row] = np.bincount(slots, np.broadcast_to(np.asarray(measure, np.float64), slots.shape))
+            weights = np.asarray(measure, np.float64)
+            sums[row] = np.bincount(slots, weights) if weights.ndim else np.bincount(slots) * weights
         used = np.flatnonzero(sums[0])
         bucket, cell = np.divmod(slot_keys[used], stride)
         return cls(bucket + first, cell, sums.take(used, axis=1), tuple(distinct))
@@ -69,11 +71,15 @@ class Tally:
     def __add__(self, other: Self) -> Self:
         return self.total([self, other])
 
+    def same_as(self, other: Self) -> bool:
+        columns = zip((self.buckets, self.cells, self.sums), (other.buckets, other.cells, other.sums), strict=True)
+        return self is other or (self.names == other.names and all(np.array_equal(*pair) for pair in columns))
+
     @property
     def counts(self) -> Floats:
         return self._measure(0)
 
-    @property
+    @cached_property
     def rows(self) -> float:
         return float(self.sums[0].sum())
 
@@ -82,7 +88,7 @@ class Tally:
 
     def where(self, keep: Bools | slice) -> Self:
         """Only the chosen entries."""
-        return replace(self, buckets=self.buckets[keep], cells=self.cells[keep], sums=self.sums[:, keep])
+        return type(self)(self.buckets[keep], self.cells[keep], self.sums[:, keep], self.names)
 
     def pooled(self) -> Self:
         """The same sums with time forgotten: all in bucket 0."""

@@ -1,5 +1,6 @@
 """Tells input that is broken from input that has changed. A retrain on broken input would learn the fault."""
 
+import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -131,7 +132,7 @@ def _traffic_collapse(counts: Counts, window: Window) -> Iterator[Suspect]:
     span = rows.size // 7
     if span < 2:
         return
-    usual = float(np.median(rows[-7 * span : -span].reshape(6, span).sum(axis=1)))
+    usual = statistics.median(rows[-7 * span : -span].reshape(6, span).sum(axis=1).tolist())
     # Half a span more, so that a daily batch that runs late is not missed.
     recent = rows[-span - span // 2 :].sum() if not rows[-span:].any() else rows[-span:].sum()
     # In a short window, silence is only a pause.
