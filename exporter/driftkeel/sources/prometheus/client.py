@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -74,6 +75,12 @@ class Client:
     def malformed(self) -> ServerError:
         return ServerError(f"{self._name} did not answer as the query API does; check prometheus.url and any login")
 
+    @cached_property
+    def _transport(self) -> Mapping[str, Any]:
+        # Looking for proxies in the environment costs more than a small query does, so it is done once.
+        # `verify` is passed again, or REQUESTS_CA_BUNDLE would win over tls.ca_file.
+        return self._session.merge_environment_settings(self._address.geturl(), {}, True, self._session.verify, None)
+
     def _ask(self, endpoint: str, form: Mapping[str, object]) -> Result:
         try:
             return self._with_retries(endpoint, form)
@@ -105,10 +112,8 @@ class Client:
         deadline = time.monotonic() + timeout
         try:
             authorize(self._session, self._settings)
-            # `verify` is passed again, or REQUESTS_CA_BUNDLE would win over tls.ca_file.
-            with self._session.post(
-                url, {**form, **_WHOLE_ANSWERS}, timeout=timeout, stream=True, verify=self._session.verify
-            ) as response:
+            request = self._session.prepare_request(requests.Request("POST", url, data={**form, **_WHOLE_ANSWERS}))
+            with self._session.send(request, timeout=timeout, **self._transport) as response:
                 return self._result(response, self._body(response, deadline))
         except (requests.Timeout, urllib3.exceptions.ReadTimeoutError):
             raise TimeoutError from None

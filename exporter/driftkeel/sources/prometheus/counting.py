@@ -32,12 +32,13 @@ def values_at_ends(queries: Queries, registry: Registry, steps: Steps) -> list[V
 class Count:
     """Books the steps one by one. Each asks all that it needs first, so a failed query leaves it wholly unbooked."""
 
-    def __init__(self, queries: Queries, registry: Registry, steps: Steps, window: Window) -> None:
+    def __init__(self, queries: Queries, registry: Registry, steps: Steps, window: Window, previous: float) -> None:
+        """`previous` is the length of the step before these."""
         self._steps, self._window, self._overlap = steps, window, queries.overlap
         self._first_bucket = window.buckets.start
         self.ends = values_at_ends(queries, registry, steps)
         families = {series.family for values in self.ends for series in values}
-        self._resets = queries.instances_with_resets(steps, window.width) if families else [set()] * steps.number
+        self._resets = queries.instances_with_resets(steps, previous) if families else [set()] * steps.number
         self._witnesses = Witnesses(queries, steps, {family.instance for family in families})
         self._samples = SampleStore(queries, registry, steps, self._resets)
 
@@ -55,6 +56,7 @@ class Count:
                 series.value, series.sampled = value, None
             if series.seen <= bucket_start or start == self._window.start:
                 series.line.series[index] += 1
+                series.line.present[index] = True
             series.seen = series.family.seen = end
 
     def _born_in_sight(self, newborn: list[Series], step: int) -> set[Series]:

@@ -26,6 +26,7 @@ class Ledger:
         self._registry = Registry(subjects[0].shape, {}, replica_label)
         self._window = Window(0, 0, 1)
         self._counted_until = -math.inf
+        self._last_length = 0.0
         self._live_series = 0
         self._most_steps = math.inf
 
@@ -50,7 +51,7 @@ class Ledger:
         (values,) = values_at_ends(self._queries, self._registry, Steps(run_up.start - width, width, 1))
         for series, value in values.items():
             series.value, series.seen, series.family.seen = value, run_up.start, run_up.start
-        self._counted_until, self._live_series = run_up.start, len(values)
+        self._counted_until, self._last_length, self._live_series = run_up.start, width, len(values)
         self._count_to_end(run_up)
         in_use = self._registry.forget(before=window.start)
         for account in self.accounts.values():
@@ -77,10 +78,10 @@ class Ledger:
         return Steps(start, width, int(min((end - start) // width, max(affordable, 1), self._most_steps)))
 
     def _count(self, steps: Steps) -> None:
-        count = Count(self._queries, self._registry, steps, self._window)
+        count = Count(self._queries, self._registry, steps, self._window, self._last_length)
         for step in range(steps.number):
             count.book(step)
-            self._counted_until = steps.end_of(step)
+            self._counted_until, self._last_length = steps.end_of(step), steps.length
         self._live_series = len(count.ends[-1])
         if steps.number > 1:
             self._registry.forget(before=self._counted_until - _LONGEST_GAP)

@@ -52,9 +52,9 @@ class Queries:
         selector = _select(self._metrics, self._matchers)
         return self._at_ends(f"last_over_time({selector}{_range(steps.length + self.overlap)})", steps)
 
-    def instances_with_resets(self, steps: Steps, width: float) -> list[set[str]]:
+    def instances_with_resets(self, steps: Steps, previous: float) -> list[set[str]]:
         """For each step, where a counter fell. The range takes in the sample behind the previous step's value."""
-        reach = _range(steps.length + width + self.overlap)
+        reach = _range(steps.length + max(previous, steps.length) + self.overlap)
         # resets() drops the metric's name, so it refuses a selector that matches several.
         fell = " or ".join(f"resets({_select([metric], self._matchers)}{reach}) > 0" for metric in self._metrics)
         instances: list[set[str]] = [set() for _ in range(steps.number)]

@@ -77,7 +77,7 @@ def walk(family: Family, samples: Mapping[Series, Samples], started: float, trus
         if started > NEVER and _restarted(family, scrape, unseen_start=number == 0 and family.seen < started <= time):
             # A rare class may be back at its old value by now, with no fall to show for it.
             for series in family.members:
-                if series.seen > NEVER or series.sampled is not None:
+                if series.value and not (series.sampled is not None and series.sampled >= started):
                     series.value, series.sampled = 0.0, time
         recent = number > 0 or NEVER < started <= time + _CLOCK_SKEW
         for series, value in scrape:
@@ -92,11 +92,8 @@ def walk(family: Family, samples: Mapping[Series, Samples], started: float, trus
 
 def _restarted(family: Family, scrape: Sequence[tuple[Series, float]], unseen_start: bool) -> bool:
     """A new start time is not proof alone, since some apps keep their counters across restarts."""
-    fallen = [series.value for series, value in scrape if _fell(series.value, value)]
-    if not fallen and not unseen_start:
-        return False
-    largest = max(series.value for series in family.members)
-    return largest in fallen or (unseen_start and largest <= _SMALL)
+    largest, value = max(scrape, key=lambda sample: sample[0].value)
+    return _fell(largest.value, value) or (unseen_start and max(series.value for series in family.members) <= _SMALL)
 
 
 def _fell(before: float, after: float) -> bool:
