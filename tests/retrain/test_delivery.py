@@ -16,7 +16,7 @@ from driftkeel.config.loading import load_config
 from driftkeel.config.retrain import FIELDS
 from driftkeel.errors import ConfigError
 from driftkeel.retrain.delivery import LONGEST_RETRY_AFTER, compose, deliver
-from tests.support.target import Target, answer
+from tests.support.target import Target, answer, hang
 from tests.support.verdicts import START, Story, policy
 
 SIGNING_KEY = "whsec_ZHJpZnRrZWVsIHRlc3Qga2V5"
@@ -53,6 +53,26 @@ def tried(*script, now=START, **settings):
 def test_the_status_decides(behaviour, accepted, wait):
     result, calls = tried(behaviour)
     assert (result.accepted, result.retry_after, len(calls)) == (accepted, wait, 1)
+
+
+def trickle(handler, _call):
+    handler.wfile.write(b"HTTP/1.1 200 OK\r\nX: ")
+    while not handler.server.released.wait(0.02):
+        handler.wfile.write(b"x")
+
+
+@pytest.mark.parametrize("behaviour", [hang, trickle])
+def test_an_answer_that_never_ends_leaves_the_request_in_doubt(behaviour):
+    result, _ = tried(behaviour, timeout="300ms")
+    assert (result.accepted, result.in_doubt, "within the timeout" in result.detail) == (False, True, True)
+
+
+def test_the_body_of_a_redirect_is_not_waited_for():
+    def endless(handler, call):
+        answer(307, Location="/moved", Content_Length=2**40)(handler, call)
+        hang(handler, call)
+
+    assert tried(endless)[0].accepted
 
 
 def test_a_redirect_is_followed_on_the_same_host_only():

@@ -97,6 +97,16 @@ def test_an_undelivered_request_is_given_up_only_once_it_is_old_and_pointless():
         assert story.latest.state == state
 
 
+@pytest.mark.parametrize(("in_doubt", "state"), [(False, "cancelled"), (True, "promoted")])
+def test_a_pipeline_that_trains_before_it_answers_still_counts_as_having_retrained(in_doubt, state):
+    story = Story()
+    story.alert()
+    story.answer(accepted=False, in_doubt=in_doubt)
+    story.answer(accepted=False)
+    story.see(baseline="b2")
+    assert story.latest.state == state
+
+
 def test_the_cooldown_reaches_across_baselines():
     story = Story()
     story.retrain()

@@ -72,7 +72,7 @@ class Life(RuleBasedStateMachine):
     @precondition(lambda self: self.story.retrains.requests and self.story.latest.state is Stage.SENDING)
     @rule(accepted=st.none() | st.booleans())
     def try_to_deliver(self, accepted):
-        self.story.retrains = self.story.retrains.with_request(replace(self.story.latest, in_flight=True))
+        self.story.retrains = self.story.retrains.with_request(lifecycle.tried(self.story.latest))
         if accepted is not None:
             self.story.answer(accepted)
 

@@ -21,8 +21,9 @@ KILLS = 200
 # Forks `driftkeel serve` for each address on its input, so that the imports are paid for once.
 LAUNCHER = """
 import os, sys
-import driftkeel.cli.serve, driftkeel.sources.rows.reader
+import driftkeel.cli.serve, driftkeel.sources.rows.reader, driftkeel.summaries.baseline_file
 from driftkeel.cli.main import main
+driftkeel.cli.serve.load_config("driftkeel.yml")
 for address in sys.stdin:
     if not os.fork():
         print(os.getpid(), flush=True)
@@ -70,6 +71,7 @@ def stored_requests(site):
 
 def test_no_accepted_request_is_lost_and_none_gets_a_second_id(site, target):
     chance, accepted, pending, span = random.Random(8), set(), [], 0.02
+    site.configure()
     options = {"cwd": site.folder, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", LAUNCHER], **options) as launcher:
         for kill in range(KILLS):

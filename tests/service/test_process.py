@@ -1,5 +1,6 @@
 """Starting, reloading, sharding and stopping the real process."""
 
+import os
 import socket
 import subprocess
 
@@ -103,6 +104,18 @@ def test_sigterm_waits_for_the_answer_to_a_delivery(site, target):
         served.alert()
         wait_for(lambda: target.calls)
     assert "delivered" in site.command("retrain").stdout
+
+
+def test_no_temporary_file_outlives_it_and_its_successor(site):
+    scratch = site.folder / "tmp"
+    scratch.mkdir()
+    environment = os.environ | {"TMPDIR": str(scratch)}
+    with site.serve(env=environment) as served:
+        served.process.kill()
+    assert list(scratch.iterdir())
+    with site.serve(env=environment):
+        pass
+    assert list(scratch.iterdir()) == []
 
 
 def test_shards_split_the_models_and_refuse_each_others_alerts(site, target):

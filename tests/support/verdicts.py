@@ -83,8 +83,10 @@ class Story:
     def pause(self):
         self.retrains = replace(self.retrains, paused=True)
 
-    def answer(self, accepted=True):
-        self.retrains = self.retrains.with_request(lifecycle.answered(self.latest, Answer(accepted, ""), self.now))
+    def answer(self, accepted=True, **more):
+        self.retrains = self.retrains.with_request(
+            lifecycle.answered(self.latest, Answer(accepted, "", **more), self.now)
+        )
 
     def report(self, state=Stage.REJECTED):
         self.retrains = self.retrains.with_request(lifecycle.reported(self.latest, state, "", self.now))

@@ -121,7 +121,7 @@ def _send(request: Request, target: Retrain, config: Config, store: Store) -> in
     """Deliver it ourselves, unless a running exporter owns the model: then wait for that to do so."""
     with contextlib.suppress(Taken), contextlib.closing(Store(config.state_dir, Shard.of(request.model))) as own:
         try_delivery(Desk(own, config.fleet), request, target)
-    deadline, latest = time.monotonic() + 2 * target.timeout + 5, request
+    deadline, latest = time.monotonic() + 4 * target.timeout + 5, request
     while latest.state is Stage.SENDING and latest.failures == request.failures and time.monotonic() < deadline:
         time.sleep(0.1)
         store.refresh()

@@ -8,9 +8,7 @@ import logging
 import os
 import queue
 import signal
-import threading
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -21,6 +19,7 @@ from driftkeel.errors import ConfigError, DataError
 from driftkeel.http_client import read_secret
 from driftkeel.service.exporter import Exporter
 from driftkeel.service.reload import Reloader, signature_of
+from driftkeel.service.scratch import scratch_folder
 from driftkeel.service.upkeep import Upkeep
 from driftkeel.store.shard import Shard
 from driftkeel.web.app import create_app
@@ -56,37 +55,34 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     signature, config = signature_of(path), load_config(path)
     _prepare_token(config.api.token_file, arguments.create_token)
     exporter = Exporter(config, shard, arguments.stale_after)
-    listener, upkeep = listen(arguments.listen), Upkeep(exporter)
-    vital = serve_in_background(create_app(exporter), listener), upkeep.thread
-    exporter.start()
-    upkeep.thread.start()
-    host, port = listener.getsockname()[:2]
-    log.info(
-        "serving on http://%s:%d, models: %d", f"[{host}]" if ":" in host else host, port, len(exporter.config.models)
-    )
-    status = _watch(exporter, Reloader(path, signature, exporter), signals, vital)
-    exporter.scheduler.stop()
-    upkeep.stop(SECONDS_TO_END)
+    with scratch_folder(config.state_dir, shard):
+        status = _serve(exporter, arguments.listen, Reloader(path, signature, exporter), signals)
     log.info("stopped")
     # An evaluation may be stuck inside a driver, which would hold up or crash the interpreter's own way out.
     os._exit(status)
 
 
-def _watch(
-    exporter: Exporter, reloader: Reloader, signals: queue.SimpleQueue[int], vital: Sequence[threading.Thread]
-) -> int:
-    """Returns the exit status, when it is time to end."""
-    while all(thread.is_alive() for thread in vital):
+def _serve(exporter: Exporter, address: str, reloader: Reloader, signals: queue.SimpleQueue[int]) -> int:
+    """Returns the exit status."""
+    listener, upkeep = listen(address), Upkeep(exporter)
+    server = serve_in_background(create_app(exporter), listener)
+    exporter.start()
+    upkeep.thread.start()
+    log.info("serving on http://%s:%d/", address.rpartition(":")[0] or "localhost", listener.getsockname()[1])
+    while healthy := all(thread.is_alive() for thread in (server, upkeep.thread, exporter.scheduler.thread)):
         try:
             if signals.get(timeout=POLL_SECONDS) != signal.SIGHUP:
-                return 0
+                break
             reloader.reload()
         except queue.Empty:
             reloader.poll()
         for model in exporter.board.withdraw_stale(time.time()):
             log.error("%r: its evaluation is stuck, so its scores are withdrawn", model)
-    log.critical("a thread that the exporter needs has died")
-    return 1
+    if not healthy:
+        log.critical("a thread that the exporter needs has died")
+    exporter.scheduler.stop()
+    upkeep.stop(SECONDS_TO_END)
+    return 0 if healthy else 1
 
 
 def _shard(text: str) -> Shard:

@@ -1,6 +1,8 @@
 """One try to hand a request to its target."""
 
 import json
+import queue
+import threading
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
@@ -41,19 +43,35 @@ def compose(request: Request, target: Retrain, now: float) -> requests.Request:
 
 def deliver(request: Request, target: Retrain, now: float) -> Answer:
     """Only the status counts. The answer's body is never read, so it can neither hang us nor reach a log."""
-    host = host_of(target.url.get_secret_value())
+    # A timeout bounds each wait for a byte, and an answer that trickles would escape it.
+    answers = queue.SimpleQueue[Answer]()
+    threading.Thread(target=lambda: answers.put(_try(request, target, now)), name="call", daemon=True).start()
+    try:
+        return answers.get(timeout=(4 if target.login else 2) * target.timeout)
+    except queue.Empty:
+        return _failure(requests.ReadTimeout(), target)
+
+
+def _try(request: Request, target: Retrain, now: float) -> Answer:
     try:
         with open_session() as session:
             authorize(session, target)
+            # requests would read a redirect's body, however long.
+            session.hooks["response"] = [lambda response, **_: response.close() if response.is_redirect else None]
             call = compose(request, target, now)
             if target.login:
                 call.headers["Authorization"] = f"Bearer {_log_in(session, target.login, target.timeout)}"
             with _send(session, call, target.timeout) as response:
-                return _judge(response, target, host, now)
+                return _judge(response, target, now)
     except DataError as error:
         return Answer(False, str(error))
     except (OSError, ValueError) as error:
-        return Answer(False, f"{host}: {describe_failure(error)}")
+        return _failure(error, target)
+
+
+def _failure(error: Exception, target: Retrain) -> Answer:
+    detail = f"{host_of(target.url.get_secret_value())}: {describe_failure(error)}"
+    return Answer(False, detail, in_doubt=isinstance(error, requests.ReadTimeout))
 
 
 def _send(session: requests.Session, call: requests.Request, timeout: float) -> requests.Response:
@@ -68,16 +86,21 @@ def _send(session: requests.Session, call: requests.Request, timeout: float) -> 
     raise requests.TooManyRedirects
 
 
-def _judge(response: requests.Response, target: Retrain, host: str, now: float) -> Answer:
+def _judge(response: requests.Response, target: Retrain, now: float) -> Answer:
     status = response.status_code
-    detail = f"{host} answered {status}"
+    detail = f"{host_of(target.url.get_secret_value())} answered {status}"
     if 200 <= status < 300 or status == HTTPStatus.SEE_OTHER or status in target.accept:
         return Answer(True, detail)
     if response.is_redirect:
         detail += "; set retrain.url to the address that it redirects to"
     passing = status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
     asked = _seconds_until(response.headers.get("Retry-After", ""), now)
-    return Answer(False, detail, min(asked or (0.0 if passing else WAIT_AFTER_REFUSAL), LONGEST_RETRY_AFTER))
+    return Answer(
+        False,
+        detail,
+        min(asked or (0.0 if passing else WAIT_AFTER_REFUSAL), LONGEST_RETRY_AFTER),
+        status == HTTPStatus.GATEWAY_TIMEOUT,
+    )
 
 
 def _seconds_until(retry_after: str, now: float) -> float | None:

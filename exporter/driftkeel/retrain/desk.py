@@ -28,7 +28,8 @@ class Desk:
     def __init__(self, store: Store, fleet: Fleet) -> None:
         self.fleet = fleet
         self._store = store
-        self._send_times: tuple[int, list[float]] = -1, []
+        self._sends = 0
+        self._send_times: tuple[object, list[float]] = None, []
 
     def __getitem__(self, model: str) -> Retrains:
         return self._store.retrains[model]
@@ -73,7 +74,7 @@ class Desk:
             latest = retrains.find(request.id)
             if latest is None or not lifecycle.is_due(latest, self.is_paused(request.model), now):
                 return False
-            self._store.retrains.put(request.model, retrains.with_request(replace(latest, in_flight=True)))
+            self._store.retrains.put(request.model, retrains.with_request(lifecycle.tried(latest)))
             return True
 
     def end_try(self, request: Request, answer: Answer, now: float) -> Request:
@@ -103,10 +104,12 @@ class Desk:
         after, result = step(before)
         if after == before:
             return result
-        with self._store.transaction():
-            before = self[model]
-            after, result = step(before)
-            self._store.retrains.put(model, after)
+        with self._store.lock:
+            with self._store.transaction():
+                before = self[model]
+                after, result = step(before)
+                self._store.retrains.put(model, after)
+            self._sends += after.last_sent != before.last_sent
         _log_changes(before, after)
         return result
 
@@ -123,8 +126,8 @@ class Desk:
 
     def _others_retrained(self, model: str, now: float) -> int:
         """How many other models have lately been retrained. A model's own pace is for its cooldown to set."""
-        revision, times = self._send_times
-        if revision != (latest := self._store.retrains.revision):
+        as_of, times = self._send_times
+        if as_of != (latest := (self._store.loads, self._sends)):
             times = sorted(filter(None, (retrains.last_sent for retrains in self._store.retrains.all().values())))
             self._send_times = latest, times
         start, end, own = now - self.fleet.per, now + CLOCK_SLACK, self[model].last_sent

@@ -46,6 +46,8 @@ class Answer:
     detail: str
     # The least time to wait before the next try.
     retry_after: float = 0.0
+    # The request went out, and no word came back.
+    in_doubt: bool = False
 
 
 def advance(retrains: Retrains, situation: Situation) -> Retrains:
@@ -106,11 +108,16 @@ def is_due(request: Request, paused: bool, now: float) -> bool:
     return request.failed_at is None or not -CLOCK_SLACK < now - request.failed_at < request.backoff
 
 
+def tried(request: Request) -> Request:
+    """As a try begins. One that is still in flight was cut off by a crash."""
+    return replace(request, in_flight=True, in_doubt=request.in_doubt or request.in_flight)
+
+
 def answered(request: Request, answer: Answer, now: float) -> Request:
     """After a try to deliver."""
     if request.state is not Stage.SENDING:
         return replace(request, in_flight=False)
-    request = replace(request, in_flight=False, detail=answer.detail)
+    request = replace(request, in_flight=False, in_doubt=request.in_doubt or answer.in_doubt, detail=answer.detail)
     if answer.accepted:
         return replace(request, state=Stage.DELIVERED, delivered_at=now)
     backoff = max(answer.retry_after, min(2.0 ** min(request.failures, 20), LONGEST_BACKOFF))
@@ -169,7 +176,7 @@ def _follow(request: Request, retrains: Retrains, situation: Situation) -> Reque
     if not request.is_open:
         return request
     if situation.in_force is not None and request.baseline not in situation.in_force:
-        if request.state is Stage.DELIVERED or request.in_flight:
+        if request.state is Stage.DELIVERED or request.in_flight or request.in_doubt:
             return _ended(request, Stage.PROMOTED, "a new baseline took effect", now)
         return _ended(request, Stage.CANCELLED, "the baseline changed", now)
     if request.delivered_at is not None:

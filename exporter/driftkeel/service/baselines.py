@@ -9,17 +9,19 @@ from driftkeel.config.model import Model
 from driftkeel.config.prometheus import CounterSource, HistogramSource
 from driftkeel.retrain.desk import FLEET
 from driftkeel.retrain.lifecycle import Conflict
-from driftkeel.store.history import History, Stamp
+from driftkeel.store.history import History, Origin, Stamp
 from driftkeel.store.request import Retrains
 from driftkeel.store.shard import Shard
 from driftkeel.store.store import Store
 from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.readings import Failure
+from driftkeel.verdict.result import Verdict
 
 log = logging.getLogger(__name__)
 
 # Half of a file of rows is a valid file of rows, so a change to one counts once it has stood still for this long.
 SETTLING_SECONDS = 2.0
+LONGEST_VERSION = 200
 KEPT_AFTER_LEAVING = 30 * 86400.0
 
 Entries = tuple[Baseline | Failure, ...]
@@ -75,16 +77,20 @@ class BaselineKeeper:
         pairs = zip(known.configured, known.in_force, strict=True) if known else ()
         return [entry.message for entry, used in pairs if isinstance(entry, Failure) and used is not entry]
 
-    def push(self, model: str, baseline: Baseline, replaces: str | None, now: float) -> History:
+    def annotated(self, verdict: Verdict) -> Verdict:
+        notes = [f"{cause}; the last good one stays in force" for cause in self.unreadable(verdict.model)]
+        return replace(verdict, notes=(*notes, *verdict.notes)) if notes else verdict
+
+    def push(self, model: str, baseline: Baseline, replaces: str | None, now: float, origin: Origin = "api") -> History:
         _check_fit(baseline, self._models[model])
         with self._store.transaction():
             before = self._store.baselines[model]
-            history = before.pushing(baseline, self._slot_for(model, baseline, replaces), now)
+            history = before.pushing(baseline, self._slot_for(model, baseline, replaces), now, origin)
             self._store.baselines.put(model, history)
         _log_changes(model, before, history)
         return history
 
-    def roll_back(self, model: str, version: str | None, now: float) -> History:
+    def roll_back(self, model: str, version: str | None, now: float, origin: Origin = "api") -> History:
         """Undo the latest change, or the one that brought this version."""
         history = self._store.baselines[model]
         current = [kept for kept in history.in_force if version in (None, kept.stamp.label)]
@@ -92,7 +98,7 @@ class BaselineKeeper:
         earlier = latest and history.predecessor(latest)
         if not latest or not earlier or not earlier.content:
             raise Conflict("no earlier baseline is kept for it; PUT the one that you want")
-        return self.push(model, Baseline.from_json(earlier.content), latest.stamp.label, now)
+        return self.push(model, Baseline.from_json(earlier.content), latest.stamp.label, now, origin)
 
     def _slot_for(self, model: str, baseline: Baseline, replaces: str | None) -> int:
         slots = self._store.baselines[model].slots
@@ -151,6 +157,8 @@ def forget_departed(store: Store, shard: Shard, present: Collection[str], now: f
 
 
 def _check_fit(baseline: Baseline, model: Model) -> None:
+    if len(baseline.label) > LONGEST_VERSION:
+        raise Conflict(f"a version may have at most {LONGEST_VERSION} characters")
     if model.task and model.task != baseline.task:
         raise Conflict(f"the baseline was made for the task {baseline.task}, and the model's task is {model.task}")
     if isinstance(model.predictions, CounterSource) and not baseline.classes:

@@ -4,9 +4,8 @@ import contextlib
 import logging
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 
 from driftkeel import __version__
@@ -21,6 +20,7 @@ from driftkeel.retrain.desk import Desk
 from driftkeel.retrain.lifecycle import Result
 from driftkeel.service.baselines import SETTLING_SECONDS, BaselineKeeper, forget_departed
 from driftkeel.service.board import Board
+from driftkeel.service.rollback import RollbackWatch
 from driftkeel.service.scheduler import Scheduler
 from driftkeel.store.errors import StoreError, Taken
 from driftkeel.store.shard import Shard
@@ -61,7 +61,7 @@ class Exporter:
         return time.monotonic() - self._started > LONGEST_START or not self._awaited
 
     def start(self) -> None:
-        self.scheduler.start()
+        self.scheduler.thread.start()
 
     def reconfigure(self, config: Config) -> None:
         if config.state_dir != self.config.state_dir:
@@ -102,35 +102,43 @@ class Exporter:
         models = {name: model for name, model in whole.models.items() if self.shard.owns(name)}
         config = whole.model_copy(update={"models": models})
         keeper = BaselineKeeper(self.store, models)
-        groups = Evaluator(config, keeper.resolve).groups
+        watch = RollbackWatch(self.store, keeper)
+        groups = Evaluator(config, watch.resolve).groups
         with self._lock:
             self.whole_config, self.config, self.baselines, self.desk.fleet = whole, config, keeper, config.fleet
-            self.scheduler = Scheduler(groups, config.interval, partial(self._evaluate, keeper))
+            self.scheduler = Scheduler(groups, config.interval, partial(self._evaluate, keeper, watch))
             patience = self._stale_after or max(4 * config.interval, 30.0)
             self.board.configure(models, config.interval + patience)
             self._shown.clear()
         forget_departed(self.store, self.shard, models, time.time())
         self.show(models)
 
-    def _evaluate(self, keeper: BaselineKeeper, group: Group) -> None:
+    def _evaluate(self, keeper: BaselineKeeper, watch: RollbackWatch, group: Group) -> None:
         started = time.monotonic()
-        verdicts: defaultdict[str, list[Verdict]] = defaultdict(list)
+        verdicts: dict[str, list[Verdict]] = {}
         for verdict in group.evaluate(time.time()):
-            notes = [f"{cause}; the last good one stays in force" for cause in keeper.unreadable(verdict.model)]
-            verdicts[verdict.model].append(replace(verdict, notes=(*notes, *verdict.notes)) if notes else verdict)
-        duration = time.monotonic() - started
+            verdicts.setdefault(verdict.model, []).append(keeper.annotated(verdict))
         if keeper.retired:
             return
+        for model in group.models:
+            if watch.is_looking(model):
+                watch.conclude(model, verdicts.pop(model), time.time())
+            else:
+                watch.count(model, verdicts[model])
+            if model not in verdicts or watch.is_looking(model) or keeper.is_settling(model):
+                self.scheduler.hasten(model, SETTLING_SECONDS)
+        self._publish(verdicts, time.monotonic() - started)
+
+    def _publish(self, verdicts: dict[str, list[Verdict]], duration: float) -> None:
         # A verdict must not be seen before the baseline that it is about would survive a crash.
         if not self.store.fault:
             with contextlib.suppress(StoreError):
                 self.store.save()
         for model, own in verdicts.items():
             _log_changes(self.board.verdicts(model), own)
-            self._advance(model, own)
-            if keeper.is_settling(model):
-                self.scheduler.hasten(model, SETTLING_SECONDS)
         self.board.publish(verdicts, duration, time.time())
+        for model, own in verdicts.items():
+            self._advance(model, own)
         self.show(verdicts)
         self._awaited.difference_update(verdicts)
 

@@ -35,9 +35,7 @@ class Scheduler:
         self._changed = threading.Condition()
         self._stopped = False
         self._glanced = time.monotonic(), time.process_time()
-
-    def start(self) -> None:
-        threading.Thread(target=self._run, name="scheduler", daemon=True).start()
+        self.thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
 
     def hasten(self, model: str | None = None, delay: float = 0.0) -> None:
         """Evaluate a model, or all of them, no later than this."""
@@ -51,14 +49,14 @@ class Scheduler:
         with self._changed:
             self._stopped = True
             self._changed.notify()
+            idle = [job for job in self._jobs if not job.running]
+        for job in idle:
+            threading.Thread(target=job.group.close, name="closing", daemon=True).start()
 
     def _run(self) -> None:
         with self._changed:
             while not self._stopped:
                 self._changed.wait(self._start_due(time.monotonic()))
-            idle = [job for job in self._jobs if not job.running]
-        for job in idle:
-            job.group.close()
 
     def _start_due(self, now: float) -> float:
         """Returns how long to wait before looking again."""

@@ -12,7 +12,7 @@ KEPT_CONTENTS = 3
 # Times this far ahead of the clock come from a clock that has since jumped back.
 CLOCK_SLACK = 60.0
 
-Origin = Literal["config", "api"]
+Origin = Literal["config", "api", "traffic"]
 
 
 @dataclass(frozen=True)
@@ -100,13 +100,13 @@ class History:
                 slots[index] = Slot(stamp, self._successor(slot.kept, entry, "config", now))
         return self._with_slots([_not_after(slot, now) for slot in slots], now)
 
-    def pushing(self, baseline: Baseline, index: int, now: float) -> "History":
-        """After the API has put a baseline in place of the one in a slot."""
+    def pushing(self, baseline: Baseline, index: int, now: float, origin: Origin = "api") -> "History":
+        """After a baseline from outside the config has taken the place of the one in a slot."""
         slots = list(self.slots)
         earlier = slots[index].kept
         if earlier and earlier.content == baseline.to_json():
             return self
-        pushed = self._successor(earlier, baseline, "api", now)
+        pushed = self._successor(earlier, baseline, origin, now)
         slots[index] = replace(slots[index], kept=pushed if earlier else replace(pushed, changed_at=now))
         return self._with_slots(slots, now)
 
@@ -116,7 +116,7 @@ class History:
         found = []
         for entry, stamp, slot in zip(configured, stamps, _matched(self.slots, stamps), strict=True):
             kept = slot.kept
-            if kept and (stamp == slot.configured if stamp else kept.origin == "api"):
+            if kept and (stamp == slot.configured if stamp else kept.origin != "config"):
                 while (kept.changed_at or 0.0) > moment and (old := self.predecessor(kept)) and old.content:
                     kept = old
                 entry = kept.baseline(entry)

@@ -57,8 +57,9 @@ class Request:
     body: str | None = None
     by_operator: bool = False
 
-    # Set while a try has no recorded answer, so the target may or may not have the request.
     in_flight: bool = False
+    # Set once a try has ended with no answer, so that the target may have the request after all.
+    in_doubt: bool = False
     failures: int = 0
     failed_at: float | None = None
     backoff: float = 0.0

@@ -4,6 +4,7 @@ import time
 
 from flask import Flask, Response, request
 from flask.typing import ResponseReturnValue
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from werkzeug.exceptions import HTTPException
 
 from driftkeel.errors import DriftkeelError
@@ -19,6 +20,8 @@ from driftkeel.web.status import render_status
 def create_app(exporter: Exporter) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.json.sort_keys = False  # type: ignore[attr-defined]
+    process = CollectorRegistry()
+    ProcessCollector(registry=process)
     app.register_blueprint(Api(exporter).routes)
     app.register_error_handler(HTTPException, refusal)
     app.register_error_handler(DriftkeelError, _problem)
@@ -32,7 +35,7 @@ def create_app(exporter: Exporter) -> Flask:
 
     @app.get("/metrics")
     def metrics() -> Response:
-        return Response(exporter.board.exposition(), content_type=CONTENT_TYPE)
+        return Response([exporter.board.exposition(), generate_latest(process)], content_type=CONTENT_TYPE)
 
     @app.get("/-/healthy")
     def healthy() -> Response:
