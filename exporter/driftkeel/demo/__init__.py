@@ -1,0 +1,1 @@
+"""The whole loop on simulated models, through the real exporter and trainer."""

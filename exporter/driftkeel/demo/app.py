@@ -1,0 +1,76 @@
+"""The user's side of the demo: the router's counters, its training pipeline, and a pager that prints."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import requests
+from flask import Flask, Response, request
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from driftkeel.demo.config import COUNTER
+from driftkeel.demo.world import INTENTS, World
+from driftkeel.http_client import read_secret
+from driftkeel.summaries.baseline import Baseline
+from driftkeel.web.bearer import require_bearer
+
+_TRAINING_SECONDS = 8
+
+
+class _Router(Collector):
+    def __init__(self, world: World) -> None:
+        self._world = world
+
+    def collect(self) -> Iterator[Metric]:
+        counter = CounterMetricFamily(COUNTER, "Requests by the intent that they were routed to.", labels=["intent"])
+        for intent, count in zip(INTENTS, self._world.intent_counts.tolist(), strict=True):
+            counter.add_metric([intent], count)
+        yield counter
+        yield GaugeMetricFamily("process_start_time_seconds", "When the router started.", self._world.start)
+
+
+def create_demo_app(world: World, exporter_url: str, token_file: Path, say: Callable[[str, str], None]) -> Flask:
+    app, registry = Flask(__name__, static_folder=None), CollectorRegistry()
+    registry.register(_Router(world))
+    accepted: list[str] = []
+
+    def deploy(version: str) -> None:
+        baseline = Baseline.from_distribution(world.intent_mix(time.time()), version)
+        try:
+            requests.put(
+                f"{exporter_url}/api/v1/models/intent-router/baseline",
+                data=baseline.to_json(),
+                headers={"Authorization": f"Bearer {read_secret(token_file)}"},
+                timeout=30,
+            ).raise_for_status()
+        except requests.RequestException as error:
+            say("error", f"intent-router's pipeline could not post its baseline: {error}")
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+
+    @app.post("/retrain")
+    def retrain() -> tuple[str, int]:
+        require_bearer(token_file)
+        if request.json["id"] not in accepted:
+            accepted.append(request.json["id"])
+            training = threading.Timer(_TRAINING_SECONDS, deploy, [f"v{len(accepted) + 1}"])
+            training.daemon = True
+            training.start()
+        return "", 202
+
+    @app.post("/page")
+    def page() -> tuple[str, int]:
+        for alert in request.json["alerts"]:
+            words = [alert["annotations"].get(key, "") for key in ("summary", "description", "retrain")]
+            if alert["status"] == "firing":
+                say("page", " ".join(" ".join(words).split()))
+            else:
+                say("resolved", f"{alert['labels']['alertname']} {alert['labels'].get('model', '')}")
+        return "", 204
+
+    return app

@@ -1,0 +1,44 @@
+"""The hours before the demo starts, as OpenMetrics for `promtool`, so that dashboards open with something to show."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from driftkeel.config.loading import load_config
+from driftkeel.demo.config import write_config
+from driftkeel.demo.world import STEADY, World
+from driftkeel.evaluate.evaluator import Evaluator
+from driftkeel.metrics import service_names
+from driftkeel.metrics.exposition import Sample, render
+from driftkeel.metrics.metric import Metric
+from driftkeel.metrics.verdicts import verdict_samples
+
+_HOURS = 3
+_STEP = 60
+_TARGET = {"job": "driftkeel", "instance": "exporter:9794"}
+_UP = Metric("up", "1 while scrapes succeed.")
+
+
+def history(folder: Path, now: float) -> bytes:
+    """Real verdicts on simulated traffic from before anything changed."""
+    world = World(folder, STEADY, start=now)
+    world.save_baselines()
+    unused = dict.fromkeys(("intent-router", "churn"), "http://localhost")
+    config = load_config(write_config(world, folder / "token", None, unused))
+    first = round(now) - _HOURS * 3600
+    world.live(first - 2 * STEADY.window, first - _STEP)
+    evaluator, lines = Evaluator(config), defaultdict[Metric, list[bytes]](list)
+    for moment in range(first, round(now), _STEP):
+        world.live(moment - _STEP, moment)
+        world.forget_before(moment - 2 * STEADY.window)
+        samples: list[Sample] = [(_UP, {}, 1), (service_names.MODELS, {}, len(config.models))]
+        for verdict in evaluator.evaluate(moment):
+            samples += verdict_samples(verdict, config.models[verdict.model])
+            samples.append(
+                (service_names.LAST_EVALUATION, {"model": verdict.model, "version": verdict.version}, moment)
+            )
+        for metric, block in render((metric, labels | _TARGET, value) for metric, labels, value in samples).items():
+            lines[metric].append(block.replace(b"\n", b" %d\n" % moment))
+    evaluator.close()
+    # The live router's retrains come through Alertmanager, and its history should be the same series.
+    text = b"".join(block for blocks in lines.values() for block in blocks)
+    return text.replace(b'retrain="direct"', b'retrain="alertmanager"') + b"# EOF\n"

@@ -1,0 +1,79 @@
+"""Tells in the terminal what happens in the world, and what the exporter makes of it."""
+
+import time
+from typing import Any
+
+import requests
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from driftkeel.demo.world import World
+
+_STYLES = {"drift": "bold red", "page": "bold red", "error": "bold red", "held": "yellow", "world": "cyan"}
+_STYLES |= {"retrain": "magenta", "stable": "green", "recovered": "bold green", "resolved": "green"}
+
+
+class Narrator:
+    def __init__(self, world: World, exporter_url: str, console: Console, has_pager: bool) -> None:
+        self._world, self._url, self._console, self._has_pager = world, exporter_url, console, has_pager
+        self._told: dict[tuple[str, str], object] = {("world", "intent-router"): False, ("world", "churn"): False}
+        self._drifted: dict[str, str] = {}
+        self.recovered: set[str] = set()
+
+    def say(self, kind: str, text: str) -> None:
+        minutes, seconds = divmod(max(0, round(time.time() - self._world.start)), 60)
+        line = Table.grid(padding=(0, 1))
+        printable = "".join(filter(str.isprintable, text))
+        line.add_row(Text(f"{minutes:2}:{seconds:02}", "dim"), Text(f"{kind:9}", _STYLES.get(kind, "")), printable)
+        line.columns[0].no_wrap = line.columns[1].no_wrap = True
+        self._console.print(line)
+
+    def observe(self, now: float) -> None:
+        if self._is_news("world", "intent-router", self._world.intents_shifted(now)):
+            share = self._world.intent_mix(now)["SUMMARIZE"]
+            self.say("world", f"Users change what they ask for: {share:.0%} of requests are now SUMMARIZE.")
+        if self._is_news("world", "churn", self._world.churn_inverted(now)):
+            self.say(
+                "world", "Churn reverses: those who would have stayed now leave. Its inputs and scores look the same."
+            )
+        try:
+            retrains, models = (
+                requests.get(f"{self._url}/api/v1/{name}", timeout=5).json()[name] for name in ("retrains", "models")
+            )
+        except requests.RequestException:
+            return
+        for verdict in models:
+            self._tell_verdict(verdict)
+        for request in retrains:
+            self._tell_request(request)
+
+    def _is_news(self, topic: str, subject: str, fact: object) -> bool:
+        earlier, self._told[topic, subject] = self._told.get((topic, subject)), fact
+        return earlier != fact
+
+    def _tell_verdict(self, verdict: dict[str, Any]) -> None:
+        model, version = verdict["model"], verdict["version"]
+        state = "stable" if verdict["state"] == "watch" else verdict["state"]
+        # Until Prometheus has scraped the router once, its counter does not exist.
+        starting = state == "error" and time.time() - self._world.start < self._world.pace.window / 2
+        if state == "insufficient" or starting or not self._is_news("verdict", model, (version, state)):
+            return
+        if state == "drift":
+            self._drifted[model] = version
+        elif state == "stable" and self._drifted.pop(model, version) != version:
+            self.recovered.add(model)
+            state = "recovered"
+        # With no Alertmanager to send the page, this line stands for it.
+        kind = "page" if state == "drift" and not self._has_pager else state
+        self.say(kind, f"{model} {version}: {verdict['explanation']}")
+
+    def _tell_request(self, request: dict[str, Any]) -> None:
+        model, state, window = request["model"], request["state"], request["train_window"]
+        if window and self._is_news("sent", request["id"], True):
+            rows = f"the {window['rows']:,} labeled rows" if window["rows"] else "the traffic"
+            purpose = "a refit" if request["reason"] == "refine" else "a retrain"
+            self.say("retrain", f"{model}: one request asks for {purpose} on {rows} since {window['start']}.")
+        if state in ("sending", "delivered") or not self._is_news("request", request["id"], state):
+            return
+        self.say("held" if state == "held" else "retrain", f"{model}: the request is {state}: {request['detail']}.")
