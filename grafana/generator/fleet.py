@@ -29,6 +29,7 @@ _TO_MODEL = (
 )
 _LINK = {"title": "Open the model", "url": _TO_MODEL}
 MODEL_COLUMN = Column("Model", label="model", style={"links": [_LINK], "custom.minWidth": 230})
+VERSION_COLUMN = Column("Version", label="version", style={"custom.minWidth": 180})
 
 
 def fleet() -> grafana.Dashboard:
@@ -45,7 +46,7 @@ def fleet() -> grafana.Dashboard:
         "One row for each version. Grey cannot be judged, and says why. Click a name to see what moved.",
         (24, 9),
         MODEL_COLUMN,
-        Column("Version", label="version"),
+        VERSION_COLUMN,
         Column("State", queries.rank(SCOPE, queries.VERSION), style=badge(RANKS)),
         Column("Changed", queries.onset(SCOPE), style={**figure("dateTimeFromNow"), "custom.align": "center"}),
         *signal_columns(SCOPE),

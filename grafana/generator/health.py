@@ -4,7 +4,7 @@ from typing import Any
 
 from grafana_foundation_sdk.models import dashboard as grafana
 
-from grafana.generator.fleet import MODEL_COLUMN
+from grafana.generator.fleet import MODEL_COLUMN, VERSION_COLUMN
 from grafana.generator.frame import laid_out, live_board
 from grafana.generator.panels import Column, Line, badge, chart, dashed, figure, listing, lit, number, solid, timeline
 from grafana.generator.queries import worst
@@ -67,7 +67,7 @@ def _troubles() -> list[Any]:
             "The exporter's status page gives each cause in full.",
             (14, 7),
             MODEL_COLUMN,
-            Column("Version", label="version"),
+            VERSION_COLUMN,
             Column("Signal", label="signal"),
             Column("Why", f"group by ({keys}, reason) (driftkeel_signal_reason == 1)", "reason", badge(VERDICTS)),
             Column("Last read", last_read, style=figure("dateTimeFromNow")),

@@ -5,7 +5,7 @@ from typing import Any
 from grafana_foundation_sdk.models import dashboard as grafana
 
 from grafana.generator import evidence, queries
-from grafana.generator.fleet import signal_columns
+from grafana.generator.fleet import VERSION_COLUMN, signal_columns
 from grafana.generator.frame import laid_out, live_board, mark, variable
 from grafana.generator.panels import (
     Column,
@@ -127,7 +127,7 @@ def _versions() -> Any:
         "Versions side by side",
         "Each is judged against its own baseline, so compare AUC, accuracy and Brier score directly.",
         (24, 5),
-        Column("Version", label="version"),
+        VERSION_COLUMN,
         *signal_columns(MODEL),
         *(Column(title, top(metric, MODEL), style=figure(decimals=2)) for title, metric in measures.items()),
         sort="Rows",

@@ -49,7 +49,8 @@ RETRAINS: Words = {
     "sending": ("Sending", "#1f60c4"),
     "delivered": ("Running", "#1f60c4"),
     "cancelled": ("Cancelled", GREY),
-    "rejected": ("Rejected", RED),
+    # A healthy model's refit is often rejected, and that is no trouble.
+    "rejected": ("Rejected", GREY),
     "failed": ("Failed", RED),
     "expired": ("No answer", RED),
     "stopped": ("Loop stopped", RED),
