@@ -9,7 +9,7 @@ import numpy as np
 
 from driftkeel.errors import DataError
 from driftkeel.onboarding.draft import Draft, Entry
-from driftkeel.onboarding.roles import coded, seconds, words
+from driftkeel.onboarding.roles import WHEN, coded, seconds, words
 from driftkeel.onboarding.tables import Options, features_of, given_baseline, output_name, renamed
 from driftkeel.sources.rows.fetch import Column, taken
 from driftkeel.summaries.arrays import Bools, Floats
@@ -175,7 +175,7 @@ class _Log:
 
     def _settings(self) -> list[Entry]:
         roles, times = self._roles, self._times[self._watched]
-        enough = min(_ROWS_FOR_A_VERDICT, times.size)
+        enough = min(_ROWS_FOR_A_VERDICT, int(np.isfinite(times).sum()))
         newest = float(np.nanmax(times, initial=0))
         days = next((days for days in _WINDOW_DAYS if (times > newest - days * _DAY).sum() >= enough), _WINDOW_DAYS[-1])
         if not self._options.now - _DAY < newest < self._options.now + 1:
@@ -198,6 +198,10 @@ class _Log:
             f"Found a {roles.task} model in {counted(self._times.size, 'row')}: {', '.join(columns)}.",
             "If a column is the wrong one, change it under `columns`.",
         ]
+        if "time" not in roles.names:
+            named = [name for name in roles.unused if re.fullmatch(rf"(.*_)?{WHEN}", words(name))]
+            which = f"{listed(named)} cannot be read as times (see --time-format)" if named else "No column holds times"
+            self.draft.findings.append(f"{which}, so each row counts as made when its file was written.")
         if self._labels is None:
             self.draft.findings.append("There are no labels, so only PSI is watched. See --label and --outcomes.")
         if "model" in roles.names:

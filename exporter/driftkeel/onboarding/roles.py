@@ -21,7 +21,7 @@ KEYS = ("id", "time", "score", "class", "label", "label_time", "version", "model
 _PREDICTED = r"(pred|predicted|prediction|predictions|forecast|estimate|estimated|inferred)"
 _PROBABILITY = r"(p|prob|proba|probability|score)"
 _TRUE = r"(label|labels|target|actual|actuals|outcome|truth|true|observed|gold)"
-_WHEN = r"(time|timestamp|ts|datetime|date|at|utc|epoch)"
+WHEN = r"(time|timestamp|ts|datetime|date|at|utc|epoch)"
 _NAMES = {
     "score": (
         "score",
@@ -32,13 +32,13 @@ _NAMES = {
     ),
     "class": (rf"(.*_)?{_PREDICTED}(_.*)?|y_?hat", "class", "(model_)?output|decision|intent|category"),
     "label": ("label", rf"(y_|ground_)?{_TRUE}|y", rf"(?!.*{_PREDICTED})(.*_)?{_TRUE}(_.*)?"),
-    "label_time": (rf"(.*_)?(label|labeled|labelled|outcome)_(.*_)?{_WHEN}",),
-    "time": ("time", r"(.*_)?(pred|scor|infer|request|event|log).*", r"(.*_)?utc", rf"(.*_)?{_WHEN}(_.*)?", ".*"),
+    "label_time": (rf"(.*_)?(label|labeled|labelled|outcome)_(.*_)?{WHEN}",),
+    "time": ("time", r"(.*_)?(pred|scor|infer|request|event|log).*", r"(.*_)?utc", rf"(.*_)?{WHEN}(_.*)?", ".*"),
     "id": ("id", r"(prediction|request|event|row|transaction)_id|uuid", r".*_(id|uuid|key|no|number)"),
     "version": ("(model_)?version",),
     "model": ("model(_name)?",),
 }
-_UNLIKE = dict.fromkeys(("score", "class", "label"), rf"(.*_)?(id|uuid|version|ms|latency|{_WHEN})") | {
+_UNLIKE = dict.fromkeys(("score", "class", "label"), rf"(.*_)?(id|uuid|version|ms|latency|{WHEN})") | {
     "time": r"(.*_)?(birth|dob|sign|join|regist|expir|start|since|due|last|first|phone|id$|number$).*"
 }
 _YEARS_1990_TO_2100 = (6.3e8, 4.1e9)
@@ -108,7 +108,7 @@ class Roles:
     @classmethod
     def given(cls, table: Mapping[str, Column], names: Mapping[str, str]) -> "Roles":
         """The columns that the user named, where this table has them."""
-        spelled = {name.strip().lower(): name for name in table}
+        spelled = {name.lower(): name for name in table}
         return cls(table, {key: spelled[name.lower()] for key, name in names.items() if name.lower() in spelled})
 
     @property

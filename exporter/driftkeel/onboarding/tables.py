@@ -41,7 +41,7 @@ class Options:
         table = read_table(parse_settings(RowSource, {"file": path, **self.reading}, Path.cwd()), Path.cwd())
         if not len(next(iter(table.values()), ())):
             raise DataError(f"{path} has no rows")
-        return Roles.given(table, self.columns)
+        return Roles.given({name.strip(): column for name, column in table.items()}, self.columns)
 
     def read_predictions(self, path: str) -> Roles:
         roles = self.read(path)
