@@ -185,3 +185,9 @@ def test_nothing_is_overwritten(save, folder, name):
 def test_a_name_that_is_no_file_needs_a_server(capsys):
     assert main(["init", "requests_total"]) == 2
     assert "--prometheus URL" in capsys.readouterr().err
+
+
+def test_a_time_column_that_cannot_be_read_is_named(save, capsys):
+    save(scored_at=AGES, score=SCORES)
+    assert main(["init", "log.csv"]) == 0
+    assert "scored_at cannot be read as times" in capsys.readouterr().out

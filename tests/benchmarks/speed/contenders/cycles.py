@@ -9,10 +9,17 @@ from driftkeel.config.loading import load_config
 from driftkeel.evaluate.evaluator import Evaluator
 from driftkeel.metrics.exposition import render
 from driftkeel.metrics.verdicts import verdict_samples
+from tests.benchmarks.speed.server import prometheus_cpu
 
 
 def bytes_read():
     return int(Path("/proc/self/io").read_text().split()[1])
+
+
+def server_cpu(config):
+    if config.prometheus is None:
+        return 0.0
+    return prometheus_cpu(config.prometheus.url.get_secret_value())
 
 
 def arrive():
@@ -46,7 +53,8 @@ def main():
     for number, now in enumerate(map(float, sys.argv[1:])):
         if number == 2:
             arrive()
-        cycles.append(cycle(evaluator, config, now))
+        used = server_cpu(config)
+        cycles.append(cycle(evaluator, config, now) | {"server": server_cpu(config) - used})
     print(json.dumps(cycles))
 
 

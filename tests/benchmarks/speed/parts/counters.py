@@ -7,6 +7,7 @@ import time
 import requests
 
 from tests.benchmarks.speed.measure import KEPT, against, script, table, under
+from tests.benchmarks.speed.server import prometheus_cpu
 from tests.benchmarks.speed.workloads import WEEK, configure, write
 from tests.support.servers import debian_program, prometheus
 
@@ -53,12 +54,13 @@ def stored_week():
 
 
 def one_query_per_model(url, selector, at):
-    began = time.monotonic()
+    """Seconds on the clock, and CPU seconds on both sides."""
+    began, used = time.monotonic(), time.process_time() + prometheus_cpu(url)
     with requests.Session() as session:
         for model in range(MODELS):
             form = {"query": f"sum by (class) (increase({selector % model}[7d]))", "time": at}
             assert len(session.post(f"{url}/api/v1/query", form).json()["data"]["result"]) == CLASSES
-    return time.monotonic() - began
+    return time.monotonic() - began, time.process_time() + prometheus_cpu(url) - used
 
 
 def thousand_models(folder):
@@ -67,14 +69,19 @@ def thousand_models(folder):
     baseline = {"distribution": {f"c{k}": (k + 1) / 55 for k in range(CLASSES)}}
     rows = []
     with prometheus(stored_week(), flags=NO_COMPACTION) as url:
-        plain = one_query_per_model(url, next(iter(LAYOUTS.values())), moments[0])
+        plain_wall, plain_cpu = one_query_per_model(url, next(iter(LAYOUTS.values())), moments[0])
         for title, selector in LAYOUTS.items():
             models = {f"m{k}": {"predictions": {"counter": selector % k, "by": "class"}} for k in range(MODELS)}
             own = configure(folder / "counters", models, prometheus={"url": url}, defaults={"baseline": baseline})
             cost = script("cycles", own, *moments)
             cold, *warm = cost.report
-            wall, cpu = (statistics.median(cycle[key] for cycle in warm) for key in ("wall", "cpu"))
-            figures = [f"{cold['wall']:.1f}", f"{wall:.2f}", f"{cpu:.2f}"]
-            rows.append([title, *figures, against(plain / wall, 10), under(cost.megabytes, 400)])
-    headers = ["Layout", "First cycle", "Warm cycle", "Its CPU seconds", "Faster (10x)", "Peak MB (under 400)"]
-    yield table(f"1,000 counter models: seconds, against {plain:.1f} for one 7-day query per model", headers, rows)
+            wall, cpu, server = (statistics.median(cycle[key] for cycle in warm) for key in ("wall", "cpu", "server"))
+            figures = [
+                f"{cold['wall']:.1f}, {cold['cpu'] + cold['server']:.1f}",
+                f"{wall:.2f}, {cpu:.2f} + {server:.2f}",
+            ]
+            ratios = f"{against(plain_wall / wall, 10)}, {against(plain_cpu / (cpu + server), 10)}"
+            rows.append([title, *figures, ratios, under(cost.megabytes, 400)])
+    rows.append(["One 7-day query per model", "", f"{plain_wall:.1f}, {plain_cpu:.1f}", "", ""])
+    headers = ["Layout", "First cycle", "Warm cycle", "Faster (10x)", "Peak MB (under 400)"]
+    yield table("1,000 counter models: seconds on the clock, CPU seconds of exporter and Prometheus", headers, rows)
