@@ -3,6 +3,7 @@
 import os
 import resource
 import shutil
+import socket
 import sqlite3
 import sys
 import time
@@ -55,6 +56,38 @@ def test_each_fault_of_a_target_is_retried_with_the_same_request(site):
         assert len({call.content for call in target.calls if call.body["model"] == name}) == 1
     first, second = (call.at for call in target.calls if call.body["model"] == "busy")
     assert second - first >= 3
+
+
+def test_each_fault_of_prometheus_or_a_database_blinds_only_its_own_models(site):
+    faults = {
+        "no answer within": hang,
+        "429": answer(429, Retry_After=0),
+        "502": answer(502, b"<html>Bad gateway</html>"),
+        "as the query API does": answer(200, b"<html>Sign in</html>"),
+        "cut short": answer(200, b'{"status": "succ', Content_Length=100),
+    }
+    counted = site.model() | {"predictions": {"counter": "requests_total", "by": "class"}}
+    with Target(usual=hang) as prometheus, socket.create_server(("127.0.0.1", 0)) as silent:
+        ports = {"hung-database": silent.getsockname()[1], "dead-database": free_port()}
+        urls = {name: f"postgresql+psycopg://user:hunter2@127.0.0.1:{port}/logs" for name, port in ports.items()}
+        models = {
+            name: site.model() | {"predictions": {"sql": {"url": url, "table": "log"}, "timeout": "2s"}}
+            for name, url in urls.items()
+        }
+        site.configure(
+            models | {"counted": counted, "m": site.model()}, prometheus={"url": prometheus.url, "timeout": "500ms"}
+        )
+        with site.serve(wait="/-/healthy") as served:
+            for cause, prometheus.usual in faults.items():
+                wait_for(
+                    lambda cause=cause: cause in served.call("GET", "/api/v1/models?model=counted").text, 15, what=cause
+                )
+            for model in (*models, "counted"):
+                served.await_state("error", model)
+                assert served.result_of(model) == "not_drifting"
+            served.await_cycles()
+            assert [sample.labels["model"] for sample in served.metrics().find("psi_score")] == ["m"]
+            assert "hunter2" not in served.log.read_text() + served.call("GET", "/").text
 
 
 @linux_only

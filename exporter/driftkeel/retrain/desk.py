@@ -2,8 +2,9 @@
 
 import bisect
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from driftkeel.config.retrain import Fleet, Retrain
@@ -22,14 +23,15 @@ log = logging.getLogger(__name__)
 FLEET = ""
 
 R = TypeVar("R")
+# From a model's requests, and the sorted times at which all models last sent one, to its new requests and a result.
+Step = Callable[[Retrains, list[float]], tuple[Retrains, R]]
 
 
 class Desk:
     def __init__(self, store: Store, fleet: Fleet) -> None:
         self.fleet = fleet
         self._store = store
-        self._sends = 0
-        self._send_times: tuple[object, list[float]] = None, []
+        self._cached_sends: tuple[int, list[float]] = -1, []
 
     def __getitem__(self, model: str) -> Retrains:
         return self._store.retrains[model]
@@ -42,27 +44,32 @@ class Desk:
     def is_paused(self, model: str) -> bool:
         return self[model].paused or self[FLEET].paused
 
-    def advance(self, model: str, policy: Retrain, verdicts: Sequence[Verdict], now: float) -> None:
-        """Follow a model's new verdicts, or its new baseline."""
-        self._step(model, lambda old: (lifecycle.advance(old, self._situation(model, policy, verdicts, now)), None))
+    def advance(self, news: Iterable[tuple[str, Retrain, Sequence[Verdict]]], now: float) -> None:
+        """Follow models' new verdicts, or their new baselines."""
 
-    def notify(self, verdict: Verdict, policy: Retrain, now: float) -> Result:
-        def step(retrains: Retrains) -> tuple[Retrains, Result]:
-            situation = self._situation(verdict.model, policy, [verdict], now)
-            return (
-                lifecycle.notify(retrains, verdict, situation) if situation.verdicts else (retrains, Result.SUPERSEDED)
+        def step(model: str, policy: Retrain, verdicts: Sequence[Verdict]) -> Step[None]:
+            return lambda old, sends: (
+                lifecycle.advance(old, self._situation(model, policy, verdicts, now, old, sends)),
+                None,
             )
 
-        return self._step(verdict.model, step)
+        self._take([(model, step(model, policy, verdicts)) for model, policy, verdicts in news])
+
+    def notify(self, alerted: Iterable[tuple[Verdict, Retrain]], now: float) -> list[Result]:
+        def step(verdict: Verdict, policy: Retrain, old: Retrains, sends: list[float]) -> tuple[Retrains, Result]:
+            situation = self._situation(verdict.model, policy, [verdict], now, old, sends)
+            return lifecycle.notify(old, verdict, situation) if situation.verdicts else (old, Result.SUPERSEDED)
+
+        return self._take([(verdict.model, partial(step, verdict, policy)) for verdict, policy in alerted])
 
     def force(self, verdict: Verdict, now: float, *, again: bool) -> Request:
-        return self._step(verdict.model, lambda retrains: lifecycle.force(retrains, verdict, now, again=again))
+        return self._take([(verdict.model, lambda old, _: lifecycle.force(old, verdict, now, again=again))])[0]
 
     def pause(self, model: str) -> None:
-        self._step(model, lambda retrains: (replace(retrains, paused=True), None))
+        self._take([(model, lambda old, _: (replace(old, paused=True), None))])
 
     def resume(self, model: str) -> None:
-        self._step(model, lambda retrains: (lifecycle.resume(retrains), None))
+        self._take([(model, lambda old, _: (lifecycle.resume(old), None))])
 
     def report(self, request: Request, state: Stage, detail: str, now: float) -> Request:
         return self._change(request, lambda latest: lifecycle.reported(latest, state, detail, now))
@@ -92,46 +99,66 @@ class Desk:
             return changed
 
     def _change(self, request: Request, change: Callable[[Request], Request]) -> Request:
-        def step(retrains: Retrains) -> tuple[Retrains, Request]:
+        def step(retrains: Retrains, _sends: list[float]) -> tuple[Retrains, Request]:
             changed = change(retrains.find(request.id) or request)
             return retrains.with_request(changed), changed
 
-        return self._step(request.model, step)
+        return self._take([(request.model, step)])[0]
 
-    def _step(self, model: str, step: Callable[[Retrains], tuple[Retrains, R]]) -> R:
+    def _take(self, steps: Sequence[tuple[str, Step[R]]]) -> list[R]:
+        """All in one transaction, since one broken feed can move a thousand models at once."""
         # Most steps change nothing, and those wait for no lock and no disk.
-        before = self[model]
-        after, result = step(before)
-        if after == before:
-            return result
-        with self._store.lock:
-            with self._store.transaction():
-                before = self[model]
-                after, result = step(before)
-                self._store.retrains.put(model, after)
-            self._sends += after.last_sent != before.last_sent
-        _log_changes(before, after)
-        return result
+        changed, results = self._rehearse(steps)
+        if not changed:
+            return results
+        with self._store.transaction():
+            changed, results = self._rehearse(steps)
+            before = {model: self[model] for model in changed}
+            for model, retrains in changed.items():
+                self._store.retrains.put(model, retrains)
+        for model, retrains in changed.items():
+            _log_changes(before[model], retrains)
+        return results
 
-    def _situation(self, model: str, policy: Retrain, verdicts: Sequence[Verdict], now: float) -> Situation:
+    def _rehearse(self, steps: Sequence[tuple[str, Step[R]]]) -> tuple[dict[str, Retrains], list[R]]:
+        changed: dict[str, Retrains] = {}
+        results, sends = [], self._sends()
+        for model, step in steps:
+            before = changed.get(model, self[model])
+            after, result = step(before, sends)
+            results.append(result)
+            if after != before:
+                changed[model] = after
+                if after.last_sent != before.last_sent:
+                    sends = _send_times(self._store.retrains.all() | changed)
+        return changed, results
+
+    def _sends(self) -> list[float]:
+        (as_of, times), revision = self._cached_sends, self._store.retrains.revision
+        if as_of != revision:
+            times = _send_times(self._store.retrains.all())
+            self._cached_sends = revision, times
+        return times
+
+    def _situation(
+        self, model: str, policy: Retrain, verdicts: Sequence[Verdict], now: float, own: Retrains, sends: list[float]
+    ) -> Situation:
         in_force = frozenset(kept.stamp.identity for kept in self._store.baselines[model].in_force)
+        start, end = now - self.fleet.per, now + CLOCK_SLACK
+        # A model's own pace is for its cooldown to set.
+        others = bisect.bisect(sends, end) - bisect.bisect(sends, start) - (start < (own.last_sent or start) <= end)
         return Situation(
             now=now,
             policy=policy,
             in_force=in_force or None,
             verdicts=tuple(verdict for verdict in verdicts if verdict.baseline_id in in_force),
             fleet_paused=self[FLEET].paused,
-            fleet_full=self._others_retrained(model, now) >= self.fleet.max_retrains,
+            fleet_full=others >= self.fleet.max_retrains,
         )
 
-    def _others_retrained(self, model: str, now: float) -> int:
-        """How many other models have lately been retrained. A model's own pace is for its cooldown to set."""
-        as_of, times = self._send_times
-        if as_of != (latest := (self._store.loads, self._sends)):
-            times = sorted(filter(None, (retrains.last_sent for retrains in self._store.retrains.all().values())))
-            self._send_times = latest, times
-        start, end, own = now - self.fleet.per, now + CLOCK_SLACK, self[model].last_sent
-        return bisect.bisect(times, end) - bisect.bisect(times, start) - (own is not None and start < own <= end)
+
+def _send_times(records: Mapping[str, Retrains]) -> list[float]:
+    return sorted(filter(None, (retrains.last_sent for retrains in records.values())))
 
 
 def _log_changes(before: Retrains, after: Retrains) -> None:

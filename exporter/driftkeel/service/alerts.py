@@ -1,11 +1,14 @@
 """Checks a firing alert against the exporter's own verdict, which is what decides."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from driftkeel.config.retrain import Retrain
 from driftkeel.retrain.lifecycle import Result
 from driftkeel.service.exporter import Exporter
 from driftkeel.store.errors import StoreError
+from driftkeel.verdict.result import Verdict
 
 SIGNALS = {"ModelDataDrift": "psi", "ModelOutcomeDrift": "outcome"}
 
@@ -20,7 +23,17 @@ class AlertLabels:
     baseline: str | None = None
 
 
-def act_on(labels: AlertLabels, exporter: Exporter) -> Result:
+def act_on(alerts: Sequence[AlertLabels], exporter: Exporter) -> list[Result]:
+    """A result for each alert, once all that they have started is on disk."""
+    checked = [_check(labels, exporter) for labels in alerts]
+    try:
+        results = iter(exporter.desk.notify((entry for entry in checked if isinstance(entry, tuple)), time.time()))
+    except StoreError:
+        results = iter([Result.UNAVAILABLE] * len(checked))
+    return [entry if isinstance(entry, Result) else next(results) for entry in checked]
+
+
+def _check(labels: AlertLabels, exporter: Exporter) -> tuple[Verdict, Retrain] | Result:
     model, signal = labels.model, SIGNALS.get(labels.alertname)
     if signal and model in exporter.whole_config.models and not exporter.shard.owns(model):
         return Result.WRONG_SHARD
@@ -35,7 +48,4 @@ def act_on(labels: AlertLabels, exporter: Exporter) -> Result:
     drifting = next((verdict for verdict in meant if signal in verdict.drifting), None)
     if drifting is None:
         return Result.NOT_DRIFTING if meant else Result.SUPERSEDED
-    try:
-        return exporter.desk.notify(drifting, policy, time.time())
-    except StoreError:
-        return Result.UNAVAILABLE
+    return drifting, policy

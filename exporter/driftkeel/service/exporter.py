@@ -83,7 +83,7 @@ class Exporter:
         return [verdict for model in self.config.models for verdict in self.board.verdicts(model)]
 
     def follow_new_baseline(self, model: str) -> None:
-        self._advance(model, self.board.verdicts(model))
+        self._advance([model])
         self.scheduler.hasten(model)
         self.show([model])
 
@@ -137,16 +137,16 @@ class Exporter:
         for model, own in verdicts.items():
             _log_changes(self.board.verdicts(model), own)
         self.board.publish(verdicts, duration, time.time())
-        for model, own in verdicts.items():
-            self._advance(model, own)
+        self._advance(verdicts)
         self.show(verdicts)
         self._awaited.difference_update(verdicts)
 
-    def _advance(self, model: str, verdicts: Iterable[Verdict]) -> None:
+    def _advance(self, models: Iterable[str]) -> None:
         revision = self.store.retrains.revision
-        if (policy := self.target_of(model)) and not self.store.fault:
+        news = [(model, policy, self.board.verdicts(model)) for model in models if (policy := self.target_of(model))]
+        if not self.store.fault:
             with contextlib.suppress(StoreError):
-                self.desk.advance(model, policy, tuple(verdicts), time.time())
+                self.desk.advance(news, time.time())
         if self.store.retrains.revision != revision:
             self.stirred.set()
 

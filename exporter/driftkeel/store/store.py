@@ -94,8 +94,6 @@ class Store:
         self.lock = threading.RLock()
         # Why the last attempt to use the disk failed.
         self.fault: str | None = None
-        # How often the documents have been read from the disk.
-        self.loads = 0
         self._tables = (self.baselines, self.retrains)
         self._shard = owner or Shard()
         self._database = Database(folder, owner, read_only)
@@ -152,7 +150,6 @@ class Store:
             except ValidationError:
                 raise self._database.damaged("a record cannot be read") from None
             self._seen = revision
-            self.loads += 1
 
     @contextlib.contextmanager
     def _noting_faults(self) -> Iterator[None]:

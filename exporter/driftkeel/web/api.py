@@ -80,7 +80,7 @@ class Api:
 
     def alerts(self) -> ResponseReturnValue:
         firing = [alert.labels for alert in parsed(_Notification, ALERTS_BYTES).alerts if alert.status == "firing"]
-        results = [act_on(labels, self._exporter) for labels in firing]
+        results = act_on(firing, self._exporter)
         self._exporter.count_alerts(results)
         self._exporter.show({labels.model for labels in firing})
         self._exporter.stirred.set()
