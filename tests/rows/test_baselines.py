@@ -75,10 +75,10 @@ def test_unusable_rows_are_named(tmp_path, load, content, words):
 
 
 def test_a_bad_feature_costs_only_itself(tmp_path, load):
-    write(tmp_path / "baseline.csv", ROWS)
-    baseline, notes = load(features=["tenure", {"plan": "numeric"}, "gone"])
+    write(tmp_path / "baseline.csv", [row | {"zip": None} for row in ROWS])
+    baseline, notes = load(features=["tenure", {"plan": "numeric"}, "gone", "zip"])
     assert list(baseline.features) == ["tenure"]
-    assert ["gone" in notes[0], "plan" in notes[1]] == [True, True]
+    assert all(name in note for name, note in zip(["gone", "plan", "zip"], notes, strict=True))
 
 
 def test_blank_labels_are_the_absent_ones_as_they_are_later(tmp_path, load):

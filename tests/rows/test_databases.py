@@ -12,6 +12,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from driftkeel.sources.rows import rotation
+from driftkeel.sources.rows.database import Database
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.sources.rows.sql import bind
 from tests.support.databases import execute
@@ -218,3 +220,23 @@ def test_a_missing_outcomes_table_leaves_the_predictions(tmp_path, database):
     )
     assert reading.predictions.output.rows == len(ROWS)
     assert "table gone" in reading.outcomes.message
+
+
+def test_a_large_window_is_read_in_stretches(tmp_path, database, queries, monkeypatch):
+    rows = [row | {"id": row["id"] % 2100} for row in only(scored(4200), "time", "id", "score")]
+    source = store(database, tmp_path, "log", rows)
+    whole = read(tmp_path, predictions=source).predictions
+    monkeypatch.setattr(rotation, "SMALL", 0)
+    monkeypatch.setitem(vars(Database.at(database, tmp_path, 30).dialect), "rows_per_query", 1000)
+    queries.clear()
+    assert_same(read(tmp_path, predictions=source).predictions, whole)
+    assert (sum("GROUP BY" in sql for sql, _ in queries), whole.distinct_ids) == (5, 2100)
+
+
+def test_long_text_ids_are_joined(tmp_path, mariadb):
+    rows = [row | {"id": f"c{row['id']}"} for row in scored(20)]
+    source, labels = (
+        store(mariadb, tmp_path, "log", only(rows, "id", *names)) for names in [("time", "score"), ["label"]]
+    )
+    execute(mariadb, f"ALTER TABLE {labels['sql']['table']} MODIFY id TEXT COLLATE latin1_swedish_ci")
+    assert read(tmp_path, predictions=source, outcomes=labels).outcomes.losses.rows == 20

@@ -50,3 +50,9 @@ def test_training_needs_every_feature(tmp_path):
     model = model_of(tmp_path, predictions=store("csv", tmp_path, "predictions", scored(5)))
     with pytest.raises(DataError, match="has no column tenure"):
         labeled_rows("m", model, tmp_path, 0, NOW, NOW, ["tenure"])
+
+
+def test_an_empty_file_is_no_table(tmp_path):
+    (tmp_path / "predictions.csv").touch()
+    with pytest.raises(DataError, match="has no rows"):
+        read_table(model_of(tmp_path).predictions, tmp_path)

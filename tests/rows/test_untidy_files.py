@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftkeel.sources.rows import parsed_lines
 from driftkeel.summaries.readings import Failure
 from tests.support.rows import NOW, assert_same, baseline_of, only, read, scored, seconds, write
 
@@ -82,7 +83,10 @@ SAME = {
 
 
 @pytest.mark.parametrize("form", SAME)
-def test_it_reads_as_the_clean_file(tmp_path, clean, form):
+@pytest.mark.parametrize("large", [False, True])
+def test_it_reads_as_the_clean_file(tmp_path, clean, monkeypatch, form, large):
+    if large:
+        monkeypatch.setattr(parsed_lines, "_FEW_BYTES", 0)
     assert_same(read_text(tmp_path, SAME[form]), clean)
 
 

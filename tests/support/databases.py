@@ -9,7 +9,7 @@ from pathlib import Path
 
 import sqlalchemy
 
-from tests.support.servers import debian_program, free_port, running, wait_for
+from tests.support.servers import debian_program, free_port, program, running, wait_for
 
 
 def execute(address, *statements):
@@ -74,3 +74,45 @@ def mariadb():
         with running([server, *shared, *own, "--innodb-flush-log-at-trx-commit=0"], folder / "log", **options):
             wait_until_ready(address)
             yield address
+
+
+@contextlib.contextmanager
+def trino(folder):
+    """A coordinator and a worker, whose catalog `memory` takes tables."""
+    from trino.exceptions import Error as TrinoError
+
+    launcher = program("trino-server", install="micromamba create -p DIR -c conda-forge trino-server")
+    port = free_port()
+    address = f"trino://tester@127.0.0.1:{port}/memory/default"
+    with contextlib.ExitStack() as nodes:
+        for name, own_port in [("coordinator", port), ("worker", free_port())]:
+            etc = _trino_settings(folder / name, own_port, port)
+            # The script has no #! line.
+            command = ["sh", launcher, "run", f"--etc-dir={etc}", f"--data-dir={etc.parent}"]
+            nodes.enter_context(running(command, folder / f"{name}.log"))
+
+        def has_worker():
+            with contextlib.suppress(sqlalchemy.exc.DBAPIError, TrinoError):
+                return len(execute(address, "SELECT * FROM system.runtime.nodes WHERE state = 'active'")) == 2
+
+        wait_for(has_worker, seconds=400, what="Trino")
+        yield address
+
+
+def _trino_settings(home, port, coordinator):
+    # Only the plugin in use, which starts in a fraction of the time.
+    plugin = next(Path(shutil.which("trino-server")).parents[1].glob("opt/*/plugin/memory"))
+    shutil.copytree(plugin, home / "plugins/memory")
+    role = "coordinator=true\nnode-scheduler.include-coordinator=false" if port == coordinator else "coordinator=false"
+    files = {
+        "config.properties": f"{role}\nhttp-server.http.port={port}\ndiscovery.uri=http://127.0.0.1:{coordinator}\n"
+        f"plugin.dir={home}/plugins",
+        "node.properties": f"node.environment=test\nnode.id={home.name}\n"
+        "node.bind-ip=127.0.0.1\nnode.internal-address=127.0.0.1",
+        "jvm.config": "-Xmx3G\n-XX:+UseG1GC\n-XX:TieredStopAtLevel=1\n-Djdk.attach.allowAttachSelf=true",
+        "catalog/memory.properties": "connector.name=memory\nmemory.max-data-per-node=1GB",
+    }
+    (home / "etc/catalog").mkdir(parents=True)
+    for name, content in files.items():
+        (home / "etc" / name).write_text(content + "\n")
+    return home / "etc"

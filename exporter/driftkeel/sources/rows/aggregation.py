@@ -76,19 +76,32 @@ def places_of(codes: Array, count: int) -> list[Ints]:
 
 
 def tabulate(
-    rows: Rows, tabulations: Sequence[Tabulation], slices: Sequence[Slice], now: float | None
+    rows: Rows,
+    tabulations: Sequence[Tabulation],
+    slices: Sequence[Slice],
+    now: float | None,
+    expected: float = math.inf,
 ) -> Iterator[tuple[Tabulation, Cells]]:
-    """Each tabulation's cells, in one part or several."""
-    local, size = rows.table.engine.dialect is DUCKDB, rows.table.size(slices)
-    if local and size < FEW_ROWS and size * len(tabulations) < _FEW_VALUES:
+    """Each tabulation's cells, in one part or several. `expected` guesses the rows where the source cannot."""
+    dialect, size = rows.table.engine.dialect, expected if rows.table.pieces is None else rows.table.size(slices, True)
+    in_doubt = FEW_ROWS <= size < math.inf if dialect is DUCKDB else size == math.inf > dialect.rows_per_query
+    size = _count(rows, slices) if in_doubt else size
+    if dialect is DUCKDB and size < FEW_ROWS and size * len(tabulations) < _FEW_VALUES:
         yield from _ungrouped(rows, tabulations, slices, now)
         return
-    for tabulation in tabulations if size else ():
-        if local and len(set(tabulation.edges)) > _MANY_GRIDS:
-            for part in _cut(slices, math.ceil(size / _ROWS_PER_FETCH) if size < math.inf else 1):
+    for tabulation in tabulations:
+        if dialect is DUCKDB and len(set(tabulation.edges)) > _MANY_GRIDS:
+            for part in _cut(slices, size / _ROWS_PER_FETCH):
                 yield from _ungrouped(rows, [tabulation], part, now)
         else:
-            yield tabulation, _grouped(rows, tabulation, slices, now)
+            for part in _cut(slices, size / dialect.rows_per_query):
+                yield tabulation, _grouped(rows, tabulation, part, now)
+
+
+def _count(rows: Rows, slices: Sequence[Slice]) -> float:
+    query = Query()
+    stage = query.stage(rows.table.select({"t": rows.time}, slices))
+    return float(rows.table.engine.columns(query.ending(f"SELECT count(*) FROM {stage}"))[0][0])
 
 
 def _grouped(rows: Rows, tabulation: Tabulation, slices: Sequence[Slice], now: float | None) -> Cells:
@@ -137,12 +150,17 @@ def _cell(binned: str, model: str, edges: Sequence[tuple[float, ...]]) -> str:
     return f"CASE WHEN {binned} IS NULL THEN -1 ELSE {search} END"
 
 
-def _cut(slices: Sequence[Slice], parts: int) -> Iterator[Sequence[Slice]]:
+def _cut(slices: Sequence[Slice], parts: float) -> Iterator[Sequence[Slice]]:
     """The slices in several stretches of time, which bounds the rows that are in memory at once."""
-    spans = [span for part in slices for span in part.spans]
-    first, last = min(start for start, _ in spans), max(end for _, end in spans)
-    # On whole hours, where most grids of buckets are cut too.
-    bounds = [first, *(np.linspace(first, last, parts + 1)[1:-1] // 3600 * 3600).clip(first).tolist(), last]
+    if not 1 < parts < math.inf:
+        yield slices
+        return
+    starts, ends = np.array(sorted({span for part in slices for span in part.spans})).T
+    # Each stretch has an equal share of the time that the spans cover.
+    covered = np.concatenate([[0], (ends - starts).cumsum()])
+    shares = np.linspace(0, covered[-1], math.ceil(parts) + 1)[1:-1]
+    span = np.searchsorted(covered, shares) - 1
+    bounds = [-math.inf, *np.unique(starts[span] + shares - covered[span]).tolist(), math.inf]
     for low, high in pairwise(bounds):
         yield [
             replace(

@@ -81,7 +81,7 @@ def _id(column: str, kind: Kind, dialect: Dialect, loose: bool) -> str:
         return column
     text = f"lower(trim({_text(column, kind, dialect)}))"
     whole = f"CASE WHEN {text} LIKE '%.0' THEN substr({text}, 1, length({text}) - 2) ELSE {text} END"
-    return f"CASE WHEN {text} <> '' THEN {dialect.without_zeros.format(whole)} END"
+    return f"CASE WHEN {text} <> '' THEN {dialect.key.format(dialect.without_zeros.format(whole))} END"
 
 
 def _compact_id(column: str, kind: Kind, loose: bool) -> str:

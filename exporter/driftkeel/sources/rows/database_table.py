@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from driftkeel.config.rows import Sql
 from driftkeel.errors import DataError
@@ -16,8 +17,8 @@ from driftkeel.sources.rows.table import Field, Kind, Role, Slice, Table, find_c
 from driftkeel.sources.rows.times import TimeColumn, in_spans, units_per_second
 
 _SAMPLE_ROWS = 20
-# MySQL's driver gives a TIMESTAMP, which is an instant, without its zone.
-_MYSQL_TIMESTAMP = 7
+# By the driver's type code. It gives a TIMESTAMP, which is an instant, without its zone, and TEXT is no key for a join.
+_MYSQL_KINDS = {7: Kind.INSTANT, **dict.fromkeys(range(249, 253), Kind.OTHER)}
 
 
 class DatabaseTable(Table):
@@ -35,10 +36,11 @@ class DatabaseTable(Table):
         self._rotation = Rotation()
         self._fields: set[Field] = set()
         self._examples: dict[str, Any] = {}
-        self._surveys: dict[Field, tuple[float | None, float]] = {}
+        self._surveys: dict[Field, tuple[float | None, float] | DataError] = {}
 
     def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
         renew = self._rotation.completes(now) or not self._fields.issuperset(fields)
+        self._surveys = {time: found for time, found in self._surveys.items() if isinstance(found, tuple) and found[0]}
         try:
             self._look(fields, renew)
         except DataError as error:
@@ -76,10 +78,8 @@ class DatabaseTable(Table):
                     f"SELECT {column} FROM {self._source} source WHERE {column} IS NOT NULL LIMIT 1"
                 )
                 examples[name] = found[0][0] if found else None
-        instants = {
-            column[0] for column in description if self.engine.dialect is MYSQL and column[1] == _MYSQL_TIMESTAMP
-        }
-        self.kinds = {name: Kind.INSTANT if name in instants else _kind(example) for name, example in examples.items()}
+        declared = {column[0]: _MYSQL_KINDS.get(column[1]) for column in description if self.engine.dialect is MYSQL}
+        self.kinds = {name: declared.get(name) or _kind(example) for name, example in examples.items()}
         self._examples = {name: example for name, example in examples.items() if example is not None}
         self._fields, self._surveys = set(fields), {}
 
@@ -99,7 +99,7 @@ class DatabaseTable(Table):
     def _time(self, field: Field) -> TimeColumn:
         (name, column), dialect = self._column(field), self.engine.dialect
         kind = self.kinds[name]
-        if kind in (Kind.OTHER, Kind.BOOLEAN):
+        if kind in (Kind.OTHER, Kind.UUID, Kind.BOOLEAN):
             return TimeColumn(dialect, dialect.text.format(column), Kind.TEXT, field.zone)
         unit = units_per_second(float(self._examples[name])) if kind in (Kind.INTEGER, Kind.FLOAT) else 1.0
         return TimeColumn(dialect, column, kind, field.zone, unit)
@@ -115,9 +115,15 @@ class DatabaseTable(Table):
 
     def _survey(self, field: Field) -> tuple[float | None, float]:
         """The first time in a column and the rows that have none, from its index. Its ends show a wrong spelling."""
-        if field not in self._surveys or self._surveys[field][0] is None:
-            self._surveys[field] = self._new_survey(field)
-        return self._surveys[field]
+        if field not in self._surveys:
+            try:
+                self._surveys[field] = self._new_survey(field)
+            except DataError as error:
+                self._surveys[field] = error
+        survey = self._surveys[field]
+        if isinstance(survey, DataError):
+            raise DataError(str(survey))
+        return survey
 
     def _new_survey(self, field: Field) -> tuple[float | None, float]:
         time, table = self._time(field), f"{self._source} source"
@@ -156,4 +162,6 @@ def _kind(example: object) -> Kind:
             return Kind.LOCAL_TIME
         case str():
             return Kind.TEXT
+        case UUID():
+            return Kind.UUID
     return Kind.OTHER

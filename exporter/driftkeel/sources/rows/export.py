@@ -39,6 +39,8 @@ def read_table(source: RowSource, folder: Path, timezone: str = "UTC") -> dict[s
     """Every column in the source's order: numbers, times as seconds since 1970, and anything else coded."""
     with Tables(folder) as tables:
         names = [name for name in tables.refresh(source, [], 0).kinds if name.strip()]
+        if not names:
+            raise DataError(f"{tables.of(source).place} has no rows")
         times = {name: Field(name, Role.TIME, timezone) for name in names}
         table = tables.of(source)
         dated = [time for time in times.values() if table.kind(time) not in (Kind.INTEGER, Kind.FLOAT, Kind.BOOLEAN)]

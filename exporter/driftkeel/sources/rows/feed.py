@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,7 +24,7 @@ _GAPS_TO_DISTRUST_THE_LONGEST = 10
 
 def label_times(labels: Labels, slices: Sequence[Slice], groups: Sequence[str]) -> Floats:
     """The last `label_time` in each group."""
-    query = Query()
+    query, labels = Query(), replace(labels, table=labels.table.origin, id=None, model=None)
     sql = query.ending(f"SELECT max(label_time) FROM {labels.add_to(query, slices)} GROUP BY {', '.join(groups)}")
     return floats(labels.table.engine.columns(sql)[0]) if labels.table.size(slices) else np.zeros(0)
 

@@ -40,6 +40,10 @@ class Fetched(Table):
             self._copies[sql] = name, rows > rotation.SMALL and not any(part.time for part in slices)
         return f"SELECT * FROM {self._copies[sql][0]}"
 
+    @property
+    def origin(self) -> Table:
+        return self._remote
+
     def kind(self, column: Field) -> Kind | None:
         return self._remote.kind(column)
 

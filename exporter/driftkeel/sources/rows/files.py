@@ -1,5 +1,6 @@
 """The files that a path, folder or glob names, as one table."""
 
+import errno
 import glob
 import os
 import re
@@ -88,8 +89,8 @@ class FileTable(Table):
         nothing = {name: f"CAST(NULL AS {STORED_AS[field.role]})" for name, field in fields.items()}
         return " UNION ALL ".join(queries) or f"SELECT {listed(nothing)} WHERE false"
 
-    def size(self, slices: Sequence[Slice]) -> float:
-        return sum(piece.rows * share for part in slices for piece, share in self._shares(part))
+    def size(self, slices: Sequence[Slice], at_most: bool = False) -> float:
+        return sum(piece.rows * (1 if at_most else share) for part in slices for piece, share in self._shares(part))
 
     def earliest(self, time: Field) -> float | None:
         return min((piece.times[time][0] for piece in self.pieces if time in piece.times), default=None)
@@ -135,7 +136,8 @@ class FileTable(Table):
         try:
             yield
         except OSError as error:
-            raise DataError(f"{self.place}: {error.strerror}") from None
+            mend = "; free some in the scratch folder, or set TMPDIR" * (error.errno == errno.ENOSPC)
+            raise DataError(f"{self.place}: {error.strerror}{mend}") from None
         except DataError as error:
             named = str(error).startswith(f"{Path(self.place).name}:")
             raise DataError(f"{self.place}: {str(error).partition(': ')[2] if named else error}") from None

@@ -77,13 +77,15 @@ class HeldOutRows:
             raise DataError(f"{self.place} has no rows{' that match where' * self.filtered}")
         numbers = {key: rows._output(key, notes) for key in self.naming.output if key != "class"}
         labels = rows._labels(model, notes) if "label" in columns else None
+        blank = [name for name, column in rows.features.items() if _is_blank(column)]
+        notes += [f"{self.place}: column {name} is empty, so there is nothing to compare it with" for name in blank]
         try:
             baseline = Baseline.from_predictions(
                 numbers.pop("score", None),
                 labels,
                 classes=columns.get("class"),
                 probabilities={key.removeprefix("probabilities."): column for key, column in numbers.items()},
-                features=rows.features,
+                features={name: column for name, column in rows.features.items() if name not in blank},
                 segments=rows.segments,
                 task=self.task,
                 bins=model.bins,
@@ -139,6 +141,10 @@ class HeldOutRows:
         if absent is not None and not blank.all():
             labels = np.where(blank, float(absent), labels)
         return Coded(np.where(np.isnan(labels), 2, labels).astype(np.int64), ("0", "1", MISSING)) if binary else labels
+
+
+def _is_blank(column: Column) -> bool:
+    return not any(column.names) if isinstance(column, Coded) else bool(np.isnan(column).all())
 
 
 def _wanted(naming: Naming) -> dict[str, Field]:

@@ -125,14 +125,16 @@ def find_layout(head: str, hints: Collection[str]) -> Layout | None:
     start = head.lstrip()
     if not start:
         return None
-    if start.startswith("{") or "".join(start[:200].split()).startswith(("[{", "[]")):
-        return Json(array=start[0] == "[")
+    if "".join(start[:200].split()).startswith(("[{", "[]")):
+        return Json(array=True)
+    if start.startswith("{") or any(line.startswith('{"') and _objects(line) for line in start.split("\n", 3)[:3]):
+        return Json(array=False)
     lines = head.split("\n", _TITLE_LINES + 4)[: _TITLE_LINES + 4]
     candidates = (
         (_likelihood(cells, [*hints, *_USUAL_NAMES], lines[index + 1 : index + 4], separator), -index, separator, cells)
         for index, line in enumerate(lines[:_TITLE_LINES])
         for separator in _SEPARATORS
-        if separator == "," or separator in line
+        if separator in ",;" or separator in line
         for cells in [_cells(line, separator)]
     )
     _, index, separator, header = max(candidates, key=lambda candidate: candidate[:2])

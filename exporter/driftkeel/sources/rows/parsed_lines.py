@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from driftkeel.config.rows import RowSource
-from driftkeel.sources.rows.columns import STORED_AS, UNREADABLE, is_blank
+from driftkeel.sources.rows.columns import READABLE_BELOW, STORED_AS, UNREADABLE, is_blank
 from driftkeel.sources.rows.layout import Layout
 from driftkeel.sources.rows.local import Local
 from driftkeel.sources.rows.shelf import ROWS_PER_FILE, by_file, piece_from, time_measures
-from driftkeel.sources.rows.spellings import day_first_evidence, lacking, written
+from driftkeel.sources.rows.spellings import day_first_evidence, lacking, plainly_written, written
 from driftkeel.sources.rows.sql import listed, number
 from driftkeel.sources.rows.table import FILE_TIME, Field, Piece, Role, Slice, find_column
 from driftkeel.sources.rows.times import in_spans
+
+# Up to this size, planning every spelling costs more than parsing the lines twice.
+_FEW_BYTES = 2**21
+_FIRST_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class ParsedLines:
         self._times = [field for field in fields if field.role is Role.TIME]
         # For each time field, the order of day and month once any of its dates has shown it.
         self.day_first: dict[Field, bool] = {}
+        # The fields in which a plain spelling has not been enough.
+        self._ornate: set[Field] = set()
         self.pieces: dict[Piece, int] = {}
         self.deleted_rows = self._next_index = 0
 
@@ -41,13 +47,7 @@ class ParsedLines:
         wanted = list(dict.fromkeys(name for name in found.values() if name is not None))
         cells = {field: f"c{wanted.index(name)}" for field, name in found.items() if name is not None}
         lines = layout.query([glob.escape(str(part.copy)) for part in batch], wanted)
-        parsed = {column: self._parse(field, cells.get(field), layout, batch) for field, column in self.columns.items()}
-        first = self._reserve(len(batch))
-        rows = f"SELECT {listed({'piece': f'file_index + {first}', 'malformed': 'malformed'} | parsed)} FROM ({lines})"
-        if keep and keep.time:
-            rows = f"FROM ({rows}) WHERE coalesce({self.columns[keep.time]} > {number(keep.spans[0][0])}, true)"
-        self._local.columns(f"INSERT INTO {self._table} {rows}")
-        pieces = self._measure(first, batch)
+        pieces = self._parse_into_pieces(layout, batch, cells, lines, keep)
         for field, cell in cells.items():
             doubtful = [piece for piece in pieces.values() if piece.unreadable.get(field)]
             for piece in doubtful if doubtful and self._is_ambiguous(field, cell, lines) else ():
@@ -77,11 +77,34 @@ class ParsedLines:
         }
         return f"SELECT {listed(columns)} FROM {self._table} WHERE {' AND '.join(['NOT malformed', *conditions])}"
 
-    def _parse(self, field: Field, cell: str | None, layout: Layout, batch: Sequence[Lines]) -> str:
+    def _parse_into_pieces(
+        self, layout: Layout, batch: Sequence[Lines], cells: Mapping[Field, str], lines: str, keep: Slice | None
+    ) -> dict[Lines, Piece]:
+        plain = {field for field in cells.keys() - self._ornate if field.role in (Role.NUMBER, Role.TIME)}
+        if sum(part.copy.stat().st_size for part in batch) > _FEW_BYTES:
+            plain = set()
+            for time in cells.keys() & self._times - self.day_first.keys():
+                self._is_ambiguous(time, cells[time], f"{lines} LIMIT {_FIRST_ROWS}")
+        while True:
+            parsed = {
+                column: self._parse(field, cells.get(field), layout, batch, field in plain)
+                for field, column in self.columns.items()
+            }
+            first = self._append(parsed, lines, len(batch), keep)
+            pieces, ornate = self._measure(first, batch, list(plain))
+            if not ornate:
+                return pieces
+            self.delete(pieces.values())
+            self._ornate |= ornate
+            plain -= ornate
+
+    def _parse(self, field: Field, cell: str | None, layout: Layout, batch: Sequence[Lines], plain: bool) -> str:
         if field == FILE_TIME:
             return by_file(number(part.modified) for part in batch)
         if cell is None:
             return lacking(field)
+        if plain:
+            return plainly_written(field, cell, self._source, layout.decimal)
         parsed = written(field, cell, self._source, layout.decimal, self.day_first.get(field))
         flag = f"CASE WHEN NOT {is_blank(cell)} THEN {UNREADABLE} END"
         return f"coalesce({parsed}, {flag})" if field.role is Role.TIME else parsed
@@ -89,30 +112,36 @@ class ParsedLines:
     def _stored(self, field: Field) -> str:
         return f"nullif({self.columns[field]}, {UNREADABLE})" if field.role is Role.TIME else self.columns[field]
 
-    def _reserve(self, pieces: int) -> int:
-        if not self._next_index:
+    def _append(self, parsed: Mapping[str, str], lines: str, files: int, keep: Slice | None) -> int:
+        """Store the lines of some files, each as a piece. Gives the index of the first."""
+        first, self._next_index = self._next_index, self._next_index + files
+        if not first:
             types = "".join(f", {column} {STORED_AS[field.role]}" for field, column in self.columns.items())
             self._local.columns(f"CREATE OR REPLACE TEMP TABLE {self._table} (piece INTEGER, malformed BOOLEAN{types})")
-        self._next_index += pieces
-        return self._next_index - pieces
+        rows = f"SELECT {listed({'piece': f'file_index + {first}', 'malformed': 'malformed', **parsed})} FROM ({lines})"
+        if keep and keep.time:
+            rows = f"FROM ({rows}) WHERE coalesce({self.columns[keep.time]} > {number(keep.spans[0][0])}, true)"
+        self._local.columns(f"INSERT INTO {self._table} {rows}")
+        return first
 
-    def _measure(self, first: int, batch: Sequence[Lines]) -> dict[Lines, Piece]:
-        times = [
-            time_measures(
-                f"CASE WHEN NOT malformed THEN {self._stored(time)} END",
-                f"NOT malformed AND {self.columns[time]} = {UNREADABLE}",
-            )
-            for time in self._times
-        ]
-        measures = ", ".join(["count(*) FILTER (NOT malformed)", *times])
-        new = f"{self._table} WHERE piece >= {first}"
-        result = self._local.columns(f"SELECT piece, count(*) FILTER (malformed), {measures} FROM {new} GROUP BY piece")
+    def _measure(
+        self, first: int, batch: Sequence[Lines], plain: Sequence[Field]
+    ) -> tuple[dict[Lines, Piece], set[Field]]:
+        """The new pieces, and those of the plainly read fields that hold anything unreadable."""
+        measures = [*(f"max({self.columns[field]})" for field in plain), "count(*) FILTER (NOT malformed)"]
+        for time in self._times:
+            seconds, column = f"CASE WHEN NOT malformed THEN {self._stored(time)} END", self.columns[time]
+            measures.append(time_measures(seconds, f"NOT malformed AND {column} = {UNREADABLE}"))
+        new = f"{self._table} WHERE piece >= {first} GROUP BY piece"
+        indexes, malformed, *result = self._local.columns(
+            f"SELECT piece, count(*) FILTER (malformed), {', '.join(measures)} FROM {new}"
+        )
         pieces = {}
-        for index, malformed, *row in zip(*result, strict=True):
+        for index, faulty, *row in zip(indexes, malformed, *result[len(plain) :], strict=True):
             lines = batch[index - first]
-            pieces[lines] = piece_from(lines.path, self._times, row, int(malformed))
+            pieces[lines] = piece_from(lines.path, self._times, row, int(faulty))
             self.pieces[pieces[lines]] = int(index)
-        return pieces
+        return pieces, {field for field, most in zip(plain, result, strict=False) if (most > READABLE_BELOW).any()}
 
     def _order(self, pieces: Sequence[Piece], ranks: Mapping[Path, int]) -> str:
         if len(ranks) == 1:

@@ -2,10 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from driftkeel.config.model import Model
 from driftkeel.config.rows import RowSource
@@ -23,6 +24,8 @@ from driftkeel.sources.rows.tables import Tables
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.readings import Failure, PredictionSummary, Reading
 from driftkeel.summaries.window import Window
+
+T = TypeVar("T")
 
 
 def group_key(model: Model) -> Hashable:
@@ -45,12 +48,13 @@ class RowReader:
         self._tables = Tables(folder)
         self._scans: dict[Hashable, Scanner] = {}
         self._feeds: dict[Hashable, LabelTimes] = {}
+        # What each feed said in this cycle.
+        self._times: dict[Hashable, Floats | Failure] = {}
 
     def read(self, asks: Sequence[Ask]) -> list[Reading]:
         plans = [Plan(ask, self._tables) for ask in asks]
         failures = self._refresh(plans)
-        scans, self._scans = self._scans, {}
-        times: dict[Hashable, Floats] = {}
+        scans, self._scans, self._times = self._scans, {}, {}
         reported: set[str] = set()
         for key, jobs, census in batches([job for plan in plans for job in plan.jobs(failures)]):
             scan = scans.get(key) or self._new_scan(census(), jobs[0])
@@ -62,8 +66,8 @@ class RowReader:
                 continue
             self._scans[key] = scan
             for job, own in zip(jobs, found, strict=True):
-                self._summarise(job, scan.census, own, times, reported)
-        self._feeds = {key: self._feeds[key] for key in times}
+                self._summarise(job, scan.census, own, reported)
+        self._feeds = {key: self._feeds[key] for key in self._times}
         return [_reading(plan) for plan in plans]
 
     def close(self) -> None:
@@ -90,35 +94,42 @@ class RowReader:
         failures = {}
         for place, (source, now) in sources.items():
             (time, start), *others = reach[place].items()
+            keep = None if others or not time else Slice(time, [(start, math.inf)])
             try:
-                self._tables.refresh(
-                    source, wanted[place], now, None if others or not time else Slice(time, [(start, math.inf)])
-                )
+                self._tables.refresh(source, wanted[place], now, keep)
             except DataError as error:
                 failures[place] = Failure(str(error))
         return failures
 
-    def _summarise(
-        self, job: Job, census: Census, found: Found, times: dict[Hashable, Floats], reported: set[str]
-    ) -> None:
+    def _summarise(self, job: Job, census: Census, found: Found, reported: set[str]) -> None:
         plan, ask, labels = job.plan, job.plan.ask, census.rows.labels
         if census.counts_output:
-            try:
-                first = census.rows.version is not None and ask.name not in reported
-                plan.predictions = prediction_summary(ask, census, found, job.window, first)
-                reported.update([ask.name] * first)
-            except DataError as error:
-                plan.predictions = Failure(str(error))
-        if labels is None:
-            return
-        try:
-            key = labels, census.width
-            if labels.time and key not in times:
-                feed = self._feeds[key] = self._feeds.get(key) or self._new_feed(labels, census.width)
-                times[key] = feed.times(ask.now)
-            plan.outcomes = outcome_summary(ask, census, found, job.window, times.get(key))
-        except DataError as error:
-            plan.outcomes = Failure(str(error))
+            first = census.rows.version is not None and ask.name not in reported
+            plan.predictions = _attempt(partial(prediction_summary, ask, census, found, job.window, first))
+            reported.update([ask.name] * first)
+        if labels:
+            times = self._label_times(labels, census.width, ask.now) if labels.time else None
+            if isinstance(times, Failure):
+                plan.outcomes = times
+            else:
+                plan.outcomes = _attempt(partial(outcome_summary, ask, census, found, job.window, times))
+
+    def _label_times(self, labels: Labels, width: float, now: float) -> Floats | Failure:
+        key = labels, width
+        if key not in self._times:
+            self._feeds[key] = self._feeds.get(key) or self._new_feed(labels, width)
+            times = _attempt(partial(self._feeds[key].times, now))
+            self._times[key] = (
+                Failure(f"{labels.table.place}: {times.message}") if isinstance(times, Failure) else times
+            )
+        return self._times[key]
+
+
+def _attempt(read: Callable[[], T]) -> T | Failure:
+    try:
+        return read()
+    except DataError as error:
+        return Failure(str(error))
 
 
 def _common_window(jobs: Sequence[Job]) -> Window:

@@ -113,7 +113,7 @@ class Rows:
             known = f"SELECT l.*, p.t FROM {query.stage(known)} l JOIN {predictions} p ON {_equal(keys)} AND ({within})"
             keys.append("t")
         elif not self.table.size(slices) > labels.table.size([Slice()]) / 2:
-            known += f" WHERE id IN (SELECT id FROM {predictions})"
+            known += " WHERE " + self.table.engine.dialect.among.format("id", f"SELECT id FROM {predictions}")
         order = ["since"] * bool(labels.time) + ["place"] + ["label"] * (labels.table.pieces is None)
         if now is None and labels.change_with_time:
             chosen, history = _history(query, query.stage(known), keys, order), ", l.since AS known_from, l.known_until"

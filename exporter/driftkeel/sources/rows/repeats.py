@@ -6,7 +6,7 @@ import numpy as np
 
 from driftkeel.sources.rows.aggregation import Cells, bucket_of
 from driftkeel.sources.rows.census import Census
-from driftkeel.sources.rows.sql import DUCKDB, Query, listed
+from driftkeel.sources.rows.sql import Query, listed
 from driftkeel.sources.rows.table import Slice
 
 _SAMPLED_IDS = 1000
@@ -15,8 +15,8 @@ _SAMPLED_IDS = 1000
 def repeated_shares(census: Census, slices: Sequence[Slice], sizes: Sequence[float] | None = None) -> list[float]:
     """Each member's share of rows whose id came before. Given their sizes, a sample of the ids may answer."""
     one_in = int(min((size for size in sizes or () if size), default=0) // _SAMPLED_IDS)
-    if sizes and one_in > 1 and census.rows.table.engine.dialect is DUCKDB:
-        counts = _counts(census, slices, f"hash(id) % {one_in} = 0")
+    if sizes and one_in > 1 and (scatter := census.rows.table.engine.dialect.scatter):
+        counts = _counts(census, slices, f"{scatter.format('id')} % {one_in} = 0")
         # Too few rows in the sample mean that a few ids, which it missed, have most of them.
         enough = (
             rows >= 0.8 * size / one_in and ids >= _SAMPLED_IDS / 2

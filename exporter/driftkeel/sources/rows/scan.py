@@ -59,7 +59,9 @@ class Scan:
         for found in self._found:
             found.drop(window, stale)
         if census.rows.table.size(slices):
-            census.count(tabulate(census.rows, list(census.decoders), slices, now), self._found)
+            read = sum(end - start for start, end in slices[0].spans) / max(window.end - window.start, 1)
+            expected = before * read if before else math.inf
+            census.count(tabulate(census.rows, list(census.decoders), slices, now, expected), self._found)
         self._turnover += before - staying + abs(self._rows() - staying)
 
     def _rows(self) -> float:

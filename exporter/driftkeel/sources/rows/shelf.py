@@ -1,8 +1,9 @@
 """What text files and Parquet files share: how a piece is measured, and how rows are put in order."""
 
-import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from driftkeel.sources.rows.table import Field, Piece
 
@@ -22,11 +23,12 @@ def time_measures(time: str, unreadable: str) -> str:
 
 def piece_from(path: Path, times: Sequence[Field], measures: Sequence[float], malformed: int = 0) -> Piece:
     rows, (firsts, lasts, dated, faulty) = int(measures[0]), (measures[start::4] for start in range(1, 5))
-    spans = zip(times, firsts, lasts, strict=True)
+    # An infinite timestamp has no number of seconds.
+    spans = zip(times, np.nan_to_num(firsts, nan=-1e18), np.nan_to_num(lasts, nan=1e18), dated, strict=True)
     return Piece(
         path,
         rows,
-        {time: (float(first), float(last)) for time, first, last in spans if not math.isnan(first)},
+        {time: (float(first), float(last)) for time, first, last, count in spans if count},
         {time: rows - int(count) for time, count in zip(times, dated, strict=True)},
         dict(zip(times, map(int, faulty), strict=True)),
         malformed,

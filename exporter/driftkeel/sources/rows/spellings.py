@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from driftkeel.config.rows import RowSource
-from driftkeel.sources.rows.columns import STORED_AS, UNREADABLE, parsed_or_flagged, read_as
+from driftkeel.sources.rows.columns import STORED_AS, UNREADABLE, finite, parsed_or_flagged, read_as
 from driftkeel.sources.rows.sql import DUCKDB, value, values
 from driftkeel.sources.rows.table import Field, Kind, Role
 from driftkeel.sources.rows.times import from_local, zone_offset
@@ -18,6 +18,7 @@ _ZONE = r"(?i)\s*(Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)"
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)?)?)?"
 _WEEKDAY_OR_ORDINAL = r"(?i)\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(\d)(?:st|nd|rd|th)\b"
 _DAY_AND_MONTH = r"^\s*(?:[A-Za-z]+,? )?(\d\d?)([-/. ]) ?(\d\d?)[-/. ] ?\d\d"
+_FULL_YEAR = r"^\d\d?[-/.]\d\d?[-/.]\d{4}"
 _NAMED_MONTHS = [order.replace("M", month) for order in ("%d M Y", "M %d Y") for month in ("%b", "%B")]
 _SPREADSHEET_DAYS = 25569
 
@@ -43,11 +44,14 @@ def written_number(text: str, decimal: str | None) -> str:
         f"THEN replace({bare}, '{grouping}', '') ELSE {bare} END"
     )
     ornate = f"TRY_CAST(replace({digits}, ',', '.') AS DOUBLE) / CASE WHEN contains({text}, '%') THEN 100 ELSE 1 END"
-    plain = f"TRY_CAST({text} AS DOUBLE)"
-    if decimal == ",":
-        plain = f"CASE WHEN NOT contains({text}, '.') THEN TRY_CAST(replace({text}, ',', '.') AS DOUBLE) END"
-    parsed = f"{plain}, CASE WHEN NOT regexp_matches({text}, '[A-DF-Za-df-z]') THEN {ornate} END"
+    parsed = f"{_plain_number(text, decimal)}, CASE WHEN NOT regexp_matches({text}, '[A-DF-Za-df-z]') THEN {ornate} END"
     return _once(parsed_or_flagged(parsed, text), f"CASE WHEN abs(v) <= {UNREADABLE} THEN v END")
+
+
+def _plain_number(text: str, decimal: str | None) -> str:
+    if decimal == ",":
+        return f"CASE WHEN NOT contains({text}, '.') THEN TRY_CAST(replace({text}, ',', '.') AS DOUBLE) END"
+    return f"TRY_CAST({text} AS DOUBLE)"
 
 
 def day_first_evidence(text: str) -> str:
@@ -61,17 +65,28 @@ def day_first_evidence(text: str) -> str:
 
 def written_time(text: str, zone: str, time_format: str | None, day_first: bool | None) -> str:
     """Seconds since 1970. Dates such as 01/02/2026 are read only where `day_first` is known."""
-    iso = f"epoch_us(TRY_CAST({text} AS TIMESTAMPTZ)) / 1e6"
-    if zone != "UTC":
-        local = _once(iso, from_local("v", zone))
-        iso = f"CASE WHEN regexp_matches({text}, ':.*[-+Z]') THEN {iso} ELSE {local} END"
-    ways = [f"CASE WHEN regexp_full_match({text}, '{_ISO}') THEN {iso} END"]
+    iso = _iso_time(text, zone)
     if time_format:
         given = f"(epoch_us(try_strptime(trim({text}), {value(time_format)})) / 1e6)"
-        ways.insert(0, given if "%z" in time_format.lower() else _once(given, from_local("v", zone)))
-    else:
-        ways += [numeric_time(f"TRY_CAST(replace({text}, ',', '.') AS DOUBLE)", zone), _ornate(text, zone, day_first)]
-    return f"coalesce({', '.join(ways)})"
+        return f"coalesce({given if '%z' in time_format.lower() else _once(given, from_local('v', zone))}, {iso})"
+    numeric = numeric_time(f"TRY_CAST(replace({text}, ',', '.') AS DOUBLE)", zone)
+    ornate = _ornate(text, zone, day_first)
+    if day_first is None:
+        return f"coalesce({iso}, {numeric}, CASE WHEN NOT regexp_matches({text}, '{_DAY_AND_MONTH}') THEN {ornate} END)"
+    date = "%d/%m/%Y" if day_first else "%m/%d/%Y"
+    formats = values(f"{date}{clock}" for clock in (" %H:%M:%S", " %H:%M", "", " %I:%M:%S %p", " %I:%M %p"))
+    usual = _once(
+        f"epoch(try_strptime(replace(replace({text}, '.', '/'), '-', '/'), [{formats}]))", from_local("v", zone)
+    )
+    return f"coalesce(CASE WHEN regexp_matches({text}, '{_FULL_YEAR}') THEN {usual} END, {iso}, {numeric}, {ornate})"
+
+
+def _iso_time(text: str, zone: str) -> str:
+    seconds = f"epoch_us(TRY_CAST({text} AS TIMESTAMPTZ)) / 1e6"
+    if zone != "UTC":
+        local = _once(seconds, from_local("v", zone))
+        seconds = f"CASE WHEN regexp_matches({text}, ':.*[-+Z]') THEN {seconds} ELSE {local} END"
+    return f"CASE WHEN regexp_full_match({text}, '{_ISO}') THEN {seconds} END"
 
 
 def numeric_time(amount: str, zone: str) -> str:
@@ -96,6 +111,15 @@ def written(field: Field, text: str, source: RowSource, decimal: str | None, day
     if field.role is Role.NUMBER:
         return written_number(text, source.decimal or decimal)
     return read_as(field.role, text, Kind.TEXT, DUCKDB)
+
+
+def plainly_written(field: Field, text: str, source: RowSource, decimal: str | None) -> str:
+    """A number or time in its commonest spelling, which is far quicker to plan. Any other is `UNREADABLE`."""
+    if field.role is Role.NUMBER:
+        parsed = finite(_plain_number(text, source.decimal or decimal))
+    else:
+        parsed = "NULL" if source.time_format else _iso_time(text, field.zone)
+    return f"coalesce({parsed}, CASE WHEN {text} <> '' THEN {UNREADABLE} END)"
 
 
 def lacking(field: Field) -> str:

@@ -1,5 +1,6 @@
 """Pieces of SQL text, and the few spellings in which the engines differ."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -102,6 +103,13 @@ class Dialect:
     # Ends a subquery, so that its expressions are computed once and not at each step of a binary search.
     fence: str = ""
     quote_mark: str = '"'
+    # A whole number that depends on an id as if by chance, where the engine has one.
+    scatter: str | None = None
+    # Text as a key on which the engine can index a subquery.
+    key: str = "{0}"
+    among: str = "{0} IN ({1})"
+    # Longer reads are cut into stretches of time, so that each query ends well within its timeout.
+    rows_per_query: float = math.inf
 
     def quote(self, name: str) -> str:
         if "\0" in name:
@@ -116,8 +124,13 @@ class Dialect:
         return f"CASE {text} {' '.join(f'WHEN {value(name)} THEN {index}' for index, name in enumerate(names))} END"
 
 
-DUCKDB = Dialect("duckdb", epoch="(epoch_us({0}) / 1e6)")
-TRINO = Dialect("trino", epoch="to_unixtime({0})", parse_timestamp="TRY_CAST({0} AS TIMESTAMP(6))")
+DUCKDB = Dialect("duckdb", epoch="(epoch_us({0}) / 1e6)", scatter="hash({0})")
+TRINO = Dialect(
+    "trino",
+    epoch="to_unixtime({0})",
+    parse_timestamp="TRY_CAST({0} AS TIMESTAMP(6))",
+    scatter="crc32(to_utf8(CAST({0} AS VARCHAR)))",
+)
 POSTGRESQL = Dialect(
     "postgresql",
     epoch="date_part('epoch', {0})",
@@ -125,6 +138,8 @@ POSTGRESQL = Dialect(
     parse_timestamp="CAST(nullif({0}, '') AS TIMESTAMP)",
     double="CAST({0} AS DOUBLE PRECISION)",
     fence=" OFFSET 0",
+    scatter="hashtext(CAST({0} AS TEXT))",
+    rows_per_query=250_000,
 )
 MYSQL = Dialect(
     "mysql",
@@ -136,6 +151,9 @@ MYSQL = Dialect(
     text="(CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin)",
     without_zeros="TRIM(LEADING '0' FROM {0})",
     fence=" LIMIT 18446744073709551615",
+    scatter="crc32({0})",
+    key="md5({0})",
+    rows_per_query=50_000,
     quote_mark="`",
 )
 SQLITE = Dialect(
@@ -149,6 +167,9 @@ SQLITE = Dialect(
     greatest="max({0}, {1})",
     least="min({0}, {1})",
     fence=" LIMIT -1 OFFSET 0",
+    # Through an index, the planner expects 25 rows, and then compares each of them with each prediction.
+    among="+{0} IN ({1})",
+    rows_per_query=250_000,
     # In double quotes, a name that is no column would be taken for text.
     quote_mark="`",
 )

@@ -47,6 +47,7 @@ class Kind(Enum):
     BOOLEAN = auto()
     INSTANT = auto()
     LOCAL_TIME = auto()
+    UUID = auto()
     OTHER = auto()
 
 
@@ -157,8 +158,13 @@ class Table(ABC):
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
         """Notes on a few rows without a readable time; more raise DataError. `blanks` allows empty cells."""
 
-    def size(self, slices: Sequence[Slice]) -> float:
-        """Roughly the rows in the slices, and 0 only where there are none."""
+    @property
+    def origin(self) -> "Table":
+        """Itself, unless it is a copy of another."""
+        return self
+
+    def size(self, slices: Sequence[Slice], at_most: bool = False) -> float:
+        """Roughly the rows in the slices, or a number that they do not pass. It is 0 only where there are none."""
         return math.inf if any(part.spans or not part.time for part in slices) else 0
 
     def kind(self, column: Field) -> Kind | None:

@@ -106,7 +106,7 @@ class TextFile:
     def _below_header(self, lines: str, fields: Collection[Field]) -> str:
         if self.layout is None and lines:
             lines = lines.removeprefix("\ufeff")
-            if "\0" in lines[:100]:
+            if 4 * lines[:100].count("\0") > len(lines[:100]):
                 raise DataError("not CSV, JSON Lines or Parquet; if it is text, set encoding, perhaps to utf-16")
             self.layout = find_layout(lines, [field.name for field in fields])
             lines = lines.split("\n", self.layout.skip)[-1] if self.layout else ""

@@ -13,6 +13,7 @@ from driftkeel.sources.rows.table import FILE_TIME, Field, Kind, Piece, Slice
 from driftkeel.sources.rows.text_file import Stamp, TextFile
 
 _MOST_APPENDS = 2000
+_FEW_ROWS = 10_000
 _LAST_LINE = ".last"
 
 
@@ -39,13 +40,13 @@ class TextShelf:
         outdated = {self._last_lines.pop(path) for path in {*gone, *changed} if path in self._last_lines}
         parsed.delete(outdated | {piece for piece in parsed.pieces if piece.path in gone})
         # Rows that are deleted, or have left the window, keep their memory until the table is built anew.
-        wasteful = parsed.deleted_rows > sum(piece.rows for piece in parsed.pieces)
+        wasteful = parsed.deleted_rows > _FEW_ROWS + sum(piece.rows for piece in parsed.pieces)
         if wasteful or len(parsed.pieces) > _MOST_APPENDS + 2 * len(stamps):
             self.clear()
             changed = dict(stamps)
-        orders_known = len(parsed.day_first)
+        known = set(parsed.day_first)
         self._load(changed, keep)
-        if len(parsed.day_first) > orders_known:
+        if any(piece.ambiguous & (parsed.day_first.keys() - known) for piece in parsed.pieces):
             self.clear()
             self._load(stamps, keep)
 

@@ -13,7 +13,7 @@ from driftkeel.sources.rows.sql import Dialect, number, steps
 from driftkeel.sources.rows.table import Kind, Span
 
 _DAY = 86400
-_YEARS = range(30 * 365 * _DAY, 80 * 365 * _DAY, 7 * _DAY)
+_YEARS = range(20 * 365 * _DAY, 80 * 365 * _DAY, 7 * _DAY)
 # Outside these, a number is a moment that no log holds: a year, a row's index, or a time in another unit.
 _PLAUSIBLE = (-2e9, 1e11)
 
@@ -110,6 +110,9 @@ class TimeColumn:
             return f"substr({text}, length({text}) - {back - 1}, {length})"
 
         branches = [f"WHEN {text} LIKE '%Z' THEN {local(1)}", f"WHEN {text} LIKE '% UTC' THEN {local(4)}"]
+        if self.zone == "UTC":
+            plain = dialect.epoch.format(dialect.parse_timestamp.format(f"replace({text}, 'T', ' ')"))
+            branches.insert(0, f"WHEN length({text}) = 19 THEN {plain}")
         # +02:00, +0200 and +02.
         for suffix in (6, 5, 3):
             minutes = dialect.double.format(part(2, 2)) if suffix > 3 else "0"
