@@ -47,7 +47,7 @@ REAL = (
     RealStream("elec2", "class", _ELECTRICITY, 2016, 336, tuning=True),
     RealStream("bank_marketing", "y", _BANK, 2000, 500, tuning=True),
     RealStream("telco_churn", "Churn", _TELCO, 1000, 200, tuning=True),
-    RealStream("nyc_flights_2013", "label", _FLIGHTS, 14_000, 1000, order="ORDER BY ts_utc, id"),
+    RealStream("nyc_flights_2013", "label", _FLIGHTS, 14_000, 1000, order="ORDER BY ts_utc, id", tuning=True),
     RealStream("rainfall", "rain", "COLUMNS('temp|dew|press|visib|wind')", 730, 90),
     RealStream("phishing", "is_phishing", "* EXCLUDE is_phishing", 300, 50),
     RealStream("shuttle", "anomaly", "* EXCLUDE anomaly", 2000, 500),

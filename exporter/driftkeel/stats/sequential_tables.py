@@ -16,7 +16,7 @@ _LEVEL_STEP = 1.5
 _STRATA = 12
 _SWING_PERIODS = 6
 _FEWEST_SWING_BLOCKS = 10
-_SWING_OVER_NOISE = 1.6
+_SWING_OVER_NOISE = 2.5
 _SUREST_SCORE = 1e-4
 # Turns from "scores rank worse" (0) towards "there are more positives" (90) or fewer (-90).
 _ANGLES = np.radians([0, 45, -45, 90, -90])

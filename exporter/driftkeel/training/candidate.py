@@ -17,7 +17,7 @@ _TRIAL = np.array([0.6, 0.73, 0.87, 1.0])
 _EARLIER, _LATER = (-1, -3, -15), (0.3,)
 # Where each row is echoed by its neighbours, a window needs this many rows for each echo.
 _ROWS_PER_ECHO = 400
-_LONGEST_ECHO = 200
+_ECHO_BLOCK = 100
 # A window is thin, and more rows would still clearly help, below this many for each weight of a linear model.
 _AMPLE_ROWS = 400
 _AMPLE_RARER_ROWS = 40
@@ -49,26 +49,27 @@ def train(factory: Factory, rows: Labeled, current_scores: Floats, onset: int) -
         )
     cuts = [onset + int(part * len(changed)) for part in _TRIAL]
     later = rows[cuts[0] :]
-    first, loss = _best_window(factory, rows, _starts(rows, current_scores, onset), cuts)
+    scores = out_of_sample(factory, changed)
+    first, loss = _best_window(factory, rows, _starts(len(rows), onset, _echo(changed.y - scores)), cuts)
     current = later.losses(current_scores[cuts[0] :]).mean()
     detail = f"log loss {loss:.4f} against the current model's {current:.4f}, on the latest {len(later):,} rows"
     if not loss < current:
         return Rejection(detail)
     window = rows[first:]
-    scores = out_of_sample(factory, window, max(onset - first, 0))
+    if first != onset:
+        scores = out_of_sample(factory, window, max(onset - first, 0))
     return Promotion(fit(factory, window), first, scores, _is_thin(changed), detail)
 
 
-def _starts(rows: Labeled, current_scores: Floats, onset: int) -> list[int]:
+def _starts(rows: int, onset: int, echo: float) -> list[int]:
     """Where a training window may start, the best guess first.
 
     Rows that are correlated in time say less than their number suggests. A short window of them wins any trial held
     inside the same episode, and fails once that has passed, so it is not offered.
     """
-    echo = _echo(rows.y[onset:] - current_scores[onset:])
-    guess = max(min(onset, len(rows) - int(_ROWS_PER_ECHO * echo)), 0)
+    guess = max(min(onset, rows - int(_ROWS_PER_ECHO * echo)), 0)
     steps = (0, *_EARLIER, *(() if echo else _LATER))
-    return list(dict.fromkeys(max(guess + int(step * (len(rows) - guess)), 0) for step in steps))
+    return list(dict.fromkeys(max(guess + int(step * (rows - guess)), 0) for step in steps))
 
 
 def _best_window(factory: Factory, rows: Labeled, starts: list[int], cuts: list[int]) -> tuple[int, float]:
@@ -90,9 +91,11 @@ def _best_window(factory: Factory, rows: Labeled, starts: list[int], cuts: list[
 
 def _echo(errors: Floats) -> float:
     """How many other rows repeat what one row says: twice the sum of the autocorrelations that stand out from noise."""
-    centred = errors - errors.mean()
+    # Centred block by block, so that a trend or a step is not taken for an echo.
+    blocks = np.array_split(errors, max(errors.size // _ECHO_BLOCK, 1))
+    centred = np.concatenate([block - block.mean() for block in blocks])
     echo = 0.0
-    for lag in range(1, min(errors.size // 4, _LONGEST_ECHO)):
+    for lag in range(1, blocks[0].size):
         correlation = float(centred[lag:] @ centred[:-lag]) / max(float(centred @ centred), 1e-300)
         if correlation < 3 / np.sqrt(errors.size):
             break

@@ -45,6 +45,8 @@ def plan_table(
     except DataError:
         raise DataError(f"{label} must hold 1 and 0, true and false, or yes and no; or give another --label") from None
     order = _order(columns, time, np.flatnonzero(~np.isnan(labels)))
+    if not order.size:
+        raise DataError(f"no row has a label in {label}")
     reference = max(order.size // 10, min(400, order.size // 2)) if reference_rows is None else reference_rows
     names = [_named(columns, name, "--feature") for name in features]
     names = names or [name for name in columns if name != time and name.strip().lower() not in _NOT_FEATURES]
