@@ -81,7 +81,7 @@ services:
       test: [CMD, wget, -qO, /dev/null, "http://127.0.0.1:3000/api/health"]
       <<: *checks
 
-  # These two run once, before Prometheus first starts, so that the dashboards open with a few hours to show.
+  # These two run once, before Prometheus first starts, so that the dashboards open with history to show.
   history:
     build: .
     entrypoint: [sh, -c, "test -e /data/history.om || driftkeel demo --backfill /data/history.om"]

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     stack.add_argument("--prometheus-url", metavar="URL", help="a Prometheus that scrapes the exporter and the app")
     stack.add_argument("--app-listen", metavar="HOST:PORT", help="the simulated app's /metrics and its pager, /page")
     stack.add_argument("--token-file", metavar="FILE", type=Path, help="the API's token; created if missing")
-    stack.add_argument("--backfill", metavar="FILE", type=Path, help="only write earlier hours' metrics, for promtool")
+    stack.add_argument("--backfill", metavar="FILE", type=Path, help="only write 90 minutes of history, for promtool")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""The hours before the demo starts, as OpenMetrics for `promtool`, so that dashboards open with something to show."""
+"""The time before the demo starts, as OpenMetrics for `promtool`, so that dashboards open with something to show."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -12,7 +12,7 @@ from driftkeel.metrics.exposition import Sample, render
 from driftkeel.metrics.metric import Metric
 from driftkeel.metrics.verdicts import verdict_samples
 
-_HOURS = 3
+_MINUTES = 90
 _STEP = 60
 _TARGET = {"job": "driftkeel", "instance": "exporter:9794"}
 _UP = Metric("up", "1 while scrapes succeed.")
@@ -24,7 +24,7 @@ def history(folder: Path, now: float) -> bytes:
     world.save_baselines()
     unused = dict.fromkeys(("intent-router", "churn"), "http://localhost")
     config = load_config(write_config(world, folder / "token", None, unused))
-    first = round(now) - _HOURS * 3600
+    first = round(now) - _MINUTES * 60
     world.live(first - 2 * STEADY.window, first - _STEP)
     evaluator, lines = Evaluator(config), defaultdict[Metric, list[bytes]](list)
     for moment in range(first, round(now), _STEP):

@@ -19,9 +19,17 @@ class Narrator:
         self._world, self._url, self._console, self._has_pager = world, exporter_url, console, has_pager
         self._told: dict[tuple[str, str], object] = {("world", "intent-router"): False, ("world", "churn"): False}
         self._drifted: dict[str, str] = {}
-        self.recovered: set[str] = set()
+        self._paged: set[str] = set()
+        self._recovered: set[str] = set()
+
+    @property
+    def finished(self) -> bool:
+        """Whether both models that go stale have been paged for and have recovered."""
+        return {"intent-router", "churn"} <= self._paged & self._recovered
 
     def say(self, kind: str, text: str) -> None:
+        if kind == "page":
+            self._paged.add(text.partition(" ")[0])
         minutes, seconds = divmod(max(0, round(time.time() - self._world.start)), 60)
         line = Table.grid(padding=(0, 1))
         printable = "".join(filter(str.isprintable, text))
@@ -62,7 +70,7 @@ class Narrator:
         if state == "drift":
             self._drifted[model] = version
         elif state == "stable" and self._drifted.pop(model, version) != version:
-            self.recovered.add(model)
+            self._recovered.add(model)
             state = "recovered"
         # With no Alertmanager to send the page, this line stands for it.
         kind = "page" if state == "drift" and not self._has_pager else state

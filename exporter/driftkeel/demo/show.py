@@ -67,7 +67,7 @@ def _turn(world: World, narrator: Narrator, children: Children, until_recovered:
         lived = now
         children.check()
         narrator.observe(now)
-        if not told and len(narrator.recovered) == 2:
+        if not told and narrator.finished:
             told = True
             narrator.say(
                 "done", "Both drifted, paged, were retrained and recovered. fraud was healthy, and left alone."
