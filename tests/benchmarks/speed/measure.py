@@ -10,8 +10,10 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import requests
+
 from tests.support.command import DRIFTKEEL
-from tests.support.servers import free_port, running
+from tests.support.servers import free_port, running, wait_for
 
 ROOT = Path(__file__).parents[3]
 KEPT = ROOT / ".bench"
@@ -67,11 +69,16 @@ def script(name, folder, *words, python=sys.executable, runs=1):
 
 
 @contextlib.contextmanager
-def serving(folder, ready="/-/ready"):
+def serving(folder, models):
+    """Yield the exporter's address once so many models have a score."""
     address = f"127.0.0.1:{free_port()}"
-    with running(
-        [*DRIFTKEEL, "serve", "--listen", address], folder / "serve.log", f"http://{address}{ready}", cwd=folder
-    ):
+
+    def scored():
+        time.sleep(0.2)
+        return requests.get(f"http://{address}/metrics").text.count("\npsi_score{") == models
+
+    with running([*DRIFTKEEL, "serve", "--listen", address], folder / "serve.log", cwd=folder):
+        wait_for(scored, seconds=300, what="the first verdicts")
         yield f"http://{address}"
 
 

@@ -101,7 +101,9 @@ def in_python(call):
 
 def over_http(path):
     def timed(folder, models):
-        with serving(logged(folder, 1000 * models, 1000 * models, top={"interval": "1h"}, models=models)) as url:
+        with serving(
+            logged(folder, 1000 * models, 1000 * models, top={"interval": "1h"}, models=models), models
+        ) as url:
             return median_seconds(lambda: requests.get(url + path).raise_for_status())
 
     return timed
@@ -113,7 +115,7 @@ def new_baseline(folder, features):
     bodies = [driftkeel.Baseline.from_predictions(random.random(5000), features=columns).to_json() for _ in range(5)]
     logged(folder, 5000, 5000, top={"api": {"token_file": "token"}})
     (folder / "token").write_text(token := "t" * 32)
-    with serving(folder) as url:
+    with serving(folder, 1) as url:
         put = partial(requests.put, f"{url}/api/v1/models/m0/baseline", headers={"Authorization": f"Bearer {token}"})
         return median_seconds(lambda: put(data=bodies.pop()).raise_for_status())
 

@@ -28,9 +28,8 @@ def scraping(folder):
     rows = []
     for title, interval in (("Between evaluations", "1h"), ("While evaluating without pause", "10ms")):
         own = logged(folder / f"scrape-{interval}", 10**6, 10**6, top={"interval": interval}, models=1000)
-        with serving(own) as url:
+        with serving(own, 1000) as url:
             text = requests.get(f"{url}/metrics").text
-            assert text.count("\npsi_score{") == 1000
             seconds = timings(lambda url=url: requests.get(f"{url}/metrics").content, 30, pause=0.1)
         series = sum(not line.startswith("#") for line in text.splitlines())
         plain, median = _plain_gauges(series), statistics.median(seconds)
@@ -60,8 +59,10 @@ def hung_source(folder):
         for title, hung in (("Alone", []), ("Beside 10 hung addresses and 10 models on a hung Prometheus", sources)):
             models = {f"hung{k}": healthy | {"predictions": source} for k, source in enumerate(hung)} | {"m0": healthy}
             configure(own, models, interval=f"{INTERVAL}s", prometheus={"url": address})
-            with serving(own, ready="/-/healthy") as url:
+            began = time.monotonic()
+            with serving(own, 1) as url:
+                first = time.monotonic() - began
                 gaps = _gaps_between_evaluations(url)
-            rows.append([title, len(gaps) + 1, f"{statistics.median(gaps):.2f}", f"{max(gaps):.2f}"])
-    headers = ["A healthy model", "Evaluations in 6 s", "Median gap", "Longest gap"]
+            rows.append([title, f"{first:.1f}", f"{statistics.median(gaps):.2f}", f"{max(gaps):.2f}"])
+    headers = ["A healthy model", "First verdict", "Median gap between verdicts", "Longest gap"]
     yield table(f"A hung source, with an interval of {INTERVAL} s: seconds", headers, rows)
