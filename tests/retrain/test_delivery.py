@@ -29,9 +29,9 @@ def request_for(model="m"):
     return story.latest
 
 
-def tried(*script, now=START, **settings):
+def tried(*script, **settings):
     with Target(*script) as target:
-        return deliver(request_for(), policy(url=target.url, **settings), now), target.calls
+        return deliver(request_for(), policy(url=target.url, **settings), START), target.calls
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,8 @@ def tried(*script, now=START, **settings):
         (answer(409), False, 10),
         (answer(500), False, 0),
         (answer(429, Retry_After=120), False, 120),
-        (answer(503, Retry_After=formatdate(START + 90, usegmt=True)), False, 90),
+        (answer(503, Retry_After=formatdate(2**32, usegmt=True)), False, LONGEST_RETRY_AFTER),
+        (answer(503, Retry_After=formatdate(0, usegmt=True)), False, 0),
         (answer(503, Retry_After="soon"), False, 0),
         (answer(503, Retry_After="9" * 400), False, LONGEST_RETRY_AFTER),
         (lambda handler, _call: handler.wfile.write(b"not HTTP\r\n"), False, 0),

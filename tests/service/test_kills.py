@@ -73,7 +73,9 @@ def test_no_accepted_request_is_lost_and_none_gets_a_second_id(site, target):
     chance, accepted, pending, span = random.Random(8), set(), [], 0.02
     site.configure()
     options = {"cwd": site.folder, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", LAUNCHER], **options) as launcher:
+    with subprocess.Popen(
+        [sys.executable, "-c", LAUNCHER], env=os.environ | {"TMPDIR": str(site.folder)}, **options
+    ) as launcher:
         for kill in range(KILLS):
             pending += [f"m{kill}-{number}" for number in range(2 - len(pending))]
             site.configure({name: site.model() for name in pending}, fleet={"max_retrains": 1000}, interval="1h")

@@ -72,7 +72,7 @@ def test_hung_sources_delay_no_other_model_and_their_scores_are_withdrawn(site):
             assert len(dead.calls) == len(hung)
 
             source.usual = usual
-            source.released.set()
+            served.reload()
             served.await_state("drift", "stuck")
 
 

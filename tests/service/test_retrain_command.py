@@ -46,7 +46,7 @@ def test_a_dry_run_hides_secrets_and_changes_nothing(site, target):
         "body": {"token": "hunter2", "extra": ["x ${FROM_ENV}"], "idempotency_key": "{{ id }}", "of": "{{ model }}"},
     }
     site.configure({"m": site.model(**retrain)})
-    printed = site.command("retrain", "send", "m", "--dry-run", env={"FROM_ENV": "hunter2"}).stdout
+    printed = site.command("retrain", "send", "--dry-run", "m", env={"FROM_ENV": "hunter2"}).stdout
     head, body = printed.split("\n\n")
     request_id = json.loads(body)["idempotency_key"]
     assert json.loads(body) == {"token": "<hidden>", "extra": ["<hidden>"], "idempotency_key": request_id, "of": "m"}

@@ -53,6 +53,10 @@ def test_a_body_past_its_routes_limit_is_refused(served, method, path, most):
     assert served.call(method, path, data=iter([b" " * most, b" "])).status_code == 413
 
 
+def test_huge_headers_are_refused(served):
+    assert served.call("GET", "/metrics", token="x" * 2**16).status_code == 431
+
+
 def test_a_huge_body_is_refused_before_it_is_sent(served):
     connection = http.client.HTTPConnection(served.url.removeprefix("http://"), timeout=30)
     connection.request("PUT", BASELINE, headers={"Content-Length": str(2**40)})

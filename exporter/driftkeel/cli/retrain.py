@@ -1,11 +1,5 @@
 """List retrain requests, or overrule the gate. It works on the state folder, with the exporter running or not.
 
-  driftkeel retrain [list] [MODEL]   the latest requests
-  driftkeel retrain send MODEL       send a request now, past every hold
-  driftkeel retrain retry MODEL      the same, giving up on a request that was delivered and is still open
-  driftkeel retrain pause [MODEL]    hold the requests of one model, or of all
-  driftkeel retrain resume [MODEL]   end a pause; for one model, also the stop after a loop of retrains
-
 send and retry exit 0 once the target has accepted the request, and 1 while it has not.
 """
 
@@ -36,15 +30,31 @@ from driftkeel.summaries.window import iso_time
 from driftkeel.verdict.judge import UNKNOWN
 from driftkeel.verdict.result import Verdict
 
+ACTIONS = {
+    "list": "the latest requests (the default)",
+    "send": "send a request now, past every hold",
+    "retry": "the same, giving up on a request that was delivered and is still open",
+    "pause": "hold the requests of one model, or of all",
+    "resume": "end a pause; for one model, also the stop after a loop of retrains",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _add_options(parser)
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    for name, summary in ACTIONS.items():
+        action = actions.add_parser(name, help=summary, description=summary, argument_default=argparse.SUPPRESS)
+        action.add_argument("model", nargs="?", metavar="MODEL", help="its name, or the id of one of its requests")
+        _add_options(action)
+    parser.set_defaults(action="list", model=None)
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
-    parser.add_argument("action", nargs="?", default="list", choices=("list", "send", "retry", "pause", "resume"))
-    parser.add_argument("model", nargs="?", metavar="MODEL", help="a model's name, or the id of one of its requests")
-    parser.add_argument("--model", dest="named", metavar="NAME", help="the same as MODEL")
+    parser.add_argument("--model", metavar="NAME", help="the same as MODEL")
     parser.add_argument("--version", help="which of the model's versions to retrain (default: the one that drifts)")
     parser.add_argument("--dry-run", action="store_true", help="print the request with secrets hidden; change nothing")
-    parser.add_argument("--format", choices=("table", "json"), default="table", help="of the list")
+    parser.add_argument("--format", choices=("table", "json"), help="of the list (default: table)")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -52,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
     config = load_config(arguments.config, environment)
     store = Store(config.state_dir, read_only=arguments.dry_run)
     desk = Desk(store, config.fleet)
-    model = _model_named(arguments.model or arguments.named, config, desk)
+    model = _model_named(arguments.model, config, desk)
     if arguments.action in ("pause", "resume"):
         return _switch(arguments, model, desk)
     if arguments.action == "list" and not arguments.dry_run:
@@ -82,7 +92,7 @@ def _switch(arguments: argparse.Namespace, model: str | None, desk: Desk) -> int
     return 0
 
 
-def _list(model: str | None, config: Config, desk: Desk, form: str) -> int:
+def _list(model: str | None, config: Config, desk: Desk, form: str | None) -> int:
     models = {model} if model else config.models
     requests = [request for request in desk.requests() if request.model in models]
     paused = [name for name in models if desk.is_paused(name)]

@@ -4,11 +4,11 @@ import json
 import queue
 import threading
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from itertools import islice
 
 import requests
+import urllib3
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from driftkeel.config.retrain import Login, Retrain
@@ -18,7 +18,7 @@ from driftkeel.retrain.lifecycle import Answer
 from driftkeel.retrain.template import Fields
 from driftkeel.store.request import Request
 
-LONGEST_RETRY_AFTER = 86400.0
+LONGEST_RETRY_AFTER = 6 * 3600.0
 # A refusal needs a person to mend something, so quick retries would only add noise.
 WAIT_AFTER_REFUSAL = 10.0
 LOGIN_BYTES = 2**16
@@ -62,7 +62,7 @@ def _try(request: Request, target: Retrain, now: float) -> Answer:
             if target.login:
                 call.headers["Authorization"] = f"Bearer {_log_in(session, target.login, target.timeout)}"
             with _send(session, call, target.timeout) as response:
-                return _judge(response, target, now)
+                return _judge(response, target)
     except DataError as error:
         return Answer(False, str(error))
     except (OSError, ValueError) as error:
@@ -86,7 +86,7 @@ def _send(session: requests.Session, call: requests.Request, timeout: float) -> 
     raise requests.TooManyRedirects
 
 
-def _judge(response: requests.Response, target: Retrain, now: float) -> Answer:
+def _judge(response: requests.Response, target: Retrain) -> Answer:
     status = response.status_code
     detail = f"{host_of(target.url.get_secret_value())} answered {status}"
     if 200 <= status < 300 or status == HTTPStatus.SEE_OTHER or status in target.accept:
@@ -94,7 +94,7 @@ def _judge(response: requests.Response, target: Retrain, now: float) -> Answer:
     if response.is_redirect:
         detail += "; set retrain.url to the address that it redirects to"
     passing = status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
-    asked = _seconds_until(response.headers.get("Retry-After", ""), now)
+    asked = _retry_after(response)
     return Answer(
         False,
         detail,
@@ -103,14 +103,11 @@ def _judge(response: requests.Response, target: Retrain, now: float) -> Answer:
     )
 
 
-def _seconds_until(retry_after: str, now: float) -> float | None:
-    if retry_after.strip().isdecimal():
-        return float(retry_after)
+def _retry_after(response: requests.Response) -> float:
     try:
-        moment = parsedate_to_datetime(retry_after)
-    except (ValueError, OverflowError):
-        return None
-    return max(0.0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now)
+        return urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        return 0.0
 
 
 def _log_in(session: requests.Session, login: Login, timeout: float) -> str:

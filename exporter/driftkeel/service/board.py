@@ -50,6 +50,10 @@ class Board:
             self._parts = {key: part for key, part in self._parts.items() if key[1] is None or key[1] in models}
             self._exposition = None
 
+    @property
+    def has_stale(self) -> bool:
+        return any(entry.good_until is None for entry in self._entries.values())
+
     def verdicts(self, model: str) -> tuple[Verdict, ...]:
         entry = self._entries.get(model)
         return entry.verdicts if entry else ()

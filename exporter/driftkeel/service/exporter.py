@@ -66,7 +66,8 @@ class Exporter:
     def reconfigure(self, config: Config) -> None:
         if config.state_dir != self.config.state_dir:
             raise ConfigError("state_dir cannot change while running; restart for that")
-        if config == self.whole_config:
+        # Starting afresh costs the readers' caches, but it is the way out of an evaluation that never ends.
+        if config == self.whole_config and not self.board.has_stale:
             self.scheduler.hasten()
             return
         keeper, scheduler = self.baselines, self.scheduler
