@@ -7,6 +7,7 @@ import pytest
 
 from driftkeel.sources.rows import rotation, text_file
 from driftkeel.sources.rows.reader import RowReader
+from driftkeel.sources.rows.scan import Scan
 from tests.support.databases import execute
 from tests.support.rows import DAY, HOUR, NOW, ask, assert_same, only, read, scored, store, write
 
@@ -117,3 +118,17 @@ def test_many_readers_start_no_threads_of_their_own(tmp_path):
         for _ in range(30):
             assert stack.enter_context(closing(RowReader(tmp_path))).read([ask(tmp_path)])[0].outcomes.losses.rows == 10
         assert len(list(THREADS.iterdir())) <= before
+
+
+def test_a_file_replaced_just_before_it_is_read_counts_once(tmp_path, cycle, monkeypatch):
+    rows, read_window = scored(60), Scan.read
+
+    def replacing(*arguments):
+        write(tmp_path / "log.parquet", rows)
+        return read_window(*arguments)
+
+    write(tmp_path / "log.parquet", rows[:20])
+    with monkeypatch.context() as patch:
+        patch.setattr(Scan, "read", replacing)
+        cycle(predictions={"file": "log.parquet"})
+    assert cycle(predictions={"file": "log.parquet"}).predictions.output.rows == 60

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftkeel.errors import ConfigError
 from driftkeel.sources.rows import parsed_lines
 from driftkeel.summaries.readings import Failure
 from tests.support.rows import NOW, assert_same, baseline_of, only, read, scored, seconds, write
@@ -63,6 +64,7 @@ SAME = {
     "two files joined with cat": text().replace("\n", "\ntime,score,label\n", 3),
     "an unnamed index": "".join(f"{index or ''},{line}\n" for index, line in enumerate(text().splitlines())),
     "notes with line breaks": text(header=("time", "score", "label,note"), label='{},"a, ""b""\nc"'.format),
+    "a very long note": text(header=("time", "score", "label,note")).replace(",1\n", f",1,{'x' * 200_000}\n", 1),
     "words for labels": text(label=lambda label: [" No", "TRUE"][label]),
     "floats for labels": text(label="{:.1f}".format),
     "gzip": gzip.compress(text().encode()),
@@ -145,8 +147,11 @@ def test_a_column_shows_its_decimal_mark(tmp_path, cells, decimal, total):
         (b"PK\x03\x04 and so on", ["spreadsheet", "CSV"]),
         (b"PAR1 and no footer", ["cut short"]),
         (b"PAR1 and nonsense PAR1", []),
+        ("time,score\n" + "9" * 3_000_000, ["line is longer than the limit"]),
+        ("time,score" + ",x" * 10_000, ["limit of 10,000 columns"]),
+        (gzip.compress(b"time,score\n") + gzip.compress((b" " * 9999 + b"\n") * 1000) * 20, ["200 times its size"]),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_what_cannot_be_read_is_named(tmp_path, content, words):
     message = read_text(tmp_path, content).predictions.message
@@ -154,7 +159,7 @@ def test_what_cannot_be_read_is_named(tmp_path, content, words):
 
 
 def test_no_message_shows_the_first_row_of_a_file_without_a_header(tmp_path):
-    assert "alice" not in read_text(tmp_path, "alice,2026-10-27,0.5\nbob,2026-10-27,0.4\n").predictions.message
+    assert "alice" not in read_text(tmp_path, "alice,spam,ham\nbob,spam,spam\n").predictions.message
 
 
 @pytest.mark.parametrize(
@@ -225,3 +230,15 @@ def test_any_text_gives_a_summary_or_a_message(tmp_path_factory, parts):
     for start in ("", "time,score\n", '{"time": 1793145000, "score": 0.5}\n'):
         summary = read_text(tmp_path_factory.mktemp("fuzz"), start + "".join(parts)).predictions
         assert "predictions.csv" in summary.message if isinstance(summary, Failure) else summary.output.rows <= 31
+
+
+def test_a_stray_file_in_a_folder_is_named(tmp_path):
+    write(tmp_path / "log/1.csv", ROWS)
+    write(tmp_path / "log/notes.csv", [{"author": "me", "note": "hello"}] * 9)
+    assert "mostly in notes.csv" in read(tmp_path, predictions={"file": "log"}).predictions.message
+
+
+@pytest.mark.parametrize("setting", [{"encoding": "klingon"}, {"encoding": "hex"}, {"time_format": "DD/MM/YYYY"}])
+def test_a_setting_that_cannot_work_is_refused_with_the_config(tmp_path, setting):
+    with pytest.raises(ConfigError, match=f"predictions.{next(iter(setting))}: .*; try"):
+        read_text(tmp_path, text(), setting)

@@ -55,6 +55,12 @@ def _known_encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
+def _known_format(pattern: str) -> str:
+    if not re.search("%[Yy]", pattern) or "%" in re.sub("%(?:[aAbBfjpyYzZ%]|-?[dHImMS])", "", pattern):
+        raise ValueError(f'"{pattern}" is not a format of dates with their year; try "%d/%m/%Y %H:%M"')
+    return pattern
+
+
 def _readable_address(url: SecretStr) -> SecretStr:
     if not re.match(r"(?i)(https?|s3)://[^/\s]", url.get_secret_value()):
         raise ValueError("not an http://, https:// or s3:// address; a database goes under sql, and a path under file")
@@ -70,7 +76,7 @@ class RowSource(HttpAccess):
     s3: S3 | None = None
     encoding: Annotated[Text, AfterValidator(_known_encoding)] = "utf-8"
     decimal: Literal[".", ","] | None = None
-    time_format: Text | None = None
+    time_format: Annotated[Text, AfterValidator(_known_format)] | None = None
     columns: Columns | None = None
     # Only rows with these values in these columns are read.
     where: dict[str, Text] = Field({}, max_length=20)

@@ -107,16 +107,16 @@ class FileTable(Table):
             file.has_footer for file in self._text.files.values()
         )
         mend = "check their separators and quotes"
-        notes += tolerate(self.place, malformed, rows, "do not fit the header", mend, "are left out")
+        fault = f"do not fit the header{self._mostly_in({piece: piece.malformed for piece in self.pieces})}"
+        notes += tolerate(self.place, malformed, rows, fault, mend, "are left out")
         if time is None:
             return notes
         if any(time in piece.ambiguous for piece in self.pieces):
             raise DataError(f"{self.place}: nothing in column {time.name} tells day from month; {_TIME_FORMAT}")
-        undated = sum((piece.unreadable if blanks else piece.undated)[time] for piece in self.pieces)
-        fault = f"have no readable time in column {time.name}"
-        return notes + tolerate(
-            self.place, undated, rows, fault, _TIME_FORMAT, "count as undated" if blanks else "are left out"
-        )
+        undated = {piece: (piece.unreadable if blanks else piece.undated)[time] for piece in self.pieces}
+        fault = f"have no readable time in column {time.name}{self._mostly_in(undated)}"
+        handling = "count as undated" if blanks else "are left out"
+        return notes + tolerate(self.place, sum(undated.values()), rows, fault, _TIME_FORMAT, handling)
 
     @property
     def cut_short(self) -> list[str]:
@@ -170,6 +170,11 @@ class FileTable(Table):
             raise
         self.kinds = self._text.kinds | self._parquet.kinds
         self.pieces = frozenset((*self._text.parsed.pieces, *self._parquet.pieces))
+
+    def _mostly_in(self, faults: Mapping[Piece, int]) -> str:
+        if len(self.stamps) == 1 or not any(faults.values()):
+            return ""
+        return f", mostly in {max(faults, key=lambda piece: (faults[piece], piece.path)).path.name}"
 
     def _shares(self, part: Slice) -> Iterator[tuple[Piece, float]]:
         for piece in self.pieces if part.pieces is None else part.pieces:

@@ -16,7 +16,7 @@ from driftkeel.sources.rows.relation import Labels, Rows
 from driftkeel.sources.rows.table import Role, Slice, tolerate
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.baseline import Baseline
-from driftkeel.summaries.names import MISSING, class_name
+from driftkeel.summaries.names import MISSING, OTHER, class_name
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
 from driftkeel.summaries.tally import Counts, Losses, Tally
@@ -55,7 +55,7 @@ def prediction_summary(
             else _lacks(rows, "segment", name, ask.baseline.segments)
             for name in ask.model.segments
         },
-        unmatched_versions={name or "(none)": count for name, count in versions.items() if name not in known},
+        unmatched_versions=_unless_ids({name or "(none)": n for name, n in versions.items() if name not in known}),
         notes=tuple(notes),
     )
 
@@ -99,6 +99,11 @@ def usual_label_rate(baseline: Baseline, labels: Labels) -> float:
 
 def _split(kind: type[T], found: Found, of: str, name: str, categories: Collection[str]) -> dict[str, T]:
     return {category: found.tally(kind, of, name, category) for category in categories}
+
+
+def _unless_ids(versions: Mapping[str, float]) -> dict[str, float]:
+    """Where the version column holds ids by mistake, none of them is named."""
+    return dict(versions) if len(versions) <= limits.VERSIONS else {OTHER: sum(versions.values())}
 
 
 def _distinct(rows: float, repeated: float | None) -> float | None:

@@ -10,11 +10,11 @@ from typing import Any
 from driftkeel.errors import DataError
 from driftkeel.sources.rows.spellings import decimal_mark
 from driftkeel.sources.rows.sql import value, values
-from driftkeel.sources.rows.table import Field, Role, find_column
+from driftkeel.sources.rows.table import USUAL_NAMES, Field, Role, find_column
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50
-_USUAL_NAMES = ("id", "time", "score", "class", "label")
+_MOST_COLUMNS = 10_000
 _FOOTERS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
 # Fewer lines than this may be prose that happens to have as many commas as a row.
 _ROWS_IN_A_ROW = 3
@@ -96,7 +96,7 @@ class Json:
             places = (text.find(f'"{name.rpartition(".")[2]}"') for name in unseen)
             samples += [text[text.rfind("\n", 0, at) + 1 : at + _SAMPLE] for at in places if at >= _SAMPLE // 2]
         found = (path for sample in samples for record in _objects(sample) for path in _paths(record, ()))
-        return replace(self, paths=tuple(dict.fromkeys((*self.paths, *found))))
+        return replace(self, paths=tuple(dict.fromkeys((*self.paths, *found)))[:_MOST_COLUMNS])
 
     def is_whole(self, line: str) -> bool:
         return self.array or bool(_objects(line))
@@ -131,13 +131,15 @@ def find_layout(head: str, hints: Collection[str]) -> Layout | None:
         return Json(array=False)
     lines = head.split("\n", _TITLE_LINES + 4)[: _TITLE_LINES + 4]
     candidates = (
-        (_likelihood(cells, [*hints, *_USUAL_NAMES], lines[index + 1 : index + 4], separator), -index, separator, cells)
+        (_likelihood(cells, [*hints, *USUAL_NAMES], lines[index + 1 : index + 4], separator), -index, separator, cells)
         for index, line in enumerate(lines[:_TITLE_LINES])
         for separator in _SEPARATORS
         if separator in ",;" or separator in line
         for cells in [_cells(line, separator)]
     )
     _, index, separator, header = max(candidates, key=lambda candidate: candidate[:2])
+    if len(header) > _MOST_COLUMNS:
+        raise DataError(f"more than the limit of {_MOST_COLUMNS:,} columns")
     return Csv(tuple(header), separator, 1 - index) if any(header) else None
 
 
@@ -153,7 +155,8 @@ def _cells(line: str, separator: str) -> list[str]:
     try:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
-        raise DataError("not CSV, JSON Lines or Parquet; if it is text, set encoding") from None
+        # A cell longer than the module allows.
+        return line.split(separator)
 
 
 def _objects(text: str) -> list[dict[str, Any]]:

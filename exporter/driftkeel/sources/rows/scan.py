@@ -89,7 +89,10 @@ class Scan:
             )
         elif rows.labels:
             stale.update(self._relabeled(seen, window, now))
-        for piece in (seen.pieces or frozenset()) - (rows.table.pieces or frozenset()):
+        before, pieces = seen.pieces or frozenset(), rows.table.pieces or frozenset()
+        # A file may have been replaced between being measured and being read, so its successor's times count too.
+        replaced = {piece.path for piece in before - pieces}
+        for piece in (piece for piece in before ^ pieces if piece.path in replaced):
             if rows.time in piece.times:
                 first, last = (math.ceil(time / window.width) - 1 for time in piece.times[rows.time])
                 stale.update(range(max(first, buckets.start), min(last + 1, buckets.stop)))

@@ -27,7 +27,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that the cells show to be the decimal one, where any does."""
     shown = {".": 0, ",": 0}
     for cell in cells:
-        if found := re.fullmatch(r"\W*[\d.,' ]*?\d*([.,])\d+\W*", cell):
+        if len(cell) < 40 and (found := re.fullmatch(r"\W*[\d.,' ]*?\d*([.,])\d+\W*", cell)):
             digits = cell.strip(" +-%$€£")
             if not re.fullmatch(_GROUPED[found[1]], digits):
                 shown[found[1]] += 1

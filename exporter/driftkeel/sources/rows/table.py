@@ -23,6 +23,7 @@ Array = NDArray[Any]
 # The times in `(start, end]`.
 Span = tuple[float, float]
 ALWAYS: Span = (-math.inf, math.inf)
+USUAL_NAMES = ("id", "time", "score", "class", "label")
 
 
 class Role(Enum):
@@ -176,9 +177,10 @@ class Table(ABC):
 
     def require(self, column: Field, setting: str) -> Field:
         if self.kind(column) is None:
+            names = [name for name in self.kinds if name.strip()][:12]
             # Where a file has no header, its first row stands in for one, and rows are never shown.
-            names = [name for name in self.kinds if re.fullmatch(r"[^\W\d][\w .-]{0,40}", name)]
-            shown = f" (it has {', '.join(names[:12])})" if names and len(names) >= len(self.kinds) - 1 else ""
+            is_header = set(self.kinds.values()) != {Kind.TEXT} or any(find_column(name, names) for name in USUAL_NAMES)
+            shown = f" (it has {', '.join(name[:40] for name in names)})" * is_header
             batches = ", or if each file is one batch, set dated_by: file" * (
                 setting == "columns.time" and bool(self.pieces)
             )

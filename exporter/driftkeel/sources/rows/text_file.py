@@ -18,6 +18,10 @@ GZIP_MAGIC = b"\x1f\x8b"
 _BLOCK = 2**20
 _BLOCKS_PER_CYCLE = 8
 _LONGEST_LINE = 2_000_000
+_LONGEST_ARRAY = 50_000_000
+# Logs shrink about tenfold. What shrinks far more would only fill the scratch folder.
+_MOST_SHRINKING = 200
+_HARMLESS_BYTES = 64 * _BLOCK
 
 
 class Stamp(NamedTuple):
@@ -83,8 +87,9 @@ class TextFile:
                 start = rows.rfind("\n", 0, len(rows.rstrip("\n\t ,;|"))) + 1
                 target.write(held + rows[:start])
                 held = rows[start:]
-            if len(self.last_line) > _LONGEST_LINE and not self.last_line.lstrip().startswith("["):
-                raise DataError(f"a line is longer than the limit of {_LONGEST_LINE:,} characters")
+            longest = _LONGEST_ARRAY if self.last_line.startswith(("[", "\ufeff[")) else _LONGEST_LINE
+            if len(self.last_line) > longest:
+                raise DataError(f"a line is longer than the limit of {longest:,} characters")
         if self.layout is None or (isinstance(self.layout, Json) and self.layout.array):
             self._resumable = False
             held, self.last_line = held + self._below_header(self.last_line + "\n", fields), ""
@@ -130,7 +135,10 @@ class TextFile:
             if file.peek(2).startswith(GZIP_MAGIC):
                 self._resumable = False
                 with gzip.open(file) as unpacked:
-                    yield from _gathered(unpacked)
+                    for block in _gathered(unpacked):
+                        if unpacked.tell() > _HARMLESS_BYTES + _MOST_SHRINKING * file.tell():
+                            raise DataError(f"it unpacks to more than the limit of {_MOST_SHRINKING} times its size")
+                        yield block
                 return
             file.seek(self._offset)
             while block := file.read(min(_BLOCK - self._offset % _BLOCK, max(self.stamp.size - self._offset, 0))):
