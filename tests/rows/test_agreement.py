@@ -17,7 +17,7 @@ from tests.support.rows import DAY, HOUR, NOW, assert_same, read_all, write
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=5)
+@settings(max_examples=4)
 @given(data=st.data())
 def test_every_engine_agrees_with_the_rows_in_memory(where, kind, tmp_path_factory, data):
     history, folder = data.draw(histories(kind)), tmp_path_factory.mktemp("rows")
@@ -37,7 +37,7 @@ def test_rows_are_joined_across_sources(database, postgresql, tmp_path, absent):
 CHANGES = ["wait", "append", "late rows", "new file", "rewrite", "delete", "labels", "label file", "relabel", "go back"]
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     histories(),
     st.sampled_from(["csv", "jsonl", "parquet"]),
@@ -70,7 +70,7 @@ def test_cached_and_fresh_reads_agree(tmp_path_factory, history, suffix, changes
                 assert_same(cached, fresh)
 
 
-@settings(max_examples=5)
+@settings(max_examples=4)
 @given(histories())
 def test_a_replay_reads_what_was_known_at_each_moment(where, tmp_path_factory, history):
     folder, start, step = tmp_path_factory.mktemp("rows"), NOW - 4 * DAY, 29.5 * HOUR

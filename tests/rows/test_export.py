@@ -56,3 +56,9 @@ def test_an_empty_file_is_no_table(tmp_path):
     (tmp_path / "predictions.csv").touch()
     with pytest.raises(DataError, match="has no rows"):
         read_table(model_of(tmp_path).predictions, tmp_path)
+
+
+def test_dates_that_could_be_either_are_not_taken_for_categories(tmp_path):
+    (tmp_path / "predictions.csv").write_text("day,score\n01/02/2026,0.5\n")
+    with pytest.raises(DataError, match="time_format"):
+        read_table(model_of(tmp_path).predictions, tmp_path)

@@ -17,7 +17,7 @@ from driftkeel.sources.rows.feed import Feed, mature_until
 from driftkeel.sources.rows.fetch import Column, fetch, fetch_table, inferred_columns, taken, with_both_roles
 from driftkeel.sources.rows.relation import Rows
 from driftkeel.sources.rows.sql import Query, listed
-from driftkeel.sources.rows.table import Field, Kind, Role, Slice, Table, floats, is_few
+from driftkeel.sources.rows.table import Field, Role, Slice, Table, floats, is_few
 from driftkeel.sources.rows.tables import Tables
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
@@ -41,12 +41,10 @@ def read_table(source: RowSource, folder: Path, timezone: str = "UTC") -> dict[s
         names = [name for name in tables.refresh(source, [], 0).kinds if name.strip()]
         if not names:
             raise DataError(f"{tables.of(source).place} has no rows")
-        times = {name: Field(name, Role.TIME, timezone) for name in names}
-        table = tables.of(source)
-        dated = [time for time in times.values() if table.kind(time) not in (Kind.INTEGER, Kind.FLOAT, Kind.BOOLEAN)]
-        tables.refresh(source, with_both_roles(names), 0).check(None)
+        table = tables.refresh(source, with_both_roles(names), 0)
+        table.check(None)
         columns = inferred_columns(partial(fetch_table, table), table, {}, dict.fromkeys(names), [])[1]
-        dated = [time for time in dated if _looks_dated(columns.get(time.name))]
+        dated = [Field(name, Role.TIME, timezone) for name, column in columns.items() if _looks_dated(column)]
         if dated:
             tables.refresh(source, dated, 0)
         return columns | {time.name: seconds for time in dated if (seconds := _times(table, time)) is not None}
@@ -130,7 +128,7 @@ def _mature_until(rows: Rows, model: Model, window: Window, now: float, logged: 
     return math.inf if until is None else until
 
 
-def _looks_dated(column: Column | None) -> bool:
+def _looks_dated(column: Column) -> bool:
     names = [name for name in column.names[:100] if name] if isinstance(column, Coded) else []
     return bool(names) and is_few(sum(sum(map(str.isdigit, name)) < 4 for name in names), len(names))
 
@@ -139,8 +137,8 @@ def _times(table: Table, time: Field) -> Floats | None:
     """The column as times, where it holds them."""
     try:
         table.check(time, blanks=True)
-    except DataError as error:
-        if "day from month" in str(error):
+    except DataError:
+        if any(time in piece.ambiguous for piece in table.pieces or ()):
             raise
         return None
     seconds = fetch_table(table, {0: time})[0]

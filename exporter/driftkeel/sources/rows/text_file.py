@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import io
-import os
 import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -148,7 +147,7 @@ class TextFile:
                 yield block
 
     def _block(self, file: io.BufferedReader, index: int) -> bytes:
-        return os.pread(file.fileno(), min(_BLOCK, self._offset - index * _BLOCK), index * _BLOCK)
+        return file.read(min(_BLOCK, self._offset - file.seek(index * _BLOCK)))
 
 
 def _gathered(unpacked: gzip.GzipFile) -> Iterator[bytes]:
