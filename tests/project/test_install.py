@@ -82,7 +82,7 @@ def test_check_bundle_and_demo_work_from_a_base_install(tmp_path, repository, wh
     write_config(tmp_path)
     assert "Outcomes hold" in run(driftkeel, "check", "--at", "2026-10-28", cwd=tmp_path)
     run(driftkeel, "bundle", "stack", "--for", "compose", cwd=tmp_path)
-    assert len(list(tmp_path.glob("stack/**/dashboards/*.json"))) == 3
+    assert len(list(tmp_path.glob("stack/**/dashboards/*.json"))) == len(list(ROOT.glob("grafana/dashboards/*.json")))
 
     address = f"127.0.0.1:{free_port()}"
     demo = [driftkeel, "demo", "--files-only", "--listen", address]
