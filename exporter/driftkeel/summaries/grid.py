@@ -10,6 +10,7 @@ from driftkeel.summaries.arrays import Floats, Ints
 
 MISSING_CELL = 0
 
+_FEW_EDGES = 64
 _FEWEST_TIED_ROWS = 5
 # Wider than float32's rounding, so that 0.3 falls in the same cell from a CSV file and from a REAL column.
 TOLERANCE = 1.2e-7
@@ -45,7 +46,13 @@ class Grid:
         return np.concatenate([[MISSING_CELL], np.searchsorted(self.cuts, self.edges) + 1, [self.cuts.size + 1]])
 
     def cells(self, values: Floats) -> Ints:
-        return np.where(np.isnan(values), MISSING_CELL, np.searchsorted(self.edges, values) + 1)
+        if self.edges.size > _FEW_EDGES or values.size < 100 * self.edges.size:
+            return np.where(np.isnan(values), MISSING_CELL, np.searchsorted(self.edges, values) + 1)
+        # Comparing with every edge has no branches to mispredict. NaN passes none, and so stays in cell 0.
+        cells = (values >= -np.inf).view(np.uint8)
+        for edge in self.edges.tolist():
+            cells += (values > edge).view(np.uint8)
+        return cells.astype(np.int64)
 
 
 def _edges_at(ordered: Floats, levels: Floats, tied_share: float) -> Floats:

@@ -41,15 +41,15 @@ class Tally:
             cell = np.array([position[name] for name in names])[cell]
         bucket = np.asarray(buckets, np.int64)
         first, stride = int(bucket.min()), int(cell.max()) + 1
-        keys = (bucket - first) * stride + cell
-        if keys.max() < 4 * keys.size + 1024:
-            slots, slot_keys = keys, np.arange(keys.max() + 1)
+        keys = cell + (bucket - first) * stride
+        if (last := int(keys.max())) < 8 * keys.size + 1024:
+            slots, slot_keys = keys, np.arange(last + 1)
         else:
             slot_keys, slots = np.unique(keys, return_inverse=True)
         sums = np.zeros((cls.MEASURES, slot_keys.size))
         for row, measure in enumerate(measures):
             weights = np.asarray(measure, np.float64)
-            sums[row] = np.bincount(slots, weights) if weights.ndim else np.bincount(slots) * weights
+            sums[row] = np.bincount(slots, weights) if any(weights.strides) else np.bincount(slots) * weights.flat[0]
         used = np.flatnonzero(sums[0])
         bucket, cell = np.divmod(slot_keys[used], stride)
         return cls(bucket + first, cell, sums.take(used, axis=1), tuple(distinct))

@@ -14,11 +14,14 @@ from driftkeel.sources.rows.table import Array, Field, Slice, floats
 from driftkeel.summaries.arrays import Bools, Ints
 from driftkeel.summaries.distribution import Coded
 
-# DuckDB skips the grouping where it would cost more than it saves: for few rows, or for many grids at once.
+# DuckDB skips the grouping where it costs more than it saves: for few rows, many grids at once, or numeric features.
 FEW_ROWS = 100_000
 _FEW_VALUES = 2_000_000
 _MANY_GRIDS = 8
 _ROWS_PER_FETCH = 350_000
+_COLUMNS_PER_FETCH = 5
+# Where a file is not in order of time, each fetch reads all of it.
+_MOST_FETCHES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +92,13 @@ def tabulate(
     if dialect is DUCKDB and size < FEW_ROWS and size * len(tabulations) < _FEW_VALUES:
         yield from _ungrouped(rows, tabulations, slices, now)
         return
-    for tabulation in tabulations:
+    # numpy cuts a plain number into a few bins at half the cost, and one reading of the times serves several.
+    fetchable = dialect is DUCKDB and size <= _MOST_FETCHES * _ROWS_PER_FETCH
+    plain = [one for one in tabulations if fetchable and one.binned and not one.is_graded]
+    for first in range(0, len(plain), _COLUMNS_PER_FETCH):
+        for part in _cut(slices, size / _ROWS_PER_FETCH):
+            yield from _ungrouped(rows, plain[first : first + _COLUMNS_PER_FETCH], part, now)
+    for tabulation in (one for one in tabulations if one not in plain):
         if dialect is DUCKDB and len(set(tabulation.edges)) > _MANY_GRIDS:
             for part in _cut(slices, size / _ROWS_PER_FETCH):
                 yield from _ungrouped(rows, [tabulation], part, now)
@@ -104,14 +113,19 @@ def _count(rows: Rows, slices: Sequence[Slice]) -> float:
     return float(rows.table.engine.columns(query.ending(f"SELECT count(*) FROM {stage}"))[0][0])
 
 
+def _source(
+    query: Query, rows: Rows, is_graded: bool, slices: Sequence[Slice], now: float | None, fields: Mapping[str, Field]
+) -> str:
+    if is_graded:
+        return graded(query, rows, rows.add_to(query, slices, now, fields))
+    return rows.bare().add_to(query, slices, now, fields)
+
+
 def _grouped(rows: Rows, tabulation: Tabulation, slices: Sequence[Slice], now: float | None) -> Cells:
     engine, query, names = rows.table.engine, Query(), list(tabulation.columns)
     # Positional names, since a key may have the name of a column that it is made from.
     alias = {name: f"c{index}" for index, name in enumerate(names)}
-    if tabulation.is_graded:
-        source = graded(query, rows, rows.add_to(query, slices, now, tabulation.fields))
-    else:
-        source = rows.bare().add_to(query, slices, now, tabulation.fields)
+    source = _source(query, rows, tabulation.is_graded, slices, now, tabulation.fields)
     columns = listed({alias[name]: sql for name, sql in tabulation.columns.items()})
     inner = query.stage(f"SELECT {columns} FROM {source}{engine.dialect.fence}")
     groups = [alias[name] for name in tabulation.keys]
@@ -130,9 +144,11 @@ def _ungrouped(
     fields = {name: field for tabulation in tabulations for name, field in tabulation.fields.items()}
     wanted = list(dict.fromkeys(sql for tabulation in tabulations for sql in tabulation.columns.values()))
     query, columns = Query(), listed({f"c{index}": sql for index, sql in enumerate(wanted)})
-    source = graded(query, rows, rows.add_to(query, slices, now, fields))
+    source = _source(query, rows, any(one.is_graded for one in tabulations), slices, now, fields)
     result = rows.table.engine.columns(query.ending(f"SELECT {columns} FROM {source}"))
     found, ones = dict(zip(wanted, result, strict=True)), np.broadcast_to(1.0, result[0].shape)
+    bucket = tabulations[0].keys["bucket"]
+    found[bucket] = found[bucket].astype(np.int64)
     for tabulation in tabulations:
         own = {name: found[sql] for name, sql in tabulation.columns.items()}
         yield tabulation, Cells.of(own | {"rows": ones}, tabulation.texts)

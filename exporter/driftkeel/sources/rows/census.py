@@ -159,7 +159,8 @@ def _among(text: str, names: Iterable[str]) -> str:
 
 
 def _or_zero(sums: Array) -> Array:
-    return np.where(np.isnan(sums), 0, sums)
+    missing = np.isnan(sums)
+    return np.where(missing, 0, sums) if missing.any() else sums
 
 
 def _named(cells: Cells, codes: Array, names: Sequence[str]) -> Counts:
