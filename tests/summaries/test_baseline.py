@@ -1,8 +1,9 @@
 import json
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -120,8 +121,39 @@ def test_probabilities_belong_to_classes_by_name():
         ({"scores": [[0.2, 0.8]]}, "pass column 1"),
         ({"scores": [0.2, 0.8], "labels": [1]}, "labels has 1 values for 2 predictions"),
         ({"scores": [0.2, 0.8], "labels": ["cat", "dog"]}, "labels must be 1 and 0"),
+        ({"scores": [0.2, 0.8], "classes": [1]}, "classes has 1 values for 2 predictions"),
+        ({"probabilities": np.full((4, 2), 0.5)}, "a column for each name"),
+        ({"classes": REGIONS, "labels": LABELS}, "no label is one of the predicted classes"),
+        ({"probabilities": {"p_0": 1 - SCORES, "p_1": SCORES}, "labels": LABELS}, "no label is one of"),
     ],
 )
 def test_unusable_rows_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         Baseline.from_predictions(**arguments)
+
+
+def test_shares_that_do_not_add_up_are_not_taken_for_a_baseline_of_one_row():
+    with pytest.raises(DataError, match=r"shares sum to 0\.8"):
+        Baseline.from_distribution({"a": 0.5, "b": 0.3})
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "names"),
+    [
+        ([True, False, None], "boolean", ("", "false", "true")),
+        ([1, 2, 3], "category", ("1", "2", "3")),
+        (["007", "010", None], "string", ("", "007", "010")),
+        ([0.5, 1.5, pd.NA], "object", ()),
+        ([1, 2, None], "Int64", ()),
+    ],
+)
+def test_a_data_frames_types_say_which_features_are_numeric(values, dtype, names):
+    frame = pd.DataFrame({"x": pd.Series(values * 200, dtype=dtype)})
+    assert Baseline.from_predictions(SCORES, features=frame).features["x"].counts.names == names
+
+
+@pytest.mark.parametrize("time", ["2026-10-01", date(2026, 10, 1), np.datetime64("2026-10-01"), np.int64(1790812800)])
+def test_arguments_as_a_training_script_has_them(time):
+    made = Baseline.from_predictions([np.float32(1 + 1e-7), pd.NA, 0.2], effective_from=time, provisional=np.True_)
+    saved = Baseline.from_json(made.to_json())
+    assert (saved.effective_from, saved.provisional, saved.output.counts.rows) == (1790812800, True, 3)

@@ -4,8 +4,9 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
+from numbers import Real
 from typing import Literal
 
 from numpy.typing import ArrayLike
@@ -56,7 +57,7 @@ class Baseline:
         task: Task | None = None,
         bins: int = 10,
         version: str | None = None,
-        effective_from: datetime | float | None = None,
+        effective_from: date | str | float | None = None,
         provisional: bool = False,
     ) -> "Baseline":
         """Summarise predictions on rows that the model was not fitted on.
@@ -68,12 +69,10 @@ class Baseline:
         >>> Baseline.from_predictions([0.1, 0.4, 0.8], [0, 0, 1], version="v7").label
         'v7'
         """
-        from driftkeel.summaries.held_out import HeldOut
+        from driftkeel.summaries.held_out import HeldOut, by_column
 
         rows = HeldOut.checked(scores, labels, classes, probabilities, task, bins)
-        if isinstance(effective_from, datetime):
-            effective_from = effective_from.replace(tzinfo=effective_from.tzinfo or UTC).timestamp()
-        columns = dict(features if features is not None else {})
+        columns = by_column("features", features)
         return cls(
             task=rows.task,
             scores=rows.score_distribution,
@@ -82,12 +81,12 @@ class Baseline:
             features={name: rows.feature(name, column, name in categorical) for name, column in columns.items()},
             segments={
                 name: {value: Segment(*parts) for value, parts in rows.split_by(name, column).items()}
-                for name, column in dict(segments if segments is not None else {}).items()
+                for name, column in by_column("segments", segments).items()
             },
             score_spread=rows.score_spread,
             version=None if version is None else str(version),
-            effective_from=effective_from,
-            provisional=provisional,
+            effective_from=None if effective_from is None else seconds_of(effective_from),
+            provisional=bool(provisional),
         )
 
     @classmethod
@@ -143,3 +142,11 @@ class Baseline:
     def label(self) -> str:
         """The `version` label of its metrics."""
         return self.version or self.identity[:8]
+
+
+def seconds_of(time: date | str | float) -> float:
+    """Seconds since 1970, of a time that is in UTC unless it says otherwise."""
+    if isinstance(time, Real):
+        return float(time)
+    moment = datetime.fromisoformat(str(time))
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

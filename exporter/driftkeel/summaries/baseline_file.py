@@ -10,7 +10,7 @@ import numpy as np
 
 from driftkeel import limits
 from driftkeel.errors import DataError
-from driftkeel.summaries.baseline import Baseline, Segment
+from driftkeel.summaries.baseline import Baseline, Segment, seconds_of
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.outcomes import BaselineOutcomes, LossKind
@@ -113,7 +113,6 @@ def _baseline(document: dict[str, Any]) -> Baseline:
     _require(version is None or (isinstance(version, str) and version.isprintable()), "its version is not text")
     _require(len(document["features"]) <= limits.FEATURES, f"it has more than {limits.FEATURES} features")
     _require(len(document["segments"]) <= limits.SEGMENTS, f"it has more than {limits.SEGMENTS} segments")
-    moment = None if since is None else datetime.fromisoformat(since)
     return Baseline(
         task=task,
         scores=scores,
@@ -123,7 +122,7 @@ def _baseline(document: dict[str, Any]) -> Baseline:
         segments={name: _segments(parts, output, outcomes) for name, parts in document["segments"].items()},
         score_spread=float(document["score_spread"]),
         version=version,
-        effective_from=None if moment is None else moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(),
+        effective_from=None if since is None else seconds_of(str(since)),
         provisional=document["provisional"] is True,
     )
 
@@ -172,6 +171,6 @@ def _tally(kind: type[T], part: dict[str, Any], size: int) -> T:
     cells, sums, names = np.array(part["cells"], np.int64), np.array(part["sums"], np.float64), part["names"]
     _require(cells.ndim == 1 and sums.shape == (kind.MEASURES, cells.size), "its cells and sums differ in length")
     _require(((cells >= 0) & (cells < size)).all(), "a cell is out of range")
-    _require(np.isfinite(sums).all() and (sums[0] > 0).all(), "a count is not a positive number")
+    _require((np.abs(sums) < 1e250).all() and ((sums[0] > 0) & (sums[0] < 1e15)).all(), "a count or sum is impossible")
     _require(len(names) <= limits.CLASSES and all(isinstance(name, str) for name in names), "its names are unusable")
     return kind.of(0, cells, *sums, names=names)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.names import MISSING, OTHER, class_name
@@ -62,6 +63,8 @@ class Distribution:
         """Shares if they sum to about 1 or 100, otherwise counts."""
         total = sum(weights.values())
         exact = any(abs(total / whole - 1) <= 0.05 for whole in (1, 100))
+        if not exact and total < 100 and any(weight % 1 for weight in weights.values()):
+            raise DataError(f"the distribution's shares sum to {total:g}; make them sum to 1 or 100, or give counts")
         amounts = np.array(list(weights.values())) / (total if exact else 1)
         return cls(Counts.of(0, range(len(weights)), amounts, names=list(map(class_name, weights))), exact=exact)
 

@@ -13,11 +13,12 @@ from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded, Distribution, count_numbers
 from driftkeel.summaries.grid import Grid
-from driftkeel.summaries.names import MISSING, OTHER, binary_label, class_name
-from driftkeel.summaries.outcomes import BaselineOutcomes, Graded, LossKind
+from driftkeel.summaries.names import MISSING, OTHER, as_known, binary_label, class_name
+from driftkeel.summaries.outcomes import SLACK, BaselineOutcomes, Graded, LossKind
 from driftkeel.summaries.tally import Counts, Losses
 
 _Sized = TypeVar("_Sized", Floats, Coded)
+_Column = TypeVar("_Column")
 
 _PERCENTILES = np.concatenate([np.arange(101) / 100, [0.9925, 0.995, 0.9975, 0.999]])
 # Kolmogorov-Smirnov and Wasserstein distances need finer cells than AUC does.
@@ -25,6 +26,9 @@ _REGRESSION_LEVELS = np.arange(401) / 400
 # Round histogram bounds, the 0.5 that accuracy needs, and tails where the loss changes fastest.
 _TAIL = np.array([1e-6, 1e-5, 1e-4, 1e-3, 0.0025, 0.005, 0.01, 0.025])
 _PROBABILITY_LANDMARKS = np.concatenate([_TAIL, np.arange(1, 20) / 20, 1 - _TAIL])
+_HUNDREDTHS = np.arange(1, 100) / 100
+_SPARSE_SHARE = 0.02
+_ROWS_TO_DOUBT = 10
 # Multiples of the mean loss, so that rows far worse than any held-out one still fall in cells of their own.
 _LOSS_LANDMARKS = 1.5 ** np.arange(-2, 20)
 
@@ -60,6 +64,8 @@ class HeldOut:
         values = _numbers("scores", scores, probability=task == "binary")
         if np.isnan(values).all():
             raise DataError("the baseline has no scores")
+        if predicted is not None:
+            _same_length("classes", predicted, values.size)
         graded = None
         if labels is not None:
             truth = binary_labels(labels) if task == "binary" else _numbers("labels", labels)
@@ -71,7 +77,7 @@ class HeldOut:
     def score_distribution(self) -> Distribution | None:
         if self.scores is None:
             return None
-        finer = (_PERCENTILES, _PROBABILITY_LANDMARKS) if self.task == "binary" else (_REGRESSION_LEVELS, ())
+        finer = (_PERCENTILES, _landmarks(self.scores)) if self.task == "binary" else (_REGRESSION_LEVELS, ())
         return Distribution.of_numbers(self.scores, Grid.from_values(self.scores, self.bins, *finer))
 
     @property
@@ -103,7 +109,7 @@ class HeldOut:
         return BaselineOutcomes(self.graded.kind, grid, self.graded.tally(grid))
 
     def feature(self, name: str, column: ArrayLike | Coded, categorical: bool) -> Distribution:
-        values = None if categorical or isinstance(column, Coded) else _numbers_or_none(column)
+        values = None if categorical or _is_categorical(column) else _numbers_or_none(column)
         if values is None:
             coded = _same_length(name, _coded(name, column), self.rows)
             return Distribution(coded.commonest(limits.CATEGORIES).counted())
@@ -127,10 +133,22 @@ class HeldOut:
         return parts
 
 
+def _landmarks(scores: Floats) -> Floats:
+    """Also hundredths where percentiles are far apart, so that AUC stays exact when scores move there."""
+    sparse = np.histogram(scores, 20, (0, 1))[0] < _SPARSE_SHARE * scores.size
+    return np.concatenate([_PROBABILITY_LANDMARKS, _HUNDREDTHS[sparse.repeat(5)[1:]]])
+
+
+def by_column(name: str, table: Mapping[str, _Column] | None) -> dict[str, _Column]:
+    if table is not None and not hasattr(table, "items"):
+        raise DataError(f"{name} must give a column for each name, as a dict or a data frame does")
+    return {} if table is None else {str(key): column for key, column in table.items()}
+
+
 def _multiclass(
     predicted: Coded | None, probabilities: Mapping[str, ArrayLike] | None, labels: ArrayLike | Coded | None
 ) -> tuple[Coded, Graded | None]:
-    columns = dict(probabilities if probabilities is not None else {})
+    columns = by_column("probabilities", probabilities)
     table = None
     if columns:
         vectors = [_numbers(f"probabilities of {name}", column, probability=True) for name, column in columns.items()]
@@ -142,6 +160,9 @@ def _multiclass(
     if labels is None:
         return predicted, None
     truth = _same_length("labels", _coded("labels", labels), len(predicted))
+    truth = Coded(truth.codes, tuple(as_known(name, predicted.names) for name in truth.names))
+    if (named := set(truth.names) - {MISSING}) and named.isdisjoint(predicted.names) and len(truth) >= _ROWS_TO_DOUBT:
+        raise DataError("no label is one of the predicted classes; spell them alike")
     index = {name: position for position, name in enumerate(dict.fromkeys((*predicted.names, *truth.names, MISSING)))}
     guessed, actual = _recode(predicted, index), _recode(truth, index)
     known = (guessed != index[MISSING]) & (actual != index[MISSING])
@@ -163,10 +184,20 @@ def _coded(name: str, column: ArrayLike | Coded) -> Coded:
     return Coded.of(column)
 
 
+def _is_categorical(column: ArrayLike | Coded) -> bool:
+    """Declared so, or holding text or booleans, even such as could be read as numbers."""
+    if isinstance(column, Coded) or str(getattr(column, "dtype", "")) == "category":
+        return True
+    values = np.asarray(column)
+    return values.dtype == object and any(isinstance(value, str | bool | np.bool_) for value in values.flat)
+
+
 def _numbers_or_none(column: ArrayLike | Coded) -> Floats | None:
-    if isinstance(column, Coded) or np.asarray(column).dtype.kind in "bUS":
+    if isinstance(column, Coded) or (values := np.asarray(column)).dtype.kind in "bUS":
         return None
     try:
+        if values.dtype == object and values.ndim == 1:
+            return np.array([value if class_name(value) else np.nan for value in values], np.float64)
         return np.asarray(column, np.float64)
     except (TypeError, ValueError):
         return None
@@ -178,9 +209,9 @@ def _numbers(name: str, column: ArrayLike | Coded, probability: bool = False) ->
         raise DataError(f"{name} must be finite numbers")
     if values.ndim != 1:
         raise DataError(f"{name} must hold one number per row; of predict_proba's result, pass column 1")
-    if probability and ((values < 0) | (values > 1)).any():
+    if probability and ((values < -SLACK) | (values > 1 + SLACK)).any():
         raise DataError(f"{name} must lie between 0 and 1; divide percentages by 100, or set task to regression")
-    return values
+    return values.clip(0, 1) if probability else values
 
 
 def binary_labels(labels: ArrayLike | Coded) -> Floats:

@@ -1,6 +1,7 @@
 """One spelling for each class, category and label, however a file or database wrote it."""
 
 import re
+from collections.abc import Container
 
 MISSING = ""
 OTHER = "(other)"
@@ -9,6 +10,9 @@ POSITIVE_LABELS = frozenset({"1", "true", "t", "yes", "y"})
 NEGATIVE_LABELS = frozenset({"0", "false", "f", "no", "n"})
 # What programs write for "no value" in a column of numbers, times or binary labels, in lower case.
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-"})
+
+# SQLite, MySQL and many programs store a boolean as a number.
+TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
 # "NA" and "None" are real categories too often to read as missing.
@@ -28,6 +32,15 @@ def class_name(value: object) -> str:
         return text.lower()
     whole = _WHOLE_FLOAT.fullmatch(text)
     return whole[1] if whole else text
+
+
+def as_known(name: str, known: Container[str]) -> str:
+    """A class as the baseline spells it.
+
+    >>> [as_known(name, {"true", "false"}) for name in ("1", "false", "2")]
+    ['true', 'false', '2']
+    """
+    return TWINS[name] if name in TWINS and name not in known and TWINS[name] in known else name
 
 
 def binary_label(value: object) -> bool | None:

@@ -21,6 +21,8 @@ from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.tally import Losses
 
 CLIP = 1e-6
+# A probability may pass 0 or 1 by a rounding error.
+SLACK = 1e-6
 
 
 class LossKind(StrEnum):

@@ -5,10 +5,7 @@ from enum import IntEnum
 from driftkeel.sources.rows.columns import READABLE_BELOW
 from driftkeel.sources.rows.relation import Rows
 from driftkeel.sources.rows.sql import Dialect, Query, fold, listed, number, ways_to_write
-from driftkeel.summaries.outcomes import CLIP, LossKind
-
-# A probability may pass 0 or 1 by a rounding error.
-SLACK = 1e-6
+from driftkeel.summaries.outcomes import CLIP, SLACK, LossKind
 
 Layer = dict[str, str]
 

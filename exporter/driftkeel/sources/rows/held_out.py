@@ -13,12 +13,12 @@ from driftkeel.sources.rows.aggregation import places_of
 from driftkeel.sources.rows.binding import Naming, absent_label, usual_kind
 from driftkeel.sources.rows.fetch import Column, fetch_table, inferred_columns, readable, taken, with_both_roles
 from driftkeel.sources.rows.findings import LABEL_MEND, NUMBER_MEND, RANGE_MEND
-from driftkeel.sources.rows.grading import SLACK
 from driftkeel.sources.rows.table import Field, Role, Table
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.baseline import Baseline, Task
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import MISSING, class_name
+from driftkeel.summaries.outcomes import SLACK
 
 _TASKS: tuple[Task, ...] = ("binary", "multiclass")
 
@@ -124,11 +124,9 @@ class HeldOutRows:
         column, name = self.columns[key], self.naming.fields[key].name
         assert not isinstance(column, Coded)
         numbers = readable(column, self.place, "number", name, NUMBER_MEND, notes)
-        if self.task == "regression":
-            return numbers
-        if ((numbers < -SLACK) | (numbers > 1 + SLACK)).any():
+        if self.task != "regression" and ((numbers < -SLACK) | (numbers > 1 + SLACK)).any():
             raise DataError(f"{self.place}: column {name} is outside 0 to 1; {RANGE_MEND}")
-        return numbers.clip(0, 1)
+        return numbers
 
     def _labels(self, model: Model, notes: list[str]) -> Column:
         labels, field = self.columns["label"], self.naming.fields["label"]
