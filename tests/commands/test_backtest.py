@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import driftkeel as library
+from driftkeel.backtest.replay import moments
+from driftkeel.config.loading import load_config
 from driftkeel.summaries.window import iso_time
 from tests.support.browser import page_text
 from tests.support.command import driftkeel
@@ -72,3 +74,10 @@ def test_a_replay_that_saw_nothing_does_not_pass_for_a_quiet_one(tmp_path):
     result = driftkeel("backtest", "--from", "2020-01-01", "--to", "2020-01-05", cwd=tmp_path)
     assert result.returncode == 3
     assert "psi could not be judged at 5 steps" in result.stdout
+
+
+@pytest.mark.parametrize("first", [NOW - 30 * DAY, NOW + 60])
+def test_no_step_lies_in_the_future(tmp_path, first):
+    now = NOW + 3600
+    write_csv(tmp_path / "predictions.csv", time=[first, now], score=[0.1, 0.2])
+    assert moments(load_config(write_config(tmp_path)), None, None, None, now)[-1] == NOW

@@ -62,7 +62,6 @@ def test_the_columns_tell_the_task(tmp_path, load, row, settings, task, kind):
     [
         ("score\n25.1\n", "column score is outside 0 to 1.*task"),
         ("p,label\n0.5,1\n", r"no column score \(it has p, label\); set columns.score"),
-        ("score,label\n0.5,left\n", "no readable label in column label"),
         ("score,label\n", "has no rows"),
         ("", "has no rows"),
         ("score,label\n0.5,1\n0.2", "half written"),

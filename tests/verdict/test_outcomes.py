@@ -125,13 +125,13 @@ def test_a_perfect_baseline_gives_finite_figures(random, draw, setting):
 
 @pytest.mark.parametrize("score", [0.0, 0.3, 1.0])
 @pytest.mark.parametrize("label", [0, 1])
-@pytest.mark.parametrize("baseline_rows", [1, 500])
+@pytest.mark.parametrize(("baseline_rows", "state"), [(1, State.INSUFFICIENT), (30, State.STABLE), (500, State.STABLE)])
 @pytest.mark.filterwarnings("error")
-def test_rows_that_are_all_alike_are_stable(score, label, baseline_rows):
+def test_rows_that_are_all_alike_have_not_drifted(score, label, baseline_rows, state):
     rows = Rows(LossKind.BINARY, np.full(500, score), np.full(500, label))
     for times in (None, np.full(500, WEEK)):
         signal = verdict(rows[:baseline_rows].baseline(), rows, times)
-        assert (signal.state, signal.ratio) == (State.STABLE, pytest.approx(1))
+        assert (signal.state, signal.ratio) == (state, pytest.approx(1))
 
 
 def test_too_few_labels_give_no_ratio(random):

@@ -67,14 +67,21 @@ def moments(config: Config, start: float | None, end: float | None, step: float 
     step = step or max(1, math.floor(shortest / 7 / bucket_width(shortest))) * bucket_width(shortest)
     if start is None or end is None:
         firsts, lasts = zip(*(_span(name, config, now if end is None else end) for name in config.models), strict=True)
-        start = math.ceil(min(firsts) / step) * step if start is None else start
-        end = max(start, math.ceil(max(lasts) / step) * step) if end is None else end
+        first, last = (_on_a_step(time, step, now) for time in (min(firsts), max(lasts)))
+        start = min(first, math.inf if end is None else end) if start is None else start
+        end = max(start, last) if end is None else end
     steps = math.floor((end - start) / step) + 1
     if steps < 1:
         raise ConfigError(f"nothing to replay from {iso_time(start)} to {iso_time(end)}; check --from and --to")
     if steps > MOST_STEPS:
         raise ConfigError(f"that makes {steps:,} steps, and the limit is {MOST_STEPS:,}; raise --step")
     return [start + index * step for index in range(steps)]
+
+
+def _on_a_step(time: float, step: float, now: float) -> float:
+    """Rounded up, unless that would take it into the future."""
+    later = math.ceil(time / step) * step
+    return later - step if time <= now < later else later
 
 
 def _span(name: str, config: Config, now: float) -> tuple[float, float]:

@@ -54,6 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
     baselines = ConfiguredBaselines(Path.cwd())
     try:
         baseline, notes = baselines.load(arguments.model or "model", _model(arguments), 0)
+        if baseline.label_fault:
+            raise DataError(baseline.label_fault)
         baseline = replace(baseline, provisional=arguments.provisional)
         baseline.save(arguments.output)
     except OSError as error:

@@ -1,6 +1,7 @@
 """One monitored model."""
 
 import re
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
@@ -8,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 from driftkeel import limits
 from driftkeel.config.prometheus import CounterSource, HistogramSource
 from driftkeel.config.retrain import Retrain
-from driftkeel.config.rows import Columns, OutcomeSource, RowSource
+from driftkeel.config.rows import Columns, OutcomeSource, RowSource, column_key
 from driftkeel.config.values import PositiveDuration, Settings, Text, Time, Zone
 
 # Labels that the exporter, the alert rules or Prometheus set themselves.
@@ -51,6 +52,8 @@ def _prediction_kind(value: Any) -> str:
 
 
 def _typed_features(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError("expected a list, such as [a, b]")
     if not isinstance(value, list):
         return value
     typed: dict[str, Any] = {}
@@ -110,6 +113,13 @@ class Model(Settings):
     @property
     def delay(self) -> float:
         return self.outcomes.delay if self.outcomes else 0.0
+
+    @cached_property
+    def watched_segments(self) -> tuple[str, ...]:
+        """All but the id column, since a segment's values become labels."""
+        own = self.predictions.columns if isinstance(self.predictions, RowSource) else None
+        ids = {column_key(names.id) for names in (self.columns, self.columns.under(own))}
+        return tuple(name for name in self.segments if column_key(name) not in ids)
 
     @field_validator("baseline")
     @classmethod

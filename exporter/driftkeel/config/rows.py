@@ -3,12 +3,19 @@
 import codecs
 import re
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from driftkeel.config.http import HttpAccess, HttpUrl
 from driftkeel.config.values import Duration, Secret, Settings, Text
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    """Equal for names that mean the same column: letter case and spaces do not matter."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 class Columns(Settings):

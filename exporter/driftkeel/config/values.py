@@ -18,8 +18,8 @@ from pydantic import (
     WithJsonSchema,
 )
 
-_UNITS = {"w": 604800.0, "d": 86400.0, "h": 3600.0, "ms": 0.001, "m": 60.0, "s": 1.0}
-_DURATION_PART = r"(\d+(?:\.\d+)?)(w|d|h|ms|m|s)"
+_UNITS = {"y": 365 * 86400.0, "w": 604800.0, "d": 86400.0, "h": 3600.0, "ms": 0.001, "m": 60.0, "s": 1.0}
+_DURATION_PART = r"(\d+(?:\.\d+)?)(y|w|d|h|ms|m|s)"
 _LONGEST = 3650 * _UNITS["d"]
 
 
@@ -50,7 +50,7 @@ def parse_duration(value: object) -> float:
     if text == "0":
         return 0.0
     if not re.fullmatch(f"(?:{_DURATION_PART})+", text):
-        near = re.fullmatch(r"(\d+)\s*(w|d|h|mi|s)[a-z]*", text.lower())
+        near = re.fullmatch(r"(\d+)\s*(y|w|d|h|mi|s)[a-z]*", text.lower())
         raise ValueError(f'"{text}" is not a duration; try {near[1] + near[2][0] if near else "30s, 5m, 12h or 7d"}')
     seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_DURATION_PART, text))
     if seconds > _LONGEST:
@@ -71,6 +71,8 @@ def parse_time(value: object) -> float:
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise ValueError(f'"{text}" is not a time; try 2026-10-28T00:00:00Z') from None
+    if moment.year < 1970:
+        raise ValueError(f'"{text}" is before 1970; check its year')
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 

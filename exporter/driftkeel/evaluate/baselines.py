@@ -1,5 +1,7 @@
 """Baselines as the config gives them, read again only when they change."""
 
+import glob
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +12,10 @@ from driftkeel.summaries.baseline import Baseline
 
 if TYPE_CHECKING:
     from driftkeel.sources.rows.baselines import RowBaselines
+
+_OPENING_BYTES = 2**16
+# An array, or one object after another.
+_ROWS = re.compile(rb"\W*?\[|.*\}\s*\n\s*\{")
 
 
 class ConfiguredBaselines:
@@ -35,7 +41,9 @@ class ConfiguredBaselines:
 
     def _read(self, name: str, model: Model, source: BaselineSource) -> tuple[Baseline, tuple[str, ...]]:
         if source.file and source.file.lower().endswith(".json"):
-            return self._read_saved(self._folder / Path(source.file).expanduser()), ()
+            path = self._folder / Path(source.file).expanduser()
+            if path in self._saved or not _holds_rows(path):
+                return self._read_saved(path), ()
         if self._rows is None:
             from driftkeel.sources.rows.baselines import RowBaselines
 
@@ -53,6 +61,15 @@ class ConfiguredBaselines:
         return self._saved[path][1]
 
 
+def _holds_rows(path: Path) -> bool:
+    """Rows may be called .json too. Where nothing shows that they are, the baseline's reader names the fault."""
+    try:
+        with path.open("rb") as file:
+            return bool(_ROWS.match(file.read(_OPENING_BYTES)))
+    except OSError:
+        return glob.has_magic(str(path)) or path.is_dir()
+
+
 def _as_configured(read: Baseline | None, source: BaselineSource, model: Model) -> Baseline:
     baseline = read or Baseline.from_distribution(source.distribution or {})
     if read and model.task and model.task != read.task:
@@ -65,9 +82,7 @@ def _as_configured(read: Baseline | None, source: BaselineSource, model: Model) 
 
 def _not_covered(baseline: Baseline, model: Model, notes: tuple[str, ...]) -> tuple[str, ...]:
     lacking = [name for name in model.features if name not in baseline.features]
-    lacking += [name for name in model.segments if name not in baseline.segments]
-    return tuple(
-        f"{name} is not watched, because the baseline lacks it"
-        for name in lacking
-        if not any(name in note for note in notes)
-    )
+    lacking += [name for name in model.watched_segments if name not in baseline.segments]
+    reasons = {name: "the baseline lacks it" for name in lacking if not any(name in note for note in notes)}
+    reasons |= {name: "ids never become labels" for name in model.segments if name not in model.watched_segments}
+    return tuple(f"{name} is not watched, because {reason}" for name, reason in reasons.items())

@@ -16,6 +16,7 @@ from driftkeel.evaluate.evaluator import Evaluator, Group, Resolve, as_configure
 from driftkeel.verdict.result import Verdict
 
 _GROUPS_AT_ONCE = 8
+_YEAR_10000 = 253402300800
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def check(config_path: str | os.PathLike[str], at: datetime | str | float | None
 
 def check_config(config: Config, at: float | None) -> Report:
     now = time.time() if at is None else float(at)
+    if not 0 <= now < _YEAR_10000:
+        raise ConfigError(f"at: {at} is not a time in seconds since 1970")
 
     def evaluate(group: Group) -> list[Verdict]:
         try:

@@ -11,6 +11,7 @@ from driftkeel.config.root import Config
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DriftkeelError
 from driftkeel.evaluate.baselines import ConfiguredBaselines
+from driftkeel.evaluate.versions import told_apart
 from driftkeel.sources.choice import ReaderChoice, readers_for
 from driftkeel.sources.reader import Ask, Reader
 from driftkeel.summaries.baseline import Baseline
@@ -95,7 +96,8 @@ class Group:
                 else:
                     failed.append(self._unjudged(name, version, now, Reason.BAD_BASELINE, baseline.message))
         parts = zip(*(self._read(choice, asks) for choice in self._choices), strict=True)
-        return [self._judge(ask, own, notes[ask.name], insight) for ask, own in zip(asks, parts, strict=True)] + failed
+        readings = [Reading(own[0].predictions, own[-1].outcomes) for own in parts]
+        return [self._judge(ask, own, notes[ask.name], insight) for ask, own in told_apart(asks, readings)] + failed
 
     def close(self) -> None:
         for reader in self._readers.values():
@@ -134,8 +136,7 @@ class Group:
             failure = Failure(_explain(error))
             return [Reading(failure, failure if ask.model.outcomes else None) for ask in asks]
 
-    def _judge(self, ask: Ask, parts: Sequence[Reading], notes: list[str], insight: bool) -> Verdict:
-        reading = Reading(parts[0].predictions, parts[-1].outcomes)
+    def _judge(self, ask: Ask, reading: Reading, notes: list[str], insight: bool) -> Verdict:
         try:
             verdict = self._memo.judge(ask.name, ask.baseline, reading, rules_for(ask.model), ask.now, insight)
         except Exception as error:  # noqa: BLE001

@@ -10,7 +10,7 @@ from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats, Ints, sum_by
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import MISSING_CELL, TOLERANCE
-from driftkeel.summaries.names import MISSING
+from driftkeel.summaries.names import MISSING, as_known
 from driftkeel.summaries.tally import Counts
 
 
@@ -31,8 +31,9 @@ class Comparison:
         """With `bounds`, the window comes from a histogram whose buckets replace the baseline's bins."""
         held_out, grid = baseline.counts, baseline.grid
         if grid is None:
-            index = {name: at for at, name in enumerate(dict.fromkeys((MISSING, *held_out.names, *current.names)))}
-            before, now = (np.array([index[name] for name in side.names], np.int64) for side in (held_out, current))
+            names = [as_known(name, held_out.names) for name in current.names]
+            index = {name: at for at, name in enumerate(dict.fromkeys((MISSING, *held_out.names, *names)))}
+            before, now = (np.array([index[name] for name in side], np.int64) for side in (held_out.names, names))
             expected = sum_by(before[held_out.cells], held_out.counts, len(index))
             return cls(expected, baseline.exact, current, now[current.cells], classes=tuple(index))
         if bounds is None:

@@ -42,6 +42,8 @@ class Baseline:
     version: str | None = None
     effective_from: float | None = None
     provisional: bool = False
+    # Why there are no outcomes, although the rows had labels. Such a baseline is never saved.
+    label_fault: str | None = None
 
     @classmethod
     def from_predictions(

@@ -32,6 +32,8 @@ class PredictionSummary:
     segments: Mapping[str, Mapping[str, Counts] | Failure] = field(default_factory=dict)
     # Predictions in the window from each of the model's versions that has no baseline.
     unmatched_versions: Mapping[str, float] = field(default_factory=dict)
+    # True where nothing in the data says which version made a prediction.
+    mixes_versions: bool = False
     # Counter increases left out, because they could not be dated to the window.
     discarded: float = 0.0
     # What the user should know although the read succeeded.

@@ -12,7 +12,7 @@ from driftkeel.summaries.arrays import Bools, Floats, sum_by
 from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import MISSING_CELL
-from driftkeel.summaries.names import MISSING
+from driftkeel.summaries.names import MISSING, as_known
 from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
@@ -79,7 +79,8 @@ def _constant_output(reference: Distribution, counts: Counts, window: Window) ->
         return
     cell = int(np.bincount(counts.cells, counts.counts * fills_its_bucket).argmax())
     if reference.grid is None:
-        usual, value = reference.counts.by_name().get(counts.names[cell], 0) / reference.counts.rows, counts.names[cell]
+        value = as_known(counts.names[cell], reference.counts.names)
+        usual = reference.counts.by_name().get(value, 0) / reference.counts.rows
     else:
         alone = counts.where(fills_its_bucket & (counts.cells == cell))
         means = alone.value_sums / alone.counts

@@ -93,6 +93,8 @@ def _psi(baseline: Baseline, reading: Reading, rules: Rules, now: float) -> PsiS
 
 def _outcome(baseline: Baseline, reading: Reading, rules: Rules, now: float) -> OutcomeSignal | None:
     summary = reading.outcomes
+    if baseline.label_fault:
+        return _failed(OutcomeSignal, rules.outcome, Reason.BAD_BASELINE, baseline.label_fault)
     if summary is None:
         return None
     if isinstance(summary, Failure):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from driftkeel.stats.ratio import MeanLoss, loss_ratio, ratio_interval
 from driftkeel.stats.sequential_tables import History
-from driftkeel.summaries.outcomes import BaselineOutcomes
+from driftkeel.summaries.outcomes import BaselineOutcomes, LossKind
 from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.verdict.outcome_change import ChangeSearch, ratio_that_matters
 from driftkeel.verdict.signals import OutcomeSignal, Reason, Rules, State
@@ -13,18 +13,44 @@ from driftkeel.verdict.wording import counted
 FEWEST_LABELS = 30
 
 _WATCHED_EVIDENCE = 0.85
+# Where this many rows are to be expected, chance gives none less than once in a million.
+_UNMISSABLE_ROWS = 14
 
 
 def judge_outcomes(baseline: BaselineOutcomes, summary: OutcomeSummary, rules: Rules) -> OutcomeSignal:
     """`drift` once the loss is higher than noise explains, by enough to matter; `watch` while it only looks so."""
     signal = _unjudged(baseline, summary, rules)
-    losses, rows = summary.losses, summary.losses.rows
+    rows = summary.losses.rows
     if not rows:
         return replace(signal, reason=Reason.NO_DATA, detail="no labeled predictions in the window")
     independent = signal.effective_samples or rows
     if independent < FEWEST_LABELS:
         sample = counted(independent, "labeled id" if independent < rows else "label")
         return replace(signal, reason=Reason.TOO_FEW, detail=f"{sample}, and {FEWEST_LABELS} are needed")
+    if _lacks_negatives(baseline.kind, summary):
+        detail = (
+            f"all {counted(rows, 'label')} are positive, and the other predictions have none; "
+            "if no label means a negative, set outcomes.absent to 0, and outcomes.delay to how long that takes to know"
+        )
+        return replace(signal, state=State.ERROR, reason=Reason.READ_FAILED, detail=detail)
+    signal = _judged(signal, baseline, summary, rules)
+    if signal.state is not State.DRIFT and baseline.losses.rows < FEWEST_LABELS:
+        detail = f"the baseline has {counted(baseline.losses.rows, 'label')}, and {FEWEST_LABELS} are needed"
+        return replace(signal, state=State.INSUFFICIENT, reason=Reason.TOO_FEW, detail=detail)
+    return signal
+
+
+def _lacks_negatives(kind: LossKind, summary: OutcomeSummary) -> bool:
+    """Whether the feed seems to write positives alone, against which any model looks terrible."""
+    losses = summary.losses
+    if kind is not LossKind.BINARY or not losses.hits.all():
+        return False
+    return min(losses.rows - float(losses.score_sums.sum()), summary.predictions - losses.rows) > _UNMISSABLE_ROWS
+
+
+def _judged(signal: OutcomeSignal, baseline: BaselineOutcomes, summary: OutcomeSummary, rules: Rules) -> OutcomeSignal:
+    losses, rows = summary.losses, summary.losses.rows
+    independent = signal.effective_samples or rows
     usual = MeanLoss.of(baseline.losses, baseline.kind)
     current = MeanLoss.of(losses, baseline.kind, independent)
     history = History.of(baseline.losses, losses, independent / rows)

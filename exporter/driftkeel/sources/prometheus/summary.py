@@ -73,6 +73,7 @@ def summarise(ask: Ask, window: Window, account: Account, head: Account | None, 
         coverage=table.coverage(),
         newest=window.end_of(int(output.buckets[-1])) if output.cells.size else None,
         unmatched_versions=_unmatched(ask, account) if versioned and unmatched else {},
+        mixes_versions=bool(output.rows) and not versioned,
         discarded=discarded,
         notes=tuple(notes),
     )

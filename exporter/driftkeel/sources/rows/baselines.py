@@ -41,7 +41,7 @@ class RowBaselines:
     def load(self, name: str, model: Model, source: BaselineSource) -> tuple[Baseline, tuple[str, ...]]:
         """The baseline and notes on its rows. Raises DataError."""
         names = model.columns.under(source.columns)
-        rows_key = source.place, repr(names), model.task, tuple(model.features.items()), model.segments
+        rows_key = source.place, repr(names), model.task, tuple(model.features.items()), model.watched_segments
         key = name, source.version, rows_key, model.bins, model.outcomes and model.outcomes.absent
         if key in self._asked:
             self._asked, self._shared = set(), {}

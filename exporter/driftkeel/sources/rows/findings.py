@@ -16,7 +16,7 @@ from driftkeel.sources.rows.relation import Labels, Rows
 from driftkeel.sources.rows.table import Role, Slice, tolerate
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.baseline import Baseline
-from driftkeel.summaries.names import MISSING, OTHER, class_name
+from driftkeel.summaries.names import MISSING, OTHER, as_known, class_name
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
 from driftkeel.summaries.tally import Counts, Losses, Tally
@@ -53,9 +53,10 @@ def prediction_summary(
             name: _split(Counts, found, OUTPUT, name, ask.baseline.segments[name])
             if name in census.segments
             else _lacks(rows, "segment", name, ask.baseline.segments)
-            for name in ask.model.segments
+            for name in ask.model.watched_segments
         },
         unmatched_versions=_unless_ids({name or "(none)": n for name, n in versions.items() if name not in known}),
+        mixes_versions=rows.version is None,
         notes=tuple(notes),
     )
 
@@ -140,10 +141,11 @@ def _label_notes(labels: Labels, rows: Counts) -> list[str]:
 def _check_classes(rows: Rows, seen: Mapping[str, float], baseline: Baseline) -> None:
     column = f"column {rows.predicted.name}" if rows.predicted else "columns.probabilities"
     setting = "check columns.class, and " if rows.predicted else ""
+    known = baseline.output.counts.names
     if len(seen) > limits.CLASSES:
         raise DataError(f"{rows.table.place}: {column} has more than {limits.CLASSES:,} classes; check columns.class")
-    if (named := seen.keys() - {MISSING}) and named.isdisjoint(baseline.output.counts.names):
-        expected = ", ".join(name for name in baseline.output.counts.names[:5] if name)
+    if (named := {as_known(name, known) for name in seen} - {MISSING}) and named.isdisjoint(known):
+        expected = ", ".join(name for name in known[:5] if name)
         raise DataError(
             f"{rows.table.place}: {column} has no class in common with the baseline ({expected}); "
             f"{setting}spell the classes as the baseline does"

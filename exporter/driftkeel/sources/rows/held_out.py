@@ -42,7 +42,7 @@ class HeldOutRows:
         tasks = [model.task] if model.task else _TASKS
         namings = {task: Naming(names, model.timezone, usual_kind(task, names)) for task in tasks}
         keyed = {task: _wanted(naming) for task, naming in namings.items()}
-        segments = {name: Field(name, Role.TEXT) for name in model.segments}
+        segments = {name: Field(name, Role.TEXT) for name in model.watched_segments}
         fields = [field for wanted in keyed.values() for field in wanted.values()]
         table.refresh([*fields, *with_both_roles(model.features), *segments.values()], 0)
         task = model.task or _task(table, namings)
@@ -76,22 +76,30 @@ class HeldOutRows:
         if not any(map(len, columns.values())):
             raise DataError(f"{self.place} has no rows{' that match where' * self.filtered}")
         numbers = {key: rows._output(key, notes) for key in self.naming.output if key != "class"}
-        labels = rows._labels(model, notes) if "label" in columns else None
         blank = [name for name, column in rows.features.items() if _is_blank(column)]
         notes += [f"{self.place}: column {name} is empty, so there is nothing to compare it with" for name in blank]
+        scores = numbers.pop("score", None)
+
+        def summarised(labels: Column | None) -> Baseline:
+            try:
+                return Baseline.from_predictions(
+                    scores,
+                    labels,
+                    classes=columns.get("class"),
+                    probabilities={key.removeprefix("probabilities."): column for key, column in numbers.items()},
+                    features={name: column for name, column in rows.features.items() if name not in blank},
+                    segments=rows.segments,
+                    task=self.task,
+                    bins=model.bins,
+                )
+            except DataError as error:
+                raise DataError(f"{self.place}: {error}") from None
+
         try:
-            baseline = Baseline.from_predictions(
-                numbers.pop("score", None),
-                labels,
-                classes=columns.get("class"),
-                probabilities={key.removeprefix("probabilities."): column for key, column in numbers.items()},
-                features={name: column for name, column in rows.features.items() if name not in blank},
-                segments=rows.segments,
-                task=self.task,
-                bins=model.bins,
-            )
+            baseline = summarised(rows._labels(model, notes) if "label" in columns else None)
         except DataError as error:
-            raise DataError(f"{self.place}: {error}") from None
+            # PSI needs no labels. Any other fault is raised again here.
+            baseline = replace(summarised(None), label_fault=str(error))
         return baseline, tuple(notes)
 
     def _of_model(self, name: str) -> "HeldOutRows":

@@ -41,7 +41,7 @@ class Plan:
             for name in model.features
             if name in baseline.features
         }
-        self.segments = {name: Field(name, Role.TEXT) for name in model.segments if name in baseline.segments}
+        self.segments = {name: Field(name, Role.TEXT) for name in model.watched_segments if name in baseline.segments}
 
     def needs(self) -> Iterator[tuple[RowSource, list[Field], Field | None, float]]:
         """Each source with its fields, and for predictions their time and how far back they may be needed."""
@@ -77,7 +77,7 @@ class Plan:
         unread = failures.get(model.predictions.place) if isinstance(model.predictions, RowSource) else None
         if baseline.outcomes is None:
             _raise(Failure(_NO_LABELS) if model.outcomes else None)
-            self.notes += [_NO_LABELS] if not unread and binding.has_labels() else []
+            self.notes += [_NO_LABELS] if not (unread or baseline.label_fault) and binding.has_labels() else []
             return None
         if not (model.outcomes or binding.names_labels() or binding.has_labels()):
             return None

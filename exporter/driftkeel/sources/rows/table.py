@@ -1,12 +1,10 @@
 """What files and databases have in common: columns that can be read in a role, over stretches of time."""
 
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import lru_cache
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
@@ -14,6 +12,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from driftkeel.config.rows import column_key
 from driftkeel.errors import DataError
 from driftkeel.sources.rows.sql import Dialect, ways_to_write
 from driftkeel.summaries.arrays import Floats
@@ -188,14 +187,9 @@ class Table(ABC):
         return column
 
 
-@lru_cache(maxsize=4096)
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
 def find_column(name: str, names: Collection[str]) -> str | None:
     """The column that the name means, whatever its letter case and spaces."""
-    return name if name in names else next((other for other in names if _plain(other) == _plain(name)), None)
+    return name if name in names else next((other for other in names if column_key(other) == column_key(name)), None)
 
 
 def floats(column: Array) -> Floats:

@@ -1,0 +1,108 @@
+"""Input that could pass for drift, or for health, and is neither."""
+
+import json
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import driftkeel as library
+from driftkeel.errors import ConfigError
+from driftkeel.summaries.window import iso_time
+from tests.support.command import driftkeel
+from tests.support.logs import write_config, write_csv, write_held_out
+from tests.support.summaries import DAY, NOW, calibrated, spread_over
+
+SCORES, LABELS = calibrated(np.random.default_rng(1), 2000)
+TIMES, IDS = spread_over(2000), np.arange(2000)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_held_out(tmp_path)
+    write_csv(tmp_path / "predictions.csv", time=TIMES, id=IDS, score=SCORES, label=LABELS)
+    return tmp_path
+
+
+def check(folder, at=NOW, **model):
+    return library.check(write_config(folder, {"m": model}), at).verdicts
+
+
+def test_a_feed_of_positives_alone_names_absent_instead_of_paging(folder):
+    write_csv(folder / "labels.csv", id=IDS[LABELS == 1], label=LABELS[LABELS == 1])
+    (verdict,) = check(folder, outcomes={"file": "labels.csv"})
+    assert (verdict.psi.state, verdict.outcome.state, verdict.outcome.ratio) == ("stable", "error", None)
+    assert "outcomes.absent" in verdict.outcome.detail
+    assert check(folder, outcomes={"file": "labels.csv", "absent": 0})[0].outcome.state == "stable"
+
+
+def test_a_window_in_which_every_prediction_came_true_still_pages(folder):
+    write_csv(folder / "labels.csv", id=IDS, label=np.ones(2000))
+    assert check(folder, outcomes={"file": "labels.csv"})[0].outcome.state == "drift"
+
+
+def test_a_baseline_of_a_few_labels_vouches_for_nothing(folder):
+    write_csv(folder / "baseline.csv", score=SCORES, label=[*LABELS[:10], *[""] * 1990])
+    (verdict,) = check(folder)
+    assert (verdict.psi.state, verdict.outcome.state) == ("stable", "insufficient")
+    assert verdict.outcome.detail == "the baseline has 10 labels, and 30 are needed"
+
+
+def test_a_baselines_unreadable_labels_stop_only_the_outcome_signal(folder):
+    write_csv(folder / "baseline.csv", score=SCORES, label=np.where(LABELS, "left", "stayed"))
+    (verdict,) = check(folder)
+    assert (verdict.psi.state, verdict.outcome.state, verdict.notes) == ("stable", "error", ())
+    assert "baseline.csv: 2,000 of 2,000 rows have no readable label" in verdict.outcome.detail
+    assert driftkeel("baseline", "baseline.csv", "-o", "b.json", cwd=folder).returncode == 2
+
+
+def versions(*starts):
+    return [
+        {"file": "baseline.csv", "version": f"v{number}", "effective_from": start and iso_time(start)}
+        for number, start in enumerate(starts, 1)
+    ]
+
+
+def test_versions_that_nothing_tells_apart_are_not_pooled(folder):
+    verdicts = check(folder, baseline=versions(None, None))
+    assert [(verdict.psi.state, verdict.outcome.state) for verdict in verdicts] == [("error", "error")] * 2
+    assert "columns.version" in verdicts[0].psi.detail
+
+
+def test_a_version_is_not_judged_on_its_successors_predictions(folder):
+    baselines = versions(None, NOW - 2 * DAY)
+    assert [verdict.version for verdict in check(folder, baseline=baselines)] == ["v2"]
+    old, new = check(folder, NOW - 3 * DAY, baseline=baselines)
+    assert (old.psi.state, new.psi.reason) == ("stable", "warming_up")
+
+
+@pytest.mark.parametrize("named", ["id", "ID"])
+def test_ids_that_repeat_do_not_become_segments(folder, named):
+    write_held_out(folder, id=[f"customer-{row % 40}" for row in range(3000)])
+    write_csv(folder / "predictions.csv", time=TIMES, score=SCORES, id=[f"customer-{row % 40}" for row in IDS])
+    (verdict,) = check(folder, segments=[named])
+    assert (verdict.insight.segments, verdict.psi.samples) == ((), 2000)
+    assert verdict.notes == (f"{named} is not watched, because ids never become labels",)
+
+
+@pytest.mark.parametrize("file", ["lines.json", "array.json", "lin*.json"])
+def test_held_out_rows_may_be_called_json(folder, file):
+    rows = [{"score": score, "label": label} for score, label in zip(SCORES, LABELS, strict=True)]
+    (folder / "lines.json").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    (folder / "array.json").write_text(json.dumps(rows, indent=1))
+    (verdict,) = check(folder, baseline={"file": file})
+    assert (verdict.psi.score, verdict.outcome.ratio) == pytest.approx((0, 1))
+
+
+def test_auc_stays_exact_where_the_baseline_had_few_scores(folder):
+    random = np.random.default_rng(2)
+    write_csv(folder / "baseline.csv", score=SCORES / 2, label=LABELS)
+    scores = random.beta(40, 4, 2000)
+    labels = (random.random(2000) < scores).astype(int)
+    write_csv(folder / "predictions.csv", time=TIMES, score=scores, label=labels)
+    assert check(folder)[0].insight.quality.auc == pytest.approx(roc_auc_score(labels, scores), abs=0.003)
+
+
+def test_a_time_in_milliseconds_is_refused(folder):
+    with pytest.raises(ConfigError, match="not a time in seconds"):
+        check(folder, NOW * 1000)
