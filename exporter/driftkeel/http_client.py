@@ -1,9 +1,11 @@
 """Outgoing HTTP with the user's credentials, which stay out of errors and away from other hosts."""
 
 from pathlib import Path
+from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
+import urllib3
 
 from driftkeel import __version__
 from driftkeel.config.http import HttpAccess
@@ -16,6 +18,16 @@ class _Session(requests.Session):
         target = super().get_redirect_target(resp)
         leaves = target and self.should_strip_auth(resp.url, urljoin(resp.url, target))  # type: ignore[no-untyped-call]
         return None if leaves else target
+
+    def merge_environment_settings(self, url: Any, proxies: Any, stream: Any, verify: Any, cert: Any) -> Any:
+        # REQUESTS_CA_BUNDLE would otherwise win over tls.ca_file.
+        return super().merge_environment_settings(url, proxies, stream, self.verify if verify is None else verify, cert)
+
+    def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
+        # Likewise ~/.netrc over a header from the config.
+        if not self.auth and ("Authorization" in self.headers or "Authorization" in request.headers):
+            request.auth = lambda prepared: prepared
+        return super().prepare_request(request)
 
 
 def open_session() -> requests.Session:
@@ -65,6 +77,19 @@ def host_of(url: str) -> str:
     """The part of an address that is safe to show: logins, paths and queries may hold secrets."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def retry_after(response: requests.Response) -> float:
+    """The seconds that an answer asks us to wait, or 0."""
+    try:
+        return urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        return 0.0
+
+
+def was_dropped(error: Exception) -> bool:
+    """Whether the connection was made, and then closed with no answer."""
+    return any(isinstance(cause, urllib3.exceptions.ProtocolError) for cause in error.args)
 
 
 def describe_failure(error: Exception) -> str:

@@ -2,12 +2,15 @@
 
 import json
 import re
+import ssl
+import subprocess
 import time
 from email.utils import formatdate
 from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
+import requests
 from hypothesis import given
 from hypothesis import strategies as st
 from standardwebhooks import Webhook
@@ -16,7 +19,8 @@ from driftkeel.config.loading import load_config
 from driftkeel.config.retrain import FIELDS
 from driftkeel.errors import ConfigError
 from driftkeel.retrain.delivery import LONGEST_RETRY_AFTER, compose, deliver
-from tests.support.target import Target, answer, hang
+from tests.support.servers import debian_program, free_port
+from tests.support.target import Target, answer, hang, hang_up
 from tests.support.verdicts import START, Story, policy
 
 SIGNING_KEY = "whsec_ZHJpZnRrZWVsIHRlc3Qga2V5"
@@ -66,6 +70,29 @@ def trickle(handler, _call):
 def test_an_answer_that_never_ends_leaves_the_request_in_doubt(behaviour):
     result, _ = tried(behaviour, timeout="300ms")
     assert (result.accepted, result.in_doubt, "within the timeout" in result.detail) == (False, True, True)
+
+
+def test_a_target_that_hangs_up_may_have_the_request_and_one_that_is_down_has_not():
+    assert tried(hang_up)[0].in_doubt
+    assert not deliver(request_for(), policy(url=f"http://127.0.0.1:{free_port()}"), START).in_doubt
+
+
+def test_the_configs_authority_and_header_win_over_those_of_the_environment(tmp_path, monkeypatch):
+    make = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    openssl = debian_program("openssl", package="openssl")
+    subprocess.run([openssl, *make.split()], cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    (tmp_path / "netrc").write_text("default login someone password else\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", requests.certs.where())
+    target = Target()
+    target.socket = context.wrap_socket(target.socket, server_side=True)
+    settings = {"url": target.url.replace("http", "https"), "headers": {"authorization": "Token ours"}}
+    with target:
+        assert "TLS" in deliver(request_for(), policy(**settings), START).detail
+        assert deliver(request_for(), policy(tmp_path, tls={"ca_file": "cert"}, **settings), START).accepted
+    assert [call.headers["Authorization"] for call in target.calls] == ["Token ours"]
 
 
 def test_the_body_of_a_redirect_is_not_waited_for():

@@ -8,12 +8,19 @@ from http import HTTPStatus
 from itertools import islice
 
 import requests
-import urllib3
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from driftkeel.config.retrain import Login, Retrain
 from driftkeel.errors import DataError
-from driftkeel.http_client import authorize, describe_failure, host_of, open_session, read_secret
+from driftkeel.http_client import (
+    authorize,
+    describe_failure,
+    host_of,
+    open_session,
+    read_secret,
+    retry_after,
+    was_dropped,
+)
 from driftkeel.retrain.lifecycle import Answer
 from driftkeel.retrain.template import Fields
 from driftkeel.store.request import Request
@@ -71,7 +78,7 @@ def _try(request: Request, target: Retrain, now: float) -> Answer:
 
 def _failure(error: Exception, target: Retrain) -> Answer:
     detail = f"{host_of(target.url.get_secret_value())}: {describe_failure(error)}"
-    return Answer(False, detail, in_doubt=isinstance(error, requests.ReadTimeout))
+    return Answer(False, detail, in_doubt=isinstance(error, requests.ReadTimeout) or was_dropped(error))
 
 
 def _send(session: requests.Session, call: requests.Request, timeout: float) -> requests.Response:
@@ -94,20 +101,8 @@ def _judge(response: requests.Response, target: Retrain) -> Answer:
     if response.is_redirect:
         detail += "; set retrain.url to the address that it redirects to"
     passing = status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
-    asked = _retry_after(response)
-    return Answer(
-        False,
-        detail,
-        min(asked or (0.0 if passing else WAIT_AFTER_REFUSAL), LONGEST_RETRY_AFTER),
-        status == HTTPStatus.GATEWAY_TIMEOUT,
-    )
-
-
-def _retry_after(response: requests.Response) -> float:
-    try:
-        return urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
-    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
-        return 0.0
+    wait = min(retry_after(response) or (0.0 if passing else WAIT_AFTER_REFUSAL), LONGEST_RETRY_AFTER)
+    return Answer(False, detail, wait, in_doubt=status == HTTPStatus.GATEWAY_TIMEOUT)
 
 
 def _log_in(session: requests.Session, login: Login, timeout: float) -> str:

@@ -12,7 +12,7 @@ import urllib3
 
 from driftkeel.config.prometheus import Prometheus
 from driftkeel.errors import DataError
-from driftkeel.http_client import authorize, describe_failure, host_of, open_session
+from driftkeel.http_client import authorize, describe_failure, host_of, open_session, retry_after, was_dropped
 
 RESPONSE_BYTES = 32 * 2**20
 
@@ -78,8 +78,7 @@ class Client:
     @cached_property
     def _transport(self) -> Mapping[str, Any]:
         # Looking for proxies in the environment costs more than a small query does, so it is done once.
-        # `verify` is passed again, or REQUESTS_CA_BUNDLE would win over tls.ca_file.
-        return self._session.merge_environment_settings(self._address.geturl(), {}, True, self._session.verify, None)
+        return self._session.merge_environment_settings(self._address.geturl(), {}, True, None, None)
 
     def _ask(self, endpoint: str, form: Mapping[str, object]) -> Result:
         try:
@@ -121,8 +120,8 @@ class Client:
             raise _PassingError(f"{self._name}: the answer was cut short") from None
         except requests.RequestException as error:
             # A kept-alive connection may have been closed by the other side.
-            dropped = any(isinstance(cause, urllib3.exceptions.ProtocolError) for cause in error.args)
-            raise (_PassingError if dropped else ServerError)(f"{self._name}: {describe_failure(error)}") from None
+            kind = _PassingError if was_dropped(error) else ServerError
+            raise kind(f"{self._name}: {describe_failure(error)}") from None
         except TimeoutError:
             raise
         except (OSError, UnicodeError) as error:
@@ -170,16 +169,8 @@ class Client:
         if status == 400 and "errorType" in answer:
             return QueryError(f"{said}: it refuses the selector; try it in Prometheus's own page")
         if status == 429 or status >= 500:
-            self._quiet_until = time.monotonic() + _retry_after(response)
+            self._quiet_until = time.monotonic() + min(retry_after(response), _LONGEST_RETRY_AFTER)
             return _PassingError(said)
         if response.is_redirect:
             return ServerError(f"{said}, a redirect to another host; put that address in prometheus.url")
         return ServerError(f"{said}; {_ADVICE.get(status, 'check prometheus.url')}")
-
-
-def _retry_after(response: requests.Response) -> float:
-    try:
-        seconds = urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
-    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
-        return 0.0
-    return min(seconds, _LONGEST_RETRY_AFTER)
