@@ -158,6 +158,16 @@ def test_for_counters_it_is_the_time_since_the_onset_that_must_double():
         assert story.alert() == result
 
 
+def test_without_labels_twice_the_predictions_are_new_evidence_however_soon_they_come():
+    story = Story(cooldown="1h")
+    story.see(outcome=None)
+    story.retrain()
+    story.report()
+    for rows, result in ((1999, "no_new_evidence"), (2000, "accepted")):
+        story.see(HOUR, rows=rows)
+        assert story.alert() == result
+
+
 def promoted_twice(between):
     story = Story()
     story.see(psi="stable", outcome="drift")

@@ -116,3 +116,18 @@ def test_the_fleet_cap_holds_the_rest_and_only_a_fresh_alert_ends_a_hold(site, t
         assert served.result_of("c") == "accepted"
         (body,) = wait_for(lambda: target.bodies("c"))
     assert body["train_window"]["end"] >= time.strftime("%FT%TZ", time.gmtime(released - 10))
+
+
+def test_a_waiting_request_is_not_sent_once_a_restart_finds_its_baseline_replaced(site, target):
+    target.usual = answer(503)
+    with site.serve() as served:
+        served.alert()
+        wait_for(lambda: target.calls)
+    # Until the next try is due.
+    time.sleep(2 ** (len(target.calls) - 1))
+    target.calls.clear()
+    # Rows, since they take longer to read than a request does to go out.
+    site.configure({"m": site.model() | {"baseline": {"file": "drifted.csv"}}})
+    with site.serve() as served:
+        served.await_request("cancelled")
+    assert target.calls == []

@@ -67,7 +67,7 @@ def test_hung_sources_delay_no_other_model_and_their_scores_are_withdrawn(site):
             for model in ("stuck", "hung0"):
                 served.await_value("driftkeel_signal_reason", 1, model=model, signal="psi", reason="stale")
             assert served.value("psi_score", model="stuck") is None
-            assert served.result_of("stuck") == "not_drifting"
+            assert [served.alert(model).status_code for model in ("stuck", "hung0")] == [503, 503]
             served.await_cycles()
             assert len(dead.calls) == len(hung)
 

@@ -53,6 +53,11 @@ def test_a_body_past_its_routes_limit_is_refused(served, method, path, most):
     assert served.call(method, path, data=iter([b" " * most, b" "])).status_code == 413
 
 
+def test_a_wrong_method_is_told_the_right_one(served):
+    refusal = served.call("GET", ALERTS)
+    assert (refusal.status_code, "POST" in refusal.headers["Allow"], list(refusal.json())) == (405, True, ["error"])
+
+
 def test_huge_headers_are_refused(served):
     assert served.call("GET", "/metrics", token="x" * 2**16).status_code == 431
 

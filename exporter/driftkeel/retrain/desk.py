@@ -143,7 +143,7 @@ class Desk:
     def _situation(
         self, model: str, policy: Retrain, verdicts: Sequence[Verdict], now: float, own: Retrains, sends: list[float]
     ) -> Situation:
-        in_force = frozenset(kept.stamp.identity for kept in self._store.baselines[model].in_force)
+        in_force = self._store.baselines[model].identities
         start, end = now - self.fleet.per, now + CLOCK_SLACK
         # A model's own pace is for its cooldown to set.
         others = bisect.bisect(sends, end) - bisect.bisect(sends, start) - (start < (own.last_sent or start) <= end)

@@ -34,7 +34,7 @@ def hold_on(verdict: Verdict, retrains: Retrains, situation: Situation) -> tuple
     rows, needed = train_window(verdict, retrains).rows, situation.policy.min_labels
     if retrains.paused or situation.fleet_paused:
         return Hold.PAUSED, "an operator has paused retraining"
-    if (broken := verdict.broken_input) and (broken.ongoing or not broken.drift_remains):
+    if looks_broken(verdict):
         return Hold.BROKEN_INPUT, "this looks like broken input"
     if is_looping(retrains):
         return Hold.LOOP, "two retrains in a row did not end the drift"
@@ -50,6 +50,12 @@ def hold_on(verdict: Verdict, retrains: Retrains, situation: Situation) -> tuple
 def is_looping(retrains: Retrains) -> bool:
     promotions = [r for r in retrains.requests if r.state is Stage.PROMOTED and r.reason == "drift" and not r.calmed]
     return len(promotions) >= MOST_PROMOTIONS_IN_A_ROW
+
+
+def looks_broken(verdict: Verdict) -> bool:
+    """Whether the input is broken now, or the drift is not known to outlast a stretch in which it was."""
+    broken = verdict.broken_input
+    return broken is not None and (broken.ongoing or not broken.drift_remains)
 
 
 def is_mended(verdict: Verdict) -> bool:
@@ -125,6 +131,9 @@ def _is_cooling(retrains: Retrains, situation: Situation) -> bool:
 def _has_doubled(request: Request, verdict: Verdict, retrains: Retrains) -> bool:
     before, now = request.train_window, train_window(verdict, retrains)
     if before is None:
+        return True
+    # With no labels to count, a window that has doubled holds at least twice the predictions since the change.
+    if now.rows is None and request.predictions and (verdict.psi.samples or 0) >= 2 * request.predictions:
         return True
     # Time alone is no evidence.
     if now.rows is None and verdict.psi.newest is not None and verdict.psi.newest <= before.end:

@@ -163,6 +163,7 @@ def _released(request: Request, verdict: Verdict, window: TrainWindow, now: floa
         version=verdict.version,
         signals=verdict.drifting,
         train_window=window,
+        predictions=verdict.psi.samples,
         body=body_of(request, verdict, window),
     )
 

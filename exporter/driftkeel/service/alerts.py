@@ -9,6 +9,7 @@ from driftkeel.retrain.lifecycle import Result
 from driftkeel.service.exporter import Exporter
 from driftkeel.store.errors import StoreError
 from driftkeel.verdict.result import Verdict
+from driftkeel.verdict.signals import Reason
 
 SIGNALS = {"ModelDataDrift": "psi", "ModelOutcomeDrift": "outcome"}
 
@@ -41,7 +42,7 @@ def _check(labels: AlertLabels, exporter: Exporter) -> tuple[Verdict, Retrain] |
     if not signal or not policy or policy.trigger != "alertmanager":
         return Result.IGNORED
     verdicts = exporter.board.verdicts(model)
-    if not verdicts:
+    if all(verdict.psi.reason is Reason.STALE for verdict in verdicts):
         return Result.UNAVAILABLE
     meant = [v for v in verdicts if labels.version in (None, v.version) and labels.baseline in (None, v.baseline_id)]
     # The alert's own signal must drift: the other one's alert may be silenced.

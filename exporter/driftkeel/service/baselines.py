@@ -68,6 +68,9 @@ class BaselineKeeper:
         _log_changes(model, before, history)
         return in_force
 
+    def has_read(self, model: str) -> bool:
+        return model in self._resolved
+
     def is_settling(self, model: str) -> bool:
         return model in self._unsettled
 

@@ -26,11 +26,11 @@ class Courier:
         """Call it when the stored requests have changed."""
         self._waiting = [request for request in reversed(self._desk.requests()) if request.state is Stage.SENDING]
 
-    def dispatch(self, target_of: Callable[[str], Retrain | None]) -> None:
-        """Start what is due. A model that has no target in this process is passed over."""
+    def dispatch(self, destination: Callable[[Request], Retrain | None]) -> None:
+        """Start what is due. A request that has no destination for now is passed over."""
         self._threads = {key: thread for key, thread in self._threads.items() if thread.is_alive()}
         for request in self._waiting:
-            target = target_of(request.model)
+            target = destination(request)
             if not target or request.id in self._threads or len(self._threads) >= MOST_AT_ONCE:
                 continue
             if is_due(request, self._desk.is_paused(request.model), time.time()):

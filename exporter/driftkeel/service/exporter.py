@@ -23,6 +23,7 @@ from driftkeel.service.board import Board
 from driftkeel.service.rollback import RollbackWatch
 from driftkeel.service.scheduler import Scheduler
 from driftkeel.store.errors import StoreError, Taken
+from driftkeel.store.request import Request
 from driftkeel.store.shard import Shard
 from driftkeel.store.store import Store
 from driftkeel.verdict.result import Verdict
@@ -79,6 +80,13 @@ class Exporter:
     def target_of(self, model: str) -> Retrain | None:
         settings = self.config.models.get(model)
         return settings.retrain if settings else None
+
+    def destination(self, request: Request) -> Retrain | None:
+        """None while its baseline may have been replaced, as during a restart, or has been."""
+        if not (self.baselines.has_read(request.model) or self.ready):
+            return None
+        in_force = self.store.baselines[request.model].identities
+        return self.target_of(request.model) if request.baseline in in_force or not in_force else None
 
     def verdicts(self) -> list[Verdict]:
         return [verdict for model in self.config.models for verdict in self.board.verdicts(model)]

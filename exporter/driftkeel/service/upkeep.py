@@ -58,5 +58,5 @@ class Upkeep:
         if changed:
             self._courier.take_stock()
         if not exporter.store.fault:
-            self._courier.dispatch(exporter.target_of)
+            self._courier.dispatch(exporter.destination)
         exporter.show(exporter.config.models if changed else ())

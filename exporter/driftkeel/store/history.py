@@ -86,6 +86,11 @@ class History:
     def in_force(self) -> list[Kept]:
         return [slot.kept for slot in self.slots if slot.kept]
 
+    @property
+    def identities(self) -> frozenset[str]:
+        """Of the baselines in force."""
+        return frozenset(kept.stamp.identity for kept in self.in_force)
+
     def is_ahead_of(self, now: float) -> bool:
         return any(_not_after(slot, now) is not slot for slot in self.slots)
 

@@ -54,6 +54,8 @@ class Request:
     sent_at: float | None = None
     signals: tuple[str, ...] = ()
     train_window: TrainWindow | None = None
+    # In the whole PSI window.
+    predictions: float | None = None
     body: str | None = None
     by_operator: bool = False
 

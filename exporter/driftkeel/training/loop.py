@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftkeel.config.retrain import Retrain
-from driftkeel.retrain.gate import MOST_REFINEMENTS
+from driftkeel.retrain.gate import MOST_REFINEMENTS, looks_broken
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.distribution import count_numbers
@@ -54,10 +54,8 @@ class Loop(Policy):
 
     def _retrain_from(self, verdict: Verdict, seen: int) -> int | None:
         """The onset's row, unless the retrain is held, or was rejected and nothing is new since."""
-        window, broken = verdict.train_window, verdict.broken_input
-        if window is None or (window.rows or 0) < self.fewest_labels:
-            return None
-        if broken and (broken.ongoing or not broken.drift_remains):
+        window = verdict.train_window
+        if window is None or (window.rows or 0) < self.fewest_labels or looks_broken(verdict):
             return None
         if self._tried_signals.issuperset(verdict.drifting) and not self._doubled(seen):
             return None
