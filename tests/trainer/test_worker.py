@@ -25,10 +25,11 @@ BASELINE, RESULT = f"{EXPORTER}/api/v1/models/churn/baseline", f"{EXPORTER}/api/
 class Trainer:
     """Making another on the same folder is a restart."""
 
-    def __init__(self, folder, factory=LogisticRegression):
+    def __init__(self, folder, factory=LogisticRegression, exporters=(EXPORTER,)):
         jobs, read_config = Jobs(folder / "models"), partial(load_config, folder / "driftkeel.yml")
         self.client = create_app(jobs, read_config, folder / "token").test_client()
-        self.work = Worker(jobs, read_config, factory, folder / "models", ExporterApi(EXPORTER, folder / "token")).work
+        exporter = ExporterApi(exporters, folder / "token")
+        self.work = Worker(jobs, read_config, factory, folder / "models", exporter).work
 
     def post(self, request, headers=AUTHORIZED):
         return self.client.post("/retrain", json=request, headers=headers)
@@ -174,3 +175,10 @@ def test_bad_requests_start_nothing(tmp_path, exporter):
     assert [answer.status_code for answer in answers] == [401, 401, 404, 400, 400, 413]
     assert trainer.work()
     assert not exporter.calls
+
+
+def test_the_baseline_goes_to_the_shard_that_owns_the_model(tmp_path, exporter):
+    request, trainer = write_churn(tmp_path), Trainer(tmp_path, exporters=["http://127.0.0.1:9", EXPORTER])
+    trainer.post(request)
+    assert trainer.work()
+    assert load_model(tmp_path / "models", "churn")

@@ -29,12 +29,16 @@ from driftkeel.web.server import listen, serve_in_background
 
 log = logging.getLogger(__name__)
 
+_EXPORTER = "http://127.0.0.1:9794"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
     parser.add_argument("--models", metavar="DIR", type=Path, help="where models are kept (default: STATE_DIR/models)")
     parser.add_argument("--listen", metavar="HOST:PORT", default="127.0.0.1:9795", help="default: %(default)s")
-    parser.add_argument("--exporter", metavar="URL", default="http://127.0.0.1:9794", help="default: %(default)s")
+    parser.add_argument(
+        "--exporter", metavar="URL", action="append", help=f"once for each shard, in order (default: {_EXPORTER})"
+    )
     parser.add_argument(
         "--token-file", metavar="FILE", type=Path, help="the token that requests must bring (default: api.token_file)"
     )
@@ -48,8 +52,9 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     config = read_config()
     if config.api.token_file is None:
         raise ConfigError("api.token_file is missing, and the trainer needs it to send baselines to the exporter")
-    if not arguments.exporter.startswith(("http://", "https://")):
-        raise ConfigError("--exporter: not an HTTP address; try http://127.0.0.1:9794")
+    urls = arguments.exporter or [_EXPORTER]
+    if not all(url.startswith(("http://", "https://")) for url in urls):
+        raise ConfigError(f"--exporter: not an HTTP address; try {_EXPORTER}")
     token_file = arguments.token_file or config.api.token_file
     for path in (token_file, config.api.token_file):
         read_secret(path)
@@ -61,5 +66,5 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     listener = listen(arguments.listen)
     serve_in_background(create_app(jobs, read_config, token_file), listener)
     log.info("taking requests on port %d at /retrain; models go to %s", listener.getsockname()[1], folder)
-    exporter = ExporterApi(arguments.exporter, config.api.token_file.absolute())
+    exporter = ExporterApi(urls, config.api.token_file.absolute())
     Worker(jobs, read_config, factory, folder, exporter).run()
