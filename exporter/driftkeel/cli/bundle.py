@@ -18,6 +18,7 @@ from driftkeel.bundle.compose import compose_files
 from driftkeel.bundle.deployment import Deployment
 from driftkeel.bundle.kubernetes import kubernetes_files
 from driftkeel.bundle.shipped import GRAFANA_URL, Files, write_files
+from driftkeel.cli.environment import WatchedEnvironment
 from driftkeel.cli.options import add_config
 from driftkeel.config.loading import load_config
 from driftkeel.errors import ConfigError
@@ -110,18 +111,6 @@ def _like(pattern: str, example: str) -> Callable[[str], str]:
     return check
 
 
-class _Watched(dict[str, str]):
-    """An environment that notes which of its variables are read."""
-
-    def __init__(self) -> None:
-        super().__init__(os.environ)
-        self.read: set[str] = set()
-
-    def __getitem__(self, name: str) -> str:
-        self.read.add(name)
-        return super().__getitem__(name)
-
-
 def _deployment(arguments: argparse.Namespace) -> Deployment:
     exporters = arguments.exporter or []
     shards = int(arguments.shards or len(exporters) or 1)
@@ -129,7 +118,7 @@ def _deployment(arguments: argparse.Namespace) -> Deployment:
         raise ConfigError(f"--exporter does not go with --for {arguments.target}, which names its own; use --shards")
     if exporters and len(exporters) != shards:
         raise ConfigError(f"give --exporter once for each of the {shards} shards")
-    path, environment = Path(os.path.abspath(arguments.config)), _Watched()  # noqa: PTH100
+    path, environment = Path(os.path.abspath(arguments.config)), WatchedEnvironment()  # noqa: PTH100
     config = load_config(path, environment) if path.exists() or arguments.config != "driftkeel.yml" else None
     token_file = config.api.token_file if config else None
     return Deployment(
@@ -166,6 +155,7 @@ def _existing_stack(arguments: argparse.Namespace, deployment: Deployment) -> tu
     )
     return files, [
         *_token_steps(deployment),
+        *_shard_steps(exporters),
         "Prometheus: add prometheus/rules/*.yml to rule_files, and the driftkeel job from prometheus/prometheus.yml.",
         f"Alertmanager: merge alertmanager/alertmanager.yml into yours, and let it read {token_file}.",
         "Give the driftkeel-page receiver a destination from alertmanager/receivers.",
@@ -177,6 +167,12 @@ def _token_steps(deployment: Deployment) -> list[str]:
     if deployment.token_file:
         return []
     return [f"For alerts to start retrains, set api: {{token_file: secrets/token}} in {deployment.config_file}."]
+
+
+def _shard_steps(exporters: list[str]) -> list[str]:
+    count = len(exporters)
+    steps = [f"At {address}, run `driftkeel serve --shard {index}/{count}`." for index, address in enumerate(exporters)]
+    return steps if count > 1 else []
 
 
 def _compose_steps(folder: Path, deployment: Deployment) -> list[str]:

@@ -6,10 +6,10 @@ send and retry exit 0 once the target has accepted the request, and 1 while it h
 import argparse
 import contextlib
 import json
-import os
 import sys
 import time
 
+from driftkeel.cli.environment import WatchedEnvironment
 from driftkeel.cli.options import add_config
 from driftkeel.cli.terminal import console, table
 from driftkeel.config.loading import load_config
@@ -20,7 +20,7 @@ from driftkeel.evaluate.check import check_config, only_models
 from driftkeel.retrain import lifecycle
 from driftkeel.retrain.desk import FLEET, Desk
 from driftkeel.retrain.payload import request_json
-from driftkeel.retrain.preview import WatchedEnvironment, preview
+from driftkeel.retrain.preview import preview
 from driftkeel.service.courier import try_delivery
 from driftkeel.store.errors import Taken
 from driftkeel.store.request import Request, Stage
@@ -58,7 +58,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    environment = WatchedEnvironment(os.environ)
+    environment = WatchedEnvironment()
     config = load_config(arguments.config, environment)
     store = Store(config.state_dir, read_only=arguments.dry_run)
     desk = Desk(store, config.fleet)
@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     verdict, again = _verdict(model, arguments.version, config), arguments.action != "send"
     if arguments.dry_run:
         _, request = lifecycle.force(desk[model], verdict, time.time(), again=again)
-        print(preview(request, target, environment.taken, time.time()))
+        print(preview(request, target, environment.read.values(), time.time()))
         return 0
     return _send(desk.force(verdict, time.time(), again=again), target, config, store)
 

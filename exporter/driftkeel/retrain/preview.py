@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from driftkeel.config.retrain import Retrain
@@ -14,25 +14,8 @@ HIDDEN = "<hidden>"
 _SECRET_KEY = re.compile(r"token|secret|passw|credential|auth|(?<!idempotency[-_])key", re.IGNORECASE)
 
 
-class WatchedEnvironment(Mapping[str, str]):
-    """Notes the values that a config takes from the environment, since any of them may be a secret."""
-
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = environment
-        self.taken: set[str] = set()
-
-    def __getitem__(self, name: str) -> str:
-        self.taken.add(self._environment[name])
-        return self._environment[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._environment)
-
-    def __len__(self) -> int:
-        return len(self._environment)
-
-
 def preview(request: Request, target: Retrain, secrets: Collection[str], now: float) -> str:
+    """`secrets` are the values that the config took from the environment, since any of them may be one."""
     masked = target.model_copy(update={"body": _masked(target.body, secrets)})
     call = compose(request, masked, now)
     hidden = [*target.headers, *(["webhook-signature"] if target.signing_secret_file else [])]
