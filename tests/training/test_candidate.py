@@ -4,7 +4,8 @@ from sklearn import linear_model
 from sklearn.neighbors import KNeighborsClassifier
 
 from driftkeel.training.candidate import Promotion, Rejection, train
-from driftkeel.training.estimator import Labeled, out_of_sample
+from driftkeel.training.cross_fit import CrossFit
+from driftkeel.training.estimator import Labeled
 from driftkeel.training.logistic import LogisticRegression, sigmoid
 
 
@@ -60,7 +61,8 @@ def test_too_little_to_learn_from_is_rejected(labels):
 
 def test_a_model_that_learns_by_heart_gains_nothing_out_of_sample():
     rows, _ = drawn(np.zeros(1000))
-    assert (out_of_sample(lambda: KNeighborsClassifier(1), rows) == rows.y).mean() == pytest.approx(0.5, abs=0.06)
+    scores = CrossFit.of(lambda: KNeighborsClassifier(1), rows).scores_like(KNeighborsClassifier(1).fit(rows.X, rows.y))
+    assert (scores == rows.y).mean() == pytest.approx(0.5, abs=0.06)
 
 
 def test_the_built_in_estimator_agrees_with_scikit_learn():

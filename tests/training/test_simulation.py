@@ -1,14 +1,18 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from driftkeel import simulate
 from driftkeel.errors import ConfigError, DataError
+from driftkeel.training.logistic import sigmoid
 from driftkeel.training.scenarios import concept_drift
 from driftkeel.training.simulation import POLICIES, Simulation
 
@@ -29,6 +33,24 @@ def test_every_row_after_the_reference_is_scored(batch_rows):
     assert result.scores.shape == (2590,)
     assert ((result.scores > 0) & (result.scores < 1)).all()
     assert 1500 < result.alarms[0] <= result.promotions[0] <= 3000
+
+
+@pytest.mark.parametrize(
+    ("shaped", "estimator"),
+    [
+        (np.sign, None),
+        (np.asarray, partial(DecisionTreeClassifier, max_depth=3, min_samples_leaf=30, random_state=0)),
+        (np.asarray, partial(RandomForestClassifier, 15, min_samples_leaf=3, random_state=0)),
+    ],
+    ids=["a few categories", "a small tree", "a forest, which learns by heart"],
+)
+def test_a_new_model_does_not_drift_from_its_own_baseline(shaped, estimator):
+    random = np.random.default_rng(0)
+    X = shaped(random.normal(size=(5000, 3)))
+    y = random.random(5000) < sigmoid(X @ [1.5, -1, 0.5] * np.repeat([1, -1], [2000, 3000]))
+    result = simulate(X, y, estimator=estimator, **SIZES)
+    assert result.alarms == [2200]
+    assert result.promotions
 
 
 def test_a_thin_model_is_refined_as_its_data_doubles_without_another_alarm():

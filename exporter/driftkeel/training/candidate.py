@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from driftkeel.summaries.arrays import Floats
-from driftkeel.training.estimator import Estimator, Factory, Labeled, fit, out_of_sample, score
+from driftkeel.training.cross_fit import CrossFit
+from driftkeel.training.estimator import Estimator, Factory, Labeled, fit, score
 
 FEWEST_ROWS = 60
 
@@ -49,16 +50,17 @@ def train(factory: Factory, rows: Labeled, current_scores: Floats, onset: int) -
         )
     cuts = [onset + int(part * len(changed)) for part in _TRIAL]
     later = rows[cuts[0] :]
-    scores = out_of_sample(factory, changed)
-    first, loss = _best_window(factory, rows, _starts(len(rows), onset, _echo(changed.y - scores)), cuts)
+    folds = CrossFit.of(factory, changed)
+    first, loss = _best_window(factory, rows, _starts(len(rows), onset, _echo(changed.y - folds.scores)), cuts)
     current = later.losses(current_scores[cuts[0] :]).mean()
     detail = f"log loss {loss:.4f} against the current model's {current:.4f}, on the latest {len(later):,} rows"
     if not loss < current:
         return Rejection(detail)
     window = rows[first:]
     if first != onset:
-        scores = out_of_sample(factory, window, max(onset - first, 0))
-    return Promotion(fit(factory, window), first, scores, _is_thin(changed), detail)
+        folds = CrossFit.of(factory, window, max(onset - first, 0))
+    final = fit(factory, window)
+    return Promotion(final, first, folds.scores_like(final), _is_thin(changed), detail)
 
 
 def _starts(rows: int, onset: int, echo: float) -> list[int]:

@@ -12,8 +12,6 @@ from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.outcomes import log_loss
 from driftkeel.training.logistic import LogisticRegression
 
-_FOLDS = 5
-
 
 class Estimator(Protocol):
     def fit(self, X: Any, y: Ints, /) -> object: ...
@@ -82,17 +80,6 @@ def score(estimator: Estimator, X: Any) -> Floats:
     if table.shape != (X.shape[0], 2) or not ((table >= 0) & (table <= 1)).all():
         raise DataError("the estimator's predict_proba must return two probabilities per row, for labels 0 and 1")
     return table[:, 1]
-
-
-def out_of_sample(factory: Factory, rows: Labeled, first: int = 0) -> Floats:
-    """A score for each row from `first` on, by a model that was fitted without it.
-
-    The loss on fitted rows is too low, and would make a healthy model look degraded. Folds are unbroken stretches,
-    since neighbours in time often resemble each other.
-    """
-    everything = np.arange(len(rows))
-    folds = np.array_split(everything[first:], min(_FOLDS, len(rows) - first))
-    return np.concatenate([score(fit(factory, rows[np.delete(everything, fold)]), rows[fold].X) for fold in folds])
 
 
 class _BaseRate:

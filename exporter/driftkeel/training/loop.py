@@ -12,7 +12,8 @@ from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary, Read
 from driftkeel.summaries.tally import Counts, Losses
 from driftkeel.summaries.window import Window
 from driftkeel.training.candidate import Promotion, train
-from driftkeel.training.estimator import Labeled, out_of_sample
+from driftkeel.training.cross_fit import CrossFit
+from driftkeel.training.estimator import Labeled
 from driftkeel.training.policies import Policy
 from driftkeel.verdict.judge import judge
 from driftkeel.verdict.result import Verdict
@@ -35,7 +36,7 @@ class Loop(Policy):
         self._bucket_rows = max(self.batch_rows // _BUCKETS_PER_BATCH, _FEWEST_BUCKET_ROWS)
         self._onset = self._tried_rows = self._refinements_left = 0
         self._drifting = False
-        self._reset(self.reference, out_of_sample(self.factory, self.reference))
+        self._reset(self.reference, CrossFit.of(self.factory, self.reference).scores_like(self.estimator))
 
     def observe(self, seen: Labeled, scores: Floats, first: int) -> None:
         verdict = self._judge(seen[first:], scores[first:], first)
