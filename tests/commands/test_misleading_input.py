@@ -76,6 +76,36 @@ def test_a_version_is_not_judged_on_its_successors_predictions(folder):
     assert (old.psi.state, new.psi.reason) == ("stable", "warming_up")
 
 
+@pytest.mark.parametrize("spelling", ["{}", "customer-{}"])
+def test_a_baseline_of_a_few_customers_scored_daily_is_a_small_sample(folder, spelling):
+    few = np.random.default_rng(5).choice(2000, 40).repeat(50)
+    write_csv(folder / "baseline.csv", id=[spelling.format(row) for row in few], score=SCORES[few], label=LABELS[few])
+    write_csv(folder / "predictions.csv", time=TIMES, score=SCORES**1.2)
+    (verdict,) = check(folder)
+    assert (verdict.psi.estimate > 0.2, verdict.psi.state) == (True, "insufficient")
+    assert f"against {len(set(few))} baseline rows" in verdict.psi.detail
+
+
+def test_long_ids_in_a_baseline_stay_distinct(folder):
+    write_csv(folder / "baseline.csv", id=IDS + 2**62, score=SCORES, label=LABELS)
+    assert check(folder)[0].psi.state == "stable"
+
+
+@pytest.mark.parametrize(("before", "now"), [(bool, int), (int, bool)])
+@pytest.mark.parametrize("probabilities", [False, True])
+def test_booleans_match_the_numbers_that_a_database_makes_of_them(folder, before, now, probabilities):
+    def columns(kind):
+        flags = {"class": SCORES > 0.5, "label": LABELS, "vip": IDS % 3 == 0}
+        return {"no": 1 - SCORES, "yes": SCORES} | {name: flag.astype(kind) for name, flag in flags.items()}
+
+    write_csv(folder / "baseline.csv", **columns(before))
+    write_csv(folder / "predictions.csv", time=TIMES, **columns(now))
+    named = {"probabilities": {"0": "no", "1": "yes"}} if probabilities else {}
+    (verdict,) = check(folder, columns=named, features={"vip": "categorical"}, segments=["vip"])
+    assert (verdict.psi.score, verdict.outcome.ratio) == pytest.approx((0, 1))
+    assert [one.psi for one in (*verdict.insight.features, *verdict.insight.segments)] == pytest.approx([0] * 3)
+
+
 @pytest.mark.parametrize("named", ["id", "ID"])
 def test_ids_that_repeat_do_not_become_segments(folder, named):
     write_held_out(folder, id=[f"customer-{row % 40}" for row in range(3000)])

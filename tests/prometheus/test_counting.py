@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from driftkeel.summaries.baseline import Baseline
-from tests.support.counters import DAY, HOUR, MINUTE, MIX, NOW, Monitor, counter
+from tests.support.counters import DAY, HOUR, MINUTE, NOW, TRAINED, Monitor, counter
 
 EXACT = [
     "steady",
@@ -108,7 +108,7 @@ def test_classes_get_their_usual_spelling(server, scrapes):
 
 @pytest.mark.parametrize("ago", [5 * HOUR + 123.4, 200, -50])
 def test_only_predictions_since_the_baseline_count(server, scrapes, ago):
-    baseline = replace(Baseline.from_distribution(MIX), effective_from=NOW - 400 - ago)
+    baseline = replace(Baseline.from_distribution(TRAINED), effective_from=NOW - 400 - ago)
     monitor = Monitor(server, {"m": counter("crash_loop_total")}, baselines=[baseline])
     for now in (NOW - 400, NOW - 290, NOW):
         assert monitor.read(now).output.by_name() == scrapes.truth("crash_loop_total", NOW - 400 - ago, now)

@@ -10,10 +10,10 @@ from driftkeel.config.prometheus import quoted
 from driftkeel.errors import ConfigError
 from driftkeel.sources.prometheus.reader import group_key
 from driftkeel.summaries.baseline import Baseline
-from tests.support.counters import DAY, HOUR, MIX, NOW, Monitor, counter
+from tests.support.counters import DAY, HOUR, NOW, TRAINED, Monitor, counter
 
 UNUSED = "http://prometheus.invalid"
-VERSIONS = [replace(Baseline.from_distribution(MIX, name), effective_from=NOW - 60) for name in ("v1", "v2")]
+VERSIONS = [replace(Baseline.from_distribution(TRAINED, name), effective_from=NOW - 60) for name in ("v1", "v2")]
 
 
 def histogram(server, name):

@@ -157,3 +157,8 @@ def test_arguments_as_a_training_script_has_them(time):
     made = Baseline.from_predictions([np.float32(1 + 1e-7), pd.NA, 0.2], effective_from=time, provisional=np.True_)
     saved = Baseline.from_json(made.to_json())
     assert (saved.effective_from, saved.provisional, saved.output.counts.rows) == (1790812800, True, 3)
+
+
+def test_a_name_that_is_not_text_is_refused():
+    with pytest.raises(DataError):
+        Baseline.from_json(KINDS["shares"].to_json().replace('"a"', '"\\ud800"'))

@@ -18,6 +18,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 # In the past, since VictoriaMetrics refuses samples from the future.
 NOW = 1_750_032_000
 MIX = {"a": 6.0, "b": 3.0, "rare": 0.02}
+TRAINED = {name: rate * 1000 for name, rate in MIX.items()}
 
 
 def _written(name, labels):
@@ -117,10 +118,10 @@ class Monitor:
     """A reader and its models, each given as the keys of its config."""
 
     def __init__(self, server, models, folder=".", baselines=None):
-        defaults = {"baseline": {"distribution": MIX}, "window": "1d"}
+        defaults = {"baseline": {"distribution": TRAINED}, "window": "1d"}
         prometheus = server if isinstance(server, dict) else {"url": server}
         self.config = parse_settings(Config, {"prometheus": prometheus, "defaults": defaults, "models": models}, folder)
-        self.baselines = baselines or [Baseline.from_distribution(MIX)]
+        self.baselines = baselines or [Baseline.from_distribution(TRAINED)]
         self.reader = PrometheusReader(self.config.prometheus)
 
     def read_all(self, now=NOW):

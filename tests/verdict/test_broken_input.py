@@ -81,3 +81,18 @@ def test_ordinary_drift_is_not_broken(shift):
 def test_regression_outputs_beyond_the_baseline_are_not_constant():
     baseline = Baseline.from_predictions(np.arange(1000.0), task="regression")
     assert verdict(np.random.default_rng(0).normal(5000, 100, 3000), baseline=baseline).broken_input is None
+
+
+def test_replicas_that_fall_back_to_one_score_are_broken():
+    partly = scores()
+    partly[4000::2] = 0.5
+    found = verdict(partly)
+    assert (found.drifting, found.broken_input.drift_remains) == (("psi",), False)
+    assert "of the output is stuck at about 0.5" in found.explanation
+
+
+def test_scores_that_narrow_or_come_in_steps_are_not_stuck():
+    random, leaves = np.random.default_rng(3), np.linspace(0.02, 0.9, 20)
+    assert verdict(random.normal(0.4, 0.01, 7000)).broken_input is None
+    tree = Baseline.from_predictions(random.choice(leaves, 4000))
+    assert verdict(random.choice([*leaves, *[leaves[7]] * 20], 7000), baseline=tree).broken_input is None

@@ -74,7 +74,10 @@ def moments(config: Config, start: float | None, end: float | None, step: float 
     if steps < 1:
         raise ConfigError(f"nothing to replay from {iso_time(start)} to {iso_time(end)}; check --from and --to")
     if steps > MOST_STEPS:
-        raise ConfigError(f"that makes {steps:,} steps, and the limit is {MOST_STEPS:,}; raise --step")
+        raise ConfigError(
+            f"{iso_time(start)} to {iso_time(end)} makes {steps:,} steps, and the limit is {MOST_STEPS:,}; "
+            "set --from and --to, or raise --step"
+        )
     return [start + index * step for index in range(steps)]
 
 

@@ -3,20 +3,21 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
 from numbers import Real
-from typing import Literal
+from typing import Literal, TypeVar
 
 from numpy.typing import ArrayLike
 
 from driftkeel.summaries.distribution import Coded, Distribution
 from driftkeel.summaries.outcomes import BaselineOutcomes
-from driftkeel.summaries.tally import Counts, Losses
+from driftkeel.summaries.tally import Counts, Losses, Tally
 
 Task = Literal["binary", "multiclass", "regression"]
 Column = ArrayLike | Coded
+_T = TypeVar("_T", bound=Tally)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,7 @@ class Baseline:
         features: Mapping[str, Column] | None = None,
         categorical: Sequence[str] = (),
         segments: Mapping[str, Column] | None = None,
+        ids: Column | None = None,
         task: Task | None = None,
         bins: int = 10,
         version: str | None = None,
@@ -66,7 +68,7 @@ class Baseline:
 
         Give `scores` (the positive class's probability, or a regression's output), predicted `classes`, or
         `probabilities` by class name. A feature is numeric if it holds numbers, unless `categorical` names it.
-        A time without a zone is UTC.
+        Where `ids` repeat, the sample is the distinct ids. A time without a zone is UTC.
 
         >>> Baseline.from_predictions([0.1, 0.4, 0.8], [0, 0, 1], version="v7").label
         'v7'
@@ -75,7 +77,7 @@ class Baseline:
 
         rows = HeldOut.checked(scores, labels, classes, probabilities, task, bins)
         columns = by_column("features", features)
-        return cls(
+        baseline = cls(
             task=rows.task,
             scores=rows.score_distribution,
             classes=rows.class_distribution,
@@ -90,6 +92,8 @@ class Baseline:
             effective_from=None if effective_from is None else seconds_of(effective_from),
             provisional=bool(provisional),
         )
+        share = 1.0 if ids is None else rows.distinct_share(ids)
+        return baseline if share == 1 else _weighted(baseline, share)
 
     @classmethod
     def from_distribution(cls, weights: Mapping[str, float], version: str | None = None) -> "Baseline":
@@ -144,6 +148,28 @@ class Baseline:
     def label(self) -> str:
         """The `version` label of its metrics."""
         return self.version or self.identity[:8]
+
+
+def _weighted(baseline: Baseline, share: float) -> Baseline:
+    """The same shares and means, from fewer samples."""
+
+    def tally(whole: _T) -> _T:
+        return replace(whole, sums=whole.sums * share)
+
+    def distribution(whole: Distribution) -> Distribution:
+        return replace(whole, counts=tally(whole.counts))
+
+    return replace(
+        baseline,
+        scores=baseline.scores and distribution(baseline.scores),
+        classes=baseline.classes and distribution(baseline.classes),
+        outcomes=baseline.outcomes and replace(baseline.outcomes, losses=tally(baseline.outcomes.losses)),
+        features={name: distribution(feature) for name, feature in baseline.features.items()},
+        segments={
+            name: {value: Segment(tally(part.output), tally(part.losses)) for value, part in parts.items()}
+            for name, parts in baseline.segments.items()
+        },
+    )
 
 
 def seconds_of(time: date | str | float) -> float:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from pydantic_core import from_json
 
 from driftkeel import limits
 from driftkeel.errors import DataError
@@ -67,8 +68,8 @@ def decode(content: str | bytes) -> Baseline:
     if len(content) > limits.BASELINE_BYTES:
         raise DataError(f"a baseline may be at most {limits.BASELINE_BYTES // 2**20} MiB")
     try:
-        document = json.loads(content)
-    except (ValueError, RecursionError):
+        document = from_json(content)
+    except (TypeError, ValueError):
         raise DataError("not complete JSON; write the baseline with `driftkeel baseline`") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DataError("not a baseline; write one with `driftkeel baseline` or Baseline.from_predictions")

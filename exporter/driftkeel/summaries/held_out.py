@@ -108,6 +108,14 @@ class HeldOut:
             grid = Grid.from_values(losses, 2, np.arange(1, 41) / 40, losses.mean() * _LOSS_LANDMARKS)
         return BaselineOutcomes(self.graded.kind, grid, self.graded.tally(grid))
 
+    def distinct_share(self, ids: ArrayLike | Coded) -> float:
+        """Distinct ids over rows. A row without an id is one of its own."""
+        if isinstance(ids, Coded) or np.asarray(ids).dtype.kind not in "iuf":
+            counts = _same_length("ids", _coded("ids", ids), self.rows).counted().by_name()
+            return (counts.pop(MISSING, 0) + len(counts)) / self.rows
+        ordered = _same_length("ids", np.sort(np.asarray(ids)), self.rows)
+        return 1 - int(np.count_nonzero(ordered[1:] == ordered[:-1])) / self.rows
+
     def feature(self, name: str, column: ArrayLike | Coded, categorical: bool) -> Distribution:
         values = None if categorical or _is_categorical(column) else _numbers_or_none(column)
         if values is None:

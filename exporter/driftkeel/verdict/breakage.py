@@ -22,6 +22,8 @@ from driftkeel.verdict.wording import percent
 
 _MISSING_SURGE = 0.15
 _CONSTANT_SHARE = 0.98
+_SPIKE_SHARE = 0.3
+_SPIKE_OVER_NEIGHBOURS = 10
 _COLLAPSED_SHARE = 0.1
 # The log likelihood ratio against the baseline's share that a stretch needs. Chance reaches it once in 10^9.
 _EVIDENCE = 21.0
@@ -49,7 +51,8 @@ def find_suspects(baseline: Baseline, summary: PredictionSummary) -> list[Suspec
     ]
     suspects = [suspect for column in columns for suspect in _missing_values(*column, window)]
     if summary.histogram_bounds is None:
-        suspects += _constant_output(reference, summary.output, window)
+        stuck = list(_constant_output(reference, summary.output, window))
+        suspects += stuck or _spike(reference, summary.output, window)
     suspects += _traffic_collapse(summary.output, window)
     return sorted(suspects, key=lambda suspect: not suspect.ongoing)
 
@@ -98,6 +101,33 @@ def _constant_output(reference: Distribution, counts: Counts, window: Window) ->
             least=_CONSTANT_SHARE,
             dividing=0.95,
         )
+
+
+def _spike(reference: Distribution, counts: Counts, window: Window) -> Iterator[Suspect]:
+    """Many scores with one value, as when some replicas fall back to a default. Real change is smoother."""
+    if reference.grid is None:
+        return
+    before, now = (
+        sum_by(side.cells, side.counts, reference.grid.size) / side.rows for side in (reference.counts, counts)
+    )
+    cell = 2 + int(np.argmax((now - before)[2:-1])) if now.size > 3 else None
+    # Where the baseline's own scores come in steps, one step that grows is no fault.
+    if cell is None or now[cell] < 3 * before[cell] or not before[cell - 1 : cell + 2].all():
+        return
+    inside = counts.cells == cell
+    odd, beside = (_per_bucket(counts, window, among) for among in (inside, np.abs(counts.cells - cell) == 1))
+    value = counts.value_sums[inside].sum() / odd.sum()
+    for suspect in _stretches(
+        Breakage.CONSTANT_OUTPUT,
+        lambda share: f"{percent(share)} of the output is stuck at about {value:.3g}",
+        odd,
+        _per_bucket(counts, window),
+        float(before[cell]),
+        least=_SPIKE_SHARE,
+        dividing=_SPIKE_SHARE / 2,
+    ):
+        if odd @ suspect.buckets > _SPIKE_OVER_NEIGHBOURS * (beside @ suspect.buckets):
+            yield suspect
 
 
 def _stretches(

@@ -13,6 +13,7 @@ from driftkeel.sources.rows.sql import DUCKDB, Query, listed, number, steps
 from driftkeel.sources.rows.table import Array, Field, Slice, floats
 from driftkeel.summaries.arrays import Bools, Ints
 from driftkeel.summaries.distribution import Coded
+from driftkeel.summaries.names import as_known
 
 # DuckDB skips the grouping where it costs more than it saves: for few rows, many grids at once, or numeric features.
 FEW_ROWS = 100_000
@@ -63,6 +64,11 @@ class Cells:
 
     def take(self, chosen: Bools | Ints | slice) -> "Cells":
         return Cells({name: column[chosen] for name, column in self.columns.items()}, self.names)
+
+    def spelled_as(self, key: str, known: Collection[str]) -> "Cells":
+        if key not in self.names:
+            return self
+        return Cells(self.columns, {**self.names, key: tuple(as_known(name, known) for name in self.names[key])})
 
     def having(self, key: str, name: str) -> "Cells":
         return self.take(np.array([other == name for other in self.names[key]], bool)[self[key]])

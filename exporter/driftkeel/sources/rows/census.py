@@ -61,7 +61,9 @@ class Census:
         """Add cells to what each member has."""
         for tabulation, cells in results:
             for index, member, of_model, own in self.split(cells):
-                for part, tally in self.decoders[tabulation](member, own):
+                classes = member.baseline.output.counts.names
+                spelled = own.spelled_as("guess", classes).spelled_as("label", classes)
+                for part, tally in self.decoders[tabulation](member, spelled):
                     found[index].add(part, tally)
                 if tabulation is self.main:
                     found[index].newest = max(found[index].newest, own["newest"].max(initial=-np.inf))
@@ -131,6 +133,7 @@ class Census:
         yield from self._summaries(member.baseline, cells, ())
 
     def _segment(self, name: str, member: Member, cells: Cells) -> Iterator[tuple[Part, Tally]]:
+        cells = cells.spelled_as("segment", member.baseline.segments[name])
         for category in member.baseline.segments[name]:
             yield from self._summaries(member.baseline, cells.having("segment", category), (name, category))
 
@@ -191,7 +194,8 @@ def _feature(name: str, member: Member, cells: Cells) -> Iterator[tuple[Part, Ta
     expected: Distribution = member.baseline.features[name]
     if expected.grid is None:
         known = {MISSING, *expected.counts.names}
-        names = [category if category in known else OTHER for category in cells.names["category"]]
+        spelled = cells.spelled_as("category", known).names["category"]
+        names = [category if category in known else OTHER for category in spelled]
         yield (FEATURE, name), _named(cells, cells["category"], names)
         return
     numbers, sums = cells["binned"], cells["sum"]

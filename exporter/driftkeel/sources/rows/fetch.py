@@ -24,6 +24,7 @@ Fetch = Callable[..., dict[Any, Column]]
 _STORED_TYPES = {Kind.INTEGER: "numeric", Kind.FLOAT: "numeric", Kind.TEXT: "unsure"}
 _FEW_NAMES = 1000
 _MOST_VALUES = 200_000_000
+_LARGEST_EXACT_PRIME = 2**53 - 111
 
 
 def fetch_table(table: Table, fields: Mapping[K, Field], limit: int | None = None) -> dict[K, Column]:
@@ -44,6 +45,11 @@ def fetch(
     columns = [
         f"coalesce({DUCKDB.position(name, known[name])}, {len(known[name])}) AS {name}" if name in known else name
         for name in named
+    ]
+    # Neighbouring ids of 19 digits would round to the same float.
+    columns = [
+        f"{column} % {_LARGEST_EXACT_PRIME}" if field.role is Role.ID else column
+        for column, field in zip(columns, named.values(), strict=True)
     ]
     fetched: dict[K, Column] = {}
     result = engine.columns(f"SELECT {', '.join(columns)} FROM ({sql}) r" + f" LIMIT {limit}" * bool(limit))

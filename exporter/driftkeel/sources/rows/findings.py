@@ -16,7 +16,7 @@ from driftkeel.sources.rows.relation import Labels, Rows
 from driftkeel.sources.rows.table import Role, Slice, tolerate
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.baseline import Baseline
-from driftkeel.summaries.names import MISSING, OTHER, as_known, class_name
+from driftkeel.summaries.names import MISSING, OTHER, class_name
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
 from driftkeel.summaries.tally import Counts, Losses, Tally
@@ -144,7 +144,7 @@ def _check_classes(rows: Rows, seen: Mapping[str, float], baseline: Baseline) ->
     known = baseline.output.counts.names
     if len(seen) > limits.CLASSES:
         raise DataError(f"{rows.table.place}: {column} has more than {limits.CLASSES:,} classes; check columns.class")
-    if (named := {as_known(name, known) for name in seen} - {MISSING}) and named.isdisjoint(known):
+    if (named := seen.keys() - {MISSING}) and named.isdisjoint(known):
         expected = ", ".join(name for name in known[:5] if name)
         raise DataError(
             f"{rows.table.place}: {column} has no class in common with the baseline ({expected}); "

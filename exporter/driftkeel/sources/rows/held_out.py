@@ -13,6 +13,7 @@ from driftkeel.sources.rows.aggregation import places_of
 from driftkeel.sources.rows.binding import Naming, absent_label, usual_kind
 from driftkeel.sources.rows.fetch import Column, fetch_table, inferred_columns, readable, taken, with_both_roles
 from driftkeel.sources.rows.findings import LABEL_MEND, NUMBER_MEND, RANGE_MEND
+from driftkeel.sources.rows.sql import DUCKDB
 from driftkeel.sources.rows.table import Field, Role, Table
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.baseline import Baseline, Task
@@ -41,7 +42,7 @@ class HeldOutRows:
     def read(cls, table: Table, model: Model, names: Columns) -> "HeldOutRows":
         tasks = [model.task] if model.task else _TASKS
         namings = {task: Naming(names, model.timezone, usual_kind(task, names)) for task in tasks}
-        keyed = {task: _wanted(naming) for task, naming in namings.items()}
+        keyed = {task: _wanted(naming, table) for task, naming in namings.items()}
         segments = {name: Field(name, Role.TEXT) for name in model.watched_segments}
         fields = [field for wanted in keyed.values() for field in wanted.values()]
         table.refresh([*fields, *with_both_roles(model.features), *segments.values()], 0)
@@ -89,6 +90,7 @@ class HeldOutRows:
                     probabilities={key.removeprefix("probabilities."): column for key, column in numbers.items()},
                     features={name: column for name, column in rows.features.items() if name not in blank},
                     segments=rows.segments,
+                    ids=columns.get("id"),
                     task=self.task,
                     bins=model.bins,
                 )
@@ -153,8 +155,11 @@ def _is_blank(column: Column) -> bool:
     return not any(column.names) if isinstance(column, Coded) else bool(np.isnan(column).all())
 
 
-def _wanted(naming: Naming) -> dict[str, Field]:
-    kept = {key: field for key, field in naming.fields.items() if key not in ("time", "label_time", "id")}
+def _wanted(naming: Naming, table: Table) -> dict[str, Field]:
+    kept = {key: field for key, field in naming.fields.items() if key not in ("time", "label_time")}
+    if table.engine.dialect is not DUCKDB:
+        # Only DuckDB turns any id into a number.
+        kept["id"] = kept["id"]._replace(role=Role.TEXT)
     return kept | {"class": Field(naming.columns.predicted_class, Role.TEXT)}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from driftkeel.errors import DataError
-from driftkeel.summaries.names import BLANKS, class_name
+from driftkeel.summaries.names import BLANKS, TWINS, class_name
 
 _VALUE = re.compile("\0([0-9a-f]*)\0")
 _BLANKS = sorted({"NaN", *BLANKS, *map(str.upper, BLANKS)})
@@ -26,7 +26,8 @@ def ways_to_write(classes: Iterable[str]) -> str:
     """A list of values: each way in which a source may write one of these classes."""
     ways = (
         way
-        for name in classes
+        for given in classes
+        for name in (given, TWINS.get(given, given))
         for way in ((name, f"{name}.0", f"{name}.00", name.upper(), name.title()) if name else _BLANKS)
         if class_name(way) == name
     )
