@@ -1,6 +1,8 @@
 """New baselines, by file and by API, on the real process."""
 
+import contextlib
 import json
+import sqlite3
 import time
 
 import numpy as np
@@ -113,9 +115,26 @@ def test_half_a_file_of_rows_is_not_taken_for_a_new_baseline(site):
         assert wait_for(lambda: served.value(EFFECTIVE)) >= written - 1
 
 
+def test_a_baseline_in_a_database_changes_on_sighup_and_not_before(site):
+    with contextlib.closing(sqlite3.connect(site.folder / "held-out.db", isolation_level=None)) as database:
+        database.execute(
+            "CREATE TABLE held_out AS SELECT value AS class FROM json_each(?)", [json.dumps([*"ab"] * 200)]
+        )
+        table = {"url": f"sqlite:///{site.folder}/held-out.db", "table": "held_out"}
+        site.configure({"m": site.model() | {"baseline": {"sql": table}}})
+        with site.serve() as served:
+            database.execute("UPDATE held_out SET class = 'c' WHERE rowid < 100")
+            served.await_cycles()
+            assert served.value("driftkeel_baseline_changes_total") == 0
+            served.reload()
+            served.await_value("driftkeel_baseline_changes_total", 1)
+
+
 def test_with_a_baseline_per_version_a_new_one_replaces_the_version_that_was_retrained(site):
     baselines = [{"distribution": USUAL, "version": "v1"}, {"distribution": SHIFTED, "version": "canary"}]
-    site.configure({"team/m": site.model() | {"baseline": baselines}})
+    rows = (site.folder / "drifted.csv").read_text().splitlines()[1:]
+    (site.folder / "versions.csv").write_text("time,class,version\n" + "".join(f"{row},v1\n" for row in rows))
+    site.configure({"team/m": site.model("versions.csv") | {"baseline": baselines}})
     newer = {"a": 0.25, "b": 0.25, "c": 0.5}
     with site.serve() as served:
         assert "needs a version" in served.put(baseline_of(newer), "team/m").json()["error"]
@@ -126,6 +145,17 @@ def test_with_a_baseline_per_version_a_new_one_replaces_the_version_that_was_ret
         in_force = served.put(baseline_of(newer, "v2"), "team/m").json()["in_force"]
         assert [kept["version"] for kept in in_force] == ["v2", "canary"]
         served.await_request("promoted", "team/m")
+
+
+def test_a_baseline_added_to_the_list_ends_the_request_of_the_one_that_it_retires(site):
+    first = {"distribution": USUAL, "version": "v1"}
+    site.configure({"m": site.model(trigger="direct") | {"baseline": first}})
+    with site.serve() as served:
+        served.await_request("delivered")
+        second = {"distribution": SHIFTED, "version": "v2"}
+        site.configure({"m": site.model(trigger="direct") | {"baseline": [first, second]}})
+        served.await_request("promoted")
+        assert [info.labels["version"] for info in served.metrics().find("driftkeel_model_info")] == ["v2"]
 
 
 def test_a_baseline_that_cannot_serve_the_model_is_refused(site):

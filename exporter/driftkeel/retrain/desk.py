@@ -143,7 +143,9 @@ class Desk:
     def _situation(
         self, model: str, policy: Retrain, verdicts: Sequence[Verdict], now: float, own: Retrains, sends: list[float]
     ) -> Situation:
-        in_force = self._store.baselines[model].identities
+        stored, judged = self._store.baselines[model].identities, frozenset(v.baseline_id for v in verdicts)
+        # A listed baseline gets no verdict once a later one has taken effect in its place.
+        in_force = judged if judged and judged <= stored else stored
         start, end = now - self.fleet.per, now + CLOCK_SLACK
         # A model's own pace is for its cooldown to set.
         others = bisect.bisect(sends, end) - bisect.bisect(sends, start) - (start < (own.last_sent or start) <= end)

@@ -67,8 +67,10 @@ class Exporter:
     def reconfigure(self, config: Config) -> None:
         if config.state_dir != self.config.state_dir:
             raise ConfigError("state_dir cannot change while running; restart for that")
-        # Starting afresh costs the readers' caches, but it is the way out of an evaluation that never ends.
-        if config == self.whole_config and not self.board.has_stale:
+        # Starting afresh costs the readers' caches. But it is the way out of an evaluation that never ends,
+        # and nothing else has a baseline in a database read again.
+        in_database = any(source.sql for model in self.config.models.values() for source in model.baseline)
+        if config == self.whole_config and not self.board.has_stale and not in_database:
             self.scheduler.hasten()
             return
         keeper, scheduler = self.baselines, self.scheduler
