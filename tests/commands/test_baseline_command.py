@@ -39,3 +39,21 @@ def test_a_mistake_writes_nothing(tmp_path, words, message):
     result = driftkeel("baseline", "baseline.csv", *words.split(), cwd=tmp_path)
     assert (result.returncode, message in result.stderr) == (2, True)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_a_models_rows_are_read_as_the_exporter_reads_them(tmp_path):
+    scores, labels = calibrated(np.random.default_rng(1), 3000)
+    write_csv(tmp_path / "rows.csv", p=scores, label=np.where(labels, "1", ""))
+    model = {"baseline": {"file": "rows.csv", "columns": {"score": "p"}}, "outcomes": {"file": "o.csv", "absent": 0}}
+    write_config(tmp_path, {"m": model})
+    driftkeel("baseline", "rows.csv", "-o", "b.json", "--model", "m", cwd=tmp_path)
+    assert library.Baseline.load(tmp_path / "b.json").outcomes.losses.rows == 3000
+    alone = driftkeel("baseline", "rows.csv", "-o", "c.json", "--score", "p", cwd=tmp_path)
+    assert (alone.returncode, "outcomes.absent" in alone.stderr) == (2, True)
+
+
+def test_the_rows_are_never_overwritten(tmp_path):
+    rows = '{"score": 0.1}\n{"score": 0.2}\n'
+    (tmp_path / "rows.json").write_text(rows)
+    assert driftkeel("baseline", "rows.json", "-o", "./rows.json", cwd=tmp_path).returncode == 2
+    assert (tmp_path / "rows.json").read_text() == rows

@@ -136,3 +136,17 @@ def test_auc_stays_exact_where_the_baseline_had_few_scores(folder):
 def test_a_time_in_milliseconds_is_refused(folder):
     with pytest.raises(ConfigError, match="not a time in seconds"):
         check(folder, NOW * 1000)
+
+
+def test_ids_among_the_classes_are_counted_and_not_named(folder):
+    classes = [("a", "b", "new", f"customer-{row}")[row % 4] for row in IDS]
+    write_csv(folder / "predictions.csv", time=TIMES, **{"class": classes})
+    (verdict,) = check(folder, baseline={"distribution": {"a": 0.5, "b": 0.5}})
+    assert {part.name: part.current for part in verdict.psi.bins} == dict.fromkeys(["a", "b", "new", "(other)"], 0.25)
+    assert sum(part.psi for part in verdict.psi.bins) == pytest.approx(verdict.psi.score)
+
+
+def test_a_first_row_that_looks_a_little_like_a_header_is_not_shown(folder):
+    (folder / "predictions.csv").write_text("customer-7,2026-10-27,0.4,label\n" * 3)
+    (verdict,) = check(folder)
+    assert (verdict.psi.state, "customer" in verdict.explanation) == ("error", False)

@@ -51,6 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.output.suffix.lower() != ".json":
         raise ConfigError(f"-o {arguments.output}: the name must end in .json, which is how a config recognises it")
+    if arguments.output.resolve() == Path(arguments.rows).resolve():
+        raise ConfigError(f"-o {arguments.output}: that would overwrite the rows; choose another name")
     baselines = ConfiguredBaselines(Path.cwd())
     try:
         baseline, notes = baselines.load(arguments.model or "model", _model(arguments), 0)
@@ -75,7 +77,7 @@ def _model(arguments: argparse.Namespace) -> Model:
     settings: dict[str, Any] = {}
     if arguments.model:
         configured = only_models(load_config(arguments.config), [arguments.model]).models[arguments.model]
-        settings = configured.model_dump(include=_MODEL_KEYS, exclude_unset=True, by_alias=True)
+        settings = _how_to_read(configured)
     columns: dict[str, Any] = {key: given[key] for key in ("score", "class", "label") if key in given}
     if arguments.probability:
         columns["probabilities"] = dict(pair.partition("=")[::2] for pair in arguments.probability)
@@ -85,6 +87,15 @@ def _model(arguments: argparse.Namespace) -> Model:
     own = {key: given[key] for key in _MODEL_KEYS & given.keys()} | {"columns": columns}
     own |= {"baseline": {"file": arguments.rows, **source}, "predictions": {"file": arguments.rows}}
     return parse_settings(Model, with_defaults(settings, own), Path.cwd())
+
+
+def _how_to_read(model: Model) -> dict[str, Any]:
+    """The settings with which the exporter would read the model's held-out rows."""
+    source = model.baseline[0]
+    named = model.model_copy(update={"columns": model.columns.under(source.columns)})
+    settings = named.model_dump(include=_MODEL_KEYS, exclude_unset=True, by_alias=True)
+    settings["baseline"] = source.model_dump(include={"encoding", "decimal"}, exclude_unset=True)
+    return settings | ({"outcomes": {"absent": model.outcomes.absent}} if model.outcomes else {})
 
 
 def _contents(baseline: Baseline) -> str:

@@ -68,6 +68,13 @@ def _known_format(pattern: str) -> str:
     return pattern
 
 
+def _a_path(path: str) -> str:
+    # Messages name a file, and an address may hold a password.
+    if re.match(r"\w[\w+]+://", path):
+        raise ValueError("an address, not a path; it goes under url, or under sql for a database")
+    return path
+
+
 def _readable_address(url: SecretStr) -> SecretStr:
     if not re.match(r"(?i)(https?|s3)://[^/\s]", url.get_secret_value()):
         raise ValueError("not an http://, https:// or s3:// address; a database goes under sql, and a path under file")
@@ -77,7 +84,7 @@ def _readable_address(url: SecretStr) -> SecretStr:
 class RowSource(HttpAccess):
     """Rows from files, an address or a database. Relative paths start at `Config.folder`."""
 
-    file: Text | None = None
+    file: Annotated[Text, AfterValidator(_a_path)] | None = None
     url: Annotated[Secret, AfterValidator(_readable_address)] | None = None
     sql: Sql | None = None
     s3: S3 | None = None

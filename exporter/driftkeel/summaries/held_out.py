@@ -70,6 +70,14 @@ class HeldOut:
         if labels is not None:
             truth = binary_labels(labels) if task == "binary" else _numbers("labels", labels)
             _same_length("labels", truth, values.size)
+            if (
+                task == "binary"
+                and truth[~np.isnan(truth)].all()
+                and _ROWS_TO_DOUBT < np.isnan(truth).sum() < truth.size
+            ):
+                raise DataError(
+                    "every label is positive or blank; write the negatives too, or set outcomes.absent to 0"
+                )
             graded = Graded.binary(values, truth) if task == "binary" else Graded.regression(values, truth)
         return cls(task, bins, values.size, values, predicted, graded)
 

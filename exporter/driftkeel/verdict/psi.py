@@ -1,6 +1,7 @@
 """The verdict on the predictions' distribution."""
 
 from dataclasses import replace
+from math import fsum
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import MISSING_CELL
+from driftkeel.summaries.names import OTHER
 from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.verdict.signals import Bin, PsiSignal, Reason, Rules, State
 from driftkeel.verdict.wording import bin_names, counted, listed
@@ -67,11 +69,19 @@ def bins_of(comparison: Comparison, epsilon: float) -> tuple[Bin, ...]:
     """The bins that have rows on either side, in order."""
     columns = (*comparison.shares, comparison.terms(epsilon))
     named = zip(bin_names(comparison), *(column.tolist() for column in columns), strict=True)
-    return tuple(
+    bins = [
         Bin(name, before, now, psi, unseen=bool(comparison.classes) and not before and at != MISSING_CELL)
         for at, (name, before, now, psi) in enumerate(named)
         if before or now
-    )
+    ]
+    # A value that occurs once may be an id that has slipped into the column.
+    nameless = {
+        part for part in bins if part.unseen and (part.current * comparison.current.rows < 1.5 or part.name == OTHER)
+    }
+    if not nameless:
+        return tuple(bins)
+    other = Bin(OTHER, 0.0, fsum(part.current for part in nameless), fsum(part.psi for part in nameless), unseen=True)
+    return (*(part for part in bins if part not in nameless), other)
 
 
 def _no_class_in_common(comparison: Comparison) -> str | None:

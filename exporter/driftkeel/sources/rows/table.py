@@ -178,7 +178,8 @@ class Table(ABC):
         if self.kind(column) is None:
             names = [name for name in self.kinds if name.strip()][:12]
             # Where a file has no header, its first row stands in for one, and rows are never shown.
-            is_header = set(self.kinds.values()) != {Kind.TEXT} or any(find_column(name, names) for name in USUAL_NAMES)
+            usual = any(find_column(name, names) for name in USUAL_NAMES)
+            is_header = set(self.kinds.values()) != {Kind.TEXT} or (usual and not any(n[0].isdigit() for n in names))
             shown = f" (it has {', '.join(name[:40] for name in names)})" * is_header
             batches = ", or if each file is one batch, set dated_by: file" * (
                 setting == "columns.time" and bool(self.pieces)
