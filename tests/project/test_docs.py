@@ -42,7 +42,7 @@ def test_each_example_config_loads_and_suits_the_schema(tmp_path, text):
 def test_every_config_key_is_documented():
     schema = config_schema()
     keys = {key for section in (schema, *schema["$defs"].values()) for key in section.get("properties", ())}
-    assert not {key for key in keys if not re.search(rf"[`. {{]{key}[`:.]", MANUAL)}
+    assert not {key for key in keys if not re.search(rf"[`. {{]{key}[`:.,}}]", MANUAL)}
 
 
 def test_the_metric_reference_is_current():

@@ -66,7 +66,8 @@ def mariadb():
     server = debian_program("mariadbd", "/usr/sbin/mariadbd", package="mariadb-server")
     port = free_port()
     with _home() as (folder, options):
-        shared = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
+        # A starting server deletes the temporary tables that it finds, those of other servers too.
+        shared = ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}", "--innodb-log-file-size=8M"]
         create = ["mariadb-install-db", *shared, "--auth-root-authentication-method=normal", "--skip-name-resolve"]
         subprocess.run(create, check=True, capture_output=True, **options)
         own = [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket", "--default-time-zone=+09:00"]
