@@ -150,3 +150,19 @@ def test_a_first_row_that_looks_a_little_like_a_header_is_not_shown(folder):
     (folder / "predictions.csv").write_text("customer-7,2026-10-27,0.4,label\n" * 3)
     (verdict,) = check(folder)
     assert (verdict.psi.state, "customer" in verdict.explanation) == ("error", False)
+
+
+def test_each_new_category_of_a_feature_is_a_bin(folder):
+    write_held_out(folder, plan=np.tile(["basic", "pro"], 1500))
+    write_csv(folder / "predictions.csv", time=TIMES, score=SCORES, plan=np.tile(["basic", "pro", "max", "team"], 500))
+    expected = library.psi({"basic": 1, "pro": 1}, {"basic": 1, "pro": 1, "max": 1, "team": 1})
+    assert check(folder, features=["plan"])[0].insight.features[0].psi == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("time", "hours_ago"),
+    [("2026-10-28 00:00:00 +0100 CET", 1), ("2026-10-25 02:00:00 CEST", 72), ("Sun Oct 25 02:00:00 CET 2026", 71)],
+)
+def test_the_models_zone_gives_its_abbreviations_their_meaning(folder, time, hours_ago):
+    (folder / "predictions.csv").write_text(f"time,score\n{time},0.4\n")
+    assert check(folder, timezone="Europe/Berlin")[0].psi.newest == NOW - hours_ago * 3600

@@ -75,7 +75,8 @@ def test_one_bad_column_stops_nothing_else(tmp_path, where):
 def test_ids_in_a_categorical_feature_are_never_named(tmp_path):
     baseline = Baseline.from_predictions([0.5] * 9, features={"plan": ["basic"] * 9})
     write(tmp_path / "predictions.csv", [row | {"plan": f"customer {row['id']}"} for row in scored(20)])
-    assert read(tmp_path, baseline=baseline, features=["plan"]).predictions.features["plan"].names == ("(other)",)
+    names = read(tmp_path, baseline=baseline, features=["plan"]).predictions.features["plan"].names
+    assert set() < set(names) <= {f"(other) {slot}" for slot in range(256)}
 
 
 def test_classes_are_counted_under_one_spelling(tmp_path):

@@ -26,7 +26,7 @@ class PredictionSummary:
     # The share of the window for which the source has data at all.
     coverage: float = 1.0
     newest: float | None = None
-    # On each baseline feature's grid, or by its names, with all other values under `OTHER`.
+    # On each baseline feature's grid, or by its names, with all other values under names that begin with `OTHER`.
     features: Mapping[str, Counts | Failure] = field(default_factory=dict)
     # `output` again, for each segment and each of its values that the baseline knows.
     segments: Mapping[str, Mapping[str, Counts] | Failure] = field(default_factory=dict)

@@ -1,9 +1,10 @@
 """The tabulations that some models' summaries need, and the tallies that their cells become."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.names import MISSING, OTHER
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.tally import Counts, Losses, Tally
+
+_NEW_CATEGORIES = 256
 
 _Decoder = Callable[["Member", Cells], Iterable[tuple[Part, Tally]]]
 
@@ -161,6 +164,11 @@ def _among(text: str, names: Iterable[str]) -> str:
     return f"CASE WHEN {kept} THEN {text} ELSE {value(OTHER)} END"
 
 
+def _stand_in(category: str, known: Collection[str]) -> str:
+    """A new category has a bin of its own, under a name that gives no id away, unless the baseline folded some too."""
+    return OTHER if OTHER in known else f"{OTHER} {crc32(category.encode(errors='replace')) % _NEW_CATEGORIES}"
+
+
 def _or_zero(sums: Array) -> Array:
     missing = np.isnan(sums)
     return np.where(missing, 0, sums) if missing.any() else sums
@@ -195,7 +203,7 @@ def _feature(name: str, member: Member, cells: Cells) -> Iterator[tuple[Part, Ta
     if expected.grid is None:
         known = {MISSING, *expected.counts.names}
         spelled = cells.spelled_as("category", known).names["category"]
-        names = [category if category in known else OTHER for category in spelled]
+        names = [category if category in known else _stand_in(category, known) for category in spelled]
         yield (FEATURE, name), _named(cells, cells["category"], names)
         return
     numbers, sums = cells["binned"], cells["sum"]

@@ -7,7 +7,7 @@ from driftkeel.config.rows import RowSource
 from driftkeel.sources.rows.columns import STORED_AS, UNREADABLE, finite, parsed_or_flagged, read_as
 from driftkeel.sources.rows.sql import DUCKDB, value, values
 from driftkeel.sources.rows.table import Field, Kind, Role
-from driftkeel.sources.rows.times import from_local, zone_offset
+from driftkeel.sources.rows.times import from_local, named_offsets, zone_offset
 
 _ORNAMENTS = r"[\s\x{a0}\x{202f}\x{2009}'\x{2019}$€£¥%]"
 _GROUPED = {",": r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", ".": r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"}
@@ -136,7 +136,9 @@ def _ornate(text: str, zone: str, day_first: bool | None) -> str:
     """A date in any common order, then perhaps a clock and an offset."""
     compact = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
     spaced = rf"regexp_replace(trim(replace({text}, chr(8239), ' ')), '{compact}', '\1-\2-\3 \4:\5:\6')"
-    pattern = f"^(.*?)(?:{_CLOCK}(?:{_ZONE})?( \\d{{4}})?)?$"
+    for name, ahead_by in named_offsets(zone).items():
+        spaced = rf"regexp_replace({spaced}, '(:[\d.,]+(?: ?[AP]M)?) {name}\b', '\1 {ahead_by}')"
+    pattern = f"^(.*?)(?:{_CLOCK}(?:{_ZONE}(?: [A-Z]{{3,5}})?)?( \\d{{4}})?)?$"
     parts = f"regexp_extract({spaced}, '{pattern}', ['day', 'h', 'm', 's', 'half', 'zone', 'year'])"
     words = rf"regexp_replace(v.day || v.year, '{_WEEKDAY_OR_ORDINAL}', '\1', 'g')"
     date = rf"trim(regexp_replace({words}, '[-/., ]+', ' ', 'g'))"

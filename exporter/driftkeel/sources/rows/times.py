@@ -42,6 +42,16 @@ def zone_offset(local: str, zone: str) -> str:
     return f"({steps(local, *_clock_changes(zone))})"
 
 
+def named_offsets(zone: str) -> dict[str, str]:
+    """What the zone calls its winter and summer time. Alone, such a name is ambiguous.
+
+    >>> named_offsets("Europe/Berlin")
+    {'CET': '+0100', 'CEST': '+0200'}
+    """
+    seasons = () if zone == "UTC" else (datetime(2026, month, 1, tzinfo=ZoneInfo(zone)) for month in (1, 7))
+    return {f"{day:%Z}": f"{day:%z}" for day in seasons if f"{day:%Z}".isalpha()}
+
+
 def from_local(local: str, zone: str) -> str:
     return local if zone == "UTC" else f"({local} - {zone_offset(local, zone)})"
 
