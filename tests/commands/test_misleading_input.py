@@ -166,3 +166,15 @@ def test_each_new_category_of_a_feature_is_a_bin(folder):
 def test_the_models_zone_gives_its_abbreviations_their_meaning(folder, time, hours_ago):
     (folder / "predictions.csv").write_text(f"time,score\n{time},0.4\n")
     assert check(folder, timezone="Europe/Berlin")[0].psi.newest == NOW - hours_ago * 3600
+
+
+@pytest.mark.parametrize("leaves", [1, 3, 20])
+@pytest.mark.parametrize(("before", "now"), [(17, 6), (17, 3), (4, 17)])
+def test_a_trees_scores_may_be_rounded_on_either_side(folder, leaves, before, now):
+    random = np.random.default_rng(leaves)
+    scores = random.choice(random.uniform(0.05, 0.95, leaves), 2000)
+    labels = (random.random(2000) < scores).astype(int)
+    write_csv(folder / "baseline.csv", score=scores.round(before), label=labels)
+    write_csv(folder / "predictions.csv", time=TIMES, score=scores.round(now), label=labels)
+    (verdict,) = check(folder)
+    assert (verdict.psi.score, verdict.outcome.state, verdict.broken_input) == (pytest.approx(0), "stable", None)

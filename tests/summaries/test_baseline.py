@@ -162,3 +162,9 @@ def test_arguments_as_a_training_script_has_them(time):
 def test_a_name_that_is_not_text_is_refused():
     with pytest.raises(DataError):
         Baseline.from_json(KINDS["shares"].to_json().replace('"a"', '"\\ud800"'))
+
+
+@pytest.mark.parametrize("time", ["9999-12-31T23:59:59-23:00", "0001-01-01T00:00:00+23:00"])
+def test_a_time_off_the_calendar_is_refused(time):
+    with pytest.raises(DataError, match="effective_from must lie between"):
+        Baseline.from_json(json.dumps(json.loads(FULL.to_json()) | {"effective_from": time}))

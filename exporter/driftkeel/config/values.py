@@ -71,8 +71,8 @@ def parse_time(value: object) -> float:
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise ValueError(f'"{text}" is not a time; try 2026-10-28T00:00:00Z') from None
-    if moment.year < 1970:
-        raise ValueError(f'"{text}" is before 1970; check its year')
+    if not 1970 <= moment.year < 9999:
+        raise ValueError(f'"{text}" is before 1970 or too far ahead; check its year')
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 

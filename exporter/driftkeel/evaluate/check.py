@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 
+from driftkeel import limits
 from driftkeel.config.loading import load_config
 from driftkeel.config.root import Config
 from driftkeel.config.values import parse_time
@@ -16,7 +17,6 @@ from driftkeel.evaluate.evaluator import Evaluator, Group, Resolve, as_configure
 from driftkeel.verdict.result import Verdict
 
 _GROUPS_AT_ONCE = 8
-_YEAR_10000 = 253402300800
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def check(config_path: str | os.PathLike[str], at: datetime | str | float | None
 
 def check_config(config: Config, at: float | None) -> Report:
     now = time.time() if at is None else float(at)
-    if not 0 <= now < _YEAR_10000:
+    if not 0 <= now < limits.LATEST_TIME:
         raise ConfigError(f"at: {at} is not a time in seconds since 1970")
 
     def evaluate(group: Group) -> list[Verdict]:

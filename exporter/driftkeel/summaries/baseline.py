@@ -11,6 +11,8 @@ from typing import Literal, TypeVar
 
 from numpy.typing import ArrayLike
 
+from driftkeel import limits
+from driftkeel.errors import DataError
 from driftkeel.summaries.distribution import Coded, Distribution
 from driftkeel.summaries.outcomes import BaselineOutcomes
 from driftkeel.summaries.tally import Counts, Losses, Tally
@@ -174,7 +176,9 @@ def _weighted(baseline: Baseline, share: float) -> Baseline:
 
 def seconds_of(time: date | str | float) -> float:
     """Seconds since 1970, of a time that is in UTC unless it says otherwise."""
-    if isinstance(time, Real):
-        return float(time)
-    moment = datetime.fromisoformat(str(time))
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    if not isinstance(time, Real):
+        moment = datetime.fromisoformat(str(time))
+        return seconds_of(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    if not 0 <= float(time) < limits.LATEST_TIME:
+        raise DataError("effective_from must lie between the years 1970 and 9999; a number counts seconds")
+    return float(time)

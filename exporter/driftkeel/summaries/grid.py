@@ -14,6 +14,8 @@ _FEW_EDGES = 64
 _FEWEST_TIED_ROWS = 5
 # Wider than float32's rounding, so that 0.3 falls in the same cell from a CSV file and from a REAL column.
 TOLERANCE = 1.2e-7
+# A log may keep only three decimals of a value that many rows share. They must all stay in its bin.
+_ROUNDING = 5.01e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Grid:
         ordered = np.sort(values[~np.isnan(values)])
         if not ordered.size:
             return cls(np.zeros(0), np.zeros(0))
-        cuts = np.unique(_edges_at(ordered, np.arange(1, bins) / bins, tied_share=1 / bins))
+        cuts = np.unique(_edges_at(ordered, np.arange(1, bins) / bins, tied_share=1 / bins, rounding=_ROUNDING))
         finer = np.asarray(levels, np.float64)
         fine = _edges_at(ordered, finer, tied_share=1 / max(finer.size, 1))
         return cls(np.unique(np.concatenate([cuts, fine, np.asarray(landmarks, np.float64)])), cuts)
@@ -55,7 +57,7 @@ class Grid:
         return cells.astype(np.int64)
 
 
-def _edges_at(ordered: Floats, levels: Floats, tied_share: float) -> Floats:
+def _edges_at(ordered: Floats, levels: Floats, tied_share: float, rounding: float = 0.0) -> Floats:
     """Linearly interpolated quantiles, with a second edge just below each one that many rows share."""
     position = levels * (ordered.size - 1)
     below = ordered[position.astype(np.int64)]
@@ -63,6 +65,8 @@ def _edges_at(ordered: Floats, levels: Floats, tied_share: float) -> Floats:
     first, after = np.searchsorted(ordered, quantiles), np.searchsorted(ordered, quantiles, side="right")
     padded = np.concatenate([[-np.inf], ordered, [np.inf]])
     slack = np.maximum(np.abs(quantiles) * TOLERANCE, 1e-30)
+    roundable = (after - first >= _FEWEST_TIED_ROWS) & (np.abs(quantiles.round(2) - quantiles) > slack)
+    slack = np.maximum(slack, roundable * np.minimum(rounding, np.abs(quantiles) / 2))
     upper = quantiles + np.where(after > first, np.minimum(slack, (padded[after + 1] - quantiles) / 2), 0)
     lower = quantiles - np.minimum(slack, (quantiles - padded[first]) / 2)
     tied = after - first >= max(_FEWEST_TIED_ROWS, ordered.size * tied_share)

@@ -90,7 +90,8 @@ def _constant_output(reference: Distribution, counts: Counts, window: Window) ->
         # The outer cells are unbounded, so scores may fill one and still vary.
         if cell in (MISSING_CELL + 1, reference.grid.size - 1) and not np.allclose(means, means[0], rtol=1e-6):
             return
-        usual, value = _share(reference.counts, reference.counts.cells == cell), f"{np.median(means):.3g}"
+        bins = reference.grid.bin_of_cell
+        usual, value = _share(reference.counts, bins[reference.counts.cells] == bins[cell]), f"{np.median(means):.3g}"
     if usual < 0.9:
         yield from _stretches(
             Breakage.CONSTANT_OUTPUT,
