@@ -67,8 +67,13 @@ groups:
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=5
 
   # A week's window goes on reading stable for days after its feed has broken.
+  # Traffic that was just as low a week ago is a weekend.
   - alert: ModelInputBroken
-    expr: model:driftkeel_info:last_known and on (model, version) driftkeel_input_broken == 1
+    expr: |
+      model:driftkeel_info:last_known and on (model, version) (
+        driftkeel_input_broken == 1
+        unless on (model, cause) max_over_time(driftkeel_input_broken{cause="traffic_collapse"}[12h] offset 162h)
+      )
     for: 30m
     keep_firing_for: 5m
     labels: *warning

@@ -280,3 +280,13 @@ def test_the_text_of_pages():
 def test_rules_use_only_declared_metrics():
     text = "".join(path.read_text() for path in RULES)
     assert set(re.findall(r"(?<![:\w])driftkeel_\w+(?![:\w(])", text)) <= CATALOG.keys()
+
+
+@pytest.mark.parametrize(
+    ("cause", "again"), [("traffic_collapse", {}), ("missing_values", {"ModelInputBroken": "firing"})]
+)
+def test_only_the_first_quiet_weekend_looks_broken(expect, cause, again):
+    week = 7 * 24 * 60
+    always = f"1x{week + 60}"
+    broken = of_churn("driftkeel_input_broken", f"1x59 stale _x{week - 61} 1x59", cause=cause)
+    expect([*exporter(always, always), info(always), broken], {50: {"ModelInputBroken": "firing"}, week + 50: again})

@@ -7,7 +7,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import driftkeel as library
+from driftkeel.config.loading import load_config
 from driftkeel.errors import ConfigError
+from driftkeel.evaluate.evaluator import Evaluator
 from driftkeel.summaries.window import iso_time
 from tests.support.command import driftkeel
 from tests.support.logs import write_config, write_csv, write_held_out
@@ -178,3 +180,14 @@ def test_a_trees_scores_may_be_rounded_on_either_side(folder, leaves, before, no
     write_csv(folder / "predictions.csv", time=TIMES, score=scores.round(now), label=labels)
     (verdict,) = check(folder)
     assert (verdict.psi.score, verdict.outcome.state, verdict.broken_input) == (pytest.approx(0), "stable", None)
+
+
+def test_a_label_column_that_vanishes_is_an_error_and_not_a_model_without_labels(tmp_path):
+    write_held_out(tmp_path)
+    scores, labels = calibrated(np.random.default_rng(1), 2000)
+    evaluator, states = Evaluator(load_config(write_config(tmp_path))), []
+    for columns in ({"label": labels}, {}, {"label": labels}):
+        write_csv(tmp_path / "predictions.csv", time=spread_over(2000), score=scores, **columns)
+        states += [verdict.outcome.state for verdict in evaluator.evaluate(NOW)]
+    evaluator.close()
+    assert states == ["stable", "error", "stable"]

@@ -15,7 +15,7 @@ from driftkeel.evaluate.versions import told_apart
 from driftkeel.sources.choice import ReaderChoice, readers_for
 from driftkeel.sources.reader import Ask, Reader
 from driftkeel.summaries.baseline import Baseline
-from driftkeel.summaries.readings import Failure, Reading
+from driftkeel.summaries.readings import Failure, OutcomeSummary, Reading
 from driftkeel.verdict.judge import unjudged
 from driftkeel.verdict.memo import Memo
 from driftkeel.verdict.result import Verdict
@@ -80,6 +80,7 @@ class Group:
         self._baselines = ConfiguredBaselines(folder)
         self._resolve = resolve
         self._memo = Memo()
+        self._had_labels: set[str] = set()
 
     def evaluate(self, now: float, insight: bool = True) -> list[Verdict]:
         """Never raises. One thread at a time."""
@@ -137,6 +138,13 @@ class Group:
             return [Reading(failure, failure if ask.model.outcomes else None) for ask in asks]
 
     def _judge(self, ask: Ask, reading: Reading, notes: list[str], insight: bool) -> Verdict:
+        # No setting asks for a label column among the predictions, so only memory can tell that one has gone.
+        if isinstance(reading.outcomes, OutcomeSummary):
+            self._had_labels.add(ask.name)
+        elif reading.outcomes is None and ask.name in self._had_labels and ask.baseline.outcomes:
+            reading = replace(
+                reading, outcomes=Failure("the labels are gone; restore them, or reload if that is meant")
+            )
         try:
             verdict = self._memo.judge(ask.name, ask.baseline, reading, rules_for(ask.model), ask.now, insight)
         except Exception as error:  # noqa: BLE001
