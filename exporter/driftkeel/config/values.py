@@ -46,7 +46,7 @@ def parse_duration(value: object) -> float:
     >>> parse_duration("1h30m")
     5400.0
     """
-    text = str(value).strip()
+    text = "" if value is None else str(value).strip()
     if text == "0":
         return 0.0
     if not re.fullmatch(f"(?:{_DURATION_PART})+", text):
@@ -64,7 +64,7 @@ def parse_time(value: object) -> float:
     >>> parse_time("1970-01-02T00:00:00Z"), parse_time("1793145600")
     (86400.0, 1793145600.0)
     """
-    text = str(value).strip()
+    text = "" if value is None else str(value).strip()
     if re.fullmatch(r"\d{9,10}(\.\d+)?", text):
         return float(text)
     try:

@@ -75,7 +75,7 @@ def decode(content: str | bytes) -> Baseline:
         raise DataError("not a baseline; write one with `driftkeel baseline` or Baseline.from_predictions")
     if document.get("format_version") != FORMAT_VERSION:
         raise DataError(
-            f"the baseline has format version {document.get('format_version')!s:.20}, "
+            f"the baseline has format version {document.get('format_version')!r:.20}, "
             f"and this release reads {FORMAT_VERSION}; upgrade driftkeel"
         )
     try:
@@ -107,6 +107,7 @@ def _baseline(document: dict[str, Any]) -> Baseline:
     task, version, since = document["task"], document["version"], document["effective_from"]
     scores, classes = (None if document[key] is None else _distribution(document[key]) for key in ("scores", "classes"))
     output = scores or classes
+    _require(np.isfinite(float(document["score_spread"])), "its spread is not a number")
     _require(task in _LOSS_KINDS, "its task is unknown")
     if output is None or (task == "multiclass") != (output.grid is None) or (classes and classes.grid):
         raise ValueError("its predictions do not suit its task")
