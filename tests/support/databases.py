@@ -68,7 +68,8 @@ def mariadb():
     with _home() as (folder, options):
         # A starting server deletes the temporary tables that it finds, those of other servers too.
         shared = ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}", "--innodb-log-file-size=8M"]
-        create = ["mariadb-install-db", *shared, "--auth-root-authentication-method=normal", "--skip-name-resolve"]
+        installer = debian_program("mariadb-install-db", package="mariadb-server")
+        create = [installer, *shared, "--auth-root-authentication-method=normal", "--skip-name-resolve"]
         subprocess.run(create, check=True, capture_output=True, **options)
         own = [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket", "--default-time-zone=+09:00"]
         address = f"mariadb://root@127.0.0.1:{port}/test"
