@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from driftkeel.config.model import BaselineSource, Model
 from driftkeel.errors import DataError
+from driftkeel.stamp import Stamp
 from driftkeel.summaries.baseline import Baseline
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ class ConfiguredBaselines:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._rows: RowBaselines | None = None
-        self._saved: dict[Path, tuple[tuple[int, ...], Baseline]] = {}
+        self._saved: dict[Path, tuple[Stamp, Baseline]] = {}
         # Callers cache by a baseline's object, so one that has not changed must stay the same object.
         self._finished: dict[tuple[str, int], tuple[Baseline | None, Baseline]] = {}
 
@@ -52,12 +53,11 @@ class ConfiguredBaselines:
 
     def _read_saved(self, path: Path) -> Baseline:
         try:
-            status = path.stat()
+            stamp = Stamp.of(path)
         except OSError as error:
             raise DataError(f"{path}: {error.strerror}") from None
-        signature = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        if path not in self._saved or self._saved[path][0] != signature:
-            self._saved[path] = signature, Baseline.load(path)
+        if path not in self._saved or self._saved[path][0] != stamp:
+            self._saved[path] = stamp, Baseline.load(path)
         return self._saved[path][1]
 
 

@@ -6,23 +6,21 @@ from pathlib import Path
 from driftkeel.config.loading import load_config
 from driftkeel.errors import DriftkeelError
 from driftkeel.service.exporter import Exporter
+from driftkeel.stamp import Stamp
 
 log = logging.getLogger(__name__)
 
-Signature = tuple[int, ...] | None
 
-
-def signature_of(path: Path) -> Signature:
+def signature_of(path: Path) -> Stamp | None:
     """Changes when the file does, also behind a symbolic link, as Kubernetes mounts it."""
     try:
-        status = path.stat()
+        return Stamp.of(path)
     except OSError:
         return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class Reloader:
-    def __init__(self, path: Path, loaded: Signature, exporter: Exporter) -> None:
+    def __init__(self, path: Path, loaded: Stamp | None, exporter: Exporter) -> None:
         self._path = path
         self._exporter = exporter
         self._loaded = self._last_seen = loaded

@@ -11,7 +11,7 @@ from driftkeel.errors import DataError
 from driftkeel.sources.rows.files import FileTable
 from driftkeel.sources.rows.held_out import HeldOutRows
 from driftkeel.sources.rows.tables import Tables
-from driftkeel.sources.rows.text_file import Stamp
+from driftkeel.stamp import Stamp
 from driftkeel.summaries.baseline import Baseline
 
 T = TypeVar("T")

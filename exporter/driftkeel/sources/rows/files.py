@@ -15,8 +15,8 @@ from driftkeel.sources.rows.local import Local
 from driftkeel.sources.rows.parquet_shelf import ParquetShelf
 from driftkeel.sources.rows.sql import listed
 from driftkeel.sources.rows.table import Field, Piece, Slice, Table, tolerate
-from driftkeel.sources.rows.text_file import Stamp
 from driftkeel.sources.rows.text_shelf import TextShelf
+from driftkeel.stamp import Stamp
 
 _PARQUET_MAGIC = b"PAR1"
 _ZIP_MAGIC = b"PK\x03\x04"

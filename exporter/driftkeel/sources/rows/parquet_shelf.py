@@ -14,8 +14,8 @@ from driftkeel.sources.rows.shelf import ROWS_PER_FILE, by_file, piece_from, tim
 from driftkeel.sources.rows.spellings import lacking, numeric_time, written
 from driftkeel.sources.rows.sql import DUCKDB, listed, number, values
 from driftkeel.sources.rows.table import FILE_TIME, ORDER, Field, Kind, Piece, Role, Slice, find_column
-from driftkeel.sources.rows.text_file import Stamp
 from driftkeel.sources.rows.times import TimeColumn, in_spans
+from driftkeel.stamp import Stamp
 
 Schema = tuple[tuple[str, Kind], ...]
 

@@ -6,11 +6,12 @@ import io
 import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
 from driftkeel.errors import DataError
 from driftkeel.sources.rows.layout import Csv, Json, Layout, find_layout
 from driftkeel.sources.rows.table import Field
+from driftkeel.stamp import Stamp
 
 GZIP_MAGIC = b"\x1f\x8b"
 
@@ -21,20 +22,6 @@ _LONGEST_ARRAY = 50_000_000
 # Logs shrink about tenfold. What shrinks far more would only fill the scratch folder.
 _MOST_SHRINKING = 200
 _HARMLESS_BYTES = 64 * _BLOCK
-
-
-class Stamp(NamedTuple):
-    """It differs once a file has changed."""
-
-    size: int
-    inode: int
-    modified: float
-    changed: int
-
-    @classmethod
-    def of(cls, path: Path) -> "Stamp":
-        status = path.stat()
-        return cls(status.st_size, status.st_ino, status.st_mtime, status.st_ctime_ns)
 
 
 class TextFile:

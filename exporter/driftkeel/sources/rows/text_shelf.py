@@ -10,7 +10,8 @@ from driftkeel.sources.rows.layout import Layout
 from driftkeel.sources.rows.local import Local
 from driftkeel.sources.rows.parsed_lines import Lines, ParsedLines
 from driftkeel.sources.rows.table import FILE_TIME, Field, Kind, Piece, Slice
-from driftkeel.sources.rows.text_file import Stamp, TextFile
+from driftkeel.sources.rows.text_file import TextFile
+from driftkeel.stamp import Stamp
 
 _MOST_APPENDS = 2000
 _FEW_ROWS = 10_000
