@@ -8,6 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from driftkeel.verdict.wording import printable
+
 _STATE_STYLES = {"stable": "green", "watch": "yellow", "drift": "bold red", "insufficient": "dim", "error": "magenta"}
 _PIPE_WIDTH = 10_000
 
@@ -22,7 +24,7 @@ def console(stderr: bool = False) -> Console:
 
 def plain(text: str, style: str = "") -> Text:
     """Text without the control characters that could move the cursor."""
-    return Text("".join(letter if letter.isprintable() else " " for letter in text), style)
+    return Text(printable(text), style)
 
 
 def state_text(state: str) -> Text:

@@ -25,6 +25,11 @@ def figure(value: float | None, spec: str) -> str:
     return "-" if value is None else format(value, spec)
 
 
+def printable(text: str) -> str:
+    """Text with a space for each control character."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def counted(amount: float, noun: str) -> str:
     return f"{amount:,.0f} {noun}{'' if round(amount) == 1 else 's'}"
 

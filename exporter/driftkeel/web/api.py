@@ -17,6 +17,7 @@ from driftkeel.store.history import History, Kept
 from driftkeel.store.request import Stage
 from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.window import iso_time
+from driftkeel.verdict.wording import printable
 from driftkeel.web.bearer import require_bearer
 from driftkeel.web.bodies import body, parsed
 
@@ -90,7 +91,7 @@ class Api:
     def result(self, request_id: str) -> ResponseReturnValue:
         report, desk = parsed(_Report, RESULT_BYTES), self._exporter.desk
         found = next((r for r in desk.requests() if r.id == request_id), None) or abort(404, "no such request")
-        detail = "".join(c if c.isprintable() else " " for c in (report.detail or "")[:DETAIL_CHARACTERS])
+        detail = printable((report.detail or "")[:DETAIL_CHARACTERS])
         ended = desk.report(found, Stage(report.status), detail, time.time())
         self._exporter.show([ended.model])
         return request_json(ended)
