@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftkeel.training.logistic import LogisticRegression, sigmoid
+from driftkeel.stats.odds import sigmoid
+from driftkeel.training.logistic import LogisticRegression
 from driftkeel.training.scenarios import Stream
 
 

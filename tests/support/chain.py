@@ -12,7 +12,7 @@ import yaml
 
 from driftkeel import Baseline
 from driftkeel.bundle.local import write_local_stack
-from driftkeel.training.logistic import sigmoid
+from driftkeel.stats.odds import sigmoid
 from driftkeel.training.saved_model import load_model
 from tests.support.alerting import Inbox, alertmanager, silence
 from tests.support.command import DRIFTKEEL, Exposition

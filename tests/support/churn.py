@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from driftkeel import Baseline
+from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.window import iso_time
-from driftkeel.training.logistic import sigmoid
 
 TOKEN = "a-token-for-tests"
 AUTHORIZED = {"Authorization": f"Bearer {TOKEN}"}

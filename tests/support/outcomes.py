@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from driftkeel import Baseline
+from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.outcomes import Graded, LossKind
 from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.window import Window
-from driftkeel.training.logistic import sigmoid
 from driftkeel.verdict.outcome import judge_outcomes
 from driftkeel.verdict.signals import Rules
 

@@ -3,10 +3,11 @@ import pytest
 from sklearn import linear_model
 from sklearn.neighbors import KNeighborsClassifier
 
+from driftkeel.stats.odds import sigmoid
 from driftkeel.training.candidate import Promotion, Rejection, train
 from driftkeel.training.cross_fit import CrossFit
 from driftkeel.training.estimator import Labeled
-from driftkeel.training.logistic import LogisticRegression, sigmoid
+from driftkeel.training.logistic import LogisticRegression
 
 
 def drawn(weights, features=3, held=1):

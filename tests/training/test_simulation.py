@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from driftkeel import simulate
 from driftkeel.errors import ConfigError, DataError
-from driftkeel.training.logistic import sigmoid
+from driftkeel.stats.odds import sigmoid
 from driftkeel.training.scenarios import concept_drift
 from driftkeel.training.simulation import POLICIES, Simulation
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftkeel.stats.odds import logit, sigmoid
 from driftkeel.stats.quality import Ranking
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.outcomes import CLIP
 
 _KNOT_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 _PRIOR_PRECISION = 0.1
@@ -22,7 +22,7 @@ class Calibration:
     @classmethod
     def fit(cls, held_out: Ranking) -> "Calibration":
         """The simplest of no correction, a line and a bent line that the held-out rows support."""
-        odds = _log_odds(held_out.scores)
+        odds = logit(held_out.scores)
         knots = np.interp(_KNOT_LEVELS, np.cumsum(held_out.rows) / held_out.rows.sum(), odds)
         basis = _basis(odds, knots)
         fits = [_maximum_likelihood(basis[:, :size], odds, held_out) for size in (2, basis.shape[1])]
@@ -31,24 +31,15 @@ class Calibration:
 
     def expected(self, scores: Floats, rows: Floats) -> Ranking:
         """The positives to expect of these score cells, if scores still mean what they did."""
-        odds = _log_odds(scores)
+        odds = logit(scores)
         if self.coefficients.size:
             odds = odds + _basis(odds, self.knots)[:, : self.coefficients.size] @ self.coefficients
-        return Ranking(scores, rows, rows * _chance(odds))
+        return Ranking(scores, rows, rows * sigmoid(odds))
 
 
 def _price(parameters: int) -> float:
     """The log likelihood that a correction must gain. Noise alone gains half a unit for each parameter."""
     return 2.5 + 0.75 * parameters if parameters else 0.0
-
-
-def _log_odds(scores: Floats) -> Floats:
-    clipped = np.clip(scores, CLIP, 1 - CLIP)
-    return np.log(clipped / (1 - clipped))
-
-
-def _chance(log_odds: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 def _basis(odds: Floats, knots: Floats) -> Floats:
@@ -66,7 +57,7 @@ def _maximum_likelihood(basis: Floats, odds: Floats, held_out: Ranking) -> tuple
     coefficients = np.zeros(basis.shape[1])
     start = best = likelihood(coefficients)
     for _ in range(30):
-        chance = _chance(odds + basis @ coefficients)
+        chance = sigmoid(odds + basis @ coefficients)
         gradient = basis.T @ (held_out.positives - held_out.rows * chance) - _PRIOR_PRECISION * coefficients
         curvature = (basis.T * (held_out.rows * chance * (1 - chance))) @ basis
         curvature += _PRIOR_PRECISION * np.eye(coefficients.size)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from driftkeel.stats.odds import logit
 from driftkeel.stats.sequential import Table
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.tally import Losses
@@ -100,8 +101,7 @@ class History:
         """Strata of a binary model's score, with the label as the level. Scores that merely move change nothing."""
         rows = self._cell_rows.reshape(-1, 2).sum(axis=1)
         scores = np.bincount(self.cells >> 1, self.score_sums, rows.size) / np.maximum(rows, 1e-300)
-        scores = np.clip(scores, _SUREST_SCORE, 1 - _SUREST_SCORE)
-        odds = np.log(scores / (1 - scores))
+        odds = logit(scores, _SUREST_SCORE)
         low, high = _quantiles(odds, rows, np.array([0.005, 0.995]))
         odds = np.clip(odds, low, high)
         strata = np.minimum((odds - low) / (high - low + 1e-9) * _STRATA, _STRATA - 1).astype(np.int64)

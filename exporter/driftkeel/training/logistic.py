@@ -5,14 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.arrays import Floats, Ints
 
 _CLIP = 5.0
 _MOST_STEPS = 50
-
-
-def sigmoid(log_odds: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 @dataclass(eq=False)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.arrays import Floats, Ints
-from driftkeel.training.logistic import sigmoid
 
 REFERENCE_ROWS = 400
 BATCH_ROWS = 200

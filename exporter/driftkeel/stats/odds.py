@@ -1,0 +1,16 @@
+"""Between probabilities and log odds."""
+
+import numpy as np
+
+from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.outcomes import CLIP
+
+
+def sigmoid(log_odds: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
+def logit(probabilities: Floats, clip: float = CLIP) -> Floats:
+    """The log odds, of probabilities kept at least `clip` away from 0 and 1."""
+    clipped = np.clip(probabilities, clip, 1 - clip)
+    return np.log(clipped / (1 - clipped))
