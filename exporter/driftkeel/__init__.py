@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from driftkeel.baselines.baseline import Baseline
     from driftkeel.evaluate.check import check
+    from driftkeel.simulation.simulate import simulate
     from driftkeel.stats.psi import psi
-    from driftkeel.summaries.baseline import Baseline
-    from driftkeel.training.simulation import simulate
 
 __version__ = "0.1.0"
 __all__ = ["Baseline", "check", "psi", "simulate"]
 
 _HOMES = {
-    "Baseline": "summaries.baseline",
+    "Baseline": "baselines.baseline",
     "check": "evaluate.check",
     "psi": "stats.psi",
-    "simulate": "training.simulation",
+    "simulate": "simulation.simulate",
 }
 
 

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from driftkeel import __version__
 from driftkeel.summaries.window import iso_time
-from driftkeel.verdict.wording import counted, figure, percent
+from driftkeel.wording import counted, figure, percent
 
 
 def render_page(template: str, **values: object) -> str:

@@ -7,12 +7,12 @@ import pytest
 import yaml
 
 from driftkeel.bundle.shipped import shipped
-from driftkeel.metrics.catalog import CATALOG
+from driftkeel.insight.insight import Cause
+from driftkeel.signals.signal import Reason
 from driftkeel.store.request import Hold, Stage
-from driftkeel.verdict.insight import Cause
-from driftkeel.verdict.signals import Reason
 from grafana.generator import vocabulary
 from grafana.generator.files import dashboard_files
+from tests.support.catalog import CATALOG
 from tests.support.dashboards import DASHBOARDS, data_panels
 
 RULES = [

@@ -15,8 +15,8 @@ from aiosmtpd.controller import Controller
 
 from driftkeel.bundle.local import write_local_stack
 from driftkeel.bundle.shipped import as_yaml, shipped
-from tests.support.alerting import Inbox, alertmanager, silence
-from tests.support.servers import free_port, wait_for
+from tests.support.services.alerting import Inbox, alertmanager, silence
+from tests.support.services.servers import free_port, wait_for
 
 pytestmark = pytest.mark.xdist_group("pages")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from driftkeel.metrics.catalog import CATALOG
-from tests.support.servers import debian_program
+from tests.support.catalog import CATALOG
+from tests.support.services.servers import debian_program
 
 RULES = sorted(Path(__file__).parents[2].glob("prometheus/rules/*.yml"))
 TARGET = {"job": "driftkeel", "instance": "a:9794"}

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from river import drift
 
+from driftkeel.simulation.default_policy import DefaultPolicy
+from driftkeel.simulation.policies import FixedThreshold, Policy
+from driftkeel.simulation.simulate import replay
 from driftkeel.training.estimator import Labeled, fit
 from driftkeel.training.logistic import LogisticRegression
-from driftkeel.training.loop import Loop
-from driftkeel.training.policies import FixedThreshold, Policy
-from driftkeel.training.simulation import replay
 from tests.benchmarks.detection_families import JUDGING, TUNING
 from tests.benchmarks.detection_real import REAL
 
@@ -43,12 +43,12 @@ class PageHinkley(Adwin):
         return drift.PageHinkley(mode="up")
 
 
-class Unrefined(Loop):
+class Unrefined(DefaultPolicy):
     most_refinements = 0
 
 
 PEERS = {"fixed threshold": FixedThreshold, "ADWIN": Adwin, "Page-Hinkley": PageHinkley}
-POLICIES = {**PEERS, "default": Loop}
+POLICIES = {**PEERS, "default": DefaultPolicy}
 
 
 def run(kind, family, stream):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftkeel.simulation.scenarios import Stream
 from driftkeel.stats.odds import sigmoid
 from driftkeel.training.logistic import LogisticRegression
-from driftkeel.training.scenarios import Stream
 
 
 class ClassWeighted(LogisticRegression):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import duckdb
 
-from driftkeel.summaries.held_out import binary_labels
+from driftkeel.baselines.from_arrays import binary_labels
 from driftkeel.training.estimator import Labeled
 from driftkeel.training.features import Encoding
 

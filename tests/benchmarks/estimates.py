@@ -12,8 +12,8 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from driftkeel import Baseline
+from driftkeel.signals.signal import VerdictSettings
 from driftkeel.verdict.judge import judge
-from driftkeel.verdict.signals import Rules
 from tests.support.summaries import NOW, reading
 
 SEEDS, ROWS, SHIFTS = 20, 20_000, (-1, -0.5, 0.5, 1)
@@ -39,7 +39,9 @@ def draw(random, model, rows, shift=0):
 
 def by_driftkeel(reference, windows):
     baseline = Baseline.from_predictions(reference.score, reference.label)
-    expected = (judge("m", baseline, reading(baseline, w.score), Rules(), NOW).insight.expected for w in windows)
+    expected = (
+        judge("m", baseline, reading(baseline, w.score), VerdictSettings(), NOW).insight.expected for w in windows
+    )
     return [(quality.accuracy, quality.auc) for quality in expected]
 
 

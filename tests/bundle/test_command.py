@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.support.command import driftkeel
-from tests.support.servers import debian_program
+from tests.support.services.servers import debian_program
 
 ROOT = Path(__file__).parents[2]
 

@@ -10,9 +10,9 @@ import pytest
 import requests
 import yaml
 
-from tests.support.alerting import Inbox
 from tests.support.command import driftkeel
-from tests.support.servers import debian_program, free_port, program, running, wait_for
+from tests.support.services.alerting import Inbox
+from tests.support.services.servers import debian_program, free_port, program, running, wait_for
 
 pytestmark = pytest.mark.xdist_group("compose")
 

@@ -9,7 +9,7 @@ import yaml
 from cloudcoil.models.prometheus_operator import v1 as operator
 
 from tests.support.command import driftkeel
-from tests.support.servers import debian_program
+from tests.support.services.servers import debian_program
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
 

@@ -4,9 +4,9 @@ import re
 
 import requests
 
-from tests.support.exporter import Site
-from tests.support.servers import debian_program, free_port, running, wait_for
-from tests.support.target import Target
+from tests.support.services.exporter import Site
+from tests.support.services.servers import debian_program, free_port, running, wait_for
+from tests.support.services.target import Target
 
 
 def test_each_alert_reaches_the_shard_that_owns_its_model(tmp_path):

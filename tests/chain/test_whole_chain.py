@@ -5,9 +5,9 @@ import time
 import pytest
 import requests
 
-from tests.support.chain import ROUTERS, SCORERS, whole_chain
 from tests.support.dashboards import DASHBOARDS, data_panels, filled_in, queries_of
-from tests.support.servers import wait_for
+from tests.support.services.chain import ROUTERS, SCORERS, whole_chain
+from tests.support.services.servers import wait_for
 
 pytestmark = pytest.mark.xdist_group("chain")
 

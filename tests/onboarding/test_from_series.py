@@ -5,7 +5,7 @@ import yaml
 import driftkeel
 from driftkeel.cli.main import main
 from tests.support.counters import DAY, HOUR, MINUTE, NOW, Scrapes
-from tests.support.servers import prometheus
+from tests.support.services.servers import prometheus
 
 
 @pytest.fixture(scope="module")

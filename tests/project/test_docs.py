@@ -10,8 +10,8 @@ import driftkeel
 from driftkeel.cli.main import COMMANDS
 from driftkeel.config.loading import load_config
 from driftkeel.config.schema import config_schema
-from driftkeel.metrics.catalog import CATALOG
 from tests.project import metric_reference
+from tests.support.catalog import CATALOG
 from tests.support.command import driftkeel as command
 from tests.support.docs import PAGES, blocks
 from tests.support.logs import write_config, write_csv

@@ -14,7 +14,7 @@ import requests
 
 from tests.support.docs import ROOT
 from tests.support.logs import write_config, write_csv, write_held_out
-from tests.support.servers import free_port, program, running, wait_for
+from tests.support.services.servers import free_port, program, running, wait_for
 from tests.support.summaries import calibrated, spread_over
 
 pytestmark = pytest.mark.xdist_group("install")

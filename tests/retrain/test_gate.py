@@ -6,7 +6,7 @@ import pytest
 
 from driftkeel.retrain import gate, lifecycle
 from driftkeel.store.request import Stage
-from driftkeel.verdict.result import TrainWindow
+from driftkeel.verdict.verdict import TrainWindow
 from tests.support.verdicts import DAY, HOUR, START, Story, broken
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.exporter import Site
-from tests.support.target import Target
+from tests.support.services.exporter import Site
+from tests.support.services.target import Target
 
 
 @pytest.fixture

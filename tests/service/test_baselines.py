@@ -7,9 +7,9 @@ import time
 
 import numpy as np
 
-from driftkeel.summaries.baseline import Baseline
-from tests.support.exporter import SHIFTED, USUAL, baseline_of
-from tests.support.servers import wait_for
+from driftkeel.baselines.baseline import Baseline
+from tests.support.services.exporter import SHIFTED, USUAL, baseline_of
+from tests.support.services.servers import wait_for
 
 EFFECTIVE = "driftkeel_baseline_effective_timestamp_seconds"
 

@@ -11,9 +11,9 @@ import time
 import pytest
 
 from tests.support.command import DRIFTKEEL
-from tests.support.exporter import SHIFTED, baseline_of
-from tests.support.servers import free_port, program, wait_for
-from tests.support.target import Target, answer, hang, hang_up
+from tests.support.services.exporter import SHIFTED, baseline_of
+from tests.support.services.servers import free_port, program, wait_for
+from tests.support.services.target import Target, answer, hang, hang_up
 
 HEALTHY = "driftkeel_store_healthy"
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="limits another process as only Linux can")

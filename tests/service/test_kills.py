@@ -14,14 +14,14 @@ from collections import defaultdict
 import requests
 
 from driftkeel.store.store import Store
-from tests.support.exporter import Served
-from tests.support.servers import free_port
+from tests.support.services.exporter import Served
+from tests.support.services.servers import free_port
 
 KILLS = 200
 # Forks `driftkeel serve` for each address on its input, so that the imports are paid for once.
 LAUNCHER = """
 import os, sys
-import driftkeel.cli.serve, driftkeel.sources.rows.reader, driftkeel.summaries.baseline_file
+import driftkeel.cli.serve, driftkeel.sources.rows.reader, driftkeel.baselines.json_format
 from driftkeel.cli.main import main
 driftkeel.cli.serve.load_config("driftkeel.yml")
 for address in sys.stdin:

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import driftkeel
-from tests.support.exporter import SHIFTED, USUAL, baseline_of
-from tests.support.servers import wait_for
-from tests.support.target import answer
+from tests.support.services.exporter import SHIFTED, USUAL, baseline_of
+from tests.support.services.servers import wait_for
+from tests.support.services.target import answer
 
 
 def test_repeats_resolved_notices_concurrent_posts_and_a_restart_add_no_request(site, target):

@@ -5,10 +5,10 @@ import time
 import numpy as np
 import pytest
 
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.values import parse_time
-from driftkeel.summaries.baseline import Baseline
 from tests.support.logs import write_csv, write_held_out
-from tests.support.servers import wait_for
+from tests.support.services.servers import wait_for
 from tests.support.summaries import calibrated
 
 

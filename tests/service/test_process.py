@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from driftkeel.store.shard import Shard
-from tests.support.servers import debian_program, free_port, wait_for
-from tests.support.target import Target, answer, hang
+from tests.support.services.servers import debian_program, free_port, wait_for
+from tests.support.services.target import Target, answer, hang
 
 RELOADED = "driftkeel_config_last_reload_successful"
 

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.target import answer
+from tests.support.services.target import answer
 
 
 def test_a_pause_holds_a_running_exporter_and_an_operator_can_still_send(site, target):

@@ -8,9 +8,9 @@ import pytest
 
 from driftkeel import limits
 from driftkeel.web.api import ALERTS_BYTES, RESULT_BYTES
-from tests.support.exporter import SHIFTED, TOKEN, Site, baseline_of
-from tests.support.servers import wait_for
-from tests.support.target import Target, answer
+from tests.support.services.exporter import SHIFTED, TOKEN, Site, baseline_of
+from tests.support.services.servers import wait_for
+from tests.support.services.target import Target, answer
 
 ALERTS, BASELINE, RESULT = "/api/v1/alerts", "/api/v1/models/m/baseline", "/api/v1/retrains/x/result"
 WRITE_ROUTES = [("POST", ALERTS), ("PUT", BASELINE), ("POST", f"{BASELINE}/rollback"), ("POST", RESULT)]

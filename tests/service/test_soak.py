@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.exporter import SHIFTED, USUAL, baseline_of
-from tests.support.servers import wait_for
-from tests.support.target import Target, answer
+from tests.support.services.exporter import SHIFTED, USUAL, baseline_of
+from tests.support.services.servers import wait_for
+from tests.support.services.target import Target, answer
 
 ROUNDS, CYCLES_A_ROUND = 50, 40
 

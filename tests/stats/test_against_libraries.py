@@ -6,8 +6,8 @@ from scipy import stats
 from sklearn import metrics
 
 from driftkeel import Baseline
+from driftkeel.signals.signal import VerdictSettings
 from driftkeel.verdict.judge import judge
-from driftkeel.verdict.signals import Rules
 from tests.support.summaries import NOW, calibrated, reading
 
 OUTPUTS = {
@@ -26,7 +26,7 @@ SCORES = {
 
 
 def insight(baseline, *rows):
-    return judge("m", baseline, reading(baseline, *rows), Rules(), NOW).insight
+    return judge("m", baseline, reading(baseline, *rows), VerdictSettings(), NOW).insight
 
 
 @pytest.mark.parametrize("shift", [0, 0.1, 1, 20])

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
-from driftkeel.stats.sequential import Table
+from driftkeel.stats.sequential import StratifiedCounts
 from driftkeel.stats.sequential_dispersion import dispersion
 
 
 def evidence(earlier, later):
     errors = np.array([[0.0, 1.0]])
-    return Table(np.array([[earlier], [later]], float), errors, errors[None]).evidence(np.array([1]))[0, 0]
+    return StratifiedCounts(np.array([[earlier], [later]], float), errors, errors[None]).evidence(np.array([1]))[0, 0]
 
 
 @pytest.mark.parametrize(

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.history import BaselineHistory
 from driftkeel.service.baselines import KEPT_AFTER_LEAVING, forget_departed
 from driftkeel.store.database import FILE_NAME, MIGRATIONS
 from driftkeel.store.errors import StoreError
-from driftkeel.store.history import History
 from driftkeel.store.read_only import read_only_resolver
 from driftkeel.store.request import Retrains
 from driftkeel.store.shard import Shard
 from driftkeel.store.store import Store
-from driftkeel.summaries.baseline import Baseline
 
 FORMATS = Path(__file__).parent / "formats"
 FIRST = Baseline.from_distribution({"a": 0.6, "b": 0.4}, "v1")
@@ -79,7 +79,7 @@ def test_a_model_that_has_left_is_forgotten_late_if_anything_would_be_lost(tmp_p
     foreign = next(name for name in "abcdefgh" if not shard.owns(name))
     retrained = next(name for name in "abcdefgh" if shard.owns(name))
     for model in ("plain", foreign, retrained):
-        store.baselines.stage(model, History().following([FIRST], 0))
+        store.baselines.stage(model, BaselineHistory().following([FIRST], 0))
     store.retrains.stage(retrained, Retrains(dropped_attempt=1))
     for now, kept in ((0, {foreign, retrained}), (KEPT_AFTER_LEAVING, {foreign})):
         forget_departed(store, shard, [], now)

@@ -7,12 +7,12 @@ from collections import Counter, defaultdict
 import numpy as np
 import requests
 
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.root import Config
 from driftkeel.sources.prometheus.reader import PrometheusReader
-from driftkeel.sources.reader import Ask
-from driftkeel.summaries.baseline import Baseline
-from tests.support.servers import debian_program, free_port, running, wait_for
+from driftkeel.sources.request import ReadRequest
+from tests.support.services.servers import debian_program, free_port, running, wait_for
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 # In the past, since VictoriaMetrics refuses samples from the future.
@@ -127,7 +127,7 @@ class Monitor:
     def read_all(self, now=NOW):
         known = frozenset(baseline.version for baseline in self.baselines if baseline.version)
         models = self.config.models.items()
-        asks = [Ask(name, model, baseline, now, known) for name, model in models for baseline in self.baselines]
+        asks = [ReadRequest(name, model, baseline, now, known) for name, model in models for baseline in self.baselines]
         return [reading.predictions for reading in self.reader.read(asks)]
 
     def read(self, now=NOW):

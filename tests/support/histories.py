@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 from hypothesis import strategies as st
 
-from driftkeel.summaries.baseline import Baseline
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.summaries.distribution import Coded, count_numbers
 from driftkeel.summaries.names import OTHER
 from driftkeel.summaries.outcomes import Graded

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from driftkeel import Baseline
+from driftkeel.signals.outcome.judge import judge_outcomes
+from driftkeel.signals.signal import VerdictSettings
 from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.outcomes import Graded, LossKind
 from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.window import Window
-from driftkeel.verdict.outcome import judge_outcomes
-from driftkeel.verdict.signals import Rules
 
 HOUR = 3600.0
 WEEK = 168 * HOUR
@@ -84,5 +84,5 @@ def verdict(baseline, rows, times=None, now=WEEK, threshold=1.3, **facts):
     window = Window.ending(now, WEEK)
     losses = rows.graded().tally(baseline.grid, np.ceil(times / HOUR).astype(int) - 1).within(window.buckets)
     return judge_outcomes(
-        baseline, OutcomeSummary(window, losses, **{"predictions": count} | facts), Rules(outcome=threshold)
+        baseline, OutcomeSummary(window, losses, **{"predictions": count} | facts), VerdictSettings(outcome=threshold)
     )

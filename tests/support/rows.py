@@ -12,13 +12,13 @@ import numpy as np
 import pytest
 import sqlalchemy
 
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.model import Model
-from driftkeel.sources.reader import Ask
+from driftkeel.sources.request import ReadRequest
 from driftkeel.sources.rows.reader import RowReader
-from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.tally import Tally
-from tests.support.databases import engine_for
+from tests.support.services.databases import engine_for
 
 NOW = datetime(2026, 10, 28, tzinfo=UTC).timestamp()
 HOUR, DAY = 3600, 86400
@@ -102,7 +102,7 @@ def model_of(folder, **settings):
 
 
 def ask(folder, baseline=BASELINE, now=NOW, name="m", versions=(), **settings):
-    return Ask(name, model_of(folder, **settings), baseline, now, frozenset(versions))
+    return ReadRequest(name, model_of(folder, **settings), baseline, now, frozenset(versions))
 
 
 def read_all(folder, asks):

@@ -10,11 +10,11 @@ from driftkeel.config.retrain import Retrain
 from driftkeel.retrain import lifecycle
 from driftkeel.retrain.gate import Situation
 from driftkeel.retrain.lifecycle import Answer
+from driftkeel.signals.signal import OutcomeSignal, PsiSignal, Reason, State
 from driftkeel.store.request import Retrains, Stage
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.window import Window
-from driftkeel.verdict.result import Breakage, BrokenInput, MatureLabels, Verdict
-from driftkeel.verdict.signals import OutcomeSignal, PsiSignal, Reason, State
+from driftkeel.verdict.verdict import BrokenCause, BrokenInput, MatureLabels, Verdict
 
 HOUR, DAY = 3600.0, 86400.0
 START = 1_793_145_600.0
@@ -25,7 +25,7 @@ def policy(folder=Path(), **settings):
 
 
 def broken(now, ongoing, drift_remains):
-    return BrokenInput(Breakage.MISSING_VALUES, "it is null", now - 5 * HOUR, now - 3 * HOUR, ongoing, drift_remains)
+    return BrokenInput(BrokenCause.MISSING_VALUES, "it is null", now - 5 * HOUR, now - 3 * HOUR, ongoing, drift_remains)
 
 
 def verdict_at(now, baseline="b1", psi="drift", outcome="stable", *, onset=START - DAY, rows=1000, delay=0.0, **more):

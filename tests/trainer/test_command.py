@@ -4,7 +4,7 @@ import requests
 from driftkeel.training.saved_model import load_model
 from tests.support.churn import write_churn
 from tests.support.command import DRIFTKEEL, driftkeel
-from tests.support.servers import free_port, running, wait_for
+from tests.support.services.servers import free_port, running, wait_for
 
 
 def test_the_exporters_request_ends_in_a_promoted_model(tmp_path):

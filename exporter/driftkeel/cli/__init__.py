@@ -1,1 +1,1 @@
-"""The `driftkeel` command: one module per subcommand."""
+"""The `driftkeel` command."""

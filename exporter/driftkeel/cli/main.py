@@ -10,7 +10,7 @@ from importlib import import_module
 from driftkeel import __version__
 from driftkeel.errors import DriftkeelError
 
-# Each is a module here, with `add_arguments(parser)` and `run(arguments) -> int`. Only the one called is imported.
+# Each is a module in `commands`, with `add_arguments(parser)` and `run(arguments)`. Only the one called is imported.
 COMMANDS = {
     "demo": "watch the whole loop on simulated models",
     "init": "write a first config from a data file or a counter's name",
@@ -65,7 +65,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)
         if name == chosen:
-            module = import_module(f"driftkeel.cli.{name}")
+            module = import_module(f"driftkeel.cli.commands.{name}")
             command.description = module.__doc__
             command.set_defaults(run=module.run)
             module.add_arguments(command)

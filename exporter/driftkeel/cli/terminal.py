@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from driftkeel.verdict.wording import printable
+from driftkeel.wording import printable
 
 _STATE_STYLES = {"stable": "green", "watch": "yellow", "drift": "bold red", "insufficient": "dim", "error": "magenta"}
 _PIPE_WIDTH = 10_000

@@ -5,8 +5,8 @@ from rich.text import Text
 from driftkeel.cli.terminal import console, plain, state_text, table
 from driftkeel.evaluate.check import Report
 from driftkeel.summaries.window import iso_time
-from driftkeel.verdict.result import Verdict
-from driftkeel.verdict.wording import counted, figure, listed, percent
+from driftkeel.verdict.verdict import Verdict
+from driftkeel.wording import counted, figure, listed, percent
 
 _HEADERS = ("model", "version", "predictions", "PSI", "rows", "outcomes", "ratio", "labels")
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 from driftkeel import limits
 from driftkeel.config.prometheus import CounterSource, HistogramSource
 from driftkeel.config.retrain import Retrain
-from driftkeel.config.rows import Columns, OutcomeSource, RowSource, column_key
+from driftkeel.config.rows import Columns, FeatureType, OutcomeSource, RowSource, column_key
 from driftkeel.config.values import PositiveDuration, Settings, Text, Time, Zone
 
 # Labels that the exporter, the alert rules or Prometheus set themselves.
@@ -70,7 +70,6 @@ def _label_name(name: str) -> str:
     return name
 
 
-FeatureType = Literal["numeric", "categorical"]
 Baselines = Annotated[
     tuple[BaselineSource, ...],
     Field(min_length=1, max_length=limits.VERSIONS),

@@ -6,7 +6,12 @@ from collections.abc import Hashable
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SecretStr,
+    model_validator,
+)
 
 from driftkeel.config.http import HttpAccess, HttpUrl
 from driftkeel.config.values import Duration, Secret, Settings, Text
@@ -131,3 +136,6 @@ class OutcomeSource(RowSource):
         if self.has_place:
             self.require_one_of("file", "url", "sql")
         return self
+
+
+FeatureType = Literal["numeric", "categorical"]

@@ -11,10 +11,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.demo.config import COUNTER
 from driftkeel.demo.world import INTENTS, World
 from driftkeel.http_client import read_secret
-from driftkeel.summaries.baseline import Baseline
 from driftkeel.web.bearer import require_bearer
 
 _TRAINING_SECONDS = 8

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.baseline import Baseline
 from driftkeel.training.saved_model import load_model
 
 INTENTS = ("SUMMARIZE", "EXTRACT", "REASON", "SIMPLE_NOTE", "SEARCH_ONLY")

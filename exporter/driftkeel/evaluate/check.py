@@ -14,7 +14,7 @@ from driftkeel.config.root import Config
 from driftkeel.config.values import parse_time
 from driftkeel.errors import ConfigError
 from driftkeel.evaluate.evaluator import Evaluator, Group, Resolve, as_configured
-from driftkeel.verdict.result import Verdict
+from driftkeel.verdict.verdict import Verdict
 
 _GROUPS_AT_ONCE = 8
 

@@ -6,20 +6,20 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.configured import ConfiguredBaselines
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DriftkeelError
-from driftkeel.evaluate.baselines import ConfiguredBaselines
-from driftkeel.evaluate.versions import told_apart
+from driftkeel.evaluate.versions import drop_superseded_versions
+from driftkeel.signals.signal import Reason, VerdictSettings
 from driftkeel.sources.choice import ReaderChoice, readers_for
-from driftkeel.sources.reader import Ask, Reader
-from driftkeel.summaries.baseline import Baseline
+from driftkeel.sources.request import Reader, ReadRequest
 from driftkeel.summaries.readings import Failure, OutcomeSummary, Reading
 from driftkeel.verdict.judge import unjudged
 from driftkeel.verdict.memo import Memo
-from driftkeel.verdict.result import Verdict
-from driftkeel.verdict.signals import Reason, Rules
+from driftkeel.verdict.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +32,8 @@ def as_configured(_name: str, baselines: Sequence[Baseline | Failure], _now: flo
     return baselines
 
 
-def rules_for(model: Model) -> Rules:
-    return Rules(
+def settings_for(model: Model) -> VerdictSettings:
+    return VerdictSettings(
         psi=model.thresholds.psi,
         psi_watch=model.thresholds.psi_watch,
         outcome=model.thresholds.outcome,
@@ -85,7 +85,7 @@ class Group:
     def evaluate(self, now: float, insight: bool = True) -> list[Verdict]:
         """Never raises. One thread at a time."""
         self._memo.next_cycle()
-        asks: list[Ask] = []
+        asks: list[ReadRequest] = []
         failed: list[Verdict] = []
         notes: dict[str, list[str]] = {name: [] for name in self.models}
         for name, model in self.models.items():
@@ -93,12 +93,14 @@ class Group:
             versions = frozenset(filter(None, (version for version, _ in in_force)))
             for version, baseline in in_force:
                 if isinstance(baseline, Baseline):
-                    asks.append(Ask(name, model, baseline, now, versions))
+                    asks.append(ReadRequest(name, model, baseline, now, versions))
                 else:
                     failed.append(self._unjudged(name, version, now, Reason.BAD_BASELINE, baseline.message))
         parts = zip(*(self._read(choice, asks) for choice in self._choices), strict=True)
         readings = [Reading(own[0].predictions, own[-1].outcomes) for own in parts]
-        return [self._judge(ask, own, notes[ask.name], insight) for ask, own in told_apart(asks, readings)] + failed
+        return [
+            self._judge(ask, own, notes[ask.name], insight) for ask, own in drop_superseded_versions(asks, readings)
+        ] + failed
 
     def close(self) -> None:
         for reader in self._readers.values():
@@ -128,7 +130,7 @@ class Group:
             return [(None, Failure("each baseline in a list needs a version of its own; set baseline.version"))]
         return list(dict(zip(versions, in_force, strict=True)).items())
 
-    def _read(self, choice: ReaderChoice, asks: list[Ask]) -> list[Reading]:
+    def _read(self, choice: ReaderChoice, asks: list[ReadRequest]) -> list[Reading]:
         try:
             if choice.key not in self._readers:
                 self._readers[choice.key] = choice.open()
@@ -137,7 +139,7 @@ class Group:
             failure = Failure(_explain(error))
             return [Reading(failure, failure if ask.model.outcomes else None) for ask in asks]
 
-    def _judge(self, ask: Ask, reading: Reading, notes: list[str], insight: bool) -> Verdict:
+    def _judge(self, ask: ReadRequest, reading: Reading, notes: list[str], insight: bool) -> Verdict:
         # No setting asks for a label column among the predictions, so only memory can tell that one has gone.
         if isinstance(reading.outcomes, OutcomeSummary):
             self._had_labels.add(ask.name)
@@ -146,14 +148,14 @@ class Group:
                 reading, outcomes=Failure("the labels are gone; restore them, or reload if that is meant")
             )
         try:
-            verdict = self._memo.judge(ask.name, ask.baseline, reading, rules_for(ask.model), ask.now, insight)
+            verdict = self._memo.judge(ask.name, ask.baseline, reading, settings_for(ask.model), ask.now, insight)
         except Exception as error:  # noqa: BLE001
             return self._unjudged(ask.name, ask.baseline.label, ask.now, Reason.READ_FAILED, _explain(error))
         return replace(verdict, notes=tuple(dict.fromkeys((*notes, *verdict.notes)))) if notes else verdict
 
     def _unjudged(self, name: str, version: str | None, now: float, reason: Reason, detail: str) -> Verdict:
         model = self.models[name]
-        return unjudged(name, version, rules_for(model), now, reason, detail, model.outcomes is not None)
+        return unjudged(name, version, settings_for(model), now, reason, detail, model.outcomes is not None)
 
 
 def _explain(error: Exception) -> str:

@@ -4,11 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from driftkeel.sources.reader import Ask
+from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.readings import Failure, PredictionSummary, Reading
 
 
-def told_apart(asks: Sequence[Ask], readings: Sequence[Reading]) -> Iterator[tuple[Ask, Reading]]:
+def drop_superseded_versions(
+    asks: Sequence[ReadRequest], readings: Sequence[Reading]
+) -> Iterator[tuple[ReadRequest, Reading]]:
     """The readings to judge. Only time can tell such versions apart, so each one retires when the next takes effect."""
     starts: dict[str, list[float]] = defaultdict(list)
     for ask in asks:
@@ -28,5 +30,5 @@ def told_apart(asks: Sequence[Ask], readings: Sequence[Reading]) -> Iterator[tup
             yield ask, reading
 
 
-def _start(ask: Ask) -> float:
+def _start(ask: ReadRequest) -> float:
     return -math.inf if ask.baseline.effective_from is None else ask.baseline.effective_from

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from driftkeel.baselines.history import BaselineHistory
 from driftkeel.metrics import service_names as names
 from driftkeel.metrics.exposition import Sample
-from driftkeel.store.history import History
 from driftkeel.store.request import Hold, Request, Retrains, Stage
-from driftkeel.verdict.result import Verdict
+from driftkeel.verdict.verdict import Verdict
 
 
 def retrain_samples(model: str, verdicts: Sequence[Verdict], retrains: Retrains, paused: bool) -> Iterator[Sample]:
@@ -26,7 +26,7 @@ def retrain_samples(model: str, verdicts: Sequence[Verdict], retrains: Retrains,
             yield from _request_samples(request, identity)
 
 
-def history_samples(model: str, history: History, readable: bool) -> Iterator[Sample]:
+def history_samples(model: str, history: BaselineHistory, readable: bool) -> Iterator[Sample]:
     yield names.BASELINE_CHANGES, {"model": model}, history.changes
     yield names.BASELINE_READABLE, {"model": model}, readable
     changed = {kept.stamp.label: kept.changed_at for kept in history.in_force if kept.changed_at is not None}

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
 from driftkeel.config.model import Model
+from driftkeel.insight.insight import Insight, Quality
 from driftkeel.metrics import verdict_names as names
 from driftkeel.metrics.exposition import Sample
 from driftkeel.metrics.metric import PER_MODEL, Metric
+from driftkeel.signals.signal import OutcomeSignal, PsiSignal, Signal, State
 from driftkeel.summaries.outcomes import LossKind
-from driftkeel.verdict.insight import Insight, Quality
-from driftkeel.verdict.result import Verdict
-from driftkeel.verdict.signals import OutcomeSignal, PsiSignal, Signal, State
+from driftkeel.verdict.verdict import Verdict
 
 # Of bins, segment values and versions without a baseline, only this many that matter most get series.
 MOST_SERIES = 20

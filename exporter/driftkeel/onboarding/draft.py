@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import yaml
 
-from driftkeel.summaries.baseline import Baseline
+from driftkeel.baselines.baseline import Baseline
 
 _HEADER = "# Written by `driftkeel init`. Paths start at this file. `driftkeel schema` lists every key."
 _RETRAIN = '# retrain: {url: "https://ci.example.com/retrain"}  # gets one request when the model has drifted'
@@ -34,7 +34,7 @@ class Draft:
     # Baselines to save beside the config, by file name.
     baselines: dict[str, Baseline] = field(default_factory=dict)
     # What was found and assumed, for the terminal.
-    findings: list[str] = field(default_factory=list)
+    messages: list[str] = field(default_factory=list)
     # When the data ends, if that is too long ago for a check of the present to see it.
     ended: float | None = None
 

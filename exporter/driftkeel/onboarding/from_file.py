@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.errors import DataError
 from driftkeel.onboarding.draft import Draft, Entry
+from driftkeel.onboarding.options import Options, features_of, given_baseline, output_name, renamed
 from driftkeel.onboarding.roles import WHEN, coded, seconds, words
-from driftkeel.onboarding.tables import Options, features_of, given_baseline, output_name, renamed
-from driftkeel.sources.rows.fetch import Column, taken
 from driftkeel.summaries.arrays import Bools, Floats
-from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.window import iso_time
-from driftkeel.verdict.wording import counted, listed
+from driftkeel.tables.load_columns import Column, taken
+from driftkeel.wording import counted, listed
 
 _DAY = 86400
 _WINDOW_DAYS = (7, 14, 30, 90, 365)
@@ -194,18 +194,18 @@ class _Log:
         roles = self._roles
         columns = [f"{key} in {name}" for key, name in roles.names.items()]
         columns += [f"probabilities of {listed(list(roles.probabilities))}"] if roles.probabilities else []
-        self.draft.findings += [
+        self.draft.messages += [
             f"Found a {roles.task} model in {counted(self._times.size, 'row')}: {', '.join(columns)}.",
             "If a column is the wrong one, change it under `columns`.",
         ]
         if "time" not in roles.names:
             named = [name for name in roles.unused if re.fullmatch(rf"(.*_)?{WHEN}", words(name))]
             which = f"{listed(named)} cannot be read as times (see --time-format)" if named else "No column holds times"
-            self.draft.findings.append(f"{which}, so each row counts as made when its file was written.")
+            self.draft.messages.append(f"{which}, so each row counts as made when its file was written.")
         if self._labels is None:
-            self.draft.findings.append("There are no labels, so only PSI is watched. See --label and --outcomes.")
+            self.draft.messages.append("There are no labels, so only PSI is watched. See --label and --outcomes.")
         if "model" in roles.names:
-            self.draft.findings.append(f"The file has several models. This is {self._name}; --name picks another.")
+            self.draft.messages.append(f"The file has several models. This is {self._name}; --name picks another.")
 
 
 def _holding(column: Column, value: str) -> Bools:

@@ -7,19 +7,19 @@ from contextlib import closing
 
 import numpy as np
 
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.model import Model
 from driftkeel.config.prometheus import Matcher, Prometheus, Selector
 from driftkeel.errors import ConfigError, DataError
 from driftkeel.onboarding.draft import Draft, Entry
-from driftkeel.onboarding.tables import Options, given_baseline
+from driftkeel.onboarding.options import Options, given_baseline
 from driftkeel.sources.prometheus.client import Client
 from driftkeel.sources.prometheus.reader import PrometheusReader
-from driftkeel.sources.reader import Ask
-from driftkeel.summaries.baseline import Baseline
+from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.readings import Failure, PredictionSummary
 from driftkeel.summaries.window import iso_time
-from driftkeel.verdict.wording import counted, listed
+from driftkeel.wording import counted, listed
 
 _CLASS_LABELS = r"(.*_)?(class|intent|label|prediction|predicted|category|decision|topic)(_.*)?"
 _PLUMBING = (
@@ -48,7 +48,7 @@ def draft_for_series(
         selector, by = selector._replace(metric=selector.metric.removesuffix("_bucket")), None
     else:
         by = _class_label(selector, labels, by)
-        draft.findings.append(
+        draft.messages.append(
             f"Found {counted(len(labels[by]), 'value')} of {by}: {listed(sorted(labels[by]), most=5)}."
         )
     for name, own in _models(selector, labels, by, options.name).items():
@@ -107,7 +107,7 @@ def _earlier_half(predictions: Mapping[str, str], server: Prometheus, options: O
         found: list[PredictionSummary] = []
         for history in _HISTORIES:
             keys = {"baseline": {"distribution": {"any": 1}}, "predictions": predictions, "window": history}
-            ask = Ask("", parse_settings(Model, keys, options.folder), Baseline("multiclass"), options.now)
+            ask = ReadRequest("", parse_settings(Model, keys, options.folder), Baseline("multiclass"), options.now)
             summary = reader.read([ask])[0].predictions
             assert summary is not None
             if isinstance(summary, Failure) and not found:

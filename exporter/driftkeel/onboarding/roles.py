@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from driftkeel.baselines.baseline import Task
 from driftkeel.errors import DataError
-from driftkeel.sources.rows.fetch import Column
-from driftkeel.sources.rows.times import units_per_second
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.baseline import Task
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import BLANKS, NEGATIVE_LABELS, POSITIVE_LABELS
-from driftkeel.verdict.wording import listed
+from driftkeel.tables.load_columns import Column
+from driftkeel.tables.sql.times import units_per_second
+from driftkeel.wording import listed
 
 KEYS = ("id", "time", "score", "class", "label", "label_time", "version", "model")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from driftkeel.config.retrain import Retrain
 from driftkeel.store.request import Hold, Request, Retrains, Stage
-from driftkeel.verdict.result import TrainWindow, Verdict
+from driftkeel.verdict.verdict import TrainWindow, Verdict
 
 MOST_PROMOTIONS_IN_A_ROW = 2
 MOST_REFINEMENTS = 4

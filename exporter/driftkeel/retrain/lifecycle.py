@@ -9,13 +9,13 @@ A quick pipeline can end a request before its answer to the delivery has come ba
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from driftkeel.baselines.history import CLOCK_SLACK
 from driftkeel.errors import DriftkeelError
 from driftkeel.retrain import gate
 from driftkeel.retrain.gate import Situation
 from driftkeel.retrain.payload import body_of, request_id
-from driftkeel.store.history import CLOCK_SLACK
 from driftkeel.store.request import Hold, Purpose, Request, Retrains, Stage
-from driftkeel.verdict.result import TrainWindow, Verdict
+from driftkeel.verdict.verdict import TrainWindow, Verdict
 
 LONGEST_BACKOFF = 300.0
 

@@ -7,7 +7,7 @@ from typing import Any
 from driftkeel.store.request import Purpose, Request
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.window import iso_time
-from driftkeel.verdict.result import TrainWindow, Verdict
+from driftkeel.verdict.verdict import TrainWindow, Verdict
 
 
 def request_id(model: str, baseline: str, reason: Purpose, attempt: int) -> str:

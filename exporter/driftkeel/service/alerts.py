@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from driftkeel.config.retrain import Retrain
 from driftkeel.retrain.lifecycle import Result
 from driftkeel.service.exporter import Exporter
+from driftkeel.signals.signal import Reason
 from driftkeel.store.errors import StoreError
-from driftkeel.verdict.result import Verdict
-from driftkeel.verdict.signals import Reason
+from driftkeel.verdict.verdict import Verdict
 
 SIGNALS = {"ModelDataDrift": "psi", "ModelOutcomeDrift": "outcome"}
 
@@ -28,7 +28,7 @@ def act_on(alerts: Sequence[AlertLabels], exporter: Exporter) -> list[Result]:
     """A result for each alert, once all that they have started is on disk."""
     checked = [_check(labels, exporter) for labels in alerts]
     try:
-        results = iter(exporter.desk.notify((entry for entry in checked if isinstance(entry, tuple)), time.time()))
+        results = iter(exporter.requests.notify((entry for entry in checked if isinstance(entry, tuple)), time.time()))
     except StoreError:
         results = iter([Result.UNAVAILABLE] * len(checked))
     return [entry if isinstance(entry, Result) else next(results) for entry in checked]
@@ -41,7 +41,7 @@ def _check(labels: AlertLabels, exporter: Exporter) -> tuple[Verdict, Retrain] |
     policy = exporter.target_of(model)
     if not signal or not policy or policy.trigger != "alertmanager":
         return Result.IGNORED
-    verdicts = exporter.board.verdicts(model)
+    verdicts = exporter.latest.verdicts(model)
     if all(verdict.psi.reason is Reason.STALE for verdict in verdicts):
         return Result.UNAVAILABLE
     meant = [v for v in verdicts if labels.version in (None, v.version) and labels.baseline in (None, v.baseline_id)]

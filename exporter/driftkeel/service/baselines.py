@@ -5,17 +5,17 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.history import BaselineHistory, BaselineStamp, Origin
 from driftkeel.config.model import Model
 from driftkeel.config.prometheus import CounterSource, HistogramSource
-from driftkeel.retrain.desk import FLEET
 from driftkeel.retrain.lifecycle import Conflict
-from driftkeel.store.history import History, Origin, Stamp
+from driftkeel.retrain.requests import FLEET
 from driftkeel.store.request import Retrains
 from driftkeel.store.shard import Shard
 from driftkeel.store.store import Store
-from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.readings import Failure
-from driftkeel.verdict.result import Verdict
+from driftkeel.verdict.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ Entries = tuple[Baseline | Failure, ...]
 @dataclass(frozen=True)
 class _Resolved:
     configured: Entries
-    history: History
+    history: BaselineHistory
     in_force: Entries
 
 
@@ -41,7 +41,7 @@ class BaselineKeeper:
         self._store = store
         self._models = models
         self._resolved: dict[str, _Resolved] = {}
-        self._unsettled: dict[str, tuple[list[Stamp | None], float, float]] = {}
+        self._unsettled: dict[str, tuple[list[BaselineStamp | None], float, float]] = {}
         self.retired = False
 
     def resolve(self, model: str, configured: Sequence[Baseline | Failure], now: float) -> Entries:
@@ -84,7 +84,9 @@ class BaselineKeeper:
         notes = [f"{cause}; the last good one stays in force" for cause in self.unreadable(verdict.model)]
         return replace(verdict, notes=(*notes, *verdict.notes)) if notes else verdict
 
-    def push(self, model: str, baseline: Baseline, replaces: str | None, now: float, origin: Origin = "api") -> History:
+    def push(
+        self, model: str, baseline: Baseline, replaces: str | None, now: float, origin: Origin = "api"
+    ) -> BaselineHistory:
         _check_fit(baseline, self._models[model])
         with self._store.transaction():
             before = self._store.baselines[model]
@@ -93,7 +95,7 @@ class BaselineKeeper:
         _log_changes(model, before, history)
         return history
 
-    def roll_back(self, model: str, version: str | None, now: float, origin: Origin = "api") -> History:
+    def roll_back(self, model: str, version: str | None, now: float, origin: Origin = "api") -> BaselineHistory:
         """Undo the latest change, or the one that brought this version."""
         history = self._store.baselines[model]
         current = [kept for kept in history.in_force if version in (None, kept.stamp.label)]
@@ -127,7 +129,7 @@ class BaselineKeeper:
         if known is None or known.configured == entries or not self._changed_rows(model, known.configured, entries):
             self._unsettled.pop(model, None)
             return now
-        stamps = Stamp.of_each(entries)
+        stamps = BaselineStamp.of_each(entries)
         if model not in self._unsettled or self._unsettled[model][0] != stamps:
             self._unsettled[model] = stamps, now, time.monotonic()
         _, seen_at, since = self._unsettled[model]
@@ -137,7 +139,9 @@ class BaselineKeeper:
         return min(seen_at, now)
 
     def _changed_rows(self, model: str, before: Entries, after: Entries) -> bool:
-        entries = zip(self._models[model].baseline, Stamp.of_each(before), Stamp.of_each(after), strict=True)
+        entries = zip(
+            self._models[model].baseline, BaselineStamp.of_each(before), BaselineStamp.of_each(after), strict=True
+        )
         return any(
             new and new != old and not (source.file or "").lower().endswith(".json") for source, old, new in entries
         )
@@ -170,6 +174,6 @@ def _check_fit(baseline: Baseline, model: Model) -> None:
         raise Conflict("the model's histogram holds scores, and the baseline has none")
 
 
-def _log_changes(model: str, before: History, after: History) -> None:
+def _log_changes(model: str, before: BaselineHistory, after: BaselineHistory) -> None:
     if after.changes != before.changes:
         log.info("%r: the baseline is now %s", model, ", ".join(repr(kept.stamp.label) for kept in after.in_force))

@@ -1,4 +1,4 @@
-"""The exporter's parts, joined: evaluations feed the board and the retrain desk, and the store feeds the courier."""
+"""The exporter's parts, joined: evaluations feed the metrics and the retrain requests."""
 
 import contextlib
 import logging
@@ -16,17 +16,17 @@ from driftkeel.evaluate.evaluator import Evaluator, Group
 from driftkeel.metrics import service_names as names
 from driftkeel.metrics.exposition import Sample, render
 from driftkeel.metrics.service import history_samples, retrain_samples
-from driftkeel.retrain.desk import Desk
 from driftkeel.retrain.lifecycle import Result
+from driftkeel.retrain.requests import Requests
 from driftkeel.service.baselines import SETTLING_SECONDS, BaselineKeeper, forget_departed
-from driftkeel.service.board import Board
+from driftkeel.service.latest_verdicts import LatestVerdicts
 from driftkeel.service.rollback import RollbackWatch
 from driftkeel.service.scheduler import Scheduler
 from driftkeel.store.errors import StoreError, Taken
 from driftkeel.store.request import Request
 from driftkeel.store.shard import Shard
 from driftkeel.store.store import Store
-from driftkeel.verdict.result import Verdict
+from driftkeel.verdict.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +44,10 @@ class Exporter:
             raise
         except StoreError:
             pass
-        self.desk = Desk(self.store, config.fleet)
-        self.board = Board({"shard": str(shard.index)} if shard.count > 1 else {})
+        self.requests = Requests(self.store, config.fleet)
+        self.latest = LatestVerdicts({"shard": str(shard.index)} if shard.count > 1 else {})
         # Set when there may be something new to save, show or deliver.
-        self.stirred = threading.Event()
+        self.work_pending = threading.Event()
         self.config_fault: str | None = None
         self._stale_after = stale_after
         self._started = time.monotonic()
@@ -70,8 +70,8 @@ class Exporter:
         # Starting afresh costs the readers' caches. But it is the way out of an evaluation that never ends,
         # and nothing else has a baseline in a database read again.
         in_database = any(source.sql for model in self.config.models.values() for source in model.baseline)
-        if config == self.whole_config and not self.board.has_stale and not in_database:
-            self.scheduler.hasten()
+        if config == self.whole_config and not self.latest.has_stale and not in_database:
+            self.scheduler.run_soon()
             return
         keeper, scheduler = self.baselines, self.scheduler
         self._install(config)
@@ -91,11 +91,11 @@ class Exporter:
         return self.target_of(request.model) if request.baseline in in_force or not in_force else None
 
     def verdicts(self) -> list[Verdict]:
-        return [verdict for model in self.config.models for verdict in self.board.verdicts(model)]
+        return [verdict for model in self.config.models for verdict in self.latest.verdicts(model)]
 
     def follow_new_baseline(self, model: str) -> None:
         self._advance([model])
-        self.scheduler.hasten(model)
+        self.scheduler.run_soon(model)
         self.show([model])
 
     def count_alerts(self, results: Iterable[Result]) -> None:
@@ -105,7 +105,7 @@ class Exporter:
     def show(self, models: Iterable[str] = ()) -> None:
         """Bring the process's own series up to date, and those on these models' requests and baselines."""
         with self._lock:
-            self.board.show("process", None, render(self._own_samples()))
+            self.latest.show("process", None, render(self._own_samples()))
             for model in models:
                 self._show_model(model)
 
@@ -116,10 +116,10 @@ class Exporter:
         watch = RollbackWatch(self.store, keeper)
         groups = Evaluator(config, watch.resolve).groups
         with self._lock:
-            self.whole_config, self.config, self.baselines, self.desk.fleet = whole, config, keeper, config.fleet
+            self.whole_config, self.config, self.baselines, self.requests.fleet = whole, config, keeper, config.fleet
             self.scheduler = Scheduler(groups, config.interval, partial(self._evaluate, keeper, watch))
             patience = self._stale_after or max(4 * config.interval, 30.0)
-            self.board.configure(models, config.interval + patience)
+            self.latest.configure(models, config.interval + patience)
             self._shown.clear()
         forget_departed(self.store, self.shard, models, time.time())
         self.show(models)
@@ -137,7 +137,7 @@ class Exporter:
             else:
                 watch.count(model, verdicts[model])
             if model not in verdicts or watch.is_looking(model) or keeper.is_settling(model):
-                self.scheduler.hasten(model, SETTLING_SECONDS)
+                self.scheduler.run_soon(model, SETTLING_SECONDS)
         self._publish(verdicts, time.monotonic() - started)
 
     def _publish(self, verdicts: dict[str, list[Verdict]], duration: float) -> None:
@@ -146,29 +146,29 @@ class Exporter:
             with contextlib.suppress(StoreError):
                 self.store.save()
         for model, own in verdicts.items():
-            _log_changes(self.board.verdicts(model), own)
-        self.board.publish(verdicts, duration, time.time())
+            _log_changes(self.latest.verdicts(model), own)
+        self.latest.publish(verdicts, duration, time.time())
         self._advance(verdicts)
         self.show(verdicts)
         self._awaited.difference_update(verdicts)
 
     def _advance(self, models: Iterable[str]) -> None:
         revision = self.store.retrains.revision
-        news = [(model, policy, self.board.verdicts(model)) for model in models if (policy := self.target_of(model))]
+        news = [(model, policy, self.latest.verdicts(model)) for model in models if (policy := self.target_of(model))]
         if not self.store.fault:
             with contextlib.suppress(StoreError):
-                self.desk.advance(news, time.time())
+                self.requests.advance(news, time.time())
         if self.store.retrains.revision != revision:
-            self.stirred.set()
+            self.work_pending.set()
 
     def _show_model(self, model: str) -> None:
-        verdicts, history, retrains = self.board.verdicts(model), self.store.baselines[model], self.desk[model]
-        readable, paused = not self.baselines.unreadable(model), self.desk.is_paused(model)
+        verdicts, history, retrains = self.latest.verdicts(model), self.store.baselines[model], self.requests[model]
+        readable, paused = not self.baselines.unreadable(model), self.requests.is_paused(model)
         facts = [(v.version, v.baseline_id) for v in verdicts], history, retrains, readable, paused
         if model in self.config.models and self._shown.get(model) != facts:
             self._shown[model] = facts
             requests = retrain_samples(model, verdicts, retrains, paused) if self.target_of(model) else ()
-            self.board.show("retrains", model, render([*history_samples(model, history, readable), *requests]))
+            self.latest.show("retrains", model, render([*history_samples(model, history, readable), *requests]))
 
     def _own_samples(self) -> Iterator[Sample]:
         yield names.BUILD, {"release": __version__}, 1

@@ -5,22 +5,22 @@ from pathlib import Path
 
 from driftkeel.config.loading import load_config
 from driftkeel.errors import DriftkeelError
+from driftkeel.file_stamp import FileStamp
 from driftkeel.service.exporter import Exporter
-from driftkeel.stamp import Stamp
 
 log = logging.getLogger(__name__)
 
 
-def signature_of(path: Path) -> Stamp | None:
+def signature_of(path: Path) -> FileStamp | None:
     """Changes when the file does, also behind a symbolic link, as Kubernetes mounts it."""
     try:
-        return Stamp.of(path)
+        return FileStamp.of(path)
     except OSError:
         return None
 
 
 class Reloader:
-    def __init__(self, path: Path, loaded: Stamp | None, exporter: Exporter) -> None:
+    def __init__(self, path: Path, loaded: FileStamp | None, exporter: Exporter) -> None:
         self._path = path
         self._exporter = exporter
         self._loaded = self._last_seen = loaded

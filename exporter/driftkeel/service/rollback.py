@@ -8,13 +8,13 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.retrain.lifecycle import Conflict
 from driftkeel.service.baselines import BaselineKeeper, Entries
 from driftkeel.store.errors import StoreError
 from driftkeel.store.store import Store
-from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.readings import Failure
-from driftkeel.verdict.result import Verdict
+from driftkeel.verdict.verdict import Verdict
 
 FEWEST_PREDICTIONS = 30
 # A version that still has its share of the traffic misses this many turns in a row about once in a million times.

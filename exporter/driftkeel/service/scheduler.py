@@ -37,7 +37,7 @@ class Scheduler:
         self._glanced = time.monotonic(), time.process_time()
         self.thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
 
-    def hasten(self, model: str | None = None, delay: float = 0.0) -> None:
+    def run_soon(self, model: str | None = None, delay: float = 0.0) -> None:
         """Evaluate a model, or all of them, no later than this."""
         with self._changed:
             for job in self._jobs if model is None else filter(None, [self._by_model.get(model)]):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.config.rows import RowSource
-from driftkeel.sources.reader import Reader
+from driftkeel.sources.request import Reader
 
 
 class ReaderChoice(NamedTuple):

@@ -23,7 +23,7 @@ _LARGEST_EXPONENT = 200.0
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class StratifiedCounts:
     """Rows by period, stratum and level. Period 0 is the baseline, and a start is the first of the later periods."""
 
     counts: Floats

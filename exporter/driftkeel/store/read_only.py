@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.store.store import Store
-from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.readings import Failure
 
 Baselines = Sequence[Baseline | Failure]

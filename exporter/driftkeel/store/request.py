@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal
 
-from driftkeel.verdict.result import TrainWindow
+from driftkeel.verdict.verdict import TrainWindow
 
 KEPT_REQUESTS = 20
 

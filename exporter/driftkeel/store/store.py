@@ -10,18 +10,18 @@ from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from driftkeel.baselines.history import BaselineHistory
 from driftkeel.store.database import Database
 from driftkeel.store.errors import StoreError, Taken
-from driftkeel.store.history import History
 from driftkeel.store.request import Retrains
 from driftkeel.store.shard import Shard
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T", History, Retrains)
+T = TypeVar("T", BaselineHistory, Retrains)
 
 
-class Table(Generic[T]):
+class Documents(Generic[T]):
     """One immutable document per model. Any thread may read; changes need the store's lock."""
 
     def __init__(self, name: str, kind: type[T]) -> None:
@@ -89,8 +89,8 @@ class Store:
     """Several processes may share one: the shards that own its models, and `driftkeel retrain`."""
 
     def __init__(self, folder: Path, owner: Shard | None = None, read_only: bool = False) -> None:
-        self.baselines = Table("baselines", History)
-        self.retrains = Table("retrains", Retrains)
+        self.baselines = Documents("baselines", BaselineHistory)
+        self.retrains = Documents("retrains", Retrains)
         self.lock = threading.RLock()
         # Why the last attempt to use the disk failed.
         self.fault: str | None = None

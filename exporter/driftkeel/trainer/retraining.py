@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftkeel.config.model import FeatureType, Model
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.config.model import Model
 from driftkeel.config.root import Config
-from driftkeel.config.rows import RowSource
+from driftkeel.config.rows import FeatureType, RowSource
 from driftkeel.errors import ConfigError
-from driftkeel.sources.rows.export import LabeledRows, labeled_rows
-from driftkeel.sources.rows.fetch import taken
-from driftkeel.summaries.baseline import Baseline
+from driftkeel.sources.rows.training_rows import LabeledRows, labeled_rows
+from driftkeel.tables.load_columns import taken
 from driftkeel.trainer.jobs import RetrainRequest
 from driftkeel.training.candidate import Rejection, train
 from driftkeel.training.estimator import Factory, Labeled

@@ -1,1 +1,1 @@
-"""Fitting, choosing and promoting models, and the whole loop run over a labeled table."""
+"""Fitting and choosing models, and keeping them on disk."""

@@ -16,9 +16,9 @@ _FEWEST_OF_EACH_CLASS = 3
 _TRIAL = np.array([0.6, 0.73, 0.87, 1.0])
 # Where else a training window may start, in multiples of its length. A later start suits a gradual change.
 _EARLIER, _LATER = (-1, -3, -15), (0.3,)
-# Where each row is echoed by its neighbours, a window needs this many rows for each echo.
-_ROWS_PER_ECHO = 400
-_ECHO_BLOCK = 100
+# Where rows resemble their neighbours, a window needs this many rows for each unit of summed autocorrelation.
+_ROWS_PER_AUTOCORRELATION = 400
+_CENTRING_BLOCK = 100
 # A window is thin, and more rows would still clearly help, below this many for each weight of a linear model.
 _AMPLE_ROWS = 400
 _AMPLE_RARER_ROWS = 40
@@ -51,7 +51,9 @@ def train(factory: Factory, rows: Labeled, current_scores: Floats, onset: int) -
     cuts = [onset + int(part * len(changed)) for part in _TRIAL]
     later = rows[cuts[0] :]
     folds = CrossFit.of(factory, changed)
-    first, loss = _best_window(factory, rows, _starts(len(rows), onset, _echo(changed.y - folds.scores)), cuts)
+    first, loss = _best_window(
+        factory, rows, _starts(len(rows), onset, _autocorrelation(changed.y - folds.scores)), cuts
+    )
     current = later.losses(current_scores[cuts[0] :]).mean()
     detail = f"log loss {loss:.4f} against the current model's {current:.4f}, on the latest {len(later):,} rows"
     if not loss < current:
@@ -63,14 +65,14 @@ def train(factory: Factory, rows: Labeled, current_scores: Floats, onset: int) -
     return Promotion(final, first, folds.scores_like(final), _is_thin(changed), detail)
 
 
-def _starts(rows: int, onset: int, echo: float) -> list[int]:
+def _starts(rows: int, onset: int, autocorrelation: float) -> list[int]:
     """Where a training window may start, the best guess first.
 
     Rows that are correlated in time say less than their number suggests. A short window of them wins any trial held
     inside the same episode, and fails once that has passed, so it is not offered.
     """
-    guess = max(min(onset, rows - int(_ROWS_PER_ECHO * echo)), 0)
-    steps = (0, *_EARLIER, *(() if echo else _LATER))
+    guess = max(min(onset, rows - int(_ROWS_PER_AUTOCORRELATION * autocorrelation)), 0)
+    steps = (0, *_EARLIER, *(() if autocorrelation else _LATER))
     return list(dict.fromkeys(max(guess + int(step * (rows - guess)), 0) for step in steps))
 
 
@@ -85,24 +87,24 @@ def _best_window(factory: Factory, rows: Labeled, starts: list[int], cuts: list[
     best, least = starts[0], guessed.mean()
     for first in starts[1:]:
         gains = guessed - trial(first)
-        noise = gains.std() * np.sqrt((1 + _echo(gains)) / gains.size)
+        noise = gains.std() * np.sqrt((1 + _autocorrelation(gains)) / gains.size)
         if gains.mean() > noise and guessed.mean() - gains.mean() < least:
             best, least = first, guessed.mean() - gains.mean()
     return best, float(least)
 
 
-def _echo(errors: Floats) -> float:
+def _autocorrelation(errors: Floats) -> float:
     """How many other rows repeat what one row says: twice the sum of the autocorrelations that stand out from noise."""
-    # Centred block by block, so that a trend or a step is not taken for an echo.
-    blocks = np.array_split(errors, max(errors.size // _ECHO_BLOCK, 1))
+    # Centred block by block, so that a trend or a step is not taken for correlation.
+    blocks = np.array_split(errors, max(errors.size // _CENTRING_BLOCK, 1))
     centred = np.concatenate([block - block.mean() for block in blocks])
-    echo = 0.0
+    autocorrelation = 0.0
     for lag in range(1, blocks[0].size):
         correlation = float(centred[lag:] @ centred[:-lag]) / max(float(centred @ centred), 1e-300)
         if correlation < 3 / np.sqrt(errors.size):
             break
-        echo += 2 * correlation
-    return echo
+        autocorrelation += 2 * correlation
+    return autocorrelation
 
 
 def _is_thin(rows: Labeled) -> bool:

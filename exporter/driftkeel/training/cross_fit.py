@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from driftkeel.signals.signal import VerdictSettings
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.grid import Grid
 from driftkeel.training.estimator import Estimator, Factory, Labeled, fit, score
-from driftkeel.verdict.signals import Rules
 
 _FOLDS = 5
 _BINS = 10
-_RULES = Rules()
+_RULES = VerdictSettings()
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from driftkeel.insight.insight import Cause, Diagnosis, Insight, Quality
+from driftkeel.signals.psi.bin_names import MISSING_BIN
+from driftkeel.signals.signal import Bin, OutcomeSignal, PsiSignal, Signal, State
 from driftkeel.summaries.outcomes import LossKind
-from driftkeel.verdict.insight import Cause, Diagnosis, Insight, Quality
-from driftkeel.verdict.result import Verdict
-from driftkeel.verdict.signals import Bin, OutcomeSignal, PsiSignal, Signal, State
-from driftkeel.verdict.wording import MISSING_BIN, counted, figure, listed, moment, percent
+from driftkeel.verdict.verdict import Verdict
+from driftkeel.wording import counted, figure, listed, moment, percent
 
 _LOSS_NAMES = {LossKind.CLASSES: "error rate", LossKind.REGRESSION: "absolute error"}
 _SLIGHT_AUC_DROP = 0.03

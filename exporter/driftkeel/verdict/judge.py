@@ -5,26 +5,28 @@ from typing import TypeVar
 
 import numpy as np
 
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.insight.feature_drift import what_moved
+from driftkeel.insight.insight import Insight
+from driftkeel.insight.quality import with_expectation, with_quality
+from driftkeel.signals.input.broken_input import find_suspects
+from driftkeel.signals.outcome.judge import judge_outcomes
+from driftkeel.signals.psi.judge import judge_predictions, reference_for
+from driftkeel.signals.signal import OutcomeSignal, PsiSignal, Reason, Signal, State, VerdictSettings
 from driftkeel.stats.comparison import Comparison
 from driftkeel.summaries.arrays import Ints, sum_by
-from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary, Reading
-from driftkeel.verdict.breakage import find_suspects
-from driftkeel.verdict.harm import with_expectation, with_harm
-from driftkeel.verdict.insight import Insight
-from driftkeel.verdict.movement import what_moved
-from driftkeel.verdict.outcome import judge_outcomes
-from driftkeel.verdict.psi import judge_predictions, reference_for
-from driftkeel.verdict.result import BrokenInput, MatureLabels, Verdict
-from driftkeel.verdict.signals import OutcomeSignal, PsiSignal, Reason, Rules, Signal, State
-from driftkeel.verdict.wording import counted, listed, moment
+from driftkeel.verdict.verdict import BrokenInput, MatureLabels, Verdict
+from driftkeel.wording import counted, listed, moment
 
 UNKNOWN = "unknown"
 
 S = TypeVar("S", bound=Signal)
 
 
-def judge(model: str, baseline: Baseline, reading: Reading, rules: Rules, now: float, insight: bool = True) -> Verdict:
+def judge(
+    model: str, baseline: Baseline, reading: Reading, rules: VerdictSettings, now: float, insight: bool = True
+) -> Verdict:
     """The verdict on one model version. Without `insight`, it leaves out what only explains the states."""
     psi, outcome = _psi(baseline, reading, rules, now), _outcome(baseline, reading, rules, now)
     predictions = reading.predictions if isinstance(reading.predictions, PredictionSummary) else None
@@ -33,7 +35,7 @@ def judge(model: str, baseline: Baseline, reading: Reading, rules: Rules, now: f
     if insight and predictions and psi.estimate is not None:
         found = with_expectation(what_moved(baseline, predictions, rules), baseline, predictions)
     if insight and outcomes and outcome:
-        found = with_harm(found, baseline, outcomes, outcome)
+        found = with_quality(found, baseline, outcomes, outcome)
     return Verdict(
         model=model,
         version=baseline.label,
@@ -54,7 +56,7 @@ def judge(model: str, baseline: Baseline, reading: Reading, rules: Rules, now: f
 
 
 def unjudged(
-    model: str, version: str | None, rules: Rules, now: float, reason: Reason, detail: str, has_outcomes: bool
+    model: str, version: str | None, rules: VerdictSettings, now: float, reason: Reason, detail: str, has_outcomes: bool
 ) -> Verdict:
     """The verdict on a model that could not be evaluated at all."""
     return Verdict(
@@ -69,7 +71,7 @@ def unjudged(
 
 def withdrawn(verdict: Verdict, now: float, detail: str) -> Verdict:
     """A verdict that is too old to trust, with its scores taken away."""
-    rules = Rules(psi=verdict.psi.threshold, outcome=(verdict.outcome or verdict.psi).threshold)
+    rules = VerdictSettings(psi=verdict.psi.threshold, outcome=(verdict.outcome or verdict.psi).threshold)
     blank = unjudged(verdict.model, verdict.version, rules, now, Reason.STALE, detail, verdict.outcome is not None)
     return replace(blank, baseline_id=verdict.baseline_id, task=verdict.task, effective_from=verdict.effective_from)
 
@@ -78,7 +80,7 @@ def _failed(kind: type[S], threshold: float, reason: Reason, detail: str) -> S:
     return kind(state=State.ERROR, threshold=threshold, reason=reason, detail=detail)
 
 
-def _psi(baseline: Baseline, reading: Reading, rules: Rules, now: float) -> PsiSignal:
+def _psi(baseline: Baseline, reading: Reading, rules: VerdictSettings, now: float) -> PsiSignal:
     summary = reading.predictions or Failure("the model has no predictions")
     if isinstance(summary, Failure):
         return _failed(PsiSignal, rules.psi, Reason.READ_FAILED, summary.message)
@@ -91,7 +93,7 @@ def _psi(baseline: Baseline, reading: Reading, rules: Rules, now: float) -> PsiS
     return _excused_while_new(signal, baseline, rules.window, now)
 
 
-def _outcome(baseline: Baseline, reading: Reading, rules: Rules, now: float) -> OutcomeSignal | None:
+def _outcome(baseline: Baseline, reading: Reading, rules: VerdictSettings, now: float) -> OutcomeSignal | None:
     summary = reading.outcomes
     if baseline.label_fault:
         return _failed(OutcomeSignal, rules.outcome, Reason.BAD_BASELINE, baseline.label_fault)
@@ -125,7 +127,7 @@ def _mature_labels(summary: OutcomeSummary | None, end: float) -> MatureLabels:
     return MatureLabels(mature_until, starts, rows)
 
 
-def _broken_input(baseline: Baseline, reading: Reading, rules: Rules, now: float) -> BrokenInput | None:
+def _broken_input(baseline: Baseline, reading: Reading, rules: VerdictSettings, now: float) -> BrokenInput | None:
     assert isinstance(reading.predictions, PredictionSummary)
     suspects, window = find_suspects(baseline, reading.predictions), reading.predictions.window
     if not suspects:

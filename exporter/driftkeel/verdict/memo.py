@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from driftkeel.summaries.baseline import Baseline
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.signals.signal import VerdictSettings
 from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary, Reading
 from driftkeel.summaries.tally import Tally
 from driftkeel.summaries.window import Window
 from driftkeel.verdict.judge import judge
-from driftkeel.verdict.result import Verdict
-from driftkeel.verdict.signals import Rules
+from driftkeel.verdict.verdict import Verdict
 
-_Key = tuple[str, Baseline, Rules, bool]
+_Key = tuple[str, Baseline, VerdictSettings, bool]
 
 
 class Memo:
@@ -25,7 +25,7 @@ class Memo:
         self._last, self._this = self._this, {}
 
     def judge(
-        self, model: str, baseline: Baseline, reading: Reading, rules: Rules, now: float, insight: bool
+        self, model: str, baseline: Baseline, reading: Reading, rules: VerdictSettings, now: float, insight: bool
     ) -> Verdict:
         """What `judge` would return."""
         key = model, baseline, rules, insight

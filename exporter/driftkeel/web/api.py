@@ -8,18 +8,18 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
 from driftkeel import limits
-from driftkeel.evaluate.report import verdict_json
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.history import BaselineHistory, BaselineRecord
 from driftkeel.retrain.lifecycle import Result
 from driftkeel.retrain.payload import request_json
 from driftkeel.service.alerts import AlertLabels, act_on
 from driftkeel.service.exporter import Exporter
-from driftkeel.store.history import History, Kept
 from driftkeel.store.request import Stage
-from driftkeel.summaries.baseline import Baseline
 from driftkeel.summaries.window import iso_time
-from driftkeel.verdict.wording import printable
+from driftkeel.verdict.as_json import verdict_json
 from driftkeel.web.bearer import require_bearer
 from driftkeel.web.bodies import body, parsed
+from driftkeel.wording import printable
 
 ALERTS_BYTES = 4 * 2**20
 RESULT_BYTES = 2**16
@@ -60,7 +60,7 @@ class Api:
 
     def retrains(self) -> ResponseReturnValue:
         wanted, models = request.args.get("model"), self._exporter.config.models
-        listed = [r for r in self._exporter.desk.requests() if r.model in models and wanted in (None, r.model)]
+        listed = [r for r in self._exporter.requests.newest_first() if r.model in models and wanted in (None, r.model)]
         return {"retrains": list(map(request_json, listed))}
 
     def baselines(self, model: str) -> ResponseReturnValue:
@@ -84,15 +84,15 @@ class Api:
         results = act_on(firing, self._exporter)
         self._exporter.count_alerts(results)
         self._exporter.show({labels.model for labels in firing})
-        self._exporter.stirred.set()
+        self._exporter.work_pending.set()
         status = 503 if Result.UNAVAILABLE in results else 421 if Result.WRONG_SHARD in results else 200
         return {"results": results}, status
 
     def result(self, request_id: str) -> ResponseReturnValue:
-        report, desk = parsed(_Report, RESULT_BYTES), self._exporter.desk
-        found = next((r for r in desk.requests() if r.id == request_id), None) or abort(404, "no such request")
+        report, requests = parsed(_Report, RESULT_BYTES), self._exporter.requests
+        found = next((r for r in requests.newest_first() if r.id == request_id), None) or abort(404, "no such request")
         detail = printable((report.detail or "")[:DETAIL_CHARACTERS])
-        ended = desk.report(found, Stage(report.status), detail, time.time())
+        ended = requests.report(found, Stage(report.status), detail, time.time())
         self._exporter.show([ended.model])
         return request_json(ended)
 
@@ -102,7 +102,7 @@ class Api:
                 self._exporter.config.api.token_file or abort(403, "write routes are off; set api.token_file")
             )
 
-    def _known_history(self, model: str) -> History:
+    def _known_history(self, model: str) -> BaselineHistory:
         exporter = self._exporter
         if model not in exporter.whole_config.models:
             abort(404, "no such model")
@@ -113,11 +113,11 @@ class Api:
         return exporter.store.baselines[model]
 
 
-def _history_json(history: History) -> dict[str, Any]:
+def _history_json(history: BaselineHistory) -> dict[str, Any]:
     return {"in_force": list(map(_kept_json, history.in_force)), "past": list(map(_kept_json, history.past[::-1]))}
 
 
-def _kept_json(kept: Kept) -> dict[str, Any]:
+def _kept_json(kept: BaselineRecord) -> dict[str, Any]:
     times = {"changed_at": kept.changed_at, "effective_from": kept.effective_from, "ended_at": kept.ended_at}
     return {
         "version": kept.stamp.label,

@@ -28,14 +28,16 @@ def create_app(exporter: Exporter) -> Flask:
 
     @app.get("/")
     def status() -> str:
-        waiting = [model for model in exporter.config.models if not exporter.board.verdicts(model)]
+        waiting = [model for model in exporter.config.models if not exporter.latest.verdicts(model)]
         problems = [problem for problem in (exporter.config_fault, exporter.store.fault) if problem]
         chosen = request.args.get("model")
-        return render_status(exporter.verdicts(), exporter.desk.requests(), time.time(), chosen, waiting, problems)
+        return render_status(
+            exporter.verdicts(), exporter.requests.newest_first(), time.time(), chosen, waiting, problems
+        )
 
     @app.get("/metrics")
     def metrics() -> Response:
-        return Response([exporter.board.exposition(), generate_latest(process)], content_type=CONTENT_TYPE)
+        return Response([exporter.latest.exposition(), generate_latest(process)], content_type=CONTENT_TYPE)
 
     @app.get("/-/healthy")
     def healthy() -> Response:

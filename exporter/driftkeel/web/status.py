@@ -8,8 +8,8 @@ from markupsafe import Markup
 from driftkeel.charts import paired_bars
 from driftkeel.pages import render_page
 from driftkeel.store.request import Request
-from driftkeel.verdict.result import BY_URGENCY, Verdict
-from driftkeel.verdict.wording import percent
+from driftkeel.verdict.verdict import BY_URGENCY, Verdict
+from driftkeel.wording import percent
 
 MOST_IN_DETAIL = 25
 _MOST_BARS = 12

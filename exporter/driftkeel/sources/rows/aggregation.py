@@ -7,13 +7,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from driftkeel.sources.rows.grading import graded
-from driftkeel.sources.rows.relation import Rows
-from driftkeel.sources.rows.sql import DUCKDB, Query, listed, number, steps
-from driftkeel.sources.rows.table import Array, Field, Slice, floats
-from driftkeel.summaries.arrays import Bools, Ints
+from driftkeel.sources.rows.labeled_predictions import Rows
+from driftkeel.sources.rows.loss_sql import graded
+from driftkeel.summaries.arrays import Array, Bools, Ints, floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import as_known
+from driftkeel.tables.fields import Field, Slice
+from driftkeel.tables.sql.dialects import DUCKDB
+from driftkeel.tables.sql.text import Query, listed, number, steps
 
 # DuckDB skips the grouping where it costs more than it saves: for few rows, many grids at once, or numeric features.
 FEW_ROWS = 100_000
@@ -47,14 +48,14 @@ class Tabulation:
 
 
 @dataclass(frozen=True)
-class Cells:
+class GroupedRows:
     """A tabulation's result: its columns, and `rows`. A text key is held as indexes into its `names`."""
 
     columns: Mapping[str, Array]
     names: Mapping[str, tuple[str, ...]]
 
     @classmethod
-    def of(cls, result: Mapping[str, Array], texts: Collection[str]) -> "Cells":
+    def of(cls, result: Mapping[str, Array], texts: Collection[str]) -> "GroupedRows":
         coded = {name: Coded.of(column) for name, column in result.items() if name in texts}
         columns = {name: coded[name].codes if name in coded else _numbers(column) for name, column in result.items()}
         return cls(columns, {name: column.names for name, column in coded.items()})
@@ -62,15 +63,15 @@ class Cells:
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]
 
-    def take(self, chosen: Bools | Ints | slice) -> "Cells":
-        return Cells({name: column[chosen] for name, column in self.columns.items()}, self.names)
+    def take(self, chosen: Bools | Ints | slice) -> "GroupedRows":
+        return GroupedRows({name: column[chosen] for name, column in self.columns.items()}, self.names)
 
-    def spelled_as(self, key: str, known: Collection[str]) -> "Cells":
+    def spelled_as(self, key: str, known: Collection[str]) -> "GroupedRows":
         if key not in self.names:
             return self
-        return Cells(self.columns, {**self.names, key: tuple(as_known(name, known) for name in self.names[key])})
+        return GroupedRows(self.columns, {**self.names, key: tuple(as_known(name, known) for name in self.names[key])})
 
-    def having(self, key: str, name: str) -> "Cells":
+    def having(self, key: str, name: str) -> "GroupedRows":
         return self.take(np.array([other == name for other in self.names[key]], bool)[self[key]])
 
 
@@ -90,7 +91,7 @@ def tabulate(
     slices: Sequence[Slice],
     now: float | None,
     expected: float = math.inf,
-) -> Iterator[tuple[Tabulation, Cells]]:
+) -> Iterator[tuple[Tabulation, GroupedRows]]:
     """Each tabulation's cells, in one part or several. `expected` guesses the rows where the source cannot."""
     dialect, size = rows.table.engine.dialect, expected if rows.table.pieces is None else rows.table.size(slices, True)
     in_doubt = FEW_ROWS <= size < math.inf if dialect is DUCKDB else size == math.inf > dialect.rows_per_query
@@ -127,7 +128,7 @@ def _source(
     return rows.bare().add_to(query, slices, now, fields)
 
 
-def _grouped(rows: Rows, tabulation: Tabulation, slices: Sequence[Slice], now: float | None) -> Cells:
+def _grouped(rows: Rows, tabulation: Tabulation, slices: Sequence[Slice], now: float | None) -> GroupedRows:
     engine, query, names = rows.table.engine, Query(), list(tabulation.columns)
     # Positional names, since a key may have the name of a column that it is made from.
     alias = {name: f"c{index}" for index, name in enumerate(names)}
@@ -140,12 +141,12 @@ def _grouped(rows: Rows, tabulation: Tabulation, slices: Sequence[Slice], now: f
     combine = {"binned": "min({})", "newest": "max({})"} | dict.fromkeys(tabulation.sums, "sum({})")
     outer = ", ".join(combine.get(name, "{}").format(alias[name]) for name in names)
     result = engine.columns(query.ending(f"SELECT {outer}, count(*) FROM {inner} GROUP BY {', '.join(groups)}"))
-    return Cells.of(dict(zip([*names, "rows"], result, strict=True)), tabulation.texts)
+    return GroupedRows.of(dict(zip([*names, "rows"], result, strict=True)), tabulation.texts)
 
 
 def _ungrouped(
     rows: Rows, tabulations: Sequence[Tabulation], slices: Sequence[Slice], now: float | None
-) -> Iterator[tuple[Tabulation, Cells]]:
+) -> Iterator[tuple[Tabulation, GroupedRows]]:
     """The same cells with one row in each, from one query."""
     fields = {name: field for tabulation in tabulations for name, field in tabulation.fields.items()}
     wanted = list(dict.fromkeys(sql for tabulation in tabulations for sql in tabulation.columns.values()))
@@ -157,7 +158,7 @@ def _ungrouped(
     found[bucket] = found[bucket].astype(np.int64)
     for tabulation in tabulations:
         own = {name: found[sql] for name, sql in tabulation.columns.items()}
-        yield tabulation, Cells.of(own | {"rows": ones}, tabulation.texts)
+        yield tabulation, GroupedRows.of(own | {"rows": ones}, tabulation.texts)
 
 
 def _numbers(column: Array) -> Array:

@@ -11,19 +11,19 @@ from typing import Protocol, TypeVar
 from driftkeel.config.model import Model
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
-from driftkeel.sources.reader import Ask
-from driftkeel.sources.rows.census import Census
-from driftkeel.sources.rows.feed import Feed
-from driftkeel.sources.rows.findings import outcome_summary, prediction_summary
-from driftkeel.sources.rows.found import Found
-from driftkeel.sources.rows.plan import Job, Plan, batches
-from driftkeel.sources.rows.relation import Labels
-from driftkeel.sources.rows.scan import Scan
-from driftkeel.sources.rows.table import Field, Slice
-from driftkeel.sources.rows.tables import Tables
+from driftkeel.sources.request import ReadRequest
+from driftkeel.sources.rows.incremental_summary import IncrementalSummary
+from driftkeel.sources.rows.label_freshness import LabelFreshness
+from driftkeel.sources.rows.labeled_predictions import Labels
+from driftkeel.sources.rows.read_plan import ReadPlan, WindowRead, batches
+from driftkeel.sources.rows.summary_queries import SummaryQueries
+from driftkeel.sources.rows.tallies import Tallies
+from driftkeel.sources.rows.to_summary import outcome_summary, prediction_summary
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.readings import Failure, PredictionSummary, Reading
 from driftkeel.summaries.window import Window
+from driftkeel.tables.fields import Field, Slice
+from driftkeel.tables.open_tables import OpenTables
 
 T = TypeVar("T")
 
@@ -33,10 +33,10 @@ def group_key(model: Model) -> Hashable:
     return tuple(source.place for source in (model.predictions, model.outcomes) if isinstance(source, RowSource))
 
 
-class Scanner(Protocol):
-    census: Census
+class Summarizer(Protocol):
+    queries: SummaryQueries
 
-    def read(self, window: Window, now: float) -> Sequence[Found]: ...
+    def read(self, window: Window, now: float) -> Sequence[Tallies]: ...
 
 
 class LabelTimes(Protocol):
@@ -45,28 +45,28 @@ class LabelTimes(Protocol):
 
 class RowReader:
     def __init__(self, folder: Path) -> None:
-        self._tables = Tables(folder)
-        self._scans: dict[Hashable, Scanner] = {}
+        self._tables = OpenTables(folder)
+        self._scans: dict[Hashable, Summarizer] = {}
         self._feeds: dict[Hashable, LabelTimes] = {}
         # What each feed said in this cycle.
         self._times: dict[Hashable, Floats | Failure] = {}
 
-    def read(self, asks: Sequence[Ask]) -> list[Reading]:
-        plans = [Plan(ask, self._tables) for ask in asks]
+    def read(self, asks: Sequence[ReadRequest]) -> list[Reading]:
+        plans = [ReadPlan(ask, self._tables) for ask in asks]
         failures = self._refresh(plans)
         scans, self._scans, self._times = self._scans, {}, {}
         reported: set[str] = set()
-        for key, jobs, census in batches([job for plan in plans for job in plan.jobs(failures)]):
-            scan = scans.get(key) or self._new_scan(census(), jobs[0])
+        for key, reads, queries in batches([read for plan in plans for read in plan.reads(failures)]):
+            scan = scans.get(key) or self._new_scan(queries(), reads[0])
             try:
-                found = scan.read(_common_window(jobs), jobs[0].plan.ask.now)
+                tallies = scan.read(_common_window(reads), reads[0].plan.ask.now)
             except DataError as error:
-                for job in jobs:
-                    job.fail(_failure(scan.census, error))
+                for read in reads:
+                    read.fail(_failure(scan.queries, error))
                 continue
             self._scans[key] = scan
-            for job, own in zip(jobs, found, strict=True):
-                self._summarise(job, scan.census, own, reported)
+            for read, own in zip(reads, tallies, strict=True):
+                self._summarise(read, scan.queries, own, reported)
         self._feeds = {key: self._feeds[key] for key in self._times}
         return [_reading(plan) for plan in plans]
 
@@ -74,13 +74,13 @@ class RowReader:
         self._scans, self._feeds = {}, {}
         self._tables.close()
 
-    def _new_scan(self, census: Census, job: Job) -> Scanner:
-        return Scan(census)
+    def _new_scan(self, queries: SummaryQueries, read: WindowRead) -> Summarizer:
+        return IncrementalSummary(queries)
 
     def _new_feed(self, labels: Labels, width: float) -> LabelTimes:
-        return Feed(labels, width)
+        return LabelFreshness(labels, width)
 
-    def _refresh(self, plans: Sequence[Plan]) -> dict[Hashable, Failure]:
+    def _refresh(self, plans: Sequence[ReadPlan]) -> dict[Hashable, Failure]:
         """Bring each source up to date once. Gives the failures, by the source's place."""
         wanted: dict[Hashable, dict[Field, None]] = defaultdict(dict)
         reach: dict[Hashable, dict[Field | None, float]] = defaultdict(dict)
@@ -101,18 +101,18 @@ class RowReader:
                 failures[place] = Failure(str(error))
         return failures
 
-    def _summarise(self, job: Job, census: Census, found: Found, reported: set[str]) -> None:
-        plan, ask, labels = job.plan, job.plan.ask, census.rows.labels
-        if census.counts_output:
-            first = census.rows.version is not None and ask.name not in reported
-            plan.predictions = _attempt(partial(prediction_summary, ask, census, found, job.window, first))
+    def _summarise(self, read: WindowRead, queries: SummaryQueries, tallies: Tallies, reported: set[str]) -> None:
+        plan, ask, labels = read.plan, read.plan.ask, queries.rows.labels
+        if queries.counts_output:
+            first = queries.rows.version is not None and ask.name not in reported
+            plan.predictions = _attempt(partial(prediction_summary, ask, queries, tallies, read.window, first))
             reported.update([ask.name] * first)
         if labels:
-            times = self._label_times(labels, census.width, ask.now) if labels.time else None
+            times = self._label_times(labels, queries.width, ask.now) if labels.time else None
             if isinstance(times, Failure):
                 plan.outcomes = times
             else:
-                plan.outcomes = _attempt(partial(outcome_summary, ask, census, found, job.window, times))
+                plan.outcomes = _attempt(partial(outcome_summary, ask, queries, tallies, read.window, times))
 
     def _label_times(self, labels: Labels, width: float, now: float) -> Floats | Failure:
         key = labels, width
@@ -132,17 +132,17 @@ def _attempt(read: Callable[[], T]) -> T | Failure:
         return Failure(str(error))
 
 
-def _common_window(jobs: Sequence[Job]) -> Window:
-    start, window = min(job.window.start for job in jobs), jobs[0].window
+def _common_window(reads: Sequence[WindowRead]) -> Window:
+    start, window = min(read.window.start for read in reads), reads[0].window
     return replace(window, start=math.floor(start / window.width) * window.width)
 
 
-def _failure(census: Census, error: DataError) -> Failure:
-    tables = [census.rows.table, *([census.rows.labels.table] if census.rows.labels else [])]
+def _failure(queries: SummaryQueries, error: DataError) -> Failure:
+    tables = [queries.rows.table, *([queries.rows.labels.table] if queries.rows.labels else [])]
     return Failure(f"{' joined with '.join(dict.fromkeys(table.place for table in tables))}: {error}")
 
 
-def _reading(plan: Plan) -> Reading:
+def _reading(plan: ReadPlan) -> Reading:
     predictions, outcomes = plan.predictions, plan.outcomes
     if isinstance(predictions, PredictionSummary):
         predictions = replace(predictions, notes=tuple(dict.fromkeys((*predictions.notes, *plan.notes))))

@@ -4,9 +4,9 @@ import json
 import sys
 import time
 
-import driftkeel.sources.rows.baselines
+import driftkeel.baselines.from_arrays
+import driftkeel.baselines.row_files
 import driftkeel.sources.rows.reader
-import driftkeel.summaries.held_out
 from driftkeel import check
 
 began = time.process_time()

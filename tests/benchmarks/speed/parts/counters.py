@@ -9,7 +9,7 @@ import requests
 from tests.benchmarks.speed.measure import KEPT, against, script, table, under
 from tests.benchmarks.speed.server import prometheus_cpu
 from tests.benchmarks.speed.workloads import WEEK, configure, write
-from tests.support.servers import debian_program, prometheus
+from tests.support.services.servers import debian_program, prometheus
 
 MODELS, CLASSES = 1000, 10
 # promtool parses its whole input once for each block that it writes, so each file is one block.

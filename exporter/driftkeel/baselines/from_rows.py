@@ -1,0 +1,178 @@
+"""A table of held-out rows, read once for all the models in it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from driftkeel.baselines.baseline import Baseline, Task
+from driftkeel.config.model import Model
+from driftkeel.config.rows import Columns
+from driftkeel.errors import DataError
+from driftkeel.sources.rows.aggregation import places_of
+from driftkeel.sources.rows.column_mapping import ColumnNames, absent_label, usual_kind
+from driftkeel.sources.rows.to_summary import LABEL_MEND, NUMBER_MEND, RANGE_MEND
+from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.summaries.distribution import Coded
+from driftkeel.summaries.names import MISSING, class_name
+from driftkeel.summaries.outcomes import SLACK
+from driftkeel.tables.fields import Field, Role
+from driftkeel.tables.load_columns import Column, fetch_table, inferred_columns, readable, taken, with_both_roles
+from driftkeel.tables.source_table import SourceTable
+from driftkeel.tables.sql.dialects import DUCKDB
+
+_TASKS: tuple[Task, ...] = ("binary", "multiclass")
+
+
+@dataclass(frozen=True)
+class HeldOutRows:
+    place: str
+    task: Task
+    naming: ColumnNames
+    # By their keys under `columns`.
+    columns: Mapping[str, Column]
+    features: Mapping[str, Column]
+    segments: Mapping[str, Column]
+    # The rows of each model, where the table names them.
+    models: Mapping[str, Ints] | None
+    notes: tuple[str, ...]
+    filtered: bool
+
+    @classmethod
+    def read(cls, table: SourceTable, model: Model, names: Columns) -> "HeldOutRows":
+        tasks = [model.task] if model.task else _TASKS
+        namings = {task: ColumnNames(names, model.timezone, usual_kind(task, names)) for task in tasks}
+        keyed = {task: _wanted(naming, table) for task, naming in namings.items()}
+        segments = {name: Field(name, Role.TEXT) for name in model.watched_segments}
+        fields = [field for wanted in keyed.values() for field in wanted.values()]
+        table.refresh([*fields, *with_both_roles(model.features), *segments.values()], 0)
+        task = model.task or _task(table, namings)
+        naming, notes = namings[task], table.check(None)
+        for key in naming.output:
+            naming.required(table, key)
+        if "label" in names.model_fields_set and not naming.present(table, "label"):
+            notes.append(f"{table.place} has no column {names.label}, so outcomes cannot be judged")
+        notes += [f"{table.place} has no column {name}" for name, field in segments.items() if not table.kind(field)]
+        present = {("column", key): field for key, field in keyed[task].items() if table.kind(field)}
+        present |= {("segment", name): field for name, field in segments.items() if table.kind(field)}
+        fetched, features = inferred_columns(partial(fetch_table, table), table, present, model.features, notes)
+        columns, split = (
+            {key: part for (of, key), part in fetched.items() if of == kind} for kind in ("column", "segment")
+        )
+        return cls(
+            table.place,
+            task,
+            naming,
+            columns,
+            features,
+            split,
+            _rows_by_name(columns.get("model")),
+            tuple(notes),
+            bool(table.where),
+        )
+
+    def baseline(self, name: str, model: Model, version: str | None) -> tuple[Baseline, tuple[str, ...]]:
+        rows = self._of_model(name)._of_version(version)
+        notes, columns = list(self.notes), rows.columns
+        if not any(map(len, columns.values())):
+            raise DataError(f"{self.place} has no rows{' that match where' * self.filtered}")
+        numbers = {key: rows._output(key, notes) for key in self.naming.output if key != "class"}
+        blank = [name for name, column in rows.features.items() if _is_blank(column)]
+        notes += [f"{self.place}: column {name} is empty, so there is nothing to compare it with" for name in blank]
+        scores = numbers.pop("score", None)
+
+        def summarised(labels: Column | None) -> Baseline:
+            try:
+                return Baseline.from_predictions(
+                    scores,
+                    labels,
+                    classes=columns.get("class"),
+                    probabilities={key.removeprefix("probabilities."): column for key, column in numbers.items()},
+                    features={name: column for name, column in rows.features.items() if name not in blank},
+                    segments=rows.segments,
+                    ids=columns.get("id"),
+                    task=self.task,
+                    bins=model.bins,
+                )
+            except DataError as error:
+                raise DataError(f"{self.place}: {error}") from None
+
+        try:
+            baseline = summarised(rows._labels(model, notes) if "label" in columns else None)
+        except DataError as error:
+            # PSI needs no labels. Any other fault is raised again here.
+            baseline = replace(summarised(None), label_fault=str(error))
+        return baseline, tuple(notes)
+
+    def _of_model(self, name: str) -> "HeldOutRows":
+        if self.models is None:
+            return self
+        if class_name(name) not in self.models:
+            raise DataError(
+                f"{self.place}: no row has {name} in column {self.naming.columns.model}; check columns.model"
+            )
+        return self._only(self.models[class_name(name)])
+
+    def _of_version(self, version: str | None) -> "HeldOutRows":
+        versions = _rows_by_name(self.columns.get("version")) if version else None
+        if versions is None or len(versions) < 2:
+            return self
+        if class_name(version) not in versions:
+            raise DataError(
+                f"{self.place}: no row has {version} in column {self.naming.columns.version}; check version"
+            )
+        return self._only(versions[class_name(version)])
+
+    def _only(self, rows: Ints) -> "HeldOutRows":
+        columns, features, segments = (
+            {name: taken(column, rows) for name, column in part.items()}
+            for part in (self.columns, self.features, self.segments)
+        )
+        return replace(self, columns=columns, features=features, segments=segments)
+
+    def _output(self, key: str, notes: list[str]) -> Floats:
+        column, name = self.columns[key], self.naming.fields[key].name
+        assert not isinstance(column, Coded)
+        numbers = readable(column, self.place, "number", name, NUMBER_MEND, notes)
+        if self.task != "regression" and ((numbers < -SLACK) | (numbers > 1 + SLACK)).any():
+            raise DataError(f"{self.place}: column {name} is outside 0 to 1; {RANGE_MEND}")
+        return numbers
+
+    def _labels(self, model: Model, notes: list[str]) -> Column:
+        labels, field = self.columns["label"], self.naming.fields["label"]
+        absent = absent_label(model, field.role)
+        if isinstance(labels, Coded):
+            fill = class_name(absent) if any(labels.names) else MISSING
+            return Coded(labels.codes, tuple(name or fill for name in labels.names))
+        blank, binary = np.isnan(labels), field.role is Role.TRUTH
+        labels = readable(labels, self.place, "label", field.name, LABEL_MEND if binary else NUMBER_MEND, notes)
+        if absent is not None and not blank.all():
+            labels = np.where(blank, float(absent), labels)
+        return Coded(np.where(np.isnan(labels), 2, labels).astype(np.int64), ("0", "1", MISSING)) if binary else labels
+
+
+def _is_blank(column: Column) -> bool:
+    return not any(column.names) if isinstance(column, Coded) else bool(np.isnan(column).all())
+
+
+def _wanted(naming: ColumnNames, table: SourceTable) -> dict[str, Field]:
+    kept = {key: field for key, field in naming.fields.items() if key not in ("time", "label_time")}
+    if table.engine.dialect is not DUCKDB:
+        # Only DuckDB turns any id into a number.
+        kept["id"] = kept["id"]._replace(role=Role.TEXT)
+    return kept | {"class": Field(naming.columns.predicted_class, Role.TEXT)}
+
+
+def _task(table: SourceTable, namings: Mapping[Task, ColumnNames]) -> Task:
+    binary, multiclass = namings["binary"], namings["multiclass"]
+    scored = binary.present(table, "score") or not multiclass.present(table, "class")
+    return "binary" if scored and not multiclass.columns.probabilities else "multiclass"
+
+
+def _rows_by_name(column: Column | None) -> dict[str, Ints] | None:
+    if not isinstance(column, Coded):
+        return None
+    names = {name: index for index, name in enumerate(dict.fromkeys(column.names))}
+    parts = places_of(np.array([names[name] for name in column.names], np.int32)[column.codes], len(names))
+    return {name: rows for name, rows in zip(names, parts, strict=False) if rows.size}

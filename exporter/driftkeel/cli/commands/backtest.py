@@ -1,0 +1,88 @@
+"""Replay logged history through the real verdict, using only the labels known at each moment.
+
+It says when each model would have paged and retrained, and why. It calls no webhook and writes no state.
+
+exit status: 0 replayed, 2 bad config or call, 3 a model could not be judged at any step
+
+example:
+  driftkeel backtest --model churn --from 2026-01-01 --step 1d --html report.html
+"""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from driftkeel.atomic import write_atomically
+from driftkeel.cli.options import add_config, add_models, duration_argument, time_argument
+from driftkeel.config.loading import load_config
+from driftkeel.config.root import Config
+from driftkeel.errors import ConfigError
+from driftkeel.evaluate.check import only_models
+from driftkeel.replay.backtest import Track, moments, replay
+from driftkeel.replay.report import tracks_html, tracks_json
+from driftkeel.summaries.window import iso_time
+from driftkeel.wording import counted
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    add_models(parser)
+    first, last = "default: the first full window; 30 days ago for Prometheus", "default: the end of the log"
+    parser.add_argument("--from", dest="start", metavar="TIME", type=time_argument, help=first)
+    parser.add_argument("--to", dest="end", metavar="TIME", type=time_argument, help=last)
+    parser.add_argument("--step", metavar="DURATION", type=duration_argument, help="default: a seventh of the window")
+    parser.add_argument("--format", choices=("table", "json"), default="table", help="what to print")
+    parser.add_argument("--json", metavar="FILE", type=Path, help="also write every step and event as JSON")
+    parser.add_argument("--html", metavar="FILE", type=Path, help="also write a self-contained report with plots")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config = only_models(load_config(arguments.config), arguments.model)
+    tracks = _replay(config, moments(config, arguments.start, arguments.end, arguments.step, time.time()))
+    if arguments.format == "json":
+        print(json.dumps(tracks_json(tracks), indent=2))
+    else:
+        _print(tracks)
+    try:
+        if arguments.json:
+            write_atomically(arguments.json, json.dumps(tracks_json(tracks), indent=2).encode())
+        if arguments.html:
+            write_atomically(arguments.html, tracks_html(tracks).encode())
+    except OSError as error:
+        raise ConfigError(f"the report cannot be written: {error.strerror}") from None
+    return 0 if all(track.judged for track in tracks) else 3
+
+
+def _replay(config: Config, times: Sequence[float]) -> list[Track]:
+    if not sys.stderr.isatty():
+        return replay(config, times)
+    from rich.progress import Progress
+
+    from driftkeel.cli.terminal import console
+
+    with Progress(console=console(stderr=True), transient=True) as progress:
+        task = progress.add_task("Replaying", total=len(times))
+        return replay(config, times, lambda: progress.advance(task))
+
+
+def _print(tracks: Sequence[Track]) -> None:
+    from driftkeel.cli.terminal import console, plain, table
+
+    out = console()
+    for track in tracks:
+        span = f"from {iso_time(track.verdicts[0].at)} to {iso_time(track.verdicts[-1].at)}"
+        totals = f"{counted(track.count('page'), 'page')} and {counted(track.count('retrain'), 'retrain')}"
+        steps = counted(len(track.verdicts), "step")
+        out.print(plain(f"{track.model} {track.version}: {totals} in {steps} {span}", "bold"))
+        for caveat in track.caveats:
+            out.print(plain(f"Note: {caveat}", "yellow"))
+        if track.events:
+            rows = ((iso_time(e.at), e.kind, ", ".join(e.signals), e.explanation) for e in track.events)
+            with out.capture() as drawn:
+                out.print(table(("when", "what", "signal", "why"), rows))
+            # Unwrapped, every line would be padded to the longest explanation.
+            print(*map(str.rstrip, drawn.get().splitlines()), sep="\n")
+        out.print()

@@ -1,0 +1,131 @@
+"""Look at a data file or a counter, and write a short config that works. It never overwrites a file.
+
+Columns are recognised by their names and values. Without --baseline, the baseline is the rows that a `split` column
+marks as held out, or else the earliest data.
+
+examples:
+  driftkeel init predictions.csv
+  driftkeel init 'logs/*.parquet' --baseline holdout.parquet --outcomes cancellations.csv
+  driftkeel init requests_total --prometheus http://prometheus:9090 --by intent
+"""
+
+import argparse
+import math
+import os
+import re
+import shlex
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from driftkeel.cli.options import add_config, time_argument
+from driftkeel.config.document import read_document
+from driftkeel.config.loading import parse_settings
+from driftkeel.config.prometheus import Prometheus, Selector
+from driftkeel.config.root import Config
+from driftkeel.errors import ConfigError
+from driftkeel.onboarding.draft import Draft, Variable, beside
+from driftkeel.onboarding.from_file import draft_for_file
+from driftkeel.onboarding.from_series import draft_for_series
+from driftkeel.onboarding.options import Options
+from driftkeel.onboarding.roles import KEYS
+from driftkeel.summaries.window import iso_time
+
+_READING = ("encoding", "decimal", "time_format")
+_URL_VARIABLE = "PROMETHEUS_URL"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="FILE|METRIC", help="logged predictions (a file or glob), or a metric's name")
+    add_config(parser)
+    parser.add_argument("--name", help="the model's name (default: the file's or metric's)")
+    parser.add_argument("--baseline", metavar="FILE", help="held-out rows, or a file from `driftkeel baseline`")
+    files = parser.add_argument_group("for a file")
+    files.add_argument("--outcomes", metavar="FILE", help="labels, to be joined by id")
+    for key in KEYS:
+        files.add_argument(f"--{key.replace('_', '-')}", metavar="COLUMN")
+    files.add_argument("--encoding", help="default: utf-8")
+    files.add_argument("--decimal", choices=(".", ","))
+    files.add_argument("--time-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    series = parser.add_argument_group("for a metric")
+    series.add_argument("--prometheus", metavar="URL", help=f"default: ${_URL_VARIABLE}")
+    series.add_argument("--token-file", metavar="FILE", help="holds its bearer token")
+    series.add_argument("--by", metavar="LABEL", help="the label that holds the predicted class")
+    series.add_argument("--at", metavar="TIME", type=time_argument, help="look at it as of this time")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config = Path(arguments.config)
+    _require_new(config)
+    given = {key: value for key, value in vars(arguments).items() if value is not None}
+    options = Options(
+        folder=config.parent,
+        now=arguments.at or time.time(),
+        name=arguments.name,
+        baseline=arguments.baseline,
+        outcomes=arguments.outcomes,
+        columns={key: given[key] for key in KEYS if key in given},
+        reading={key: given[key] for key in _READING if key in given},
+    )
+    is_metric = _is_metric(arguments.source)
+    draft = _for_metric(arguments, options) if is_metric else draft_for_file(arguments.source, options)
+    written = _write(draft, config)
+    check = ["driftkeel", "check", *(["-c", str(config)] if config != Path("driftkeel.yml") else [])]
+    print(*draft.messages, f"Wrote {' and '.join(map(str, written))}.", sep="\n")
+    if ended := draft.ended or arguments.at:
+        check += ["--at", iso_time(math.ceil(ended))]
+        print(f"The data ends on {iso_time(ended)[:10]}, so judge it as of then.")
+    print(f"\nNext: {shlex.join(check)}")
+    return 0
+
+
+def _is_metric(source: str) -> bool:
+    try:
+        Selector.parse(source)
+    except ValueError as error:
+        if re.match(r"[\w:]+\s*[{(]|\{", source) and not Path(source).exists():
+            raise ConfigError(f"{source}: {error}") from None
+        return False
+    return not Path(source).exists()
+
+
+def _for_metric(arguments: argparse.Namespace, options: Options) -> Draft:
+    url = arguments.prometheus or os.environ.get(_URL_VARIABLE)
+    if not url:
+        raise ConfigError(f"there is no file {arguments.source}; if it is a metric, say where with --prometheus URL")
+    if arguments.outcomes:
+        raise ConfigError(
+            "--outcomes: a metric has no ids to join labels to; add a golden set to the config afterwards"
+        )
+    token = {"bearer_token_file": beside(options.folder, arguments.token_file)} if arguments.token_file else {}
+    server = parse_settings(Prometheus, {"url": url, **token}, options.folder)
+    # Configs get committed, so an address that may hold a secret stays in the environment.
+    hidden = not arguments.prometheus or "@" in url or urlsplit(url).query
+    written: dict[str, object] = {"url": Variable(_URL_VARIABLE) if hidden else url, **token}
+    draft = draft_for_series(arguments.source, arguments.by, server, written, options)
+    if hidden:
+        draft.messages.append(f"The config reads Prometheus's address from ${_URL_VARIABLE}, so keep that set.")
+    return draft
+
+
+def _require_new(path: Path) -> None:
+    if path.exists() or path.is_symlink():
+        raise ConfigError(
+            f"{path} exists, and init overwrites nothing; move it, or pick other names with -c and --name"
+        )
+
+
+def _write(draft: Draft, config: Path) -> list[Path]:
+    text = draft.text()
+    parse_settings(Config, read_document(text.encode(), {_URL_VARIABLE: "http://prometheus"}), config.parent)
+    files = {config.parent / name: baseline.to_json() for name, baseline in draft.baselines.items()} | {config: text}
+    for path in files:
+        _require_new(path)
+    try:
+        config.parent.mkdir(parents=True, exist_ok=True)
+        for path, content in files.items():
+            with path.open("x", encoding="utf-8") as file:
+                file.write(content)
+    except OSError as error:
+        raise ConfigError(f"{error.filename or config}: {error.strerror}") from None
+    return list(files)[::-1]

@@ -1,0 +1,104 @@
+"""Run the exporter: evaluate every model on a timer, serve /metrics, the status page and the API, and deliver retrains.
+
+A changed config is taken up by itself, or at once on SIGHUP. SIGTERM and Ctrl-C end it cleanly.
+"""
+
+import argparse
+import logging
+import os
+import queue
+import signal
+import time
+from pathlib import Path
+from typing import NoReturn
+
+from driftkeel.cli.logs import log_to_stderr
+from driftkeel.cli.options import add_config, duration_argument
+from driftkeel.config.loading import load_config
+from driftkeel.errors import ConfigError, DataError
+from driftkeel.http_client import read_secret
+from driftkeel.service.exporter import Exporter
+from driftkeel.service.reload import Reloader, signature_of
+from driftkeel.service.scratch import scratch_folder
+from driftkeel.service.store_sync import StoreSync
+from driftkeel.store.shard import Shard
+from driftkeel.web.app import create_app
+from driftkeel.web.bearer import create_token
+from driftkeel.web.server import listen, serve_in_background
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.5
+SECONDS_TO_END = 3.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument("--listen", metavar="HOST:PORT", default="127.0.0.1:9794", help="default: %(default)s")
+    parser.add_argument("--shard", metavar="I/N", default="0/1", help="monitor only shard I of N; I counts from 0")
+    parser.add_argument("--create-token", action="store_true", help="write a random api.token_file if there is none")
+    parser.add_argument(
+        "--stale-after",
+        metavar="DURATION",
+        type=duration_argument,
+        help="withdraw scores whose successors are this overdue (default: four intervals, and at least 30s)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> NoReturn:
+    # Unlike an event, this queue is safe to use from a signal handler.
+    signals = queue.SimpleQueue[int]()
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _frame: signals.put(received))
+    log_to_stderr()
+    path, shard = Path(arguments.config), _shard(arguments.shard)
+    signature, config = signature_of(path), load_config(path)
+    _prepare_token(config.api.token_file, arguments.create_token)
+    exporter = Exporter(config, shard, arguments.stale_after)
+    with scratch_folder(config.state_dir, shard):
+        status = _serve(exporter, arguments.listen, Reloader(path, signature, exporter), signals)
+    log.info("stopped")
+    # An evaluation may be stuck inside a driver, which would hold up or crash the interpreter's own way out.
+    os._exit(status)
+
+
+def _serve(exporter: Exporter, address: str, reloader: Reloader, signals: queue.SimpleQueue[int]) -> int:
+    """Returns the exit status."""
+    listener, store_sync = listen(address), StoreSync(exporter)
+    server = serve_in_background(create_app(exporter), listener)
+    exporter.start()
+    store_sync.thread.start()
+    log.info("serving on http://%s:%d/", address.rpartition(":")[0] or "localhost", listener.getsockname()[1])
+    while healthy := all(thread.is_alive() for thread in (server, store_sync.thread, exporter.scheduler.thread)):
+        try:
+            if signals.get(timeout=POLL_SECONDS) != signal.SIGHUP:
+                break
+            reloader.reload()
+        except queue.Empty:
+            reloader.poll()
+        for model in exporter.latest.withdraw_stale(time.time()):
+            log.error("%r: its evaluation is stuck, so its scores are withdrawn", model)
+    if not healthy:
+        log.critical("a thread that the exporter needs has died")
+    exporter.scheduler.stop()
+    store_sync.stop(SECONDS_TO_END)
+    return 0 if healthy else 1
+
+
+def _shard(text: str) -> Shard:
+    try:
+        return Shard.parse(text)
+    except ValueError as error:
+        raise ConfigError(f"--shard: {error}") from None
+
+
+def _prepare_token(path: Path | None, create: bool) -> None:
+    if path is None:
+        log.info("the API's write routes are off, since api.token_file is not set")
+        return
+    try:
+        if create:
+            create_token(path)
+        read_secret(path)
+    except DataError as error:
+        raise ConfigError(f"api.token_file: {error}; write a token there, or pass --create-token") from None

@@ -1,0 +1,1 @@
+"""What moved, and whether it hurts. Insight explains a verdict, and never changes it."""

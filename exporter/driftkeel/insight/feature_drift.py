@@ -1,0 +1,72 @@
+"""Where the predictions moved: features, segments, and a regression's distances."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.insight.insight import FeatureShift, Insight, SegmentShift, Shift
+from driftkeel.signals.psi.judge import FEWEST_PREDICTIONS, independent_share
+from driftkeel.signals.signal import VerdictSettings
+from driftkeel.stats.comparison import Comparison
+from driftkeel.stats.distance import kolmogorov_smirnov, wasserstein
+from driftkeel.summaries.grid import MISSING_CELL
+from driftkeel.summaries.readings import PredictionSummary
+from driftkeel.summaries.tally import Counts
+
+
+def what_moved(baseline: Baseline, summary: PredictionSummary, rules: VerdictSettings) -> Insight:
+    insight = Insight(features=_features(baseline, summary, rules), segments=_segments(baseline, summary, rules))
+    output, grid = summary.output, baseline.output.grid
+    numbers = output.counts @ (output.cells != MISSING_CELL)
+    if baseline.task != "regression" or grid is None or summary.histogram_bounds or numbers < FEWEST_PREDICTIONS:
+        return insight
+    sides = grid, baseline.output.counts, output
+    return replace(insight, ks=kolmogorov_smirnov(*sides), wasserstein=wasserstein(*sides))
+
+
+def _features(baseline: Baseline, summary: PredictionSummary, rules: VerdictSettings) -> tuple[FeatureShift, ...]:
+    comparisons = {
+        name: Comparison.of(baseline.features[name], counts)
+        for name, counts in summary.features.items()
+        if isinstance(counts, Counts) and counts.rows >= FEWEST_PREDICTIONS
+    }
+    shifts = [
+        FeatureShift(
+            name=name,
+            baseline_missing=float(comparison.shares[0][MISSING_CELL]),
+            current_missing=float(comparison.shares[1][MISSING_CELL]),
+            **vars(_shift(comparison, summary, rules, among=len(comparisons))),
+        )
+        for name, comparison in comparisons.items()
+    ]
+    return tuple(sorted(shifts, key=_most_moved))
+
+
+def _segments(baseline: Baseline, summary: PredictionSummary, rules: VerdictSettings) -> tuple[SegmentShift, ...]:
+    comparisons = {
+        (segment, value): Comparison.of(replace(baseline.output, counts=baseline.segments[segment][value].output), now)
+        for segment, values in summary.segments.items()
+        if isinstance(values, Mapping)
+        for value, now in values.items()
+        if now.rows >= FEWEST_PREDICTIONS
+    }
+    shifts = [
+        SegmentShift(
+            segment=segment,
+            value=value,
+            samples=comparison.current.rows,
+            **vars(_shift(comparison, summary, rules, among=len(comparisons))),
+        )
+        for (segment, value), comparison in comparisons.items()
+    ]
+    return tuple(sorted(shifts, key=_most_moved))
+
+
+def _shift(comparison: Comparison, summary: PredictionSummary, rules: VerdictSettings, among: int) -> Shift:
+    psi = float(comparison.terms(rules.epsilon).sum())
+    floor = comparison.noise_floor(rules.epsilon, independent_share(summary), among)
+    return Shift(psi=psi, noise_floor=floor, moved=psi > max(floor, rules.psi))
+
+
+def _most_moved(shift: Shift) -> tuple[bool, float]:
+    return not shift.moved, -shift.psi

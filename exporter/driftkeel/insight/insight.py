@@ -1,0 +1,93 @@
+"""The values that explain a verdict."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shift:
+    psi: float
+    # Allows for the number of features, or of segment values.
+    noise_floor: float
+    # Above both the floor and the model's threshold.
+    moved: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureShift(Shift):
+    name: str
+    baseline_missing: float
+    current_missing: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentShift(Shift):
+    segment: str
+    value: str
+    samples: float
+
+
+@dataclass(frozen=True)
+class SegmentOutcome:
+    segment: str
+    value: str
+    samples: float
+    ratio: float
+
+
+@dataclass(frozen=True)
+class CalibrationPoint:
+    name: str
+    predicted: float
+    observed: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quality:
+    """Each is None where the kind of model, or a window with one class, does not define it."""
+
+    accuracy: float | None = None
+    auc: float | None = None
+    precision_at_k: float | None = None
+    brier: float | None = None
+    mean_loss: float | None = None
+    predicted_rate: float | None = None
+    observed_rate: float | None = None
+
+
+class Cause(StrEnum):
+    """What best explains a binary model's raised loss. Each needs another remedy."""
+
+    # The scores no longer order the cases: retrain.
+    RANKING = "ranking"
+    # Positives have become more or less common: recalibrate.
+    BASE_RATE = "base_rate"
+    # Ranking and rate hold, but the scores are too sure or not sure enough: recalibrate.
+    CALIBRATION = "calibration"
+    # They mean what they did, and the cases are harder: a retrain may gain nothing.
+    MIX = "mix"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    cause: Cause
+    # It may have, beside another cause.
+    base_rate_moved: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Insight:
+    # Features and segments come most moved first.
+    features: tuple[FeatureShift, ...] = ()
+    segments: tuple[SegmentShift, ...] = ()
+    ks: float | None = None
+    wasserstein: float | None = None
+    # From the calibrated scores alone, so it cannot see concept drift.
+    expected: Quality | None = None
+    quality: Quality | None = None
+    baseline_quality: Quality | None = None
+    # While outcomes are worse: since the onset, where there is one. The diagnosis is about the same rows.
+    recent_quality: Quality | None = None
+    calibration: tuple[CalibrationPoint, ...] = ()
+    segment_outcomes: tuple[SegmentOutcome, ...] = ()
+    diagnosis: Diagnosis | None = None

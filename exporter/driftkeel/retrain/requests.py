@@ -1,0 +1,177 @@
+"""The state machine joined to the store: each step is on disk before it is answered or acted on."""
+
+import bisect
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from driftkeel.baselines.history import CLOCK_SLACK
+from driftkeel.config.retrain import Fleet, Retrain
+from driftkeel.retrain import lifecycle
+from driftkeel.retrain.gate import Situation
+from driftkeel.retrain.lifecycle import Answer, Result
+from driftkeel.store.errors import StoreError
+from driftkeel.store.request import Request, Retrains, Stage
+from driftkeel.store.store import Store
+from driftkeel.verdict.verdict import Verdict
+
+log = logging.getLogger(__name__)
+
+# The record that pauses every model. No model can have this name.
+FLEET = ""
+
+R = TypeVar("R")
+# From a model's requests, and the sorted times at which all models last sent one, to its new requests and a result.
+Step = Callable[[Retrains, list[float]], tuple[Retrains, R]]
+
+
+class Requests:
+    def __init__(self, store: Store, fleet: Fleet) -> None:
+        self.fleet = fleet
+        self._store = store
+        self._cached_sends: tuple[int, list[float]] = -1, []
+
+    def __getitem__(self, model: str) -> Retrains:
+        return self._store.retrains[model]
+
+    def newest_first(self) -> list[Request]:
+        stored = [request for retrains in self._store.retrains.all().values() for request in retrains.requests]
+        return sorted(stored, key=lambda request: request.opened_at)[::-1]
+
+    def is_paused(self, model: str) -> bool:
+        return self[model].paused or self[FLEET].paused
+
+    def advance(self, news: Iterable[tuple[str, Retrain, Sequence[Verdict]]], now: float) -> None:
+        """Follow models' new verdicts, or their new baselines."""
+
+        def step(model: str, policy: Retrain, verdicts: Sequence[Verdict]) -> Step[None]:
+            return lambda old, sends: (
+                lifecycle.advance(old, self._situation(model, policy, verdicts, now, old, sends)),
+                None,
+            )
+
+        self._take([(model, step(model, policy, verdicts)) for model, policy, verdicts in news])
+
+    def notify(self, alerted: Iterable[tuple[Verdict, Retrain]], now: float) -> list[Result]:
+        def step(verdict: Verdict, policy: Retrain, old: Retrains, sends: list[float]) -> tuple[Retrains, Result]:
+            situation = self._situation(verdict.model, policy, [verdict], now, old, sends)
+            return lifecycle.notify(old, verdict, situation) if situation.verdicts else (old, Result.SUPERSEDED)
+
+        return self._take([(verdict.model, partial(step, verdict, policy)) for verdict, policy in alerted])
+
+    def force(self, verdict: Verdict, now: float, *, again: bool) -> Request:
+        return self._take([(verdict.model, lambda old, _: lifecycle.force(old, verdict, now, again=again))])[0]
+
+    def pause(self, model: str) -> None:
+        self._take([(model, lambda old, _: (replace(old, paused=True), None))])
+
+    def resume(self, model: str) -> None:
+        self._take([(model, lambda old, _: (lifecycle.resume(old), None))])
+
+    def report(self, request: Request, state: Stage, detail: str, now: float) -> Request:
+        return self._change(request, lambda latest: lifecycle.reported(latest, state, detail, now))
+
+    def begin_try(self, request: Request, now: float) -> bool:
+        """Whether the request is still due. If so, it is now on disk as one that the target may have."""
+        with self._store.transaction():
+            retrains = self[request.model]
+            latest = retrains.find(request.id)
+            if latest is None or not lifecycle.is_due(latest, self.is_paused(request.model), now):
+                return False
+            self._store.retrains.put(request.model, retrains.with_request(lifecycle.tried(latest)))
+            return True
+
+    def end_try(self, request: Request, answer: Answer, now: float) -> Request:
+        def change(latest: Request) -> Request:
+            return lifecycle.answered(latest, answer, now)
+
+        try:
+            return self._change(request, change)
+        except StoreError:
+            # Forgetting the answer would send the request again.
+            with self._store.lock:
+                retrains = self[request.model]
+                changed = change(retrains.find(request.id) or request)
+                self._store.retrains.stage(request.model, retrains.with_request(changed))
+            return changed
+
+    def _change(self, request: Request, change: Callable[[Request], Request]) -> Request:
+        def step(retrains: Retrains, _sends: list[float]) -> tuple[Retrains, Request]:
+            changed = change(retrains.find(request.id) or request)
+            return retrains.with_request(changed), changed
+
+        return self._take([(request.model, step)])[0]
+
+    def _take(self, steps: Sequence[tuple[str, Step[R]]]) -> list[R]:
+        """All in one transaction, since one broken feed can move a thousand models at once."""
+        # Most steps change nothing, and those wait for no lock and no disk.
+        changed, results = self._rehearse(steps)
+        if not changed:
+            return results
+        with self._store.transaction():
+            changed, results = self._rehearse(steps)
+            before = {model: self[model] for model in changed}
+            for model, retrains in changed.items():
+                self._store.retrains.put(model, retrains)
+        for model, retrains in changed.items():
+            _log_changes(before[model], retrains)
+        return results
+
+    def _rehearse(self, steps: Sequence[tuple[str, Step[R]]]) -> tuple[dict[str, Retrains], list[R]]:
+        changed: dict[str, Retrains] = {}
+        results, sends = [], self._sends()
+        for model, step in steps:
+            before = changed.get(model, self[model])
+            after, result = step(before, sends)
+            results.append(result)
+            if after != before:
+                changed[model] = after
+                if after.last_sent != before.last_sent:
+                    sends = _send_times(self._store.retrains.all() | changed)
+        return changed, results
+
+    def _sends(self) -> list[float]:
+        (as_of, times), revision = self._cached_sends, self._store.retrains.revision
+        if as_of != revision:
+            times = _send_times(self._store.retrains.all())
+            self._cached_sends = revision, times
+        return times
+
+    def _situation(
+        self, model: str, policy: Retrain, verdicts: Sequence[Verdict], now: float, own: Retrains, sends: list[float]
+    ) -> Situation:
+        stored, judged = self._store.baselines[model].identities, frozenset(v.baseline_id for v in verdicts)
+        # A listed baseline gets no verdict once a later one has taken effect in its place.
+        in_force = judged if judged and judged <= stored else stored
+        start, end = now - self.fleet.per, now + CLOCK_SLACK
+        # A model's own pace is for its cooldown to set.
+        others = bisect.bisect(sends, end) - bisect.bisect(sends, start) - (start < (own.last_sent or start) <= end)
+        return Situation(
+            now=now,
+            policy=policy,
+            in_force=in_force or None,
+            verdicts=tuple(verdict for verdict in verdicts if verdict.baseline_id in in_force),
+            fleet_paused=self[FLEET].paused,
+            fleet_full=others >= self.fleet.max_retrains,
+        )
+
+
+def _send_times(records: Mapping[str, Retrains]) -> list[float]:
+    return sorted(filter(None, (retrains.last_sent for retrains in records.values())))
+
+
+def _log_changes(before: Retrains, after: Retrains) -> None:
+    for request in after.requests:
+        earlier = before.find(request.id)
+        if earlier and (earlier.state, earlier.hold, earlier.failures) == (
+            request.state,
+            request.hold,
+            request.failures,
+        ):
+            continue
+        # What a pipeline reports could hold anything, so it stays out of the log.
+        detail = "" if request.state in (Stage.REJECTED, Stage.FAILED) else request.detail
+        level = logging.WARNING if request.state is Stage.SENDING and request.failures else logging.INFO
+        log.log(level, "%r: request %s is %s%s", request.model, request.id, request.state, detail and f": {detail}")

@@ -1,0 +1,1 @@
+"""Each question that is asked of a model, in a folder of its own."""

@@ -1,0 +1,1 @@
+"""Is the input broken, rather than changed?"""

@@ -1,0 +1,1 @@
+"""Have predictions got worse?"""

@@ -1,0 +1,1 @@
+"""Is the window's output unlike the baseline's?"""

@@ -1,0 +1,1 @@
+"""The whole loop, retraining included, run over a labeled table."""

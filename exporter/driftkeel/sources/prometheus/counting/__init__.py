@@ -1,0 +1,1 @@
+"""Exact increases of counters, per time bucket, kept up to date with a few queries."""

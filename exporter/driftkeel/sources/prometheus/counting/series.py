@@ -1,0 +1,97 @@
+"""The last known value of every series, which is what lets a cycle ask only for what is new."""
+
+import math
+from collections.abc import Mapping
+
+from driftkeel.sources.prometheus.client import QueryError
+from driftkeel.sources.prometheus.counting.queries import Labels
+from driftkeel.sources.prometheus.counting.selector_counts import ClassCounts, SelectorCounts
+from driftkeel.sources.prometheus.model_selector import BOUND_LABEL, ModelSelector, Shape
+
+MOST_SERIES = 300_000
+NEVER = -math.inf
+
+
+class Family:
+    """The series of one process that differ only in their class. They are scraped together, and restart together."""
+
+    __slots__ = ("labels", "members", "seen")
+
+    def __init__(self, labels: Labels) -> None:
+        self.labels = labels
+        self.members: list[Series] = []
+        self.seen = NEVER
+
+    @property
+    def instance(self) -> str:
+        return self.labels.get("instance", "")
+
+
+class Series:
+    __slots__ = ("class_counts", "family", "sampled", "seen", "value")
+
+    def __init__(self, family: Family, class_counts: ClassCounts) -> None:
+        self.family = family
+        self.class_counts = class_counts
+        self.value = 0.0
+        # The end of the last step that it was there for.
+        self.seen = NEVER
+        # The time of the sample behind `value`, where that is known.
+        self.sampled: float | None = None
+
+
+class SeriesIndex:
+    """Finds the series that labels stand for. The copies that HA replicas keep are one series."""
+
+    def __init__(
+        self, shape: Shape, counts_of: Mapping[ModelSelector, SelectorCounts], replica_label: str | None
+    ) -> None:
+        self._shape = shape
+        self._counts_of = {(selector.metric, *selector.values): counts for selector, counts in counts_of.items()}
+        # A selector that picks one replica has no copies to merge.
+        self._replica_label = replica_label if replica_label and replica_label not in shape.exact else ""
+        # Keyed by the labels' 64-bit hash, which is far smaller than they are.
+        self._series: dict[int, Series] = {}
+        self._families: dict[int, Family] = {}
+
+    def __len__(self) -> int:
+        return len(self._series)
+
+    def find(self, labels: Labels) -> Series | None:
+        """None for a series that no model asked for. The labels are used up."""
+        shape = self._shape
+        labels.pop(self._replica_label, None)
+        if BOUND_LABEL in labels and shape.by == BOUND_LABEL:
+            labels[BOUND_LABEL] = _bound(labels[BOUND_LABEL])
+        key = hash(frozenset(labels.items()))
+        if (known := self._series.get(key)) is not None:
+            return known
+        counts = self._counts_of.get(tuple(labels.get(label, "") for label in ("__name__", *shape.exact)))
+        if counts is None:
+            return None
+        class_counts = counts.counts_for(labels, labels.get(shape.version_label, ""), labels.get(shape.by, ""))
+        if class_counts is None:
+            return None
+        if len(self._series) >= MOST_SERIES:
+            raise QueryError(f"the selector matches over {MOST_SERIES:,} series in a day; narrow it")
+        labels.pop(shape.by, None)
+        family = self._families.setdefault(hash(frozenset(labels.items())), Family(labels))
+        series = self._series[key] = Series(family, class_counts)
+        family.members.append(series)
+        return series
+
+    def forget(self, before: float) -> set[ClassCounts]:
+        """Drop the series last seen before this time, and return the counts that the others add to."""
+        self._series = {key: series for key, series in self._series.items() if series.seen >= before}
+        for family in self._families.values():
+            family.members = [series for series in family.members if series.seen >= before]
+        self._families = {key: family for key, family in self._families.items() if family.members}
+        return {series.class_counts for series in self._series.values()}
+
+
+def _bound(text: str) -> str:
+    # Prometheus 2 keeps le="1" as it was exposed, and 3 stores it as "1.0".
+    try:
+        return repr(float(text))
+    except ValueError:
+        return ""

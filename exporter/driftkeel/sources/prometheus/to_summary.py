@@ -1,0 +1,104 @@
+"""From a selector's counts to the summary of one model version."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from driftkeel import limits
+from driftkeel.config.prometheus import HistogramSource
+from driftkeel.errors import DataError
+from driftkeel.sources.prometheus.count_matrix import CountMatrix
+from driftkeel.sources.prometheus.counting.selector_counts import SelectorCounts
+from driftkeel.sources.prometheus.histogram import between_bounds, bucket_notes
+from driftkeel.sources.prometheus.model_selector import ModelSelector
+from driftkeel.sources.request import ReadRequest
+from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.names import class_name
+from driftkeel.summaries.readings import PredictionSummary
+from driftkeel.summaries.tally import Counts
+from driftkeel.summaries.window import Window
+
+NO_VERSION = "(none)"
+
+
+def require_labels(ask: ReadRequest, selector: ModelSelector, counts: SelectorCounts) -> None:
+    """Without its label, all traffic would count as one missing class, and read as drift."""
+    by, version = selector.shape.by, selector.shape.version_label
+    if counts.overflowed:
+        problem = f"has over {limits.CLASSES:,} values of {by}; predictions.by must name the label of the class"
+    elif not any(any(classes) for classes in counts.versions.values()):
+        histogram = isinstance(ask.model.predictions, HistogramSource)
+        mend = "only classic histograms are read" if histogram else "set predictions.by"
+        problem = f"has no label {by}; {mend}. {_labels_of(counts)}"
+    elif ask.baseline.version and "version" in ask.model.columns.model_fields_set and not any(counts.versions):
+        problem = f"has no label {version}; set columns.version. {_labels_of(counts)}"
+    else:
+        return
+    raise DataError(f"{selector.promql} {problem}")
+
+
+def _labels_of(counts: SelectorCounts) -> str:
+    return f"Its labels: {', '.join(sorted(counts.label_names - {'__name__'})) or 'none'}"
+
+
+def is_versioned(ask: ReadRequest, counts: SelectorCounts) -> bool:
+    return ask.baseline.version is not None and any(counts.versions)
+
+
+def summarise(
+    ask: ReadRequest, window: Window, counts: SelectorCounts, head: SelectorCounts | None, unmatched: bool
+) -> PredictionSummary:
+    """`head` stands in for the window's first bucket, where the window starts inside it."""
+    versioned = is_versioned(ask, counts)
+    version = class_name(ask.baseline.version) if versioned else None
+    matrix = CountMatrix(window, counts, head, version)
+    bounds = None
+    notes: list[str] = []
+    if not matrix.names:
+        output = Counts.empty()
+    elif isinstance(ask.model.predictions, HistogramSource):
+        bounds, counted = between_bounds(matrix.names, matrix.counted(), matrix.series())
+        output = _counts(window, counted, first_cell=1)
+        notes += bucket_notes(bounds, len(matrix.names) - 1, ask.baseline.scores)
+    else:
+        output = _counts(window, matrix.counted(), names=matrix.names)
+    discarded = matrix.discarded(only="inf" if bounds else None)
+    if discarded and not output.rows:
+        notes.append(
+            f"{discarded:,.0f} events were in the counters when they were first scraped, and cannot be dated; "
+            "expose process_start_time_seconds beside them"
+        )
+    return PredictionSummary(
+        window,
+        output,
+        histogram_bounds=bounds,
+        coverage=matrix.coverage(),
+        newest=window.end_of(int(output.buckets[-1])) if output.cells.size else None,
+        unmatched_versions=_unmatched(ask, counts) if versioned and unmatched else {},
+        mixes_versions=bool(output.rows) and not versioned,
+        discarded=discarded,
+        notes=tuple(notes),
+    )
+
+
+def _counts(window: Window, counted: Floats, first_cell: int = 0, names: Sequence[str] = ()) -> Counts:
+    # The entries are already distinct and in order, and Counts.of would cost more than the rest of a model's cycle.
+    by_time = counted.T.ravel()
+    used = np.flatnonzero(by_time > 0)
+    buckets = used // len(counted)
+    sums = np.zeros((Counts.MEASURES, used.size))
+    sums[0] = by_time[used]
+    return Counts(buckets + window.buckets.start, used - buckets * len(counted) + first_cell, sums, tuple(names))
+
+
+def _unmatched(ask: ReadRequest, counts: SelectorCounts) -> Mapping[str, float]:
+    known = set(map(class_name, {*ask.known_versions, ask.baseline.version}))
+    histogram = isinstance(ask.model.predictions, HistogramSource)
+    totals = {
+        version or NO_VERSION: sum(
+            sum(class_counts.counted) for name, class_counts in classes.items() if name == "inf" or not histogram
+        )
+        for version, classes in counts.versions.items()
+        if class_name(version) not in known
+    }
+    return {version: total for version, total in totals.items() if total}

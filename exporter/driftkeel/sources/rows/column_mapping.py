@@ -1,0 +1,197 @@
+"""From a model's settings to the columns that its tables really have."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from driftkeel.config.model import Model
+from driftkeel.config.rows import Columns, RowSource
+from driftkeel.errors import DataError
+from driftkeel.sources.rows.labeled_predictions import Labels, Rows
+from driftkeel.summaries.names import binary_label, class_name
+from driftkeel.summaries.outcomes import LossKind
+from driftkeel.tables.fields import FILE_TIME, Field, Kind, Role
+from driftkeel.tables.open_tables import OpenTables
+from driftkeel.tables.source_table import SourceTable
+
+_LABEL_ROLES = {LossKind.BINARY: Role.TRUTH, LossKind.REGRESSION: Role.NUMBER}
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    """What one source calls the columns of a model whose outcomes are, or would be, of some kind."""
+
+    columns: Columns
+    zone: str
+    kind: LossKind
+    dated_by_file: bool = False
+
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        """By their keys under `columns`."""
+        names = self.columns
+        given = {
+            "time": FILE_TIME if self.dated_by_file else Field(names.time, Role.TIME, self.zone),
+            "id": Field(names.id, Role.ID),
+            "version": Field(names.version, Role.TEXT),
+            "label": Field(names.label, _LABEL_ROLES.get(self.kind, Role.TEXT)),
+            "label_time": Field(names.label_time, Role.TIME, self.zone),
+        }
+        return given | self.output | ({"model": Field(names.model, Role.TEXT)} if names.model else {})
+
+    @cached_property
+    def output(self) -> dict[str, Field]:
+        if self.kind is LossKind.CLASSES:
+            return {"class": Field(self.columns.predicted_class, Role.TEXT)}
+        if self.kind is LossKind.PROBABILITIES:
+            named = self.columns.probabilities.items()
+            return {f"probabilities.{name}": Field(column, Role.NUMBER, needed=True) for name, column in named}
+        return {"score": Field(self.columns.score, Role.NUMBER, needed=True)}
+
+    def required(self, table: SourceTable, key: str) -> Field:
+        return table.require(self.fields[key], f"columns.{key}")
+
+    def present(self, table: SourceTable, key: str) -> Field | None:
+        field = self.fields.get(key)
+        return field if field and table.kind(field) else None
+
+    def optional(self, table: SourceTable, key: str) -> Field | None:
+        """A column that may be missing, unless the config names it."""
+        named = key in self.fields and key in self.columns.model_fields_set
+        return self.required(table, key) if named else self.present(table, key)
+
+    def rows(self, table: SourceTable, time: str = "time") -> Rows:
+        if not self.output:
+            raise DataError("the baseline's losses come from probabilities; set columns.probabilities")
+        when = self.required(table, time)
+        output = [self.required(table, key) for key in self.output]
+        rows = Rows(table, when, self.present(table, "id"), is_probability=self.kind is not LossKind.REGRESSION)
+        if self.kind is LossKind.PROBABILITIES:
+            return replace(
+                rows, probabilities=tuple(zip(map(class_name, self.columns.probabilities), output, strict=True))
+            )
+        return replace(rows, predicted=output[0]) if self.kind is LossKind.CLASSES else replace(rows, score=output[0])
+
+
+class ColumnMapping:
+    """A model's sources. Once they are refreshed with `fields`, it finds the rows in them."""
+
+    def __init__(self, model: Model, task: str, kind: LossKind | None, tables: OpenTables) -> None:
+        self.model, self._tables = model, tables
+        self._logged = model.predictions if isinstance(model.predictions, RowSource) else None
+        self._outcomes = model.outcomes if model.outcomes and model.outcomes.has_place else None
+        logged = model.columns.under(self._logged.columns if self._logged else None)
+        labeled = (model.columns if self._outcomes else logged).under(
+            model.outcomes.columns if model.outcomes else None
+        )
+        usual = usual_kind(task, logged)
+        self._of_output = ColumnNames(logged, model.timezone, usual, _dated_by_file(self._logged))
+        self._of_graded = self._of_output if kind in (None, usual) else replace(self._of_output, kind=kind or usual)
+        own = ColumnNames(labeled, model.timezone, kind or usual, _dated_by_file(self._outcomes or self._logged))
+        self._of_labels = own if model.outcomes else self._of_graded
+
+    @property
+    def logged_time(self) -> Field:
+        return self._of_output.fields["time"]
+
+    def fields(self) -> Iterator[tuple[RowSource, list[Field]]]:
+        """Each source, and the fields that may be read from it."""
+        own, labels = [*self._of_output.fields.values(), *self._of_graded.fields.values()], self._of_labels.fields
+        if self._logged:
+            yield (
+                self._logged,
+                [*own, _loose(own[1])] if self._outcomes else [*own, labels["label"], labels["label_time"]],
+            )
+        if self._outcomes:
+            yield self._outcomes, [*labels.values(), _loose(labels["id"])]
+
+    def predictions(self, versioned: bool) -> Rows:
+        assert self._logged is not None
+        return self._logged_rows(self._of_output, versioned)
+
+    def bare_predictions(self) -> Rows:
+        """Only their times and owners. It refreshes their source itself."""
+        assert self._logged is not None
+        naming = self._of_output
+        table = self._tables.refresh(
+            self._logged, [naming.fields[key] for key in naming.fields.keys() & {"time", "model"}], 0
+        )
+        return Rows(table, naming.required(table, "time"), model=naming.optional(table, "model"))
+
+    def has_labels(self) -> bool:
+        if self.model.outcomes or self._logged is None:
+            return self.model.outcomes is not None
+        return bool(self._of_labels.present(self._tables.of(self._logged), "label"))
+
+    def names_labels(self) -> bool:
+        return self._logged is not None and "label" in self._of_labels.columns.model_fields_set
+
+    def is_golden(self) -> bool:
+        """Whether the outcomes carry their own predictions."""
+        if self._logged is None or self._outcomes is None:
+            return self._logged is None
+        table, naming = self._tables.of(self._outcomes), self._of_labels
+        dated = naming.present(table, "time") or not naming.present(table, "id")
+        return bool(
+            table.kinds and dated and naming.output and all(naming.present(table, key) for key in naming.output)
+        )
+
+    def labeled(self, versioned: bool, golden: bool) -> Rows:
+        source, naming = self._outcomes or self._logged, self._of_labels
+        assert source is not None
+        table = self._tables.of(source)
+        labels = self._labels(table)
+        if golden:
+            rows = naming.rows(table, "label_time" if labels.time and not naming.present(table, "time") else "time")
+            version = naming.present(table, "version") if versioned else None
+            return replace(rows, model=naming.present(table, "model"), version=version, labels=labels)
+        rows = self._logged_rows(self._of_graded, versioned)
+        if self._outcomes is None:
+            return replace(rows, labels=labels)
+        ids = [self._of_graded.required(rows.table, "id"), naming.required(table, "id")]
+        kinds = {rows.table.kind(ids[0]), table.kind(ids[1])}
+        if len(kinds) > 1 or Kind.OTHER in kinds:
+            ids = list(map(_loose, ids))
+        model = naming.present(table, "model") if rows.model else None
+        logged, table = self._tables.side_by_side(rows.table, table)
+        return replace(rows, table=logged, id=ids[0], labels=replace(labels, table=table, id=ids[1], model=model))
+
+    def _logged_rows(self, naming: ColumnNames, versioned: bool) -> Rows:
+        assert self._logged is not None
+        table = self._tables.of(self._logged)
+        rows, version = naming.rows(table), naming.optional(table, "version") if versioned else None
+        return replace(rows, model=naming.optional(table, "model"), version=version)
+
+    def _labels(self, table: SourceTable) -> Labels:
+        naming, delay = self._of_labels, self.model.delay
+        label, time = naming.required(table, "label"), naming.optional(table, "label_time")
+        absent = absent_label(self.model, label.role)
+        horizon = delay if absent is not None and time and delay else None
+        return Labels(naming.kind, table, label, time, absent=absent, horizon=horizon)
+
+
+def usual_kind(task: str, columns: Columns) -> LossKind:
+    if task != "multiclass":
+        return LossKind(task)
+    return LossKind.PROBABILITIES if columns.probabilities else LossKind.CLASSES
+
+
+def absent_label(model: Model, role: Role) -> float | str | None:
+    text = model.outcomes.absent if model.outcomes else None
+    if text is None or role is Role.TEXT:
+        return text
+    with suppress(ValueError):
+        label = binary_label(text) if role is Role.TRUTH else float(text)
+        if label is not None and math.isfinite(label):
+            return float(label)
+    raise DataError(f"outcomes.absent is {text}, which is no label of this model; try 0")
+
+
+def _loose(field: Field) -> Field:
+    return field._replace(role=Role.LOOSE_ID)
+
+
+def _dated_by_file(source: RowSource | None) -> bool:
+    return source is not None and source.dated_by == "file"

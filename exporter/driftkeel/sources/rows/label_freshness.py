@@ -1,0 +1,93 @@
+"""When labels were written, and so whether a missing one means "no" or a feed that has stopped."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from driftkeel.sources.rows.aggregation import bucket_of
+from driftkeel.sources.rows.labeled_predictions import Labels
+from driftkeel.summaries.arrays import Floats, floats
+from driftkeel.summaries.tally import Counts
+from driftkeel.summaries.window import Window
+from driftkeel.tables.fields import Piece, Slice
+from driftkeel.tables.reread_schedule import RereadSchedule
+from driftkeel.tables.sql.text import Query
+
+# A feed that is loaded every night is this far behind, and alive.
+_NIGHTLY = 26 * 3600.0
+# Where this many labels were to be expected, a healthy feed gives none less than once in a million.
+_UNMISSABLE = 14
+_GAPS_TO_DISTRUST_THE_LONGEST = 10
+
+
+def label_times(labels: Labels, slices: Sequence[Slice], groups: Sequence[str]) -> Floats:
+    """The last `label_time` in each group."""
+    query, labels = Query(), replace(labels, table=labels.table.origin, id=None, model=None)
+    sql = query.ending(f"SELECT max(label_time) FROM {labels.add_to(query, slices)} GROUP BY {', '.join(groups)}")
+    return floats(labels.table.engine.columns(sql)[0]) if labels.table.size(slices) else np.zeros(0)
+
+
+def last_in_each_bucket(times: Floats, width: float) -> Floats:
+    ordered = np.sort(times)
+    return ordered[np.diff(np.ceil(ordered / width), append=math.inf) > 0]
+
+
+class LabelFreshness:
+    def __init__(self, labels: Labels, width: float) -> None:
+        self._labels, self._width = labels, width
+        self._times = np.zeros(0)
+        self._pieces: frozenset[Piece] = frozenset()
+        self._now = -math.inf
+        self._rereads = RereadSchedule()
+
+    def times(self, now: float) -> Floats:
+        """The last label's time in each bucket that has any, up to now."""
+        time, pieces = self._labels.time, self._labels.table.pieces
+        if now < self._now or (self._rereads.completes(now) if pieces is None else self._pieces - pieces):
+            self._times, self._pieces, self._now = np.zeros(0), frozenset(), -math.inf
+        if pieces is None:
+            slices = [Slice(time, [(self._times.max(initial=-math.inf), now)])]
+        else:
+            slices = [
+                Slice(time, [(self._now, now)], self._pieces),
+                Slice(time, [(-math.inf, now)], pieces - self._pieces),
+            ]
+        fresh = label_times(self._labels, slices, [bucket_of("label_time", self._width)])
+        self._times = last_in_each_bucket(np.concatenate([self._times, fresh]), self._width)
+        self._pieces, self._now = pieces or frozenset(), now
+        return self._times
+
+
+def mature_until(window: Window, delay: float, times: Floats | None, rows: Counts, usual_rate: float) -> float | None:
+    """For a feed that leaves labels absent: the time after which that proves nothing, or None while the feed is alive.
+
+    `times` are the feed's, where it has any. `rows` are the predictions, in odd cells where they have a label.
+    """
+    limits = [_by_labels_found(window, rows, usual_rate if times is not None else math.inf)]
+    if times is not None and _has_stopped(window, delay, times):
+        limits.append(times[-1] - delay if times.size else window.start)
+    until = min((limit for limit in limits if limit is not None), default=None)
+    return None if until is None else max(math.floor(until / window.width) * window.width, window.start)
+
+
+def _has_stopped(window: Window, delay: float, times: Floats) -> bool:
+    """Whether the newest label is twice as old as the feed's longest silences."""
+    if not times.size:
+        return True
+    gaps = np.sort(np.diff(times[times > min(window.start, times[-1] - (window.end - window.start) - delay)]))
+    # The longest of many may have been an outage itself.
+    usual = gaps[: -1 if gaps.size >= _GAPS_TO_DISTRUST_THE_LONGEST else None].max(initial=0)
+    patience = max(2 * usual, delay / 10, min(_NIGHTLY, delay / 2), 2 * window.width)
+    return bool(window.end + delay - times[-1] > patience)
+
+
+def _by_labels_found(window: Window, rows: Counts, usual_rate: float) -> float | None:
+    """The end of the last bucket with a label, if too many predictions have gone without one since."""
+    labeled = rows.where(rows.cells % 2 == 1)
+    if not labeled.rows:
+        return window.start if rows.rows and rows.rows * usual_rate > _UNMISSABLE else None
+    last = int(labeled.buckets[-1])
+    since = rows.within(range(last + 1, window.buckets.stop)).rows
+    return window.end_of(last) if since * labeled.rows / (rows.rows - since) > _UNMISSABLE else None

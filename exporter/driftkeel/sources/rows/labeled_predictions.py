@@ -1,0 +1,158 @@
+"""The predictions that count, each with the label that counts for it: one definition for every engine."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from driftkeel.summaries.names import MISSING
+from driftkeel.summaries.outcomes import LossKind
+from driftkeel.tables.fields import ORDER, Field, Role, Slice
+from driftkeel.tables.source_table import SourceTable
+from driftkeel.tables.sql.dialects import DUCKDB
+from driftkeel.tables.sql.text import Query, listed, number, value, ways_to_write
+
+# A label without a time has always been known.
+_UNDATED = "-1e18"
+
+
+@dataclass(frozen=True)
+class Labels:
+    kind: LossKind
+    table: SourceTable
+    label: Field
+    time: Field | None
+    # What they are joined on. None where each label is in its prediction's row.
+    id: Field | None = None
+    model: Field | None = None
+    absent: float | str | None = None
+    # A label counts only for predictions made at most this long before it.
+    horizon: float | None = None
+
+    @property
+    def change_with_time(self) -> bool:
+        """Whether a mature prediction's label depends on when one asks."""
+        return self.time is not None and self.horizon is None
+
+    def add_to(self, query: Query, slices: Sequence[Slice] = (Slice(),)) -> str:
+        """The stage of the labels that are not blank, with their `label_time` and their `place` in the source."""
+        given = {"label": self.label, "id": self.id, "label_time": self.time, "model": self.model}
+        fields = {name: field for name, field in given.items() if field} | ({"place": ORDER} if self.id else {})
+        written = query.stage(self.table.select(fields, slices))
+        return query.stage(f"SELECT * FROM {written} WHERE {self.is_given('label')}")
+
+    def is_given(self, label: str) -> str:
+        if self.label.role is Role.TEXT:
+            return f"trim({label}) NOT IN ({ways_to_write([MISSING])})"
+        return f"{label} IS NOT NULL"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Where predictions are, and which columns hold what."""
+
+    table: SourceTable
+    time: Field
+    id: Field | None = None
+    model: Field | None = None
+    version: Field | None = None
+    # One of these three is the output.
+    score: Field | None = None
+    predicted: Field | None = None
+    probabilities: tuple[tuple[str, Field], ...] = ()
+    is_probability: bool = True
+    labels: Labels | None = None
+    # The models to read, in the order of `m`, each with the time from which its predictions count.
+    models: tuple[tuple[str, float | None], ...] = ()
+
+    def bare(self) -> "Rows":
+        """The same rows without their output and labels."""
+        return Rows(self.table, self.time, self.id, self.model, self.version, models=self.models)
+
+    def add_to(self, query: Query, slices: Sequence[Slice], now: float | None, extra: Mapping[str, Field]) -> str:
+        """The stage that has `t`, `m`, `version`, the raw output, `label`, `given` and the extra fields.
+
+        Without `now`, a prediction has a row for each label that it ever had, `known_from` one time to `known_until`.
+        """
+        predictions, labels = self._predictions(query, slices, extra), self.labels
+        if labels is None:
+            return predictions
+        found = self._joined(query, labels, predictions, slices, now) if labels.id else _own(labels, predictions, now)
+        absent = labels.absent
+        otherwise = value(absent) if isinstance(absent, str) else None if absent is None else number(absent)
+        label = f"coalesce(found, {otherwise})" if otherwise else "found"
+        given = "CASE WHEN found IS NULL THEN 0 ELSE 1 END"
+        return query.stage(f"SELECT *, {label} AS label, {given} AS given FROM {query.stage(found)}")
+
+    def _predictions(self, query: Query, slices: Sequence[Slice], extra: Mapping[str, Field]) -> str:
+        named = {"t": self.time, "model": self.model, "version": self.version}
+        named |= {"raw_score": self.score, "predicted": self.predicted}
+        named |= {f"p{index}": field for index, (_, field) in enumerate(self.probabilities)}
+        if labels := self.labels:
+            named |= {"id": self.id} if labels.id else {"own_label": labels.label, "label_time": labels.time}
+        if self.model:
+            slices = [replace(part, hint=(self.model, [name for name, _ in self.models])) for part in slices]
+        fields = {name: field for name, field in named.items() if field} | dict(extra)
+        rows = query.stage(self.table.select(fields, slices))
+        since = [f"WHEN {m} THEN {number(start)}" for m, (_, start) in enumerate(self.models) if start is not None]
+        counts = ["m IS NOT NULL"] * bool(self.model) + [f"t >= CASE m {' '.join(since)} ELSE t END"] * bool(since)
+        placed = query.stage(f"SELECT *, {self._model_index() if self.model else 0} AS m FROM {rows}")
+        return query.stage(f"SELECT * FROM {placed} WHERE {' AND '.join(counts)}") if counts else placed
+
+    def _model_index(self) -> str:
+        dialect, names = self.table.engine.dialect, [name for name, _ in self.models]
+        exact = dialect.position("model", names)
+        return f"coalesce({exact}, {dialect.position('trim(model)', names)})" if dialect is DUCKDB else exact
+
+    def _joined(
+        self, query: Query, labels: Labels, predictions: str, slices: Sequence[Slice], now: float | None
+    ) -> str:
+        keys = ["id", "m"] if labels.model else ["id"]
+        time = f"coalesce(label_time, {_UNDATED})" if labels.time else _UNDATED
+        columns = {"id": "id", "label": "label", "since": time, "place": "place"}
+        columns |= {"m": self._model_index()} if labels.model else {}
+        known = f"SELECT {listed(columns)} FROM {labels.add_to(query)}"
+        if labels.horizon is not None:
+            within = f"l.since = {_UNDATED} OR l.since BETWEEN p.t AND p.t + {number(labels.horizon)}"
+            known = f"SELECT l.*, p.t FROM {query.stage(known)} l JOIN {predictions} p ON {_equal(keys)} AND ({within})"
+            keys.append("t")
+        elif not self.table.size(slices) > labels.table.size([Slice()]) / 2:
+            known += " WHERE " + self.table.engine.dialect.among.format("id", f"SELECT id FROM {predictions}")
+        order = ["since"] * bool(labels.time) + ["place"] + ["label"] * (labels.table.pieces is None)
+        if now is None and labels.change_with_time:
+            chosen, history = _history(query, query.stage(known), keys, order), ", l.since AS known_from, l.known_until"
+        else:
+            chosen, history = _latest(query, query.stage(known), keys, order, now if labels.time else None), ""
+        return f"SELECT p.*, l.label AS found{history} FROM {predictions} p LEFT JOIN {chosen} l ON {_equal(keys)}"
+
+
+def _equal(keys: Sequence[str]) -> str:
+    return " AND ".join(f"l.{key} = p.{key}" for key in keys)
+
+
+def _latest(query: Query, known: str, keys: Sequence[str], order: Sequence[str], now: float | None) -> str:
+    rank = f"row_number() OVER (PARTITION BY {', '.join(keys)} ORDER BY {', '.join(f'{by} DESC' for by in order)})"
+    by_now = "" if now is None else f" WHERE since <= {number(now)}"
+    ranked = query.stage(f"SELECT {', '.join(keys)}, label, {rank} AS newness FROM {known}{by_now}")
+    return query.stage(f"SELECT {', '.join(keys)}, label FROM {ranked} WHERE newness = 1")
+
+
+def _history(query: Query, known: str, keys: Sequence[str], order: Sequence[str]) -> str:
+    ids = ", ".join(keys)
+    before_any = f"SELECT DISTINCT {ids}, CASE WHEN 1 = 0 THEN label END, -2e18, 0 FROM {known}"
+    stages = query.stage(f"SELECT {ids}, label, since, place FROM {known} UNION ALL {before_any}")
+    until = f"lead(since) OVER (PARTITION BY {ids} ORDER BY {', '.join(order)})"
+    return query.stage(f"SELECT {ids}, label, since, {until} AS known_until FROM {stages}")
+
+
+def _own(labels: Labels, predictions: str, now: float | None) -> str:
+    counts, stages, history = labels.is_given("own_label"), "", ""
+    if labels.horizon is not None:
+        counts += f" AND (label_time IS NULL OR label_time BETWEEN t AND t + {number(labels.horizon)})"
+    elif labels.time and now is not None:
+        counts += f" AND (label_time IS NULL OR label_time <= {number(now)})"
+    elif labels.time:
+        counts, stages = f"{counts} AND arrived = 1", " CROSS JOIN (SELECT 0 AS arrived UNION ALL SELECT 1) stages"
+        history = (
+            ", CASE WHEN arrived = 1 THEN label_time END AS known_from"
+            f", CASE WHEN arrived = 0 THEN coalesce(label_time, {_UNDATED}) END AS known_until"
+        )
+    return f"SELECT p.*, CASE WHEN {counts} THEN own_label END AS found{history} FROM {predictions} p{stages}"

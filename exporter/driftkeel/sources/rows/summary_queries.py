@@ -1,0 +1,214 @@
+"""The tabulations that some models' summaries need, and the tallies that their cells become."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.sources.rows.aggregation import GroupedRows, Tabulation, bucket_of, places_of
+from driftkeel.sources.rows.labeled_predictions import Rows
+from driftkeel.sources.rows.loss_sql import Fault
+from driftkeel.sources.rows.tallies import FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Part, Tallies
+from driftkeel.summaries.arrays import Array
+from driftkeel.summaries.distribution import Distribution
+from driftkeel.summaries.grid import Grid
+from driftkeel.summaries.names import MISSING, OTHER
+from driftkeel.summaries.outcomes import LossKind
+from driftkeel.summaries.tally import Counts, Losses, Tally
+from driftkeel.tables.fields import Field, Role
+from driftkeel.tables.sql.columns import READABLE_BELOW
+from driftkeel.tables.sql.text import value, ways_to_write
+
+_NEW_CATEGORIES = 256
+
+_Decoder = Callable[["ModelVersion", GroupedRows], Iterable[tuple[Part, Tally]]]
+
+
+class ModelVersion(NamedTuple):
+    """One version of one model. Without a name, it has all of the model's rows."""
+
+    m: int
+    name: str | None
+    baseline: Baseline
+
+
+@dataclass(frozen=True, eq=False)
+class SummaryQueries:
+    rows: Rows
+    versions: Sequence[ModelVersion]
+    width: float
+    # Whether to count predictions. Losses are summed if the rows have labels.
+    counts_output: bool
+    features: Mapping[str, Field] = field(default_factory=dict)
+    segments: Mapping[str, Field] = field(default_factory=dict)
+
+    @cached_property
+    def main(self) -> Tabulation:
+        return self._of_output({}, {})
+
+    @cached_property
+    def decoders(self) -> dict[Tabulation, _Decoder]:
+        decoders: dict[Tabulation, _Decoder] = {self.main: self._whole}
+        for index, (name, column) in enumerate(self.segments.items()):
+            known = (value for version in self.versions for value in version.baseline.segments[name])
+            split = self._of_output({"segment": _among(f"s{index}", known)}, {f"s{index}": column})
+            decoders[split] = partial(self._segment, name)
+        for index, (name, column) in enumerate(self.features.items()):
+            decoders[self._feature(name, f"x{index}", column)] = partial(_feature, name)
+        return decoders
+
+    def count(self, results: Iterable[tuple[Tabulation, GroupedRows]], tallies: Sequence[Tallies]) -> None:
+        """Add cells to what each version has."""
+        for tabulation, cells in results:
+            for index, version, of_model, own in self.split(cells):
+                classes = version.baseline.output.counts.names
+                spelled = own.spelled_as("guess", classes).spelled_as("label", classes)
+                for part, tally in self.decoders[tabulation](version, spelled):
+                    tallies[index].add(part, tally)
+                if tabulation is self.main:
+                    tallies[index].newest = max(tallies[index].newest, own["newest"].max(initial=-np.inf))
+                    if version.name is not None and self.counts_output:
+                        tallies[index].add((VERSIONS,), _named(of_model, of_model["version"], cells.names["version"]))
+
+    def split(self, cells: GroupedRows) -> Iterator[tuple[int, ModelVersion, GroupedRows, GroupedRows]]:
+        """Each version with its index, its model's cells and its own."""
+        by_model = places_of(cells["m"], len(self.rows.models)) if self.rows.model else None
+        for index, version in enumerate(self.versions):
+            whole = cells.take(by_model[version.m]) if by_model else cells
+            yield index, version, whole, whole if version.name is None else whole.having("version", version.name)
+
+    def by_labels(self) -> "dict[bool, SummaryQueries]":
+        """The queries without labels if they count predictions, and with labels if there are any."""
+        unlabeled = {False: replace(self, rows=self.rows.bare())} if self.counts_output else {}
+        return unlabeled | ({True: self} if self.rows.labels else {})
+
+    @property
+    def version_keys(self) -> dict[str, str]:
+        return {name: name for name, used in (("m", self.rows.model), ("version", self.rows.version)) if used}
+
+    def _of_output(self, split: Mapping[str, str], fields: Mapping[str, Field]) -> Tabulation:
+        rows, labels = self.rows, self.rows.labels
+        names = ["fault", *["guess"] * (rows.score is None)]
+        sums = ["score"] * (rows.predicted is None)
+        if labels:
+            names += ["given", "label" if rows.predicted else "hit"]
+            sums += ["loss", "squared_error"] * (rows.predicted is None)
+        keys = self._keys | {name: name for name in names} | dict(split)
+        texts = frozenset(keys) & {"version", "segment", "label", *["guess"] * bool(rows.predicted)}
+        if labels and labels.kind in (LossKind.PROBABILITIES, LossKind.REGRESSION):
+            binned, edges = "loss", self._edges(lambda baseline: baseline.outcomes.grid if baseline.outcomes else None)
+        else:
+            binned, edges = "score", self._edges(lambda baseline: baseline.output.grid)
+        used = binned == "loss" or rows.score
+        return Tabulation(keys, texts, fields, binned if used else None, edges, {name: name for name in sums})
+
+    def _feature(self, name: str, alias: str, column: Field) -> Tabulation:
+        texts = frozenset(self._keys) & {"version"}
+        if column.role is Role.NUMBER:
+            edges = [(*own, READABLE_BELOW) for own in self._edges(lambda baseline: baseline.features[name].grid)]
+            return Tabulation(self._keys, texts, {alias: column}, alias, edges, {"sum": alias}, is_graded=False)
+        known = {category for version in self.versions for category in version.baseline.features[name].counts.names}
+        key = _among(alias, known | {MISSING}) if OTHER in known else alias
+        return Tabulation(self._keys | {"category": key}, texts | {"category"}, {alias: column}, is_graded=False)
+
+    @property
+    def _keys(self) -> dict[str, str]:
+        return self.version_keys | {"bucket": bucket_of("t", self.width)}
+
+    def _edges(self, grid_of: Callable[[Baseline], Grid | None]) -> list[tuple[float, ...]]:
+        """For each model, the edges of all its versions."""
+        edges: list[set[float]] = [set() for _ in self.rows.models]
+        for version in self.versions:
+            if grid := grid_of(version.baseline):
+                edges[version.m].update(grid.edges.tolist())
+        return [tuple(sorted(own)) for own in edges]
+
+    def _whole(self, version: ModelVersion, cells: GroupedRows) -> Iterator[tuple[Part, Tally]]:
+        fault = cells["fault"]
+        if "label" in cells.names:
+            known = {MISSING, *version.baseline.output.counts.names}
+            fault = np.array([name not in known for name in cells.names["label"]], int)[cells["label"]]
+            fault *= Fault.STRANGE_LABEL
+        yield (ROWS,), Counts.of(cells["bucket"], 2 * fault + cells.columns.get("given", 0), cells["rows"])
+        yield from self._summaries(version.baseline, cells, ())
+
+    def _segment(self, name: str, version: ModelVersion, cells: GroupedRows) -> Iterator[tuple[Part, Tally]]:
+        cells = cells.spelled_as("segment", version.baseline.segments[name])
+        for category in version.baseline.segments[name]:
+            yield from self._summaries(version.baseline, cells.having("segment", category), (name, category))
+
+    def _summaries(self, baseline: Baseline, cells: GroupedRows, where: Part) -> Iterator[tuple[Part, Tally]]:
+        grid = baseline.outcomes.grid if self.rows.labels and baseline.outcomes else baseline.output.grid
+        on_grid = grid.cells(cells["binned"]) if grid and "binned" in cells.columns else cells["rows"]
+        if self.counts_output:
+            yield (OUTPUT, *where), self._output(cells, on_grid)
+        if self.rows.labels and grid:
+            yield (LOSSES, *where), _class_losses(cells, grid) if self.rows.predicted else _losses(cells, on_grid)
+
+    def _output(self, cells: GroupedRows, on_grid: Array) -> Counts:
+        if self.rows.score:
+            return Counts.of(cells["bucket"], on_grid, cells["rows"], _or_zero(cells["score"]))
+        if self.rows.predicted:
+            return _named(cells, cells["guess"], cells.names["guess"])
+        names = (*(name for name, _ in self.rows.probabilities), MISSING)
+        return _named(cells, np.nan_to_num(cells["guess"], nan=len(names) - 1), names)
+
+
+def _among(text: str, names: Iterable[str]) -> str:
+    """The text where it is one of the names, so that ids neither leave the engine nor swell the result."""
+    known = ways_to_write(sorted(names))
+    kept = f"{text} IS NULL OR {text} IN ({known}) OR trim({text}) IN ({known})"
+    return f"CASE WHEN {kept} THEN {text} ELSE {value(OTHER)} END"
+
+
+def _stand_in(category: str, known: Collection[str]) -> str:
+    """A new category has a bin of its own, under a name that gives no id away, unless the baseline folded some too."""
+    return OTHER if OTHER in known else f"{OTHER} {crc32(category.encode(errors='replace')) % _NEW_CATEGORIES}"
+
+
+def _or_zero(sums: Array) -> Array:
+    missing = np.isnan(sums)
+    return np.where(missing, 0, sums) if missing.any() else sums
+
+
+def _named(cells: GroupedRows, codes: Array, names: Sequence[str]) -> Counts:
+    return Counts.of(cells["bucket"], codes, cells["rows"], names=names)
+
+
+def _losses(cells: GroupedRows, on_grid: Array) -> Losses:
+    known = ~np.isnan(cells["hit"])
+    columns = [
+        cells["bucket"],
+        2 * on_grid + cells["hit"],
+        *map(cells.__getitem__, ("rows", "loss", "score", "squared_error")),
+    ]
+    return Losses.of(*(columns if known.all() else [column[known] for column in columns]))
+
+
+def _class_losses(cells: GroupedRows, grid: Grid) -> Losses:
+    index: dict[str, int] = {MISSING: 0}
+    guess, label = (
+        np.array([index.setdefault(name, len(index)) for name in cells.names[key]], int)[cells[key]]
+        for key in ("guess", "label")
+    )
+    hit, rows = guess == label, cells["rows"] * ((guess > 0) & (label > 0))
+    return Losses.of(cells["bucket"], 2 * grid.cells(1.0 - hit) + hit, rows, rows * ~hit)
+
+
+def _feature(name: str, version: ModelVersion, cells: GroupedRows) -> Iterator[tuple[Part, Tally]]:
+    expected: Distribution = version.baseline.features[name]
+    if expected.grid is None:
+        known = {MISSING, *expected.counts.names}
+        spelled = cells.spelled_as("category", known).names["category"]
+        names = [category if category in known else _stand_in(category, known) for category in spelled]
+        yield (FEATURE, name), _named(cells, cells["category"], names)
+        return
+    numbers, sums = cells["binned"], cells["sum"]
+    if (unreadable := numbers > READABLE_BELOW).any():
+        yield (UNREADABLE, name), Counts.of(cells["bucket"], unreadable, cells["rows"] * unreadable)
+        numbers, sums = np.where(unreadable, np.nan, numbers), np.where(unreadable, 0, sums)
+    yield (FEATURE, name), Counts.of(cells["bucket"], expected.grid.cells(numbers), cells["rows"], _or_zero(sums))

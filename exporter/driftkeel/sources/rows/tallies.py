@@ -1,0 +1,70 @@
+"""The tallies that one version of one model has in a window."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from driftkeel.summaries.tally import Counts, Losses, Tally
+from driftkeel.summaries.window import Window
+
+T = TypeVar("T", bound=Tally)
+
+# What a tally is of: one of these, followed by a feature's name or by a segment's name and value.
+Part = tuple[str, ...]
+OUTPUT, LOSSES, FEATURE, UNREADABLE, VERSIONS = "output", "losses", "feature", "unreadable", "versions"
+# Every row, in the cell `2 * fault + whether it has a label of its own`.
+ROWS = "rows"
+
+
+@dataclass
+class Tallies:
+    parts: dict[Part, Any] = field(default_factory=dict)
+    newest: float = -math.inf
+    # The share of the rows that repeat an id, and of the labeled ones. None where there are no ids.
+    repeated: float | None = None
+    repeated_labels: float | None = None
+
+    @property
+    def rows(self) -> float:
+        return self.tally(Counts, ROWS).rows
+
+    def tally(self, kind: type[T], *part: str) -> T:
+        tally: T | None = self.parts.get(part)
+        return kind.empty() if tally is None else tally
+
+    def add(self, part: Part, tally: Tally) -> None:
+        self.parts[part] = _continued(self.parts[part], tally) if part in self.parts else tally
+
+    def within(self, buckets: range) -> "Tallies":
+        return replace(self, parts={part: tally.within(buckets) for part, tally in self.parts.items()})
+
+    def drop(self, window: Window, stale: Collection[int]) -> None:
+        """Forget some of the window's buckets, which are about to be read again."""
+        if stale:
+            first, sound = window.buckets.start, np.array([bucket not in stale for bucket in window.buckets])
+            self.parts = {part: tally.where(sound[tally.buckets - first]) for part, tally in self.parts.items()}
+        last = self.tally(Counts, ROWS).buckets[-1:]
+        self.newest = min(self.newest, window.end_of(last[0])) if last.size else -math.inf
+
+    def set_repeats(self, labeled: bool, count: float) -> None:
+        if labeled:
+            self.repeated_labels = min(count / max(self.tally(Losses, LOSSES).rows, 1), 1)
+        else:
+            self.repeated = count / max(self.rows, 1)
+
+
+def _continued(earlier: Tally, later: Tally) -> Tally:
+    """The sum, of which only the buckets from the later one's first on are added anew."""
+    if earlier.names != later.names or not later.cells.size:
+        return earlier + later
+    settled = int(np.searchsorted(earlier.buckets, later.buckets[0]))
+    rest = earlier.where(slice(settled, None)) + later
+    return replace(
+        earlier,
+        buckets=np.concatenate([earlier.buckets[:settled], rest.buckets]),
+        cells=np.concatenate([earlier.cells[:settled], rest.cells]),
+        sums=np.concatenate([earlier.sums[:, :settled], rest.sums], axis=1),
+    )

@@ -1,0 +1,175 @@
+"""From a model version's tallies to its summaries, or to what is wrong with its rows."""
+
+from collections.abc import Collection, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from driftkeel import limits
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.errors import DataError
+from driftkeel.sources.request import ReadRequest
+from driftkeel.sources.rows.label_freshness import mature_until
+from driftkeel.sources.rows.labeled_predictions import Labels, Rows
+from driftkeel.sources.rows.loss_sql import Fault
+from driftkeel.sources.rows.summary_queries import SummaryQueries
+from driftkeel.sources.rows.tallies import FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Tallies
+from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.names import MISSING, OTHER, class_name
+from driftkeel.summaries.outcomes import LossKind
+from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
+from driftkeel.summaries.tally import Counts, Losses, Tally
+from driftkeel.summaries.window import Window
+from driftkeel.tables.fields import Role, Slice
+from driftkeel.tables.tolerance import tolerate
+
+T = TypeVar("T", bound=Tally)
+
+_LABELS_TO_DOUBT = 10
+
+NUMBER_MEND = "if it has a decimal comma, set decimal"
+LABEL_MEND = "write 1 and 0, true and false, or yes and no, or set task"
+RANGE_MEND = "divide percentages by 100, or set task to regression"
+
+
+def prediction_summary(
+    ask: ReadRequest, queries: SummaryQueries, tallies: Tallies, window: Window, reports_versions: bool
+) -> PredictionSummary:
+    rows, output = queries.rows, tallies.tally(Counts, OUTPUT)
+    notes = _output_notes(rows, _faults(tallies.tally(Counts, ROWS)))
+    if rows.score is None:
+        _check_classes(rows, output.by_name(), ask.baseline)
+    earliest, length = rows.table.earliest(rows.time), window.end - window.start
+    known = set(map(class_name, ask.known_versions)) | {class_name(ask.baseline.version)}
+    versions = tallies.tally(Counts, VERSIONS).by_name() if reports_versions else {}
+    features = {name: _feature(ask, queries, tallies, name, notes) for name in ask.model.features}
+    return PredictionSummary(
+        window,
+        output,
+        distinct_ids=_distinct(output.rows, tallies.repeated),
+        coverage=0.0 if earliest is None or not length else float(np.clip((window.end - earliest) / length, 0, 1)),
+        newest=float(tallies.newest) if output.rows else None,
+        features=features,
+        segments={
+            name: _split(Counts, tallies, OUTPUT, name, ask.baseline.segments[name])
+            if name in queries.segments
+            else _lacks(rows, "segment", name, ask.baseline.segments)
+            for name in ask.model.watched_segments
+        },
+        unmatched_versions=_unless_ids({name or "(none)": n for name, n in versions.items() if name not in known}),
+        mixes_versions=rows.version is None,
+        notes=tuple(notes),
+    )
+
+
+def outcome_summary(
+    ask: ReadRequest, queries: SummaryQueries, tallies: Tallies, window: Window, times: Floats | None
+) -> OutcomeSummary:
+    rows, labels, everything = queries.rows, queries.rows.labels, tallies.tally(Counts, ROWS)
+    assert labels is not None
+    notes = _output_notes(rows, _faults(everything)) + _label_notes(labels, everything)
+    until = None
+    if labels.absent is not None:
+        until = mature_until(window, ask.model.delay, times, everything, usual_label_rate(ask.baseline, labels))
+    mature = window.buckets if until is None else Window(window.start, until, window.width).buckets
+    losses, written = tallies.tally(Losses, LOSSES).within(mature), labels.table.modified if labels.id else None
+    if times is not None:
+        written = float(times[-1]) if times.size else None
+    return OutcomeSummary(
+        window,
+        losses,
+        predictions=everything.within(mature).rows,
+        distinct_ids=_distinct(losses.rows, tallies.repeated_labels),
+        newest_label=None if written is None else min(written, ask.now),
+        mature_until=until,
+        segments={
+            name: {
+                category: part.within(mature)
+                for category, part in _split(Losses, tallies, LOSSES, name, ask.baseline.segments[name]).items()
+            }
+            for name in queries.segments
+        },
+        notes=tuple(notes),
+    )
+
+
+def usual_label_rate(baseline: Baseline, labels: Labels) -> float:
+    """The share of predictions for which the feed should write a label, where the baseline tells."""
+    if baseline.outcomes is None or labels.kind is not LossKind.BINARY:
+        return 0.05
+    losses = baseline.outcomes.losses
+    return losses.where(losses.hits != bool(labels.absent)).rows / losses.rows
+
+
+def _split(kind: type[T], tallies: Tallies, of: str, name: str, categories: Collection[str]) -> dict[str, T]:
+    return {category: tallies.tally(kind, of, name, category) for category in categories}
+
+
+def _unless_ids(versions: Mapping[str, float]) -> dict[str, float]:
+    """Where the version column holds ids by mistake, none of them is named."""
+    return dict(versions) if len(versions) <= limits.VERSIONS else {OTHER: sum(versions.values())}
+
+
+def _distinct(rows: float, repeated: float | None) -> float | None:
+    return None if repeated is None else max(float(round(rows * (1 - repeated))), min(rows, 1))
+
+
+def _faults(rows: Counts) -> Floats:
+    return np.bincount(rows.cells // 2, rows.counts, len(Fault)).astype(np.float64)
+
+
+def _output_notes(rows: Rows, faults: Floats) -> list[str]:
+    names = [rows.score.name] if rows.score else [field.name for _, field in rows.probabilities]
+    place, columns = rows.table.place, f"column {' or '.join(names[:5])}"
+    if outside := faults[Fault.OUT_OF_RANGE]:
+        raise DataError(f"{place}: {columns} is outside 0 to 1 in {outside:,.0f} rows; {RANGE_MEND}")
+    fault = f"have no readable number in {columns}"
+    unreadable = tolerate(place, faults[Fault.UNREADABLE_OUTPUT], faults.sum(), fault, NUMBER_MEND, "count as missing")
+    return rows.table.check(rows.time) + unreadable
+
+
+def _label_notes(labels: Labels, rows: Counts) -> list[str]:
+    place, column = labels.table.place, labels.label.name
+    faults, given = _faults(rows), rows.where(rows.cells % 2 == 1).rows
+    if given >= _LABELS_TO_DOUBT and _faults(rows.where(rows.cells % 2 == 1))[Fault.STRANGE_LABEL] == given:
+        raise DataError(f"{place}: no label in column {column} is one of the baseline's classes; check columns.label")
+    mend = LABEL_MEND if labels.label.role is Role.TRUTH else NUMBER_MEND
+    fault = f"have no readable label in column {column}"
+    notes = tolerate(place, faults[Fault.UNREADABLE_LABEL], given, fault, mend, "are left out")
+    if labels.id and rows.rows and not given and labels.table.size([Slice()]):
+        notes.append(f"{place}: no id in column {labels.id.name} has a label for a prediction in the window")
+    return notes + labels.table.check(labels.time, blanks=True)
+
+
+def _check_classes(rows: Rows, seen: Mapping[str, float], baseline: Baseline) -> None:
+    column = f"column {rows.predicted.name}" if rows.predicted else "columns.probabilities"
+    setting = "check columns.class, and " if rows.predicted else ""
+    known = baseline.output.counts.names
+    if len(seen) > limits.CLASSES:
+        raise DataError(f"{rows.table.place}: {column} has more than {limits.CLASSES:,} classes; check columns.class")
+    if (named := seen.keys() - {MISSING}) and named.isdisjoint(known):
+        expected = ", ".join(name for name in known[:5] if name)
+        raise DataError(
+            f"{rows.table.place}: {column} has no class in common with the baseline ({expected}); "
+            f"{setting}spell the classes as the baseline does"
+        )
+
+
+def _lacks(rows: Rows, what: str, name: str, in_baseline: Collection[str]) -> Failure:
+    if name not in in_baseline:
+        return Failure(f"the baseline has no {what} {name}; make it from rows that have this column")
+    return Failure(f"{rows.table.place} has no column {name}; log it, or remove it from {what}s")
+
+
+def _feature(
+    ask: ReadRequest, queries: SummaryQueries, tallies: Tallies, name: str, notes: list[str]
+) -> Counts | Failure:
+    if name not in queries.features:
+        return _lacks(queries.rows, "feature", name, ask.baseline.features)
+    counts, unreadable = tallies.tally(Counts, FEATURE, name), tallies.tally(Counts, UNREADABLE, name).rows
+    fault, mend = f"have no readable number in column {name}", f"declare it categorical, or {NUMBER_MEND}"
+    try:
+        notes += tolerate(queries.rows.table.place, unreadable, counts.rows, fault, mend, "count as missing")
+    except DataError as error:
+        return Failure(str(error))
+    return counts

@@ -1,0 +1,1 @@
+"""OpenTables and queries in SQL databases."""

@@ -1,0 +1,170 @@
+"""A table or query in a database, with its columns' types taken from a few of its rows."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from driftkeel.config.rows import Sql
+from driftkeel.errors import DataError
+from driftkeel.summaries.arrays import floats
+from driftkeel.tables.databases.database import Database
+from driftkeel.tables.fields import Field, Kind, Role, Slice, find_column
+from driftkeel.tables.reread_schedule import RereadSchedule
+from driftkeel.tables.source_table import SourceTable
+from driftkeel.tables.sql.columns import read_as
+from driftkeel.tables.sql.dialects import MYSQL
+from driftkeel.tables.sql.text import listed, values
+from driftkeel.tables.sql.times import TimeColumn, in_spans, units_per_second
+
+_SAMPLE_ROWS = 20
+# By the driver's type code. It gives a TIMESTAMP, which is an instant, without its zone, and TEXT is no key for a join.
+_MYSQL_KINDS = {7: Kind.INSTANT, **dict.fromkeys(range(249, 253), Kind.OTHER)}
+
+
+class DatabaseTable(SourceTable):
+    engine: Database
+
+    def __init__(self, database: Database, sql: Sql, where: Mapping[str, str]) -> None:
+        self.engine, self.kinds, self.where = database, {}, where
+        self.place = f"table {sql.table}" if sql.table else "sql.query"
+        if sql.table:
+            self._source = ".".join(map(database.dialect.quote, sql.table.split(".")))
+        else:
+            assert sql.query is not None
+            # The line break ends a trailing comment.
+            self._source = f"({sql.query.replace(chr(0), '').strip().rstrip(';')}\n)"
+        self._rereads = RereadSchedule()
+        self._fields: set[Field] = set()
+        self._examples: dict[str, Any] = {}
+        self._surveys: dict[Field, tuple[float | None, float] | DataError] = {}
+
+    def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
+        renew = self._rereads.completes(now) or not self._fields.issuperset(fields)
+        self._surveys = {time: found for time, found in self._surveys.items() if isinstance(found, tuple) and found[0]}
+        try:
+            self._look(fields, renew)
+        except DataError as error:
+            self._fields = set()
+            raise DataError(f"{self.place}: {error}") from None
+
+    def _select(self, fields: Mapping[str, Field], slices: Sequence[Slice]) -> str:
+        columns = listed({name: self._read(field) for name, field in fields.items()})
+        conditions = " OR ".join(f"({self._condition(part)})" for part in slices) or "1 = 0"
+        return f"SELECT {columns} FROM {self._source} source WHERE {conditions}"
+
+    def earliest(self, time: Field) -> float | None:
+        return self._survey(time)[0]
+
+    def check(self, time: Field | None, blanks: bool = False) -> list[str]:
+        if time is None or not (undated := self._survey(time)[1]) or blanks:
+            return []
+        return [f"{self.place}: {undated:,.0f} rows have no time in column {time.name}, and are left out"]
+
+    def _look(self, fields: Collection[Field], renew: bool) -> None:
+        rows_wanted = _SAMPLE_ROWS if renew or not self._examples else 0
+        description, rows = self.engine.sample(f"SELECT * FROM {self._source} source LIMIT {rows_wanted}")
+        names = [column[0] for column in description]
+        if not rows_wanted:
+            if names != list(self.kinds):
+                self._look(fields, renew=True)
+            return
+        examples = {
+            name: next((row[at] for row in rows if row[at] not in (None, "")), None) for at, name in enumerate(names)
+        }
+        for name in {find_column(field.name, names) for field in fields} if len(rows) == _SAMPLE_ROWS else ():
+            if name is not None and examples[name] is None:
+                column = self.engine.dialect.quote(name)
+                _, found = self.engine.sample(
+                    f"SELECT {column} FROM {self._source} source WHERE {column} IS NOT NULL LIMIT 1"
+                )
+                examples[name] = found[0][0] if found else None
+        declared = {column[0]: _MYSQL_KINDS.get(column[1]) for column in description if self.engine.dialect is MYSQL}
+        self.kinds = {name: declared.get(name) or _kind(example) for name, example in examples.items()}
+        self._examples = {name: example for name, example in examples.items() if example is not None}
+        self._fields, self._surveys = set(fields), {}
+
+    def _column(self, field: Field) -> tuple[str, str]:
+        name = find_column(field.name, self.kinds)
+        assert name is not None
+        return name, f"source.{self.engine.dialect.quote(name)}"
+
+    def _read(self, field: Field) -> str:
+        if field.role is Role.ORDER:
+            return "0"
+        if field.role is Role.TIME:
+            return self._time(field).seconds
+        name, column = self._column(field)
+        return read_as(field.role, column, self.kinds[name], self.engine.dialect)
+
+    def _time(self, field: Field) -> TimeColumn:
+        (name, column), dialect = self._column(field), self.engine.dialect
+        kind = self.kinds[name]
+        if kind in (Kind.OTHER, Kind.UUID, Kind.BOOLEAN):
+            return TimeColumn(dialect, dialect.text.format(column), Kind.TEXT, field.zone)
+        unit = units_per_second(float(self._examples[name])) if kind in (Kind.INTEGER, Kind.FLOAT) else 1.0
+        return TimeColumn(dialect, column, kind, field.zone, unit)
+
+    def _condition(self, part: Slice) -> str:
+        conditions = ["1 = 1"]
+        if part.time:
+            time = self._time(part.time)
+            conditions = [time.near(part.spans), in_spans(time.seconds, part.spans)]
+        if part.hint and self.kind(part.hint[0]) is Kind.TEXT:
+            conditions.append(f"{self._column(part.hint[0])[1]} IN ({values(part.hint[1])})")
+        return " AND ".join(conditions)
+
+    def _survey(self, field: Field) -> tuple[float | None, float]:
+        """The first time in a column and the rows that have none, from its index. Its ends show a wrong spelling."""
+        if field not in self._surveys:
+            try:
+                self._surveys[field] = self._new_survey(field)
+            except DataError as error:
+                self._surveys[field] = error
+        survey = self._surveys[field]
+        if isinstance(survey, DataError):
+            raise DataError(str(survey))
+        return survey
+
+    def _new_survey(self, field: Field) -> tuple[float | None, float]:
+        time, table = self._time(field), f"{self._source} source"
+        blank = f"{time.sql} IS NULL" + f" OR {time.sql} = ''" * (time.kind is Kind.TEXT)
+        written = f" WHERE {time.sql} > ''" * (time.kind is Kind.TEXT)
+        ends = " UNION ALL ".join(f"SELECT {end}({time.sql}) AS edge FROM {table}{written}" for end in ("min", "max"))
+        edge = TimeColumn(time.dialect, "edge", time.kind, time.zone, time.unit)
+        try:
+            raw, seconds = self.engine.columns(f"SELECT edge, {edge.seconds} FROM ({ends}) ends WHERE edge IS NOT NULL")
+            [[undated]] = self.engine.columns(f"SELECT count(*) FROM {table} WHERE {blank}")
+        except DataError as error:
+            raise DataError(f"{self.place}, column {field.name}: {error}") from None
+        iso = time.kind is not Kind.TEXT or all(str(end)[4:8:3] == "--" for end in raw)
+        dates = time.kind is Kind.INTEGER and any(
+            1.97e7 < end < 2.1e7 or 1.97e13 < end < 2.1e13 for end in floats(seconds) * time.unit
+        )
+        if dates or not iso or any(map(math.isnan, floats(seconds))):
+            raise DataError(
+                f"{self.place}: column {field.name} holds neither timestamps, ISO 8601 text nor numbers since 1970; "
+                "convert it in sql.query"
+            )
+        return min(floats(seconds).tolist(), default=None), float(undated)
+
+
+def _kind(example: object) -> Kind:
+    match example:
+        case bool():
+            return Kind.BOOLEAN
+        case int():
+            return Kind.INTEGER
+        case float() | Decimal():
+            return Kind.FLOAT
+        case datetime(tzinfo=zone) if zone is not None:
+            return Kind.INSTANT
+        case date():
+            return Kind.LOCAL_TIME
+        case str():
+            return Kind.TEXT
+        case UUID():
+            return Kind.UUID
+    return Kind.OTHER

@@ -1,0 +1,1 @@
+"""The embedded engine, which reads files and joins rows from different places."""

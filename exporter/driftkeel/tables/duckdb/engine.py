@@ -1,0 +1,111 @@
+"""DuckDB, which reads the files and joins rows from different sources."""
+
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+import duckdb
+import numpy as np
+
+from driftkeel.errors import DataError
+from driftkeel.summaries.arrays import Array
+from driftkeel.tables.sql.dialects import DUCKDB
+from driftkeel.tables.sql.text import bind
+
+_MOST_THREADS = 4
+# Beyond it, joins and loaded text spill to the scratch folder.
+_MEMORY = "640MB"
+
+
+class _SharedInstance:
+    """One DuckDB for the process, so that its threads and its memory limit do not multiply with the sources."""
+
+    _lock = threading.Lock()
+    _started: "_SharedInstance | None" = None
+
+    def __init__(self) -> None:
+        try:
+            self.scratch = tempfile.TemporaryDirectory(prefix="driftkeel-", ignore_cleanup_errors=True)
+        except OSError as error:
+            raise DataError(f"no scratch folder can be made ({error.strerror}); set TMPDIR to a writable one") from None
+        self.database = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "enable_external_file_cache": False,
+                "python_enable_replacements": False,
+                "memory_limit": _MEMORY,
+                "temp_directory": str(Path(self.scratch.name, "spill")),
+                "threads": min(os.cpu_count() or 1, _MOST_THREADS),
+            }
+        )
+        self.database.execute("SET GLOBAL TimeZone = 'UTC'")
+
+    @classmethod
+    def connect(cls) -> tuple[duckdb.DuckDBPyConnection, Path]:
+        with cls._lock:
+            cls._started = cls._started or cls()
+            return cls._started.database.cursor(), Path(cls._started.scratch.name)
+
+
+class DuckDb:
+    """A connection whose temporary tables are its own, and end with it."""
+
+    dialect = DUCKDB
+
+    def __init__(self) -> None:
+        self._connection, self._scratch = _SharedInstance.connect()
+        self._connection.execute("SET enable_progress_bar = false")
+        self._names = 0
+
+    def new_name(self) -> str:
+        self._names += 1
+        return f"own_{self._names}"
+
+    def scratch(self) -> "tempfile.TemporaryDirectory[str]":
+        # Cleaners of temporary folders remove those that have long stood idle.
+        self._scratch.mkdir(0o700, exist_ok=True)
+        return tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True)
+
+    def columns(self, sql: str) -> list[Array]:
+        try:
+            result = self._connection.execute(bind(sql, _literal)).fetchnumpy()
+        except duckdb.Error as error:
+            raise DataError(_describe(error)) from None
+        return [_unmasked(column) for column in result.values()]
+
+    def insert(self, table: str, select: str, columns: Mapping[str, Array]) -> None:
+        """Add what the select list makes of the arrays to a table."""
+        self._connection.register("arrays", dict(columns))
+        try:
+            self.columns(f"INSERT INTO {table} SELECT {select} FROM arrays")
+        finally:
+            self._connection.unregister("arrays")
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _literal(text: str) -> str:
+    # DuckDB takes no parameters in a type or a table function's options.
+    return "'" + text.replace("\0", "").replace("'", "''") + "'"
+
+
+def _unmasked(column: Array) -> Array:
+    # Not `isinstance`, which would import numpy.ma.
+    if not hasattr(column, "mask"):
+        return column
+    missing = None if column.dtype == object else np.nan
+    return np.where(column.mask, missing, np.asarray(column))  # type: ignore[arg-type]
+
+
+def _describe(error: duckdb.Error) -> str:
+    """DuckDB's own text only where it cannot quote a row."""
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return "out of memory and scratch space; set TMPDIR to a larger folder, or shorten the window"
+    first_line = str(error).partition("\n")[0]
+    if isinstance(error, duckdb.IOException) or re.search("magic bytes|too small to be a Parquet", first_line):
+        return first_line[:300]
+    return f"the rows cannot be read ({type(error).__name__}); the file may be damaged or half written"

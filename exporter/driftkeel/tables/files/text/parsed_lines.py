@@ -1,0 +1,168 @@
+"""Lines of text, parsed into a DuckDB table that holds only the fields in use."""
+
+import glob
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from driftkeel.config.rows import RowSource
+from driftkeel.tables.duckdb.engine import DuckDb
+from driftkeel.tables.fields import FILE_TIME, Field, Piece, Role, Slice, find_column
+from driftkeel.tables.files.file_stats import ROWS_PER_FILE, by_file, piece_from, time_measures
+from driftkeel.tables.files.text.layout import Layout
+from driftkeel.tables.files.text.text_values import day_first_evidence, lacking, plainly_written, written
+from driftkeel.tables.sql.columns import READABLE_BELOW, STORED_AS, UNREADABLE, is_blank
+from driftkeel.tables.sql.text import listed, number
+from driftkeel.tables.sql.times import in_spans
+
+# Up to this size, planning every spelling costs more than parsing the lines twice.
+_FEW_BYTES = 2**21
+_FIRST_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Lines:
+    """New lines of a file, copied to the scratch folder."""
+
+    path: Path
+    modified: float
+    copy: Path
+
+
+class ParsedLines:
+    def __init__(self, engine: DuckDb, source: RowSource, fields: Collection[Field]) -> None:
+        self._engine, self._source, self._table = engine, source, engine.new_name()
+        self.columns = {field: f"f{index}" for index, field in enumerate(fields)}
+        self._times = [field for field in fields if field.role is Role.TIME]
+        # For each time field, the order of day and month once any of its dates has shown it.
+        self.day_first: dict[Field, bool] = {}
+        # The fields in which a plain spelling has not been enough.
+        self._unusual: set[Field] = set()
+        self.pieces: dict[Piece, int] = {}
+        self.deleted_rows = self._next_index = 0
+
+    def insert(self, layout: Layout, batch: Sequence[Lines], keep: Slice | None) -> dict[Lines, Piece]:
+        """Parse lines that share a layout. Those that leave any row become a piece."""
+        found = {field: find_column(field.name, layout.names) for field in self.columns if field != FILE_TIME}
+        wanted = list(dict.fromkeys(name for name in found.values() if name is not None))
+        cells = {field: f"c{wanted.index(name)}" for field, name in found.items() if name is not None}
+        lines = layout.query([glob.escape(str(part.copy)) for part in batch], wanted)
+        pieces = self._parse_into_pieces(layout, batch, cells, lines, keep)
+        for field, cell in cells.items():
+            doubtful = [piece for piece in pieces.values() if piece.unreadable.get(field)]
+            for piece in doubtful if doubtful and self._is_ambiguous(field, cell, lines) else ():
+                piece.ambiguous.add(field)
+        return pieces
+
+    def delete(self, pieces: Collection[Piece]) -> None:
+        if pieces:
+            indexes = ", ".join(str(self.pieces.pop(piece)) for piece in pieces)
+            self._engine.columns(f"DELETE FROM {self._table} WHERE piece IN ({indexes})")
+            self.deleted_rows += sum(piece.rows for piece in pieces)
+
+    def clear(self) -> None:
+        if self._next_index:
+            self._engine.columns(f"DROP TABLE {self._table}")
+        self.pieces, self.deleted_rows, self._next_index = {}, 0, 0
+
+    def select(
+        self, fields: Mapping[str, Field], part: Slice, pieces: Sequence[Piece], ranks: Mapping[Path, int]
+    ) -> str:
+        conditions = [in_spans(self.columns[part.time], part.spans)] if part.time else []
+        if len(pieces) < len(self.pieces):
+            conditions.append(f"piece IN ({', '.join(str(self.pieces[piece]) for piece in pieces)})")
+        columns = {
+            name: self._order(pieces, ranks) if field.role is Role.ORDER else self._stored(field)
+            for name, field in fields.items()
+        }
+        return f"SELECT {listed(columns)} FROM {self._table} WHERE {' AND '.join(['NOT malformed', *conditions])}"
+
+    def _parse_into_pieces(
+        self, layout: Layout, batch: Sequence[Lines], cells: Mapping[Field, str], lines: str, keep: Slice | None
+    ) -> dict[Lines, Piece]:
+        plain = {field for field in cells.keys() - self._unusual if field.role in (Role.NUMBER, Role.TIME)}
+        if sum(part.copy.stat().st_size for part in batch) > _FEW_BYTES:
+            plain = set()
+            for time in cells.keys() & self._times - self.day_first.keys():
+                self._is_ambiguous(time, cells[time], f"{lines} LIMIT {_FIRST_ROWS}")
+        while True:
+            parsed = {
+                column: self._parse(field, cells.get(field), layout, batch, field in plain)
+                for field, column in self.columns.items()
+            }
+            first = self._append(parsed, lines, len(batch), keep)
+            pieces, unusual = self._measure(first, batch, list(plain))
+            if not unusual:
+                return pieces
+            self.delete(pieces.values())
+            self._unusual |= unusual
+            plain -= unusual
+
+    def _parse(self, field: Field, cell: str | None, layout: Layout, batch: Sequence[Lines], plain: bool) -> str:
+        if field == FILE_TIME:
+            return by_file(number(part.modified) for part in batch)
+        if cell is None:
+            return lacking(field)
+        if plain:
+            return plainly_written(field, cell, self._source, layout.decimal)
+        parsed = written(field, cell, self._source, layout.decimal, self.day_first.get(field))
+        flag = f"CASE WHEN NOT {is_blank(cell)} THEN {UNREADABLE} END"
+        return f"coalesce({parsed}, {flag})" if field.role is Role.TIME else parsed
+
+    def _stored(self, field: Field) -> str:
+        return f"nullif({self.columns[field]}, {UNREADABLE})" if field.role is Role.TIME else self.columns[field]
+
+    def _append(self, parsed: Mapping[str, str], lines: str, files: int, keep: Slice | None) -> int:
+        """Store the lines of some files, each as a piece. Gives the index of the first."""
+        first, self._next_index = self._next_index, self._next_index + files
+        if not first:
+            types = "".join(f", {column} {STORED_AS[field.role]}" for field, column in self.columns.items())
+            self._engine.columns(
+                f"CREATE OR REPLACE TEMP TABLE {self._table} (piece INTEGER, malformed BOOLEAN{types})"
+            )
+        rows = f"SELECT {listed({'piece': f'file_index + {first}', 'malformed': 'malformed', **parsed})} FROM ({lines})"
+        if keep and keep.time:
+            rows = f"FROM ({rows}) WHERE coalesce({self.columns[keep.time]} > {number(keep.spans[0][0])}, true)"
+        self._engine.columns(f"INSERT INTO {self._table} {rows}")
+        return first
+
+    def _measure(
+        self, first: int, batch: Sequence[Lines], plain: Sequence[Field]
+    ) -> tuple[dict[Lines, Piece], set[Field]]:
+        """The new pieces, and those of the plainly read fields that hold anything unreadable."""
+        measures = [*(f"max({self.columns[field]})" for field in plain), "count(*) FILTER (NOT malformed)"]
+        for time in self._times:
+            seconds, column = f"CASE WHEN NOT malformed THEN {self._stored(time)} END", self.columns[time]
+            measures.append(time_measures(seconds, f"NOT malformed AND {column} = {UNREADABLE}"))
+        new = f"{self._table} WHERE piece >= {first} GROUP BY piece"
+        indexes, malformed, *result = self._engine.columns(
+            f"SELECT piece, count(*) FILTER (malformed), {', '.join(measures)} FROM {new}"
+        )
+        pieces = {}
+        for index, faulty, *row in zip(indexes, malformed, *result[len(plain) :], strict=True):
+            lines = batch[index - first]
+            pieces[lines] = piece_from(lines.path, self._times, row, int(faulty))
+            self.pieces[pieces[lines]] = int(index)
+        return pieces, {field for field, most in zip(plain, result, strict=False) if (most > READABLE_BELOW).any()}
+
+    def _order(self, pieces: Sequence[Piece], ranks: Mapping[Path, int]) -> str:
+        if len(ranks) == 1:
+            return "rowid"
+        by_index = {self.pieces[piece]: ranks[piece.path] for piece in pieces}
+        return (
+            f"({[by_index.get(index, 0) for index in range(max(by_index) + 1)]}[piece + 1] * {ROWS_PER_FILE} + rowid)"
+        )
+
+    def _is_ambiguous(self, field: Field, cell: str, lines: str) -> bool:
+        """Whether the order of day and month matters and cannot be told. Where it can, it is remembered."""
+        if self._source.time_format:
+            return False
+        evidence = self._engine.columns(
+            f"SELECT {day_first_evidence('day')} FROM (SELECT DISTINCT left({cell}, 20) AS day FROM ({lines}))"
+        )
+        day, month, either = (bool(count[0]) for count in evidence)
+        if field in self.day_first:
+            return month if self.day_first[field] else day
+        if day != month:
+            self.day_first[field] = day
+        return either

@@ -1,0 +1,82 @@
+"""The table behind each source in a config, opened once however many models name it."""
+
+from collections.abc import Collection, Hashable
+from contextlib import ExitStack
+from functools import cached_property, partial
+from pathlib import Path
+
+from driftkeel.config.rows import RowSource
+from driftkeel.tables.duckdb.engine import DuckDb
+from driftkeel.tables.fields import Field, Slice
+from driftkeel.tables.files.file_table import FileTable
+from driftkeel.tables.files.listing import matching_files
+from driftkeel.tables.source_table import SourceTable
+
+
+class OpenTables:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._tables: dict[Hashable, SourceTable] = {}
+        self._open = ExitStack()
+
+    def of(self, source: RowSource) -> SourceTable:
+        place = source.place
+        if place not in self._tables:
+            self._tables[place] = self._table(source)
+        return self._tables[place]
+
+    def refresh(
+        self, source: RowSource, fields: Collection[Field], now: float, keep: Slice | None = None
+    ) -> SourceTable:
+        table = self.of(source)
+        if table in self._tables:
+            self._tables[table].refresh(fields, now)
+        table.refresh(fields, now, keep)
+        return table
+
+    def side_by_side(self, one: SourceTable, other: SourceTable) -> tuple[SourceTable, SourceTable]:
+        """The tables in one engine: their own where they share it, and otherwise DuckDB."""
+        return (one, other) if one.engine is other.engine else (self._near(one), self._near(other))
+
+    def close(self) -> None:
+        self._tables.clear()
+        self._open.close()
+
+    def __enter__(self) -> "OpenTables":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def _duckdb(self) -> DuckDb:
+        engine = DuckDb()
+        self._open.callback(engine.close)
+        return engine
+
+    def _near(self, table: SourceTable) -> SourceTable:
+        if table.engine is self._duckdb:
+            return table
+        from driftkeel.tables.databases.database_table import DatabaseTable
+        from driftkeel.tables.duckdb.local_copy import LocalCopy
+
+        assert isinstance(table, DatabaseTable)
+        return self._tables.setdefault(table, LocalCopy(table, self._duckdb))
+
+    def _table(self, source: RowSource) -> SourceTable:
+        if source.sql:
+            from driftkeel.tables.databases.database import Database
+            from driftkeel.tables.databases.database_table import DatabaseTable
+
+            database = Database.at(source.sql.url.get_secret_value(), self._folder, source.timeout)
+            return DatabaseTable(database, source.sql, source.where)
+        if source.url:
+            from driftkeel.tables.files.http import HttpDownload
+            from driftkeel.tables.files.s3 import S3Download
+
+            address, scratch = source.url.get_secret_value(), Path(self._open.enter_context(self._duckdb.scratch()))
+            download = (S3Download if address.lower().startswith("s3:") else HttpDownload)(address, source, scratch)
+            self._open.callback(download.close)
+            return FileTable(self._duckdb, source, download.place, download.files)
+        assert source.file is not None
+        return FileTable(self._duckdb, source, source.file, partial(matching_files, self._folder, source.file))

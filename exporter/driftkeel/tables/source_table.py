@@ -1,0 +1,106 @@
+"""What files and databases have in common: columns that can be read in a role, over stretches of time."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
+from typing import Protocol
+
+from driftkeel.errors import DataError
+from driftkeel.summaries.arrays import Array
+from driftkeel.summaries.names import class_name
+from driftkeel.tables.fields import (
+    FILE_TIME,
+    USUAL_NAMES,
+    Field,
+    Kind,
+    Piece,
+    Role,
+    Slice,
+    find_column,
+)
+from driftkeel.tables.sql.dialects import Dialect
+from driftkeel.tables.sql.text import ways_to_write
+
+
+class Engine(Protocol):
+    dialect: Dialect
+
+    def columns(self, sql: str) -> list[Array]:
+        """A query's result. Null is NaN among floats, and None among objects."""
+        ...
+
+
+class SourceTable(ABC):
+    engine: Engine
+    # What messages call it.
+    place: str
+    # The columns, in order.
+    kinds: Mapping[str, Kind]
+    # None where the source announces no change, as a database does not.
+    pieces: frozenset[Piece] | None = None
+    # When it was last written to, where that is known.
+    modified: float | None = None
+
+    # Only rows with these values in these columns are selected.
+    where: Mapping[str, str] = MappingProxyType({})
+
+    def refresh(self, fields: Collection[Field], now: float, keep: Slice | None = None) -> None:
+        """Catch up with the source, so that those of the fields that it has can be selected.
+
+        Rows outside `keep` will not be asked for.
+        """
+        filters = [Field(name, Role.TEXT) for name in self.where]
+        self._refresh(list(dict.fromkeys((*fields, *filters))), now, keep)
+        for column in filters:
+            self.require(column, "the key under where")
+
+    def select(self, fields: Mapping[str, Field], slices: Sequence[Slice] = (Slice(),)) -> str:
+        """A query for the fields under the given names, from slices that do not overlap."""
+        filters = {f"w{index}": Field(name, Role.TEXT) for index, name in enumerate(self.where)}
+        rows = self._select({**fields, **filters}, slices)
+        ways = (ways_to_write([class_name(wanted)]) for wanted in self.where.values())
+        chosen = " AND ".join(f"trim({name}) IN ({wanted})" for name, wanted in zip(filters, ways, strict=True))
+        return f"SELECT {', '.join(fields)} FROM ({rows}) unfiltered WHERE {chosen}" if filters else rows
+
+    @abstractmethod
+    def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None: ...
+
+    @abstractmethod
+    def _select(self, fields: Mapping[str, Field], slices: Sequence[Slice]) -> str: ...
+
+    @abstractmethod
+    def earliest(self, time: Field) -> float | None: ...
+
+    @abstractmethod
+    def check(self, time: Field | None, blanks: bool = False) -> list[str]:
+        """Notes on a few rows without a readable time; more raise DataError. `blanks` allows empty cells."""
+
+    @property
+    def origin(self) -> "SourceTable":
+        """Itself, unless it is a copy of another."""
+        return self
+
+    def size(self, slices: Sequence[Slice], at_most: bool = False) -> float:
+        """Roughly the rows in the slices, or a number that they do not pass. It is 0 only where there are none."""
+        return math.inf if any(part.spans or not part.time for part in slices) else 0
+
+    def kind(self, column: Field) -> Kind | None:
+        """None where there is no such column. An empty file may yet have any."""
+        if not self.kinds or column == FILE_TIME:
+            return Kind.TEXT
+        name = find_column(column.name, self.kinds)
+        return None if name is None else self.kinds[name]
+
+    def require(self, column: Field, setting: str) -> Field:
+        if self.kind(column) is None:
+            names = [name for name in self.kinds if name.strip()][:12]
+            # Where a file has no header, its first row stands in for one, and rows are never shown.
+            usual = any(find_column(name, names) for name in USUAL_NAMES)
+            is_header = set(self.kinds.values()) != {Kind.TEXT} or (usual and not any(n[0].isdigit() for n in names))
+            shown = f" (it has {', '.join(name[:40] for name in names)})" * is_header
+            batches = ", or if each file is one batch, set dated_by: file" * (
+                setting == "columns.time" and bool(self.pieces)
+            )
+            raise DataError(f"{self.place} has no column {column.name}{shown}; set {setting} to its name{batches}")
+        return column

@@ -1,0 +1,1 @@
+"""SQL text, in each engine's dialect."""

@@ -1,0 +1,135 @@
+"""Times in SQL as seconds since 1970, however a column stores them, and conditions that can use its index."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+from driftkeel.tables.fields import Kind, Span
+from driftkeel.tables.sql.dialects import Dialect
+from driftkeel.tables.sql.text import number, steps
+
+_DAY = 86400
+_YEARS = range(20 * 365 * _DAY, 80 * 365 * _DAY, 7 * _DAY)
+# Outside these, a number is a moment that no log holds: a year, a row's index, or a time in another unit.
+_PLAUSIBLE = (-2e9, 1e11)
+
+
+@lru_cache(maxsize=64)
+def _clock_changes(zone: str) -> tuple[list[float], list[int]]:
+    """The local times after which the offset differs, and the offsets. An hour that repeats is read as its first."""
+    if zone == "UTC":
+        return [], [0]
+    info = ZoneInfo(zone)
+
+    def offset(local: int) -> int:
+        return local - int(datetime.fromtimestamp(local, UTC).replace(tzinfo=info).timestamp())
+
+    edges, offsets = [], [offset(_YEARS[0])]
+    for start, end in pairwise(_YEARS):
+        if offset(end) != offsets[-1]:
+            change = start + bisect_left(range(start, end), True, key=lambda local: offset(local) != offsets[-1])
+            edges.append(change - 1e-4)
+            offsets.append(offset(end))
+    return edges, offsets
+
+
+def zone_offset(local: str, zone: str) -> str:
+    """Seconds by which the zone is ahead of UTC at a local time. It needs no zone tables in the database."""
+    return f"({steps(local, *_clock_changes(zone))})"
+
+
+def named_offsets(zone: str) -> dict[str, str]:
+    """What the zone calls its winter and summer time. Alone, such a name is ambiguous.
+
+    >>> named_offsets("Europe/Berlin")
+    {'CET': '+0100', 'CEST': '+0200'}
+    """
+    seasons = () if zone == "UTC" else (datetime(2026, month, 1, tzinfo=ZoneInfo(zone)) for month in (1, 7))
+    return {f"{day:%Z}": f"{day:%z}" for day in seasons if f"{day:%Z}".isalpha()}
+
+
+def from_local(local: str, zone: str) -> str:
+    return local if zone == "UTC" else f"({local} - {zone_offset(local, zone)})"
+
+
+def units_per_second(sample: float) -> float:
+    """Whether a time since 1970 counts seconds, milliseconds, microseconds or nanoseconds."""
+    return next((unit for unit in (1.0, 1e3, 1e6) if abs(sample) < _PLAUSIBLE[1] * unit), 1e9)
+
+
+def in_spans(seconds: str, spans: Sequence[Span]) -> str:
+    bounded = ((max(start, -1e18), min(end, 1e18)) for start, end in spans)
+    ranges = [f"{seconds} > {number(start)} AND {seconds} <= {number(end)}" for start, end in bounded]
+    return f"({' OR '.join(ranges) or '1 = 0'})"
+
+
+@dataclass(frozen=True)
+class TimeColumn:
+    """A column of timestamps, of numbers since 1970, or of ISO 8601 text."""
+
+    dialect: Dialect
+    sql: str
+    kind: Kind
+    zone: str
+    unit: float = 1.0
+
+    @property
+    def seconds(self) -> str:
+        match self.kind:
+            case Kind.INSTANT:
+                return self.dialect.epoch.format(self.sql)
+            case Kind.LOCAL_TIME:
+                return from_local(self.dialect.epoch.format(self.sql), self.zone)
+            case Kind.INTEGER | Kind.FLOAT:
+                return f"({self.dialect.double.format(self.sql)} / {number(self.unit)})"
+        return self._from_text()
+
+    def near(self, spans: Sequence[Span]) -> str:
+        """A condition on the bare column that holds for all rows in the spans, and for few others."""
+        ranges = []
+        for start, end in spans:
+            low, high = self._bound(start, -1), self._bound(end, 1)
+            ranges.append(f"{self.sql} >= {low} AND {self.sql} <= {high}")
+        return f"({' OR '.join(ranges) or '1 = 0'})"
+
+    def _bound(self, seconds: float, side: int) -> str:
+        seconds = min(max(seconds, _PLAUSIBLE[0]), _PLAUSIBLE[1]) + side
+        if self.kind in (Kind.INTEGER, Kind.FLOAT):
+            return str(max(min(math.floor(seconds * self.unit), 2**63 - 1), 1 - 2**63))
+        if self.kind is Kind.TEXT:
+            # Text sorts by its local date, which an offset moves by less than a day.
+            return f"'{datetime.fromtimestamp(seconds + side * _DAY + (side > 0) * _DAY, UTC):%Y-%m-%d}'"
+        if self.kind is Kind.LOCAL_TIME:
+            edges, offsets = _clock_changes(self.zone)
+            nearby = [offsets[bisect_left(edges, seconds + shift)] for shift in (-_DAY, _DAY)]
+            seconds += max(nearby) if side > 0 else min(nearby)
+        return self.dialect.timestamp.format(f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}")
+
+    def _from_text(self) -> str:
+        text, dialect = self.sql, self.dialect
+
+        def local(suffix: int) -> str:
+            clock = f"replace(substr({text}, 1, length({text}) - {suffix}), 'T', ' ')"
+            return dialect.epoch.format(dialect.parse_timestamp.format(clock))
+
+        def part(back: int, length: int) -> str:
+            return f"substr({text}, length({text}) - {back - 1}, {length})"
+
+        branches = [f"WHEN {text} LIKE '%Z' THEN {local(1)}", f"WHEN {text} LIKE '% UTC' THEN {local(4)}"]
+        if self.zone == "UTC":
+            plain = dialect.epoch.format(dialect.parse_timestamp.format(f"replace({text}, 'T', ' ')"))
+            branches.insert(0, f"WHEN length({text}) = 19 THEN {plain}")
+        # +02:00, +0200 and +02.
+        for suffix in (6, 5, 3):
+            minutes = dialect.double.format(part(2, 2)) if suffix > 3 else "0"
+            offset = f"({dialect.double.format(part(suffix - 1, 2))} * 60 + {minutes}) * 60"
+            branches.append(
+                f"WHEN length({text}) > 18 AND {part(suffix, 1)} IN ('+', '-') "
+                f"THEN {local(suffix)} - CASE WHEN {part(suffix, 1)} = '+' THEN 1 ELSE -1 END * {offset}"
+            )
+        return f"CASE {' '.join(branches)} ELSE {from_local(local(0), self.zone)} END"

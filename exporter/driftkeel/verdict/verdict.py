@@ -1,0 +1,119 @@
+"""Everything that is known about one version of one model at one moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from driftkeel.insight.insight import Insight
+from driftkeel.signals.signal import OutcomeSignal, PsiSignal, Signal, State
+from driftkeel.summaries.arrays import Floats
+
+BY_URGENCY = (State.DRIFT, State.ERROR, State.INSUFFICIENT, State.WATCH, State.STABLE)
+
+
+class BrokenCause(StrEnum):
+    MISSING_VALUES = "missing_values"
+    CONSTANT_OUTPUT = "constant_output"
+    TRAFFIC_COLLAPSE = "traffic_collapse"
+
+
+@dataclass(frozen=True)
+class BrokenInput:
+    """A stretch of the window in which the input looks broken rather than changed."""
+
+    cause: BrokenCause
+    detail: str
+    start: float
+    end: float
+    # False once sound data has followed it.
+    ongoing: bool
+    # Whether a signal still drifts with the stretch left out; None where what remains is too little to tell.
+    drift_remains: bool | None
+
+
+@dataclass(frozen=True)
+class TrainWindow:
+    """Predictions made in `(start, end]`: after the change and any broken stretch, and with mature labels."""
+
+    start: float
+    end: float
+    # Labeled rows in it. None for a model that has no outcomes to train on.
+    rows: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class MatureLabels:
+    """The labeled predictions in the outcome window, which a retrain could use."""
+
+    end: float
+    bucket_starts: Floats
+    rows: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    model: str
+    # The `version` label, and the baseline's identity. Both are "unknown" where the baseline cannot be read.
+    version: str
+    baseline_id: str
+    at: float
+    psi: PsiSignal
+    # None for a model without labels.
+    outcome: OutcomeSignal | None = None
+    task: str = "unknown"
+    effective_from: float | None = None
+    provisional: bool = False
+    # None for a model that has no outcomes to train on.
+    mature_labels: MatureLabels | None = None
+    broken_input: BrokenInput | None = None
+    insight: Insight = field(default_factory=Insight)
+    unmatched_versions: Mapping[str, float] = field(default_factory=dict)
+    discarded: float = 0.0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def signals(self) -> dict[str, Signal]:
+        return {"psi": self.psi} | ({"outcome": self.outcome} if self.outcome else {})
+
+    @property
+    def drifting(self) -> tuple[str, ...]:
+        """The names of the signals that drift."""
+        return tuple(name for name, signal in self.signals.items() if signal.state is State.DRIFT)
+
+    @property
+    def state(self) -> State:
+        """The state that most needs attention. Unknown outranks healthy."""
+        states = {signal.state for signal in self.signals.values()}
+        return next(state for state in BY_URGENCY if state in states)
+
+    @property
+    def onset(self) -> float | None:
+        """Where a retrain's data should start: the later of the signals' onsets that mature labels follow."""
+        onsets = [signal.onset for signal in self.signals.values() if signal.onset is not None]
+        labeled = [onset for onset in onsets if self.mature_labels and onset < self.mature_labels.end]
+        return max(labeled or onsets, default=None)
+
+    @property
+    def train_window(self) -> TrainWindow | None:
+        """What to retrain on, while a signal drifts."""
+        return None if self.onset is None else self.train_window_since(self.onset)
+
+    def train_window_since(self, onset: float) -> TrainWindow:
+        """For an onset remembered from an earlier verdict: where labels are slow, it has left the window by now."""
+        labels, broken = self.mature_labels, self.broken_input
+        end = labels.end if labels else self.at
+        if broken and broken.ongoing:
+            end = min(end, broken.start) if broken.start > onset else end
+        elif broken and broken.start < end:
+            onset = max(onset, broken.end)
+        if labels is None:
+            return TrainWindow(onset, max(onset, end), None)
+        inside = (labels.bucket_starts >= onset) & (labels.bucket_starts < end)
+        return TrainWindow(onset, max(onset, end), round(float(labels.rows @ inside)))
+
+    @property
+    def explanation(self) -> str:
+        """The verdict in a few plain sentences."""
+        from driftkeel.verdict.explanation import explain
+
+        return explain(self)

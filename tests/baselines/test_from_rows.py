@@ -1,0 +1,121 @@
+"""Baselines from held-out rows."""
+
+import os
+from contextlib import closing
+
+import pytest
+
+from driftkeel.baselines.row_files import RowBaselines
+from driftkeel.errors import DataError
+from tests.support.rows import baseline_of, column, model_of, only, scored, store, write
+from tests.support.services.databases import execute
+
+ROWS = [row | {"tenure": row["id"] % 40, "plan": "ab"[row["id"] % 2], "zip": row["id"] % 3} for row in scored(200)]
+
+
+@pytest.fixture
+def load(tmp_path):
+    with closing(RowBaselines(tmp_path)) as baselines:
+
+        def loaded(name="m", **settings):
+            model = model_of(tmp_path, **settings)
+            return baselines.load(name, model, model.baseline[0])
+
+        yield loaded
+
+
+def settled(path):
+    os.utime(path, (0, path.stat().st_mtime - 5))
+    return path
+
+
+def test_stored_rows_give_the_baseline_that_a_training_script_would(tmp_path, where, load):
+    features = {"tenure": None, "plan": None, "zip": "categorical"}
+    baseline, notes = load(baseline=store(where, tmp_path, "held_out", ROWS), features=features, segments=["plan"])
+    columns = {name: column(ROWS, name) for name in features}
+    expected = baseline_of(ROWS, features=columns, categorical=["zip"], segments={"plan": columns["plan"]})
+    assert (baseline.to_json(), notes) == (expected.to_json(), ())
+
+
+@pytest.mark.parametrize(
+    ("row", "settings", "task", "kind"),
+    [
+        ({"score": 0.5, "class": "a", "label": "yes"}, {}, "binary", "binary"),
+        ({"class": "a", "label": "b"}, {}, "multiclass", "classes"),
+        (
+            {"pa": 0.2, "pb": 0.8, "label": "b"},
+            {"columns": {"probabilities": {"a": "pa", "b": "pb"}}},
+            "multiclass",
+            "probabilities",
+        ),
+        ({"score": 120.5, "label": 99}, {"task": "regression"}, "regression", "regression"),
+    ],
+)
+def test_the_columns_tell_the_task(tmp_path, load, row, settings, task, kind):
+    write(tmp_path / "baseline.csv", [row] * 5)
+    baseline, _ = load(**settings)
+    assert (baseline.task, baseline.outcomes.kind) == (task, kind)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("score\n25.1\n", "column score is outside 0 to 1.*task"),
+        ("p,label\n0.5,1\n", r"no column score \(it has p, label\); set columns.score"),
+        ("score,label\n", "has no rows"),
+        ("", "has no rows"),
+        ("score,label\n0.5,1\n0.2", "half written"),
+    ],
+)
+def test_unusable_rows_are_named(tmp_path, load, content, words):
+    (tmp_path / "baseline.csv").write_text(content)
+    with pytest.raises(DataError, match=f"baseline.csv.*{words}"):
+        load()
+
+
+def test_a_bad_feature_costs_only_itself(tmp_path, load):
+    write(tmp_path / "baseline.csv", [row | {"zip": None} for row in ROWS])
+    baseline, notes = load(features=["tenure", {"plan": "numeric"}, "gone", "zip"])
+    assert list(baseline.features) == ["tenure"]
+    assert all(name in note for name, note in zip(["gone", "plan", "zip"], notes, strict=True))
+
+
+def test_blank_labels_are_the_absent_ones_as_they_are_later(tmp_path, load):
+    write(tmp_path / "baseline.csv", [row | {"label": row["label"] or None} for row in ROWS])
+    assert load(outcomes={"absent": 0})[0].identity == baseline_of(ROWS).identity
+
+
+def test_a_file_is_read_again_only_when_it_changes(tmp_path, load, queries):
+    write(tmp_path / "baseline.csv", ROWS)
+    first, _ = load()
+    queries.clear()
+    assert (load()[0], queries) == (first, [])
+    settled(write(tmp_path / "baseline.csv", ROWS[:50]))
+    assert load()[0].scores.counts.rows == 50
+
+
+def test_a_file_that_stops_in_its_last_cell_is_no_new_baseline(tmp_path, load):
+    file = write(tmp_path / "baseline.csv", only(ROWS, "label", "score"))
+    load()
+    file.write_text("label,score\n1,0.25\n0,0.1")
+    settled(file)
+    with pytest.raises(DataError, match="half written"):
+        load()
+
+
+def test_a_table_of_many_models_and_versions_is_read_once(tmp_path, load, queries):
+    rows = [row | {"model": f"m{row['id'] % 20}", "version": row["id"] // 100} for row in ROWS]
+    write(tmp_path / "baseline.csv", rows)
+    settings = {"columns": {"model": "model"}, "baseline": {"file": "baseline.csv", "version": 1}}
+    for index in range(20):
+        assert load(f"m{index}", **settings)[0].identity == baseline_of(rows[100 + index :: 20]).identity
+    assert len(queries) < 10
+    with pytest.raises(DataError, match="no row has m20 in column model"):
+        load("m20", **settings)
+
+
+def test_a_baseline_does_not_follow_its_table(tmp_path, load, sqlite):
+    source = store(sqlite, tmp_path, "held_out", ROWS)
+    first, _ = load(baseline=source)
+    execute(sqlite, f"DELETE FROM {source['sql']['table']} WHERE id < 50")
+    assert load(baseline=source)[0] is first

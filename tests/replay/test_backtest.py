@@ -1,0 +1,83 @@
+import json
+
+import numpy as np
+import pytest
+
+import driftkeel as library
+from driftkeel.config.loading import load_config
+from driftkeel.replay.backtest import moments
+from driftkeel.summaries.window import iso_time
+from tests.support.command import driftkeel
+from tests.support.logs import write_config, write_csv, write_held_out
+from tests.support.services.browser import page_text
+from tests.support.summaries import DAY, NOW, calibrated
+
+TIMES = np.linspace(NOW - 60 * DAY, NOW, 24_001)[1:]
+BAD_DAYS = (TIMES > NOW - 40 * DAY) & (TIMES <= NOW - 30 * DAY)
+
+
+def log(folder, model=None, label_lag=0, broken=False, name="m"):
+    """Sixty days, of which ten in the middle have reversed labels, or else no scores."""
+    write_held_out(folder)
+    scores, labels = calibrated(np.random.default_rng(1), TIMES.size)
+    labels, scores = np.where(BAD_DAYS & (not broken), 1 - labels, labels), np.where(BAD_DAYS & broken, np.nan, scores)
+    ids = np.arange(TIMES.size)
+    write_csv(folder / "predictions.csv", time=TIMES, id=ids, score=scores)
+    write_csv(folder / "labels.csv", id=ids, label=labels, label_time=[iso_time(at + label_lag) for at in TIMES])
+    return write_config(folder, {name: {"outcomes": {"file": "labels.csv"}, **(model or {})}})
+
+
+def backtest(folder, *words):
+    (track,) = json.loads(driftkeel("backtest", "--format", "json", *words, cwd=folder).stdout)["models"]
+    return track
+
+
+def test_one_incident_gives_one_page_and_one_retrain_on_rows_from_after_the_change(tmp_path):
+    log(tmp_path)
+    page, retrain, resolved = backtest(tmp_path)["events"]
+    assert (page["kind"], page["at"], page["signals"]) == ("page", iso_time(NOW - 39 * DAY), ["outcome"])
+    assert "lost ranking skill" in page["explanation"]
+    assert iso_time(NOW - 40 * DAY) <= retrain["train_window"]["start"] < iso_time(NOW - 39.8 * DAY)
+    assert resolved["kind"] == "resolved"
+
+
+def test_each_step_knows_only_the_labels_of_its_time_as_check_does(tmp_path):
+    config = log(tmp_path, label_lag=3 * DAY)
+    track = backtest(tmp_path)
+    assert track["events"][0]["at"] == iso_time(NOW - 36 * DAY)
+    for step in track["steps"][::9]:
+        (verdict,) = library.check(config, step["at"])
+        assert (step["psi"]["score"], step["outcome"]["ratio"]) == pytest.approx(
+            (verdict.psi.score, verdict.outcome.ratio)
+        )
+
+
+def test_broken_input_pages_and_starts_no_retrain(tmp_path):
+    log(tmp_path, broken=True)
+    track = backtest(tmp_path)
+    assert (track["pages"], track["retrains"]) == (1, 0)
+    assert "broken input" in track["events"][1]["explanation"]
+
+
+def test_the_report_stands_alone_and_shows_names_as_text(tmp_path):
+    log(tmp_path, name="<b>m</b>")
+    result = driftkeel("backtest", "--html", "report.html", "--json", "report.json", cwd=tmp_path)
+    assert "1 page and 1 retrain in 53 steps" in result.stdout
+    assert json.loads((tmp_path / "report.json").read_text())["models"][0]["pages"] == 1
+    html = (tmp_path / "report.html").read_text()
+    assert (html.count("<svg"), "http:" in html, "https:" in html) == (3, False, False)
+    assert "<b>m</b>" in page_text((tmp_path / "report.html").as_uri(), tmp_path)
+
+
+def test_a_replay_that_saw_nothing_does_not_pass_for_a_quiet_one(tmp_path):
+    log(tmp_path)
+    result = driftkeel("backtest", "--from", "2020-01-01", "--to", "2020-01-05", cwd=tmp_path)
+    assert result.returncode == 3
+    assert "psi could not be judged at 5 steps" in result.stdout
+
+
+@pytest.mark.parametrize("first", [NOW - 30 * DAY, NOW + 60])
+def test_no_step_lies_in_the_future(tmp_path, first):
+    now = NOW + 3600
+    write_csv(tmp_path / "predictions.csv", time=[first, now], score=[0.1, 0.2])
+    assert moments(load_config(write_config(tmp_path)), None, None, None, now)[-1] == NOW

@@ -1,0 +1,98 @@
+import re
+
+import numpy as np
+import pytest
+
+from driftkeel import Baseline
+from driftkeel.signals.signal import VerdictSettings
+from driftkeel.verdict.judge import judge
+from driftkeel.verdict.verdict import BrokenCause
+from tests.support.summaries import DAY, HOUR, NOW, WEEK, calibrated, reading
+
+BASELINE = Baseline.from_predictions(
+    calibrated(np.random.default_rng(0), 4000)[0], features={"tenure": np.arange(4000.0)}
+)
+
+
+def scores(rows=7000, shift=0):
+    return calibrated(np.random.default_rng(1), rows, shift)[0]
+
+
+def verdict(*rows, baseline=BASELINE, **options):
+    return judge("m", baseline, reading(baseline, *rows, **options), VerdictSettings(), NOW)
+
+
+@pytest.mark.parametrize(("fault", "cause"), [(np.nan, BrokenCause.MISSING_VALUES), (0.5, BrokenCause.CONSTANT_OUTPUT)])
+def test_a_fault_is_found_while_it_lasts_and_explains_the_drift_once_mended(fault, cause):
+    still, mended = scores(), scores()
+    still[5000:], mended[3000:5000] = fault, fault
+    assert (verdict(still).broken_input.cause, verdict(still).broken_input.ongoing) == (cause, True)
+    found = verdict(mended)
+    assert found.drifting == ("psi",)
+    assert (found.broken_input.ongoing, found.broken_input.drift_remains) == (False, False)
+    assert found.broken_input.start == pytest.approx(NOW - 4 * DAY, abs=HOUR)
+
+
+def test_two_outages_are_both_left_out():
+    twice = scores()
+    twice[500:1000], twice[5000:5500] = np.nan, np.nan
+    assert verdict(twice).broken_input.drift_remains is False
+
+
+def test_real_drift_outlasts_a_fault_and_trains_on_what_follows_it():
+    shifted = scores(shift=1.5)
+    shifted[2000:3000] = np.nan
+    found = verdict(shifted)
+    assert found.broken_input.drift_remains is True
+    assert NOW - 4 * DAY <= found.train_window.start <= NOW - 4 * DAY + HOUR
+
+
+def test_a_feature_that_goes_missing_is_named():
+    random = np.random.default_rng(2)
+    tenure = random.uniform(0, 4000, 7000)
+    tenure[6000:][random.random(1000) < 0.4] = np.nan
+    found = verdict(scores(), features={"tenure": tenure})
+    assert found.broken_input.ongoing
+    assert re.search(r"The input looks broken: tenure is [34]\d% missing, normally 0%", found.explanation)
+
+
+def test_a_router_stuck_on_one_class_is_broken_and_one_that_shifted_is_not():
+    random, baseline = np.random.default_rng(2), Baseline.from_distribution({"a": 0.4, "b": 0.6})
+    assert verdict(["a"] * 1000, baseline=baseline).broken_input.cause is BrokenCause.CONSTANT_OUTPUT
+    assert verdict(random.choice(["a", "b"], 1000, p=[0.9, 0.1]), baseline=baseline).broken_input is None
+
+
+def test_traffic_that_collapses():
+    times = np.append(np.linspace(WEEK.start + 1, NOW - 1.5 * DAY, 6960), np.linspace(NOW - DAY, NOW, 40))
+    assert verdict(scores(), times=times).broken_input.cause is BrokenCause.TRAFFIC_COLLAPSE
+
+
+@pytest.mark.parametrize("hours_ago", [0.5, 12, 23.5, 26])
+def test_a_daily_batch_is_no_collapse_even_when_a_little_late(hours_ago):
+    times = np.repeat(NOW - hours_ago * HOUR - np.arange(6) * DAY, 1000)
+    assert verdict(scores(6000), times=times).broken_input is None
+
+
+@pytest.mark.parametrize("shift", [0, 1, -3, 3])
+def test_ordinary_drift_is_not_broken(shift):
+    assert verdict(scores(shift=shift)).broken_input is None
+
+
+def test_regression_outputs_beyond_the_baseline_are_not_constant():
+    baseline = Baseline.from_predictions(np.arange(1000.0), task="regression")
+    assert verdict(np.random.default_rng(0).normal(5000, 100, 3000), baseline=baseline).broken_input is None
+
+
+def test_replicas_that_fall_back_to_one_score_are_broken():
+    partly = scores()
+    partly[4000::2] = 0.5
+    found = verdict(partly)
+    assert (found.drifting, found.broken_input.drift_remains) == (("psi",), False)
+    assert "of the output is stuck at about 0.5" in found.explanation
+
+
+def test_scores_that_narrow_or_come_in_steps_are_not_stuck():
+    random, leaves = np.random.default_rng(3), np.linspace(0.02, 0.9, 20)
+    assert verdict(random.normal(0.4, 0.01, 7000)).broken_input is None
+    tree = Baseline.from_predictions(random.choice(leaves, 4000))
+    assert verdict(random.choice([*leaves, *[leaves[7]] * 20], 7000), baseline=tree).broken_input is None

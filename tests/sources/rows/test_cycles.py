@@ -1,0 +1,135 @@
+"""A cycle costs what is new, and still sees every change."""
+
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from driftkeel.sources.rows.incremental_summary import IncrementalSummary
+from driftkeel.sources.rows.reader import RowReader
+from driftkeel.tables import reread_schedule
+from driftkeel.tables.files.text import text_file
+from tests.support.rows import DAY, HOUR, NOW, ask, assert_same, only, read, scored, store, write
+from tests.support.services.databases import execute
+
+THREADS = Path("/proc/self/task")
+
+
+@pytest.fixture
+def cycle(tmp_path):
+    with closing(RowReader(tmp_path)) as reader:
+        yield lambda **settings: reader.read([ask(tmp_path, **settings)])[0]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_cycle_with_nothing_new_reads_nothing(tmp_path, cycle, queries, suffix):
+    rows = [row | {"id": row["id"] % 50, "label_time": row["time"]} for row in scored(144)]
+    sources = {
+        "predictions": store(suffix, tmp_path, "predictions", only(rows, "time", "id", "score")),
+        "outcomes": store(suffix, tmp_path, "outcomes", only(rows, "id", "label", "label_time")),
+    }
+    cycle(**sources)
+    queries.clear()
+    later = [cycle(now=NOW + days * DAY, **sources).predictions for days in (0.01, 2, 6)]
+    assert queries == []
+    assert [(summary.output.rows, summary.distinct_ids) for summary in later] == [(144, 50), (120, 50), (24, 24)]
+
+
+def test_only_appended_lines_are_parsed_and_summarised(tmp_path, cycle, queries):
+    write(tmp_path / "predictions.csv", only(scored(1000), "time", "score"))
+    cycle()
+    queries.clear()
+    write(tmp_path / "predictions.csv", only(scored(5, start=NOW - DAY, end=NOW + 60), "time", "score"), "a")
+    assert cycle(now=NOW + 60).predictions.output.rows == 1005
+    assert max(rows for _, rows in queries) == 5
+
+
+def test_a_line_counts_once_however_its_bytes_arrive(tmp_path, cycle):
+    content = 'time,score,label,note\n2026-10-27,0.25,1,café\r\n2026-10-27,0.5,0,"a\nb"\n'.encode()
+    for index in range(len(content)):
+        with (tmp_path / "predictions.csv").open("ab") as file:
+            file.write(content[index : index + 1])
+        reading = cycle()
+    assert_same(reading, read(tmp_path))
+    assert reading.predictions.output.value_sums.sum() == 0.75
+
+
+def test_an_edit_in_the_middle_of_a_growing_file_is_found(tmp_path, cycle, monkeypatch):
+    monkeypatch.setattr(text_file, "_BLOCK", 256)
+    rows = scored(300)
+    write(tmp_path / "predictions.csv", rows[:-1])
+    cycle()
+    rows[200]["label"] ^= 1
+    size = write(tmp_path / "predictions.csv", rows).stat().st_size
+    readings = [cycle() for _ in range(size // 256 // 8 + 1)]
+    assert_same(readings[-1], read(tmp_path))
+
+
+def test_a_parquet_file_that_is_being_written_waits(tmp_path, cycle):
+    write(tmp_path / "log/1.parquet", scored(10))
+    whole = write(tmp_path / "log/2.parquet", scored(5)).read_bytes()
+    (tmp_path / "log/2.parquet").write_bytes(whole[:-9])
+    summary = cycle(predictions={"file": "log"}).predictions
+    assert (summary.output.rows, "2.parquet is cut short" in summary.notes[0]) == (10, True)
+    (tmp_path / "log/2.parquet").write_bytes(whole)
+    assert cycle(predictions={"file": "log"}).predictions.output.rows == 15
+
+
+def test_a_source_recovers_from_a_failure(tmp_path, cycle):
+    file = write(tmp_path / "predictions.csv", scored(10))
+    first, content = cycle(), file.read_bytes()
+    file.write_bytes(content + b"\xff\n")
+    assert "encoding" in cycle().predictions.message
+    file.unlink()
+    assert "no such file" in cycle().predictions.message
+    file.write_bytes(content)
+    assert_same(cycle(), first)
+
+
+def test_a_longer_window_reaches_rows_that_were_let_go(tmp_path, cycle):
+    write(tmp_path / "predictions.csv", scored(60, start=NOW - 60 * DAY))
+    assert [cycle(window=window).predictions.output.rows for window in ("2d", "30d")] == [2, 30]
+
+
+def test_a_small_table_is_read_whole(tmp_path, cycle, database):
+    source = store(database, tmp_path, "predictions", scored(100))
+    cycle(predictions=source)
+    execute(database, f"UPDATE {source['sql']['table']} SET label = 1 - label WHERE id < 20")
+    assert_same(cycle(predictions=source), read(tmp_path, predictions=source))
+
+
+@pytest.mark.parametrize(("interval", "cycles"), [(1, reread_schedule.CYCLES), (HOUR / 2, 2)])
+def test_a_large_table_is_read_in_turns(tmp_path, cycle, sqlite, monkeypatch, queries, interval, cycles):
+    monkeypatch.setattr(reread_schedule, "SMALL", 0)
+    source = store(sqlite, tmp_path, "predictions", only(scored(288), "time", "score", "label"))
+    cycle(predictions=source)
+    queries.clear()
+    execute(sqlite, f"UPDATE {source['sql']['table']} SET label = 1 - label")
+    readings = [cycle(predictions=source, now=NOW + turn * interval) for turn in range(1, cycles + 1)]
+    assert max(rows for _, rows in queries) < 288 * 1.5 / cycles + 10
+    assert_same(readings[-1], read(tmp_path, predictions=source, now=NOW + cycles * interval))
+
+
+@pytest.mark.skipif(not THREADS.exists(), reason="threads are counted as Linux lists them")
+def test_many_readers_start_no_threads_of_their_own(tmp_path):
+    write(tmp_path / "predictions.csv", scored(10))
+    read(tmp_path)
+    before = len(list(THREADS.iterdir()))
+    with ExitStack() as stack:
+        for _ in range(30):
+            assert stack.enter_context(closing(RowReader(tmp_path))).read([ask(tmp_path)])[0].outcomes.losses.rows == 10
+        assert len(list(THREADS.iterdir())) <= before
+
+
+def test_a_file_replaced_just_before_it_is_read_counts_once(tmp_path, cycle, monkeypatch):
+    rows, read_window = scored(60), IncrementalSummary.read
+
+    def replacing(*arguments):
+        write(tmp_path / "log.parquet", rows)
+        return read_window(*arguments)
+
+    write(tmp_path / "log.parquet", rows[:20])
+    with monkeypatch.context() as patch:
+        patch.setattr(IncrementalSummary, "read", replacing)
+        cycle(predictions={"file": "log.parquet"})
+    assert cycle(predictions={"file": "log.parquet"}).predictions.output.rows == 60

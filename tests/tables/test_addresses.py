@@ -1,0 +1,117 @@
+"""Rows behind HTTP and S3 addresses."""
+
+import sys
+from contextlib import closing
+
+import boto3
+import pytest
+import requests
+import responses
+
+from driftkeel.baselines.row_files import RowBaselines
+from driftkeel.errors import ConfigError
+from driftkeel.sources.rows.reader import RowReader
+from driftkeel.tables.files import http
+from tests.support.rows import BASELINE, ask, model_of, read, scored, write
+from tests.support.services.servers import free_port, running
+
+URL = "http://127.0.0.1:1/secret-path/log?key=hunter2"
+
+
+@pytest.fixture
+def content(tmp_path):
+    return lambda count, suffix="csv": write(tmp_path / f"served.{suffix}", scored(count)).read_bytes()
+
+
+@responses.activate
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_an_address_is_read_with_its_token_and_only_when_it_changes(tmp_path, content, queries, suffix):
+    (tmp_path / "token").write_text("s3cret\n")
+    responses.get(URL, body=content(10, suffix), headers={"ETag": '"1"'})
+    responses.get(URL, status=304)
+    responses.get(URL, body=content(10, suffix))
+    responses.get(URL, body=content(20, suffix))
+    asked, seen = ask(tmp_path, predictions={"url": URL, "bearer_token_file": "token"}), []
+    with closing(RowReader(tmp_path)) as reader:
+        for _ in range(4):
+            queries.clear()
+            seen.append((reader.read([asked])[0].outcomes.losses.rows, bool(queries)))
+    assert seen == [(10, True), (10, False), (10, False), (20, True)]
+    headers = responses.calls[1].request.headers
+    assert (headers["Authorization"], headers["If-None-Match"]) == ("Bearer s3cret", '"1"')
+
+
+@responses.activate
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        ({"status": 401}, "answered 401; check the url and its credentials"),
+        ({"status": 503}, "answered 503"),
+        ({"status": 302, "headers": {"Location": "http://127.0.0.2:1/"}}, "another host"),
+        ({"body": "<!DOCTYPE html><p>Log in"}, "web page"),
+        ({"body": "time,score\n", "headers": {"Content-Length": "99"}}, "cut short"),
+        ({"body": requests.Timeout(URL)}, "timeout"),
+        ({"body": "time,score\n" * 20}, "larger than the limit"),
+    ],
+)
+def test_a_bad_answer_is_named_without_the_address(tmp_path, monkeypatch, answer, words):
+    monkeypatch.setattr(http, "MOST_BYTES", 100)
+    responses.get(URL, **answer)
+    message = read(tmp_path, predictions={"url": URL}).predictions.message
+    assert message.startswith("http://127.0.0.1:1: ")
+    assert words in message
+    assert "hunter2" not in message
+    assert len(responses.calls) == 1
+
+
+@responses.activate
+def test_a_served_baseline_outlasts_its_server(tmp_path, content):
+    responses.get(URL, body=BASELINE.to_json())
+    responses.get(URL, status=500)
+    responses.get(URL, body=content(40))
+    model = model_of(tmp_path, baseline={"url": URL})
+    with closing(RowBaselines(tmp_path)) as baselines:
+        (first, _), (kept, notes), (last, _) = (baselines.load("m", model, model.baseline[0]) for _ in range(3))
+    assert first.identity == kept.identity == BASELINE.identity
+    assert "answered 500" in notes[0]
+    assert last.scores.counts.rows == 40
+
+
+def test_only_http_and_s3_are_addresses(tmp_path):
+    with pytest.raises(ConfigError, match="a path under file"):
+        model_of(tmp_path, predictions={"url": "file:///log.csv"})
+
+
+@pytest.fixture
+def s3(tmp_path, monkeypatch):
+    """A client of a local S3 server that has the bucket `logs`, and the settings that reach it."""
+    for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "testing")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    port = free_port()
+    endpoint = f"http://127.0.0.1:{port}"
+    with running([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port], tmp_path / "s3.log", endpoint):
+        client = boto3.session.Session().client("s3", endpoint_url=endpoint, region_name="us-east-1")
+        client.create_bucket(Bucket="logs")
+        yield client, {"s3": {"endpoint": endpoint, "region": "us-east-1"}}
+
+
+def test_objects_in_s3_come_and_go(tmp_path, content, s3):
+    client, access = s3
+
+    def rows(url):
+        summary = reader.read([ask(tmp_path, predictions={"url": url} | access)])[0].predictions
+        return getattr(summary, "message", None) or summary.output.rows
+
+    client.put_object(Bucket="logs", Key="churn/day=1/a.parquet", Body=content(10, "parquet"))
+    client.put_object(Bucket="logs", Key="churn/_SUCCESS", Body=b"done")
+    with closing(RowReader(tmp_path)) as reader:
+        assert rows("s3://logs/churn/") == rows("s3://logs/churn/day=1/a.parquet") == 10
+        client.put_object(Bucket="logs", Key="churn/b.csv", Body=content(5))
+        assert (rows("s3://logs/churn/"), rows("s3://logs/**/*.csv")) == (15, 5)
+        client.delete_object(Bucket="logs", Key="churn/day=1/a.parquet")
+        assert rows("s3://logs/churn/") == 5
+        assert rows("s3://logs/other/*") == "s3://logs/other/*: no object matches"
+        assert "NoSuchBucket" in rows("s3://gone/")
