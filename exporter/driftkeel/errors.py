@@ -1,5 +1,11 @@
 """Errors that a user can mend. Their text names the cause, and never holds a secret, a row or an id."""
 
+import logging
+import traceback
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
 
 class DriftkeelError(Exception):
     """A problem that is shown as a message, without a traceback."""
@@ -11,3 +17,14 @@ class ConfigError(DriftkeelError):
 
 class DataError(DriftkeelError, ValueError):
     """Predictions, outcomes or a baseline cannot be read, or cannot be understood without guessing."""
+
+
+def describe(error: Exception) -> str:
+    """Any error as text that is safe to show. Another library's own message may quote a row or a password."""
+    if isinstance(error, DriftkeelError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    log.error("%s in %s", type(error).__name__, " > ".join(f"{Path(f.filename).name}:{f.lineno}" for f in frames))
+    cause = f": {error.strerror}" if isinstance(error, OSError) and error.strerror else ""
+    place = frames[-1]
+    return f"{type(error).__name__} in {place.name} ({Path(place.filename).name}, line {place.lineno}){cause}"

@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from driftkeel import __version__
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from driftkeel.wording import counted, figure, percent
 
 

@@ -1,8 +1,6 @@
-"""Numbers, times and ranges as people read them."""
+"""Numbers, times and lists as people read them."""
 
 from datetime import UTC, datetime
-
-from driftkeel.summaries.grid import TOLERANCE
 
 
 def percent(share: float) -> str:
@@ -47,23 +45,3 @@ def listed(items: list[str], most: int = 3) -> str:
     """
     shown = items if len(items) <= most else [*items[:most], f"{len(items) - most} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def range_name(low: float | None, high: float | None) -> str:
-    """The numbers in `(low, high]`.
-
-    >>> range_name(None, 0.05), range_name(0.12341, 0.12349), range_name(0.29999997, 0.30000003)
-    ('up to 0.05', '0.1234 to 0.1235', '0.3')
-    """
-    if low is None or high is None:
-        return f"over {_number(low)}" if low is not None else "any" if high is None else f"up to {_number(high)}"
-    if high - low <= max(abs(high) * 3 * TOLERANCE, 1e-20):
-        return _number((low + high) / 2, 6)
-    digits = next((digits for digits in range(3, 8) if _number(low, digits) != _number(high, digits)), 8)
-    return f"{_number(low, digits)} to {_number(high, digits)}"
-
-
-def _number(value: float, digits: int = 3) -> str:
-    if abs(value) < 1e-20:
-        return "0"
-    return f"{value:,.0f}" if 10**digits <= abs(value) + 0.5 < 1e12 else f"{value:.{digits}g}"

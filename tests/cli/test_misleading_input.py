@@ -10,7 +10,7 @@ import driftkeel as library
 from driftkeel.config.loading import load_config
 from driftkeel.errors import ConfigError
 from driftkeel.evaluate.evaluator import Evaluator
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from tests.support.command import driftkeel
 from tests.support.logs import write_config, write_csv, write_held_out
 from tests.support.summaries import DAY, NOW, calibrated, spread_over

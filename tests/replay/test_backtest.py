@@ -6,7 +6,7 @@ import pytest
 import driftkeel as library
 from driftkeel.config.loading import load_config
 from driftkeel.replay.backtest import moments
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from tests.support.command import driftkeel
 from tests.support.logs import write_config, write_csv, write_held_out
 from tests.support.services.browser import page_text

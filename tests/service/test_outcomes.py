@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.config.values import parse_time
+from driftkeel.times import parse_time
 from tests.support.logs import write_csv, write_held_out
 from tests.support.services.servers import wait_for
 from tests.support.summaries import calibrated

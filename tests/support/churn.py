@@ -7,7 +7,7 @@ import pandas as pd
 
 from driftkeel import Baseline
 from driftkeel.stats.odds import sigmoid
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 
 TOKEN = "a-token-for-tests"
 AUTHORIZED = {"Authorization": f"Bearer {TOKEN}"}

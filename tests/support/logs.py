@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import yaml
 
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from tests.support.summaries import calibrated
 
 

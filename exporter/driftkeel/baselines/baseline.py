@@ -3,50 +3,27 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
-from numbers import Real
-from typing import Literal, TypeVar
 
 from numpy.typing import ArrayLike
 
-from driftkeel import limits
-from driftkeel.errors import DataError
+from driftkeel.atomic import write_atomically
+from driftkeel.baselines import json_format
+from driftkeel.baselines.from_arrays import HeldOut, by_column, weighted
+from driftkeel.baselines.parts import BaselineParts, Segment
 from driftkeel.summaries.distribution import Coded, Distribution
-from driftkeel.summaries.outcomes import BaselineOutcomes
-from driftkeel.summaries.tally import Counts, Losses, Tally
+from driftkeel.summaries.outcomes import Task
+from driftkeel.summaries.tally import Counts
+from driftkeel.times import seconds_of
 
-Task = Literal["binary", "multiclass", "regression"]
 Column = ArrayLike | Coded
-_T = TypeVar("_T", bound=Tally)
 
 
 @dataclass(frozen=True, eq=False)
-class Segment:
-    """The part of a baseline that has one value in a segment's column, on the cells of the whole."""
-
-    output: Counts
-    losses: Losses
-
-
-@dataclass(frozen=True, eq=False)
-class Baseline:
-    """A summary of held-out predictions. It holds no rows."""
-
-    task: Task
-    scores: Distribution | None = None
-    classes: Distribution | None = None
-    outcomes: BaselineOutcomes | None = None
-    features: Mapping[str, Distribution] = field(default_factory=dict)
-    segments: Mapping[str, Mapping[str, Segment]] = field(default_factory=dict)
-    # The scores' standard deviation.
-    score_spread: float = 0.0
-    version: str | None = None
-    effective_from: float | None = None
-    provisional: bool = False
-    # Why there are no outcomes, although the rows had labels. Such a baseline is never saved.
-    label_fault: str | None = None
+class Baseline(BaselineParts):
+    """A summary of held-out predictions. It holds no rows, and equals any other with the same content."""
 
     @classmethod
     def from_predictions(
@@ -75,11 +52,10 @@ class Baseline:
         >>> Baseline.from_predictions([0.1, 0.4, 0.8], [0, 0, 1], version="v7").label
         'v7'
         """
-        from driftkeel.baselines.from_arrays import HeldOut, by_column
 
         rows = HeldOut.checked(scores, labels, classes, probabilities, task, bins)
         columns = by_column("features", features)
-        baseline = cls(
+        parts = BaselineParts(
             task=rows.task,
             scores=rows.score_distribution,
             classes=rows.class_distribution,
@@ -95,7 +71,7 @@ class Baseline:
             provisional=bool(provisional),
         )
         share = 1.0 if ids is None else rows.distinct_share(ids)
-        return baseline if share == 1 else _weighted(baseline, share)
+        return cls(**vars(parts if share == 1 else weighted(parts, share)))
 
     @classmethod
     def from_distribution(cls, weights: Mapping[str, float], version: str | None = None) -> "Baseline":
@@ -104,26 +80,30 @@ class Baseline:
 
     @classmethod
     def from_json(cls, content: str | bytes) -> "Baseline":
-        from driftkeel.baselines.json_format import decode
-
-        return decode(content)
+        return cls(**vars(json_format.decode(content)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Baseline":
-        from driftkeel.baselines.json_format import read
-
-        return read(path)
+        return cls(**vars(json_format.read(path)))
 
     def to_json(self) -> str:
-        from driftkeel.baselines.json_format import encode
-
-        return encode(self)
+        return json_format.encode(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file in one step, so that a running exporter never sees half of it."""
-        from driftkeel.atomic import write_atomically
-
         write_atomically(path, self.to_json().encode())
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Baseline):
+            return NotImplemented
+        return self is other or (self.label_fault, self.to_json()) == (other.label_fault, other.to_json())
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
+
+    def reference_for(self, output: Counts) -> Distribution:
+        """What these counts are compared with. A counter counts classes, even where the baseline has scores too."""
+        return self.classes if output.names and self.classes else self.output
 
     @property
     def output(self) -> Distribution:
@@ -150,35 +130,3 @@ class Baseline:
     def label(self) -> str:
         """The `version` label of its metrics."""
         return self.version or self.identity[:8]
-
-
-def _weighted(baseline: Baseline, share: float) -> Baseline:
-    """The same shares and means, from fewer samples."""
-
-    def tally(whole: _T) -> _T:
-        return replace(whole, sums=whole.sums * share)
-
-    def distribution(whole: Distribution) -> Distribution:
-        return replace(whole, counts=tally(whole.counts))
-
-    return replace(
-        baseline,
-        scores=baseline.scores and distribution(baseline.scores),
-        classes=baseline.classes and distribution(baseline.classes),
-        outcomes=baseline.outcomes and replace(baseline.outcomes, losses=tally(baseline.outcomes.losses)),
-        features={name: distribution(feature) for name, feature in baseline.features.items()},
-        segments={
-            name: {value: Segment(tally(part.output), tally(part.losses)) for value, part in parts.items()}
-            for name, parts in baseline.segments.items()
-        },
-    )
-
-
-def seconds_of(time: date | str | float) -> float:
-    """Seconds since 1970, of a time that is in UTC unless it says otherwise."""
-    if not isinstance(time, Real):
-        moment = datetime.fromisoformat(str(time))
-        return seconds_of(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
-    if not 0 <= float(time) < limits.LATEST_TIME:
-        raise DataError("effective_from must lie between the years 1970 and 9999; a number counts seconds")
-    return float(time)

@@ -1,21 +1,22 @@
 """Held-out rows in memory, checked and summarised into the parts of a baseline."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from driftkeel import limits
+from driftkeel.baselines.parts import BaselineOutcomes, BaselineParts, Segment
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded, Distribution, count_numbers
 from driftkeel.summaries.grid import Grid
-from driftkeel.summaries.names import MISSING, OTHER, as_known, binary_label, class_name
-from driftkeel.summaries.outcomes import SLACK, BaselineOutcomes, Graded, LossKind
-from driftkeel.summaries.tally import Counts, Losses
+from driftkeel.summaries.names import MISSING, OTHER, as_known, binary_label, class_mismatch, class_name
+from driftkeel.summaries.outcomes import SLACK, Graded, LossKind, Task
+from driftkeel.summaries.tally import Counts, Losses, Tally
 
 _Sized = TypeVar("_Sized", Floats, Coded)
 _Column = TypeVar("_Column")
@@ -35,7 +36,7 @@ _LOSS_LANDMARKS = 1.5 ** np.arange(-2, 20)
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    task: Literal["binary", "multiclass", "regression"]
+    task: Task
     bins: int
     rows: int
     scores: Floats | None
@@ -49,7 +50,7 @@ class HeldOut:
         labels: ArrayLike | Coded | None,
         classes: ArrayLike | Coded | None,
         probabilities: Mapping[str, ArrayLike] | None,
-        task: Literal["binary", "multiclass", "regression"] | None,
+        task: Task | None,
         bins: int,
     ) -> "HeldOut":
         task = task or ("binary" if scores is not None else "multiclass")
@@ -177,8 +178,8 @@ def _multiclass(
         return predicted, None
     truth = _same_length("labels", _coded("labels", labels), len(predicted))
     truth = Coded(truth.codes, tuple(as_known(name, predicted.names) for name in truth.names))
-    if (named := set(truth.names) - {MISSING}) and named.isdisjoint(predicted.names) and len(truth) >= _ROWS_TO_DOUBT:
-        raise DataError("no label is one of the predicted classes; spell them alike")
+    if mismatch := class_mismatch(dict.fromkeys(predicted.names, 1), truth.counted().by_name()):
+        raise DataError(f"the labels have {mismatch}")
     index = {name: position for position, name in enumerate(dict.fromkeys((*predicted.names, *truth.names, MISSING)))}
     guessed, actual = _recode(predicted, index), _recode(truth, index)
     known = (guessed != index[MISSING]) & (actual != index[MISSING])
@@ -242,3 +243,28 @@ def _same_length(name: str, column: _Sized, rows: int) -> _Sized:
     if len(column) != rows:
         raise DataError(f"{name} has {len(column):,} values for {rows:,} predictions")
     return column
+
+
+_T = TypeVar("_T", bound=Tally)
+
+
+def weighted(baseline: BaselineParts, share: float) -> BaselineParts:
+    """The same shares and means, from fewer samples."""
+
+    def tally(whole: _T) -> _T:
+        return replace(whole, sums=whole.sums * share)
+
+    def distribution(whole: Distribution) -> Distribution:
+        return replace(whole, counts=tally(whole.counts))
+
+    return replace(
+        baseline,
+        scores=baseline.scores and distribution(baseline.scores),
+        classes=baseline.classes and distribution(baseline.classes),
+        outcomes=baseline.outcomes and replace(baseline.outcomes, losses=tally(baseline.outcomes.losses)),
+        features={name: distribution(feature) for name, feature in baseline.features.items()},
+        segments={
+            name: {value: Segment(tally(part.output), tally(part.losses)) for value, part in parts.items()}
+            for name, parts in baseline.segments.items()
+        },
+    )

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from driftkeel.baselines.baseline import Baseline, Task
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.model import Model
 from driftkeel.config.rows import Columns
 from driftkeel.errors import DataError
@@ -16,7 +16,7 @@ from driftkeel.sources.rows.to_summary import LABEL_MEND, NUMBER_MEND, RANGE_MEN
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import MISSING, class_name
-from driftkeel.summaries.outcomes import SLACK
+from driftkeel.summaries.outcomes import SLACK, Task
 from driftkeel.tables.fields import Field, Role
 from driftkeel.tables.load_columns import Column, fetch_table, inferred_columns, readable, taken, with_both_roles
 from driftkeel.tables.source_table import SourceTable

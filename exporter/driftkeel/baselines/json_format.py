@@ -10,12 +10,13 @@ import numpy as np
 from pydantic_core import from_json
 
 from driftkeel import limits
-from driftkeel.baselines.baseline import Baseline, Segment, seconds_of
+from driftkeel.baselines.parts import BaselineOutcomes, BaselineParts, Segment
 from driftkeel.errors import DataError
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import Grid
-from driftkeel.summaries.outcomes import BaselineOutcomes, LossKind
+from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.tally import Counts, Losses, Tally
+from driftkeel.times import seconds_of
 
 FORMAT = "driftkeel-baseline"
 FORMAT_VERSION = 1
@@ -29,7 +30,7 @@ _LOSS_KINDS = {
 }
 
 
-def encode(baseline: Baseline) -> str:
+def encode(baseline: BaselineParts) -> str:
     outcomes, since = baseline.outcomes, baseline.effective_from
     document = {
         "format": FORMAT,
@@ -54,7 +55,7 @@ def encode(baseline: Baseline) -> str:
     return "{\n" + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items()) + "\n}\n"
 
 
-def read(path: str | os.PathLike[str]) -> Baseline:
+def read(path: str | os.PathLike[str]) -> BaselineParts:
     try:
         with Path(path).open("rb") as file:
             return decode(file.read(limits.BASELINE_BYTES + 1))
@@ -64,7 +65,7 @@ def read(path: str | os.PathLike[str]) -> Baseline:
         raise DataError(f"{path}: {error}") from None
 
 
-def decode(content: str | bytes) -> Baseline:
+def decode(content: str | bytes) -> BaselineParts:
     if len(content) > limits.BASELINE_BYTES:
         raise DataError(f"a baseline may be at most {limits.BASELINE_BYTES // 2**20} MiB")
     try:
@@ -103,7 +104,7 @@ def _require(holds: object, what: str) -> None:
         raise ValueError(what)
 
 
-def _baseline(document: dict[str, Any]) -> Baseline:
+def _baseline(document: dict[str, Any]) -> BaselineParts:
     task, version, since = document["task"], document["version"], document["effective_from"]
     scores, classes = (None if document[key] is None else _distribution(document[key]) for key in ("scores", "classes"))
     output = scores or classes
@@ -115,7 +116,7 @@ def _baseline(document: dict[str, Any]) -> Baseline:
     _require(version is None or (isinstance(version, str) and version.isprintable()), "its version is not text")
     _require(len(document["features"]) <= limits.FEATURES, f"it has more than {limits.FEATURES} features")
     _require(len(document["segments"]) <= limits.SEGMENTS, f"it has more than {limits.SEGMENTS} segments")
-    return Baseline(
+    return BaselineParts(
         task=task,
         scores=scores,
         classes=classes,

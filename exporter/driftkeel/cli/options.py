@@ -3,7 +3,8 @@
 import argparse
 from collections.abc import Callable
 
-from driftkeel.config.values import parse_duration, parse_time
+from driftkeel.config.values import parse_duration
+from driftkeel.times import parse_time
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:

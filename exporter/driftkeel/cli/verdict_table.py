@@ -4,7 +4,7 @@ from rich.text import Text
 
 from driftkeel.cli.terminal import console, plain, state_text, table
 from driftkeel.evaluate.check import Report
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import Verdict
 from driftkeel.wording import counted, figure, listed, percent
 

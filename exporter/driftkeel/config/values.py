@@ -2,7 +2,6 @@
 
 import json
 import re
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -17,6 +16,8 @@ from pydantic import (
     ValidationInfo,
     WithJsonSchema,
 )
+
+from driftkeel.times import parse_time
 
 _UNITS = {"y": 365 * 86400.0, "w": 604800.0, "d": 86400.0, "h": 3600.0, "ms": 0.001, "m": 60.0, "s": 1.0}
 _DURATION_PART = r"(\d+(?:\.\d+)?)(y|w|d|h|ms|m|s)"
@@ -56,24 +57,6 @@ def parse_duration(value: object) -> float:
     if seconds > _LONGEST:
         raise ValueError(f'"{text}" is longer than ten years; shorten it')
     return seconds
-
-
-def parse_time(value: object) -> float:
-    """Seconds since 1970 of an ISO 8601 time (UTC unless it has an offset), or of such a number itself.
-
-    >>> parse_time("1970-01-02T00:00:00Z"), parse_time("1793145600")
-    (86400.0, 1793145600.0)
-    """
-    text = "" if value is None else str(value).strip()
-    if re.fullmatch(r"\d{9,10}(\.\d+)?", text):
-        return float(text)
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError(f'"{text}" is not a time; try 2026-10-28T00:00:00Z') from None
-    if not 1970 <= moment.year < 9999:
-        raise ValueError(f'"{text}" is before 1970 or too far ahead; check its year')
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def config_folder(info: ValidationInfo) -> Path:

@@ -8,12 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 
-from driftkeel import limits
 from driftkeel.config.loading import load_config
 from driftkeel.config.root import Config
-from driftkeel.config.values import parse_time
 from driftkeel.errors import ConfigError
 from driftkeel.evaluate.evaluator import Evaluator, Group, Resolve, as_configured
+from driftkeel.times import seconds_of
 from driftkeel.verdict.verdict import Verdict
 
 _GROUPS_AT_ONCE = 8
@@ -49,13 +48,11 @@ def check(config_path: str | os.PathLike[str], at: datetime | str | float | None
 
     A bad config raises ConfigError. A source that cannot be read does not raise: its signal is in the state `error`.
     """
-    return check_config(load_config(config_path), at if at is None or isinstance(at, int | float) else parse_time(at))
+    return check_config(load_config(config_path), None if at is None else seconds_of(at))
 
 
 def check_config(config: Config, at: float | None) -> Report:
-    now = time.time() if at is None else float(at)
-    if not 0 <= now < limits.LATEST_TIME:
-        raise ConfigError(f"at: {at} is not a time in seconds since 1970")
+    now = time.time() if at is None else at
 
     def evaluate(group: Group) -> list[Verdict]:
         try:

@@ -1,7 +1,5 @@
 """Models grouped by the sources that they share, each group evaluated on its own."""
 
-import logging
-import traceback
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +9,7 @@ from driftkeel.baselines.configured import ConfiguredBaselines
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.config.rows import RowSource
-from driftkeel.errors import DriftkeelError
+from driftkeel.errors import describe
 from driftkeel.evaluate.versions import drop_superseded_versions
 from driftkeel.signals.signal import Reason, VerdictSettings
 from driftkeel.sources.choice import ReaderChoice, readers_for
@@ -20,8 +18,6 @@ from driftkeel.summaries.readings import Failure, OutcomeSummary, Reading
 from driftkeel.verdict.judge import unjudged
 from driftkeel.verdict.memo import Memo
 from driftkeel.verdict.verdict import Verdict
-
-log = logging.getLogger(__name__)
 
 # Takes a model's name, its baselines as the config gives them now (a failure for each that cannot be read) and the
 # time. Returns those in force. `serve` keeps their history here.
@@ -118,12 +114,12 @@ class Group:
                 configured.append(baseline)
                 notes += remarks
             except Exception as error:  # noqa: BLE001
-                configured.append(Failure(f"the baseline cannot be read: {_explain(error)}"))
+                configured.append(Failure(f"the baseline cannot be read: {describe(error)}"))
         named = {id(entry): source.version for entry, source in zip(configured, model.baseline, strict=True)}
         try:
             in_force = self._resolve(name, configured, now)
         except Exception as error:  # noqa: BLE001
-            in_force = [Failure(f"the baseline's history cannot be read: {_explain(error)}")]
+            in_force = [Failure(f"the baseline's history cannot be read: {describe(error)}")]
         versions = [entry.version if isinstance(entry, Baseline) else named.get(id(entry)) for entry in in_force]
         readable = [entry.version for entry in in_force if isinstance(entry, Baseline)]
         if len(readable) > 1 and (None in readable or len(set(readable)) < len(readable)):
@@ -136,7 +132,7 @@ class Group:
                 self._readers[choice.key] = choice.open()
             return self._readers[choice.key].read(asks) if asks else []
         except Exception as error:  # noqa: BLE001
-            failure = Failure(_explain(error))
+            failure = Failure(describe(error))
             return [Reading(failure, failure if ask.model.outcomes else None) for ask in asks]
 
     def _judge(self, ask: ReadRequest, reading: Reading, notes: list[str], insight: bool) -> Verdict:
@@ -150,18 +146,9 @@ class Group:
         try:
             verdict = self._memo.judge(ask.name, ask.baseline, reading, settings_for(ask.model), ask.now, insight)
         except Exception as error:  # noqa: BLE001
-            return self._unjudged(ask.name, ask.baseline.label, ask.now, Reason.READ_FAILED, _explain(error))
+            return self._unjudged(ask.name, ask.baseline.label, ask.now, Reason.READ_FAILED, describe(error))
         return replace(verdict, notes=tuple(dict.fromkeys((*notes, *verdict.notes)))) if notes else verdict
 
     def _unjudged(self, name: str, version: str | None, now: float, reason: Reason, detail: str) -> Verdict:
         model = self.models[name]
         return unjudged(name, version, settings_for(model), now, reason, detail, model.outcomes is not None)
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, DriftkeelError):
-        return str(error)
-    # Another library's message may quote a row or a password. Where it was raised is enough to find the fault.
-    frames = traceback.extract_tb(error.__traceback__)
-    log.error("%s in %s", type(error).__name__, " > ".join(f"{Path(f.filename).name}:{f.lineno}" for f in frames))
-    return f"an internal error ({type(error).__name__}); the log says where"

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.insight.insight import FeatureShift, Insight, SegmentShift, Shift
-from driftkeel.signals.psi.judge import FEWEST_PREDICTIONS, independent_share
 from driftkeel.signals.signal import VerdictSettings
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.distance import kolmogorov_smirnov, wasserstein
+from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.grid import MISSING_CELL
 from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.summaries.tally import Counts
@@ -64,7 +64,7 @@ def _segments(baseline: Baseline, summary: PredictionSummary, rules: VerdictSett
 
 def _shift(comparison: Comparison, summary: PredictionSummary, rules: VerdictSettings, among: int) -> Shift:
     psi = float(comparison.terms(rules.epsilon).sum())
-    floor = comparison.noise_floor(rules.epsilon, independent_share(summary), among)
+    floor = comparison.noise_floor(rules.epsilon, summary.independent_share, among)
     return Shift(psi=psi, noise_floor=floor, moved=psi > max(floor, rules.psi))
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from driftkeel.stats.quality import Quality
+
 
 @dataclass(frozen=True, kw_only=True)
 class Shift:
@@ -40,19 +42,6 @@ class CalibrationPoint:
     name: str
     predicted: float
     observed: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Quality:
-    """Each is None where the kind of model, or a window with one class, does not define it."""
-
-    accuracy: float | None = None
-    auc: float | None = None
-    precision_at_k: float | None = None
-    brier: float | None = None
-    mean_loss: float | None = None
-    predicted_rate: float | None = None
-    observed_rate: float | None = None
 
 
 class Cause(StrEnum):

@@ -1,22 +1,21 @@
 """Whether it hurts: quality on the labels, why the loss rose, and what to expect before labels come."""
 
 import math
-from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
+from dataclasses import replace
 
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.insight.insight import CalibrationPoint, Cause, Diagnosis, Insight, Quality, SegmentOutcome
+from driftkeel.baselines.parts import BaselineOutcomes
+from driftkeel.insight.insight import CalibrationPoint, Cause, Diagnosis, Insight, SegmentOutcome
 from driftkeel.signals.signal import OutcomeSignal, State
-from driftkeel.stats.calibration import Calibration
-from driftkeel.stats.quality import Ranking, divergence
+from driftkeel.stats.quality import Quality, Ranking, divergence, quality_of
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.grid import MISSING_CELL
-from driftkeel.summaries.outcomes import BaselineOutcomes, LossKind
+from driftkeel.summaries.outcomes import LossKind
+from driftkeel.summaries.range_names import range_name
 from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary
 from driftkeel.summaries.tally import Losses
-from driftkeel.wording import range_name
 
 _FEWEST_ROWS = 30
 _CURVE_POINTS = 10
@@ -28,20 +27,10 @@ _NOTABLE_AUC_DROP = 0.05
 _THREE_SIGMA = 4.5
 
 
-@dataclass(frozen=True)
-class _HeldOut:
-    quality: Quality
-    auc_error: float
-    calibration: Calibration | None
-
-
-_held_out_cache: WeakKeyDictionary[BaselineOutcomes, _HeldOut] = WeakKeyDictionary()
-
-
 def with_expectation(insight: Insight, baseline: Baseline, summary: PredictionSummary) -> Insight:
     """Adds the quality that the window's scores promise, if they still mean what they did at training time."""
     output = summary.output
-    held_out = baseline.outcomes and _held_out(baseline.outcomes)
+    held_out = baseline.outcomes
     if not held_out or not held_out.calibration or output.names or summary.histogram_bounds is not None:
         return insight
     rows, sums = (sum_by(output.cells, measure)[MISSING_CELL + 1 :] for measure in output.sums)
@@ -55,47 +44,19 @@ def with_expectation(insight: Insight, baseline: Baseline, summary: PredictionSu
 def with_quality(insight: Insight, baseline: Baseline, summary: OutcomeSummary, signal: OutcomeSignal) -> Insight:
     if baseline.outcomes is None or summary.losses.rows < _FEWEST_ROWS:
         return insight
-    kind, held_out, pooled = baseline.outcomes.kind, _held_out(baseline.outcomes), summary.losses.pooled()
+    kind, held_out, pooled = baseline.outcomes.kind, baseline.outcomes, summary.losses.pooled()
     if signal.state in (State.WATCH, State.DRIFT):
         window = summary.window
         first = math.floor((window.start if signal.onset is None else signal.onset) / window.width)
         recent = summary.losses.within(range(first, window.buckets.stop))
         if recent.rows >= _FEWEST_ROWS:
-            insight = replace(insight, recent_quality=_quality(kind, recent), diagnosis=_diagnose(held_out, recent))
+            insight = replace(insight, recent_quality=quality_of(kind, recent), diagnosis=_diagnose(held_out, recent))
     return replace(
         insight,
-        quality=_quality(kind, pooled),
+        quality=quality_of(kind, pooled),
         baseline_quality=held_out.quality,
         calibration=_calibration_curve(Ranking.of(pooled)) if kind is LossKind.BINARY else (),
         segment_outcomes=_segment_outcomes(baseline, summary),
-    )
-
-
-def _held_out(outcomes: BaselineOutcomes) -> _HeldOut:
-    if outcomes not in _held_out_cache:
-        ranking = Ranking.of(outcomes.losses)
-        calibration = Calibration.fit(ranking) if outcomes.kind is LossKind.BINARY else None
-        _held_out_cache[outcomes] = _HeldOut(_quality(outcomes.kind, outcomes.losses), ranking.auc_error, calibration)
-    return _held_out_cache[outcomes]
-
-
-def _quality(kind: LossKind, losses: Losses) -> Quality:
-    rows, loss, score, squared_error = losses.sums.sum(axis=1).tolist()
-    hit_rate = float(losses.counts @ losses.hits) / rows
-    if kind is LossKind.REGRESSION:
-        return Quality(mean_loss=loss / rows)
-    if kind is LossKind.CLASSES:
-        return Quality(mean_loss=loss / rows, accuracy=hit_rate)
-    rates = Quality(mean_loss=loss / rows, predicted_rate=score / rows, observed_rate=hit_rate)
-    if kind is LossKind.PROBABILITIES:
-        return replace(rates, accuracy=hit_rate, brier=squared_error / rows)
-    ranking = Ranking.of(losses)
-    return replace(
-        rates,
-        accuracy=ranking.accuracy,
-        auc=ranking.auc,
-        precision_at_k=ranking.precision_at_k,
-        brier=squared_error / rows,
     )
 
 
@@ -120,7 +81,7 @@ def _segment_outcomes(baseline: Baseline, summary: OutcomeSummary) -> tuple[Segm
     return tuple(sorted(outcomes, key=lambda outcome: -outcome.ratio))
 
 
-def _diagnose(held_out: _HeldOut, losses: Losses) -> Diagnosis | None:
+def _diagnose(held_out: BaselineOutcomes, losses: Losses) -> Diagnosis | None:
     """Compare the labels with what these same scores would have brought at training time."""
     if held_out.calibration is None or held_out.quality.mean_loss is None:
         return None
@@ -130,7 +91,7 @@ def _diagnose(held_out: _HeldOut, losses: Losses) -> Diagnosis | None:
     # A narrower mix of cases lowers AUC too, and a moved base rate does not.
     fair_auc = min(held_out.quality.auc or 0, promised.auc or 0)
     drop = 0 if seen.auc is None else fair_auc - seen.auc
-    ranking_fell = drop > max(_NOTABLE_AUC_DROP, 2 * math.hypot(seen.auc_error, held_out.auc_error))
+    ranking_fell = drop > max(_NOTABLE_AUC_DROP, 2 * math.hypot(seen.auc_error, held_out.ranking.auc_error))
     # What the wrong rate alone adds to the mean log loss.
     rate_cost = divergence(seen.observed_rate, promised.observed_rate)
     rate_moved = rate_cost * losses.rows > _THREE_SIGMA and rate_cost > rise / 10

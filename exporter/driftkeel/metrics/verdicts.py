@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
 from driftkeel.config.model import Model
-from driftkeel.insight.insight import Insight, Quality
+from driftkeel.insight.insight import Insight
 from driftkeel.metrics import verdict_names as names
 from driftkeel.metrics.exposition import Sample
 from driftkeel.metrics.metric import PER_MODEL, Metric
 from driftkeel.signals.signal import OutcomeSignal, PsiSignal, Signal, State
+from driftkeel.stats.quality import Quality
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.verdict.verdict import Verdict
 

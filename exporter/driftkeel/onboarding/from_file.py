@@ -14,8 +14,8 @@ from driftkeel.onboarding.options import Options, features_of, given_baseline, o
 from driftkeel.onboarding.roles import WHEN, coded, seconds, words
 from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.distribution import Coded
-from driftkeel.summaries.window import iso_time
 from driftkeel.tables.load_columns import Column, taken
+from driftkeel.times import iso_time
 from driftkeel.wording import counted, listed
 
 _DAY = 86400

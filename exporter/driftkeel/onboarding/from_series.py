@@ -18,7 +18,7 @@ from driftkeel.sources.prometheus.client import Client
 from driftkeel.sources.prometheus.reader import PrometheusReader
 from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.readings import Failure, PredictionSummary
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from driftkeel.wording import counted, listed
 
 _CLASS_LABELS = r"(.*_)?(class|intent|label|prediction|predicted|category|decision|topic)(_.*)?"

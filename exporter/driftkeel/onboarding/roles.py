@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from driftkeel.baselines.baseline import Task
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import BLANKS, NEGATIVE_LABELS, POSITIVE_LABELS
+from driftkeel.summaries.outcomes import Task
 from driftkeel.tables.load_columns import Column
 from driftkeel.tables.sql.times import units_per_second
 from driftkeel.wording import listed

@@ -15,7 +15,8 @@ from driftkeel.retrain import lifecycle
 from driftkeel.retrain.gate import Situation
 from driftkeel.sources.request import Reader
 from driftkeel.store.request import Retrains, Stage
-from driftkeel.summaries.window import bucket_width, iso_time
+from driftkeel.summaries.window import bucket_width
+from driftkeel.times import iso_time
 from driftkeel.verdict.explanation import explain
 from driftkeel.verdict.verdict import TrainWindow, Verdict
 from driftkeel.wording import counted

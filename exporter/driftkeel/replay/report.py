@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from driftkeel import charts
 from driftkeel.replay.backtest import Track
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from driftkeel.verdict.as_json import plain_values
 from driftkeel.verdict.verdict import Verdict
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from driftkeel.store.request import Purpose, Request
 from driftkeel.summaries.outcomes import LossKind
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import TrainWindow, Verdict
 
 

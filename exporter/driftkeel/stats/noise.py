@@ -15,6 +15,8 @@ from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats
 
 FALSE_ALARM_RATE = 1e-6
+# With fewer, no distribution is judged at all.
+FEWEST_PREDICTIONS = 30
 
 # Bins are treated as independent, which they nearly are. Aiming lower pays for that.
 _MARGIN = 0.5

@@ -1,12 +1,12 @@
-"""How well a binary model ranks and how well it is calibrated, from positives and negatives per score cell."""
+"""How well a model does on labeled rows: its loss, its ranking and its calibration."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from driftkeel.summaries.arrays import Floats, sum_by
-from driftkeel.summaries.outcomes import CLIP, log_loss
+from driftkeel.summaries.outcomes import CLIP, LossKind, log_loss
 from driftkeel.summaries.tally import Losses
 
 
@@ -73,3 +73,36 @@ def divergence(observed: float, expected: float) -> float:
     """
     observed, expected = (min(max(rate, CLIP), 1 - CLIP) for rate in (observed, expected))
     return observed * math.log(observed / expected) + (1 - observed) * math.log((1 - observed) / (1 - expected))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quality:
+    """Each is None where the kind of model, or a window with one class, does not define it."""
+
+    accuracy: float | None = None
+    auc: float | None = None
+    precision_at_k: float | None = None
+    brier: float | None = None
+    mean_loss: float | None = None
+    predicted_rate: float | None = None
+    observed_rate: float | None = None
+
+
+def quality_of(kind: LossKind, losses: Losses) -> Quality:
+    rows, loss, score, squared_error = losses.sums.sum(axis=1).tolist()
+    hit_rate = float(losses.counts @ losses.hits) / rows
+    if kind is LossKind.REGRESSION:
+        return Quality(mean_loss=loss / rows)
+    if kind is LossKind.CLASSES:
+        return Quality(mean_loss=loss / rows, accuracy=hit_rate)
+    rates = Quality(mean_loss=loss / rows, predicted_rate=score / rows, observed_rate=hit_rate)
+    if kind is LossKind.PROBABILITIES:
+        return replace(rates, accuracy=hit_rate, brier=squared_error / rows)
+    ranking = Ranking.of(losses)
+    return replace(
+        rates,
+        accuracy=ranking.accuracy,
+        auc=ranking.auc,
+        precision_at_k=ranking.precision_at_k,
+        brier=squared_error / rows,
+    )

@@ -12,6 +12,7 @@ A row with no prediction or no label adds nothing. A label without a probability
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,14 +74,8 @@ class Graded:
         return Losses.of(bucket, cell, 1, *measures)
 
 
-@dataclass(frozen=True, eq=False)
-class BaselineOutcomes:
-    """How the model fared on held-out rows. For `binary`, the grid is that of the scores."""
-
-    kind: LossKind
-    grid: Grid
-    losses: Losses
-
-
 def log_loss(probability_of_label: Floats) -> Floats:
     return -np.log(np.clip(probability_of_label, CLIP, 1 - CLIP))
+
+
+Task = Literal["binary", "multiclass", "regression"]

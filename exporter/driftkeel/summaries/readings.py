@@ -39,6 +39,11 @@ class PredictionSummary:
     # What the user should know although the read succeeded.
     notes: tuple[str, ...] = ()
 
+    @property
+    def independent_share(self) -> float:
+        """Distinct ids over rows: a customer who is scored again every day is still one customer."""
+        return min(1.0, self.distinct_ids / max(self.output.rows, 1)) if self.distinct_ids else 1.0
+
 
 @dataclass(frozen=True)
 class OutcomeSummary:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 _WIDTHS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
 _MOST_BUCKETS = 168
@@ -11,11 +10,6 @@ _MOST_BUCKETS = 168
 def bucket_width(length: float) -> float:
     """The narrowest round width that cuts a window into at most 168 buckets: an hour for seven days."""
     return float(next((width for width in _WIDTHS if length <= width * _MOST_BUCKETS), _WIDTHS[-1]))
-
-
-def iso_time(seconds: float) -> str:
-    """A time as RFC 3339 in UTC, to the second."""
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import logging
 import time
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import NoReturn
 from pydantic import ValidationError
 
 from driftkeel.config.root import Config
-from driftkeel.errors import DriftkeelError
+from driftkeel.errors import describe
 from driftkeel.trainer.exporter_api import ExporterApi, Refused, Unreachable
 from driftkeel.trainer.jobs import Job, Jobs
 from driftkeel.trainer.retraining import retrain
@@ -80,7 +79,7 @@ class Worker:
                 return job.changed(status="rejected", detail=result.detail)
             save_model(self.folder, job.request.model, result.model)
         except Exception as error:  # noqa: BLE001 (a user's estimator may raise anything)
-            return job.changed(status="failed", detail=_described(error))
+            return job.changed(status="failed", detail=describe(error))
         version, baseline = result.model.version, result.baseline.to_json()
         return job.changed(status="trained", detail=f"{version}, {result.detail}", version=version, baseline=baseline)
 
@@ -93,11 +92,3 @@ class Worker:
             return job.changed(status="failed", detail=f"the new baseline was refused: {error}")
         make_current(self.folder, job.request.model, job.version)
         return job.changed(status="promoted")
-
-
-def _described(error: Exception) -> str:
-    if isinstance(error, DriftkeelError | OSError):
-        return str(error)
-    # Other libraries quote rows in their messages.
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__} in {place.name} ({Path(place.filename).name}, line {place.lineno})"

@@ -4,7 +4,7 @@ import math
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import Verdict
 
 _TIMES = frozenset({"at", "effective_from", "end", "newest", "newest_label", "onset", "start"})

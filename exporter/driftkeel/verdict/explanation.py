@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from driftkeel.insight.insight import Cause, Diagnosis, Insight, Quality
+from driftkeel.insight.insight import Cause, Diagnosis, Insight
 from driftkeel.signals.psi.bin_names import MISSING_BIN
 from driftkeel.signals.signal import Bin, OutcomeSignal, PsiSignal, Signal, State
+from driftkeel.stats.quality import Quality
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.verdict.verdict import Verdict
 from driftkeel.wording import counted, figure, listed, moment, percent

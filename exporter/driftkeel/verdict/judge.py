@@ -11,7 +11,7 @@ from driftkeel.insight.insight import Insight
 from driftkeel.insight.quality import with_expectation, with_quality
 from driftkeel.signals.input.broken_input import find_suspects
 from driftkeel.signals.outcome.judge import judge_outcomes
-from driftkeel.signals.psi.judge import judge_predictions, reference_for
+from driftkeel.signals.psi.judge import judge_predictions
 from driftkeel.signals.signal import OutcomeSignal, PsiSignal, Reason, Signal, State, VerdictSettings
 from driftkeel.stats.comparison import Comparison
 from driftkeel.summaries.arrays import Ints, sum_by
@@ -84,7 +84,7 @@ def _psi(baseline: Baseline, reading: Reading, rules: VerdictSettings, now: floa
     summary = reading.predictions or Failure("the model has no predictions")
     if isinstance(summary, Failure):
         return _failed(PsiSignal, rules.psi, Reason.READ_FAILED, summary.message)
-    reference = reference_for(baseline, summary)
+    reference = baseline.reference_for(summary.output)
     if summary.output.cells.size and bool(summary.output.names) != (reference.grid is None):
         has, needs = ("scores", "classes") if reference.grid else ("classes", "scores")
         detail = f"the predictions are {needs}, but the baseline holds only {has}; give it {needs} too"

@@ -15,7 +15,7 @@ from driftkeel.retrain.payload import request_json
 from driftkeel.service.alerts import AlertLabels, act_on
 from driftkeel.service.exporter import Exporter
 from driftkeel.store.request import Stage
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from driftkeel.verdict.as_json import verdict_json
 from driftkeel.web.bearer import require_bearer
 from driftkeel.web.bodies import body, parsed

@@ -23,7 +23,7 @@ from driftkeel.errors import ConfigError
 from driftkeel.evaluate.check import only_models
 from driftkeel.replay.backtest import Track, moments, replay
 from driftkeel.replay.report import tracks_html, tracks_json
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from driftkeel.wording import counted
 
 

@@ -11,7 +11,7 @@ from driftkeel.cli.options import add_config, add_models, time_argument
 from driftkeel.config.loading import load_config
 from driftkeel.config.root import Config
 from driftkeel.evaluate.check import Report, check_config, only_models
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from driftkeel.verdict.as_json import verdict_json
 
 

@@ -29,7 +29,7 @@ from driftkeel.onboarding.from_file import draft_for_file
 from driftkeel.onboarding.from_series import draft_for_series
 from driftkeel.onboarding.options import Options
 from driftkeel.onboarding.roles import KEYS
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 
 _READING = ("encoding", "decimal", "time_format")
 _URL_VARIABLE = "PROMETHEUS_URL"

@@ -26,7 +26,7 @@ from driftkeel.store.errors import Taken
 from driftkeel.store.request import Request, Stage
 from driftkeel.store.shard import Shard
 from driftkeel.store.store import Store
-from driftkeel.summaries.window import iso_time
+from driftkeel.times import iso_time
 from driftkeel.verdict.judge import UNKNOWN
 from driftkeel.verdict.verdict import Verdict
 

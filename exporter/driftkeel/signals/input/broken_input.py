@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.signals.psi.judge import reference_for
 from driftkeel.stats.changepoint import heaviest_run
 from driftkeel.stats.quality import divergence
 from driftkeel.summaries.arrays import Bools, Floats, sum_by
@@ -44,7 +43,7 @@ def find_suspects(baseline: Baseline, summary: PredictionSummary) -> list[Suspec
     """Each way in which a part of the window looks broken, those that still go on first."""
     if not summary.output.cells.size:
         return []
-    reference, window = reference_for(baseline, summary), summary.window
+    reference, window = baseline.reference_for(summary.output), summary.window
     columns = [("the output", reference, summary.output)]
     columns += [
         (name, baseline.features[name], now) for name, now in summary.features.items() if isinstance(now, Counts)

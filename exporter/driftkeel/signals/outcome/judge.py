@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.signals.outcome.change_search import ChangeSearch, ratio_that_matters
 from driftkeel.signals.signal import OutcomeSignal, Reason, State, VerdictSettings
 from driftkeel.stats.loss_history import LossHistory
 from driftkeel.stats.ratio import MeanLoss, loss_ratio, ratio_interval
-from driftkeel.summaries.outcomes import BaselineOutcomes, LossKind
+from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.wording import counted
 

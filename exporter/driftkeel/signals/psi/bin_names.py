@@ -2,7 +2,7 @@
 
 from driftkeel.stats.comparison import Comparison
 from driftkeel.summaries.grid import MISSING_CELL
-from driftkeel.wording import range_name
+from driftkeel.summaries.range_names import range_name
 
 MISSING_BIN = "missing"
 _LONGEST_NAME = 80

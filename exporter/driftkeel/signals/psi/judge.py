@@ -3,35 +3,19 @@
 from dataclasses import replace
 from math import fsum
 
-import numpy as np
-
-from driftkeel.baselines.baseline import Baseline
 from driftkeel.signals.psi.bin_names import bin_names
 from driftkeel.signals.signal import Bin, PsiSignal, Reason, State, VerdictSettings
 from driftkeel.stats.changepoint import first_changed_bucket
 from driftkeel.stats.comparison import Comparison
-from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.distribution import Distribution
+from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.grid import MISSING_CELL
-from driftkeel.summaries.names import OTHER
+from driftkeel.summaries.names import OTHER, class_mismatch
 from driftkeel.summaries.readings import PredictionSummary
-from driftkeel.wording import counted, listed
-
-FEWEST_PREDICTIONS = 30
-
-
-def reference_for(baseline: Baseline, summary: PredictionSummary) -> Distribution:
-    """A counter counts classes, even where the baseline has scores too."""
-    return baseline.classes if summary.output.names and baseline.classes else baseline.output
-
-
-def independent_share(summary: PredictionSummary) -> float:
-    """Distinct ids over rows: a customer who is scored again every day is still one customer."""
-    return min(1.0, summary.distinct_ids / max(summary.output.rows, 1)) if summary.distinct_ids else 1.0
+from driftkeel.wording import counted
 
 
 def judge_predictions(comparison: Comparison, summary: PredictionSummary, rules: VerdictSettings) -> PsiSignal:
-    rows, independent = comparison.current.rows, independent_share(summary)
+    rows, independent = comparison.current.rows, summary.independent_share
     empty = PsiSignal(
         state=State.INSUFFICIENT,
         threshold=rules.psi,
@@ -46,14 +30,14 @@ def judge_predictions(comparison: Comparison, summary: PredictionSummary, rules:
     )
     if not rows:
         return empty
+    if mismatch := _class_mismatch(comparison):
+        return replace(empty, state=State.ERROR, reason=Reason.READ_FAILED, detail=mismatch)
     terms = comparison.terms(rules.epsilon)
     estimate, floor = float(terms.sum()), comparison.noise_floor(rules.epsilon, independent)
     measured = replace(empty, estimate=estimate, noise_floor=floor, bins=bins_of(comparison, rules.epsilon))
     sample = counted(rows * independent, "distinct id" if independent < 1 else "prediction")
     if round(rows * independent) < FEWEST_PREDICTIONS:
         return replace(measured, reason=Reason.TOO_FEW, detail=f"{sample}, and {FEWEST_PREDICTIONS} are needed")
-    if mismatch := _no_class_in_common(comparison):
-        return replace(empty, state=State.ERROR, reason=Reason.READ_FAILED, detail=mismatch)
     if floor > rules.psi and estimate <= floor:
         against = "" if comparison.exact else f" against {counted(comparison.expected.sum(), 'baseline row')}"
         detail = f"with {sample}{against}, chance alone can take PSI to {floor:.2f}; it reads {estimate:.2f}"
@@ -85,16 +69,9 @@ def bins_of(comparison: Comparison, epsilon: float) -> tuple[Bin, ...]:
     return (*(part for part in bins if part not in nameless), other)
 
 
-def _no_class_in_common(comparison: Comparison) -> str | None:
-    expected, actual = comparison.expected[1:], comparison.actual[1:]
-    if not comparison.classes or not actual.any() or expected @ actual:
-        return None
-
-    def commonest(counts: Floats, fewest: float) -> str:
-        return listed([repr(comparison.classes[1:][at][:40]) for at in np.argsort(-counts) if counts[at] > fewest])
-
-    # A value that occurs once may be an id, in a column that was mistaken for the class.
-    return (
-        f"no class in common with the baseline, which has {commonest(expected, 0)}, while the predictions have "
-        f"{commonest(actual, 1) or 'no value twice'}; spell them alike, or check columns.class or predictions.by"
+def _class_mismatch(comparison: Comparison) -> str | None:
+    sides = (
+        dict(zip(comparison.classes, side.tolist(), strict=False)) for side in (comparison.expected, comparison.actual)
     )
+    mismatch = class_mismatch(*sides) if comparison.classes else None
+    return mismatch and f"the predictions have {mismatch}, or check columns.class or predictions.by"

@@ -1,6 +1,6 @@
 """From a model version's tallies to its summaries, or to what is wrong with its rows."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from driftkeel.sources.rows.loss_sql import Fault
 from driftkeel.sources.rows.summary_queries import SummaryQueries
 from driftkeel.sources.rows.tallies import FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Tallies
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.names import MISSING, OTHER, class_name
+from driftkeel.summaries.names import OTHER, class_mismatch, class_name
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
 from driftkeel.summaries.tally import Counts, Losses, Tally
@@ -25,7 +25,6 @@ from driftkeel.tables.tolerance import tolerate
 
 T = TypeVar("T", bound=Tally)
 
-_LABELS_TO_DOUBT = 10
 
 NUMBER_MEND = "if it has a decimal comma, set decimal"
 LABEL_MEND = "write 1 and 0, true and false, or yes and no, or set task"
@@ -37,8 +36,9 @@ def prediction_summary(
 ) -> PredictionSummary:
     rows, output = queries.rows, tallies.tally(Counts, OUTPUT)
     notes = _output_notes(rows, _faults(tallies.tally(Counts, ROWS)))
-    if rows.score is None:
-        _check_classes(rows, output.by_name(), ask.baseline)
+    if rows.predicted and len(output.by_name()) > limits.CLASSES:
+        many = f"column {rows.predicted.name} has more than {limits.CLASSES:,} classes"
+        raise DataError(f"{rows.table.place}: {many}; check columns.class")
     earliest, length = rows.table.earliest(rows.time), window.end - window.start
     known = set(map(class_name, ask.known_versions)) | {class_name(ask.baseline.version)}
     versions = tallies.tally(Counts, VERSIONS).by_name() if reports_versions else {}
@@ -67,7 +67,9 @@ def outcome_summary(
 ) -> OutcomeSummary:
     rows, labels, everything = queries.rows, queries.rows.labels, tallies.tally(Counts, ROWS)
     assert labels is not None
-    notes = _output_notes(rows, _faults(everything)) + _label_notes(labels, everything)
+    notes = _output_notes(rows, _faults(everything)) + _label_notes(
+        labels, everything, ask.baseline.output.counts.names
+    )
     until = None
     if labels.absent is not None:
         until = mature_until(window, ask.model.delay, times, everything, usual_label_rate(ask.baseline, labels))
@@ -128,31 +130,21 @@ def _output_notes(rows: Rows, faults: Floats) -> list[str]:
     return rows.table.check(rows.time) + unreadable
 
 
-def _label_notes(labels: Labels, rows: Counts) -> list[str]:
+def _label_notes(labels: Labels, rows: Counts, classes: Sequence[str]) -> list[str]:
     place, column = labels.table.place, labels.label.name
     faults, given = _faults(rows), rows.where(rows.cells % 2 == 1).rows
-    if given >= _LABELS_TO_DOUBT and _faults(rows.where(rows.cells % 2 == 1))[Fault.STRANGE_LABEL] == given:
-        raise DataError(f"{place}: no label in column {column} is one of the baseline's classes; check columns.label")
+    strange = _faults(rows.where(rows.cells % 2 == 1))[Fault.STRANGE_LABEL]
+    # The engine counts strange labels and does not name them, since they may be ids.
+    if strange and (
+        mismatch := class_mismatch(dict.fromkeys(classes, 1), {OTHER: strange, classes[-1]: given - strange})
+    ):
+        raise DataError(f"{place}: the labels in column {column} have {mismatch}, or check columns.label")
     mend = LABEL_MEND if labels.label.role is Role.TRUTH else NUMBER_MEND
     fault = f"have no readable label in column {column}"
     notes = tolerate(place, faults[Fault.UNREADABLE_LABEL], given, fault, mend, "are left out")
     if labels.id and rows.rows and not given and labels.table.size([Slice()]):
         notes.append(f"{place}: no id in column {labels.id.name} has a label for a prediction in the window")
     return notes + labels.table.check(labels.time, blanks=True)
-
-
-def _check_classes(rows: Rows, seen: Mapping[str, float], baseline: Baseline) -> None:
-    column = f"column {rows.predicted.name}" if rows.predicted else "columns.probabilities"
-    setting = "check columns.class, and " if rows.predicted else ""
-    known = baseline.output.counts.names
-    if len(seen) > limits.CLASSES:
-        raise DataError(f"{rows.table.place}: {column} has more than {limits.CLASSES:,} classes; check columns.class")
-    if (named := seen.keys() - {MISSING}) and named.isdisjoint(known):
-        expected = ", ".join(name for name in known[:5] if name)
-        raise DataError(
-            f"{rows.table.place}: {column} has no class in common with the baseline ({expected}); "
-            f"{setting}spell the classes as the baseline does"
-        )
 
 
 def _lacks(rows: Rows, what: str, name: str, in_baseline: Collection[str]) -> Failure:

@@ -1,0 +1,58 @@
+"""The summaries that a baseline is made of."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from driftkeel.stats.calibration import Calibration
+from driftkeel.stats.quality import Quality, Ranking, quality_of
+from driftkeel.summaries.distribution import Distribution
+from driftkeel.summaries.grid import Grid
+from driftkeel.summaries.outcomes import LossKind, Task
+from driftkeel.summaries.tally import Counts, Losses
+
+
+@dataclass(frozen=True, eq=False)
+class BaselineOutcomes:
+    """How the model fared on held-out rows. For `binary`, the grid is that of the scores."""
+
+    kind: LossKind
+    grid: Grid
+    losses: Losses
+
+    @cached_property
+    def quality(self) -> Quality:
+        return quality_of(self.kind, self.losses)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking.of(self.losses)
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        return Calibration.fit(self.ranking) if self.kind is LossKind.BINARY else None
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """The part of a baseline that has one value in a segment's column, on the cells of the whole."""
+
+    output: Counts
+    losses: Losses
+
+
+@dataclass(frozen=True, eq=False)
+class BaselineParts:
+    task: Task
+    scores: Distribution | None = None
+    classes: Distribution | None = None
+    outcomes: BaselineOutcomes | None = None
+    features: Mapping[str, Distribution] = field(default_factory=dict)
+    segments: Mapping[str, Mapping[str, Segment]] = field(default_factory=dict)
+    # The scores' standard deviation.
+    score_spread: float = 0.0
+    version: str | None = None
+    effective_from: float | None = None
+    provisional: bool = False
+    # Why there are no outcomes, although the rows had labels. Such a baseline is never saved.
+    label_fault: str | None = None
