@@ -11,6 +11,8 @@ FEATURES = 500
 SEGMENTS = 10
 CATEGORIES = 50
 SEGMENT_VALUES = 20
+# Of bins, segment values and versions without a baseline, only this many that matter most get series.
+SERIES = 20
 BASELINE_BYTES = 16 * 2**20
 REQUEST_BYTES = BASELINE_BYTES
 # The start of the year 9999, in seconds since 1970.

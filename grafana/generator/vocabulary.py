@@ -53,7 +53,7 @@ RETRAINS: Words = {
     "rejected": ("Rejected", GREY),
     "failed": ("Failed", RED),
     "expired": ("No answer", RED),
-    "stopped": ("DefaultPolicy stopped", RED),
+    "stopped": ("Loop stopped", RED),
 }
 
 CAUSES: Words = {

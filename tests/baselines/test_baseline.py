@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from driftkeel import Baseline
 from driftkeel.errors import DataError
-from driftkeel.signals.signal import VerdictSettings
+from driftkeel.signals.detector import Evidence
 from driftkeel.verdict.judge import judge
+from driftkeel.verdict.settings import VerdictSettings
 from tests.support.summaries import NOW, calibrated, reading
 
 FORMATS = Path(__file__).with_name("formats")
@@ -78,7 +79,9 @@ def test_a_damaged_file_is_refused_or_can_be_judged(data):
     except DataError:
         return
     assert judge(
-        "m", baseline, reading(baseline, SCORES, LABELS if baseline.outcomes else None), VerdictSettings(), NOW
+        "m",
+        Evidence(baseline, reading(baseline, SCORES, LABELS if baseline.outcomes else None), NOW),
+        VerdictSettings(),
     ).explanation
 
 

@@ -12,8 +12,9 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from driftkeel import Baseline
-from driftkeel.signals.signal import VerdictSettings
+from driftkeel.signals.detector import Evidence
 from driftkeel.verdict.judge import judge
+from driftkeel.verdict.settings import VerdictSettings
 from tests.support.summaries import NOW, reading
 
 SEEDS, ROWS, SHIFTS = 20, 20_000, (-1, -0.5, 0.5, 1)
@@ -40,7 +41,8 @@ def draw(random, model, rows, shift=0):
 def by_driftkeel(reference, windows):
     baseline = Baseline.from_predictions(reference.score, reference.label)
     expected = (
-        judge("m", baseline, reading(baseline, w.score), VerdictSettings(), NOW).insight.expected for w in windows
+        judge("m", Evidence(baseline, reading(baseline, w.score), NOW), VerdictSettings()).insight.expected
+        for w in windows
     )
     return [(quality.accuracy, quality.auc) for quality in expected]
 

@@ -3,8 +3,9 @@ import pytest
 
 from driftkeel import Baseline
 from driftkeel.insight.insight import Cause
-from driftkeel.signals.signal import VerdictSettings
+from driftkeel.signals.detector import Evidence
 from driftkeel.verdict.judge import judge
+from driftkeel.verdict.settings import VerdictSettings
 from tests.support.summaries import NOW, calibrated, reading
 
 
@@ -14,7 +15,7 @@ def random():
 
 
 def verdict(baseline, *rows, **options):
-    return judge("m", baseline, reading(baseline, *rows, **options), VerdictSettings(), NOW)
+    return judge("m", Evidence(baseline, reading(baseline, *rows, **options), NOW), VerdictSettings())
 
 
 def test_features_explain_and_never_page(random):

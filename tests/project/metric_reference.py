@@ -2,17 +2,16 @@
 
 from pathlib import Path
 
-from driftkeel.metrics import service_names, verdict_names
-from driftkeel.metrics.metric import PER_MODEL, Metric
+from driftkeel.metrics.metric import PER_MODEL
+from tests.support.catalog import OF_SERVICE, OF_VERDICTS
 
 PAGE = Path(__file__).parents[2] / "docs" / "metrics.md"
 
 
-def table(module, shared=()):
+def table(metrics, shared=()):
     rows = [
         f"| `{metric.name}` | {', '.join(label for label in metric.labels if label not in shared)} | {metric.help} |"
-        for metric in vars(module).values()
-        if isinstance(metric, Metric)
+        for metric in metrics
     ]
     return "\n".join(["| Metric | Labels | Meaning |", "|---|---|---|", *rows])
 
@@ -20,8 +19,8 @@ def table(module, shared=()):
 def page():
     introduction = PAGE.read_text().partition("## ")[0]
     return (
-        f"{introduction}## Verdicts\n\nAll carry `model` and `version`.\n\n{table(verdict_names, PER_MODEL)}\n\n"
-        f"## The exporter and its retrains\n\n{table(service_names)}\n"
+        f"{introduction}## Verdicts\n\nAll carry `model` and `version`.\n\n{table(OF_VERDICTS, PER_MODEL)}\n\n"
+        f"## The exporter and its retrains\n\n{table(OF_SERVICE)}\n"
     )
 
 

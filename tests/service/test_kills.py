@@ -21,9 +21,9 @@ KILLS = 200
 # Forks `driftkeel serve` for each address on its input, so that the imports are paid for once.
 LAUNCHER = """
 import os, sys
-import driftkeel.cli.serve, driftkeel.sources.rows.reader, driftkeel.baselines.json_format
+import driftkeel.cli.commands.serve, driftkeel.sources.rows.reader, driftkeel.baselines.json_format
 from driftkeel.cli.main import main
-driftkeel.cli.serve.load_config("driftkeel.yml")
+driftkeel.cli.commands.serve.load_config("driftkeel.yml")
 for address in sys.stdin:
     if not os.fork():
         print(os.getpid(), flush=True)

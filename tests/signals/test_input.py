@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from driftkeel import Baseline
-from driftkeel.signals.signal import VerdictSettings
+from driftkeel.signals.detector import Evidence
+from driftkeel.signals.input.broken_input import BrokenCause
 from driftkeel.verdict.judge import judge
-from driftkeel.verdict.verdict import BrokenCause
+from driftkeel.verdict.settings import VerdictSettings
 from tests.support.summaries import DAY, HOUR, NOW, WEEK, calibrated, reading
 
 BASELINE = Baseline.from_predictions(
@@ -19,7 +20,7 @@ def scores(rows=7000, shift=0):
 
 
 def verdict(*rows, baseline=BASELINE, **options):
-    return judge("m", baseline, reading(baseline, *rows, **options), VerdictSettings(), NOW)
+    return judge("m", Evidence(baseline, reading(baseline, *rows, **options), NOW), VerdictSettings())
 
 
 @pytest.mark.parametrize(("fault", "cause"), [(np.nan, BrokenCause.MISSING_VALUES), (0.5, BrokenCause.CONSTANT_OUTPUT)])

@@ -6,10 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftkeel import Baseline
-from driftkeel.signals.signal import Reason, State, VerdictSettings
+from driftkeel.signals.detector import Evidence
+from driftkeel.signals.psi.detector import PsiDetector
+from driftkeel.signals.signal import Reason, State
 from driftkeel.summaries.readings import Failure, PredictionSummary, Reading
 from driftkeel.summaries.tally import Counts
 from driftkeel.verdict.judge import judge, withdrawn
+from driftkeel.verdict.settings import VerdictSettings
 from tests.support.summaries import DAY, HOUR, NOW, WEEK, calibrated, reading, spread_over
 
 HELD_OUT, HELD_OUT_LABELS = calibrated(np.random.default_rng(0), 4000)
@@ -23,7 +26,7 @@ def random():
 
 
 def verdict(*rows, baseline=BASELINE, rules=None, **options):
-    return judge("m", baseline, reading(baseline, *rows, **options), rules or VerdictSettings(), NOW)
+    return judge("m", Evidence(baseline, reading(baseline, *rows, **options), NOW), rules or VerdictSettings())
 
 
 @pytest.mark.parametrize(("shift", "state"), [(0, State.STABLE), (0.5, State.WATCH), (1, State.DRIFT)])
@@ -38,7 +41,9 @@ def test_psi_is_what_a_notebook_computes(random, shift, state):
 
 @given(st.integers(1, 600), st.floats(0, 3), st.floats(0.05, 1))
 def test_the_score_passes_the_threshold_exactly_when_the_state_is_drift(rows, shift, threshold):
-    psi = verdict(calibrated(np.random.default_rng(rows), rows, shift)[0], rules=VerdictSettings(psi=threshold)).psi
+    psi = verdict(
+        calibrated(np.random.default_rng(rows), rows, shift)[0], rules=VerdictSettings((PsiDetector(threshold),))
+    ).psi
     assert (psi.score is not None and psi.score > threshold) == (psi.state is State.DRIFT)
 
 
@@ -93,14 +98,18 @@ def test_ids_mistaken_for_classes_are_not_quoted():
 
 def test_classes_against_a_baseline_of_scores_are_an_error():
     counts = Counts.of(WEEK.buckets[0], [0], 100, names=["a"])
-    psi = judge("m", BASELINE, Reading(PredictionSummary(WEEK, counts)), VerdictSettings(), NOW).psi
+    psi = judge(
+        "m", Evidence(BASELINE, Reading(predictions=PredictionSummary(WEEK, counts)), NOW), VerdictSettings()
+    ).psi
     assert (psi.state, psi.reason) == (State.ERROR, Reason.BAD_BASELINE)
 
 
 def test_a_histograms_buckets_are_the_bins(random):
     bounds, scores = (0.1, 0.237, 0.5, 0.8), calibrated(random, 5000, 1)[0]
     counts = Counts.of(WEEK.buckets[-1], np.searchsorted(bounds, scores) + 1, 1)
-    psi = judge("m", BASELINE, Reading(PredictionSummary(WEEK, counts, bounds)), VerdictSettings(), NOW).psi
+    psi = judge(
+        "m", Evidence(BASELINE, Reading(predictions=PredictionSummary(WEEK, counts, bounds)), NOW), VerdictSettings()
+    ).psi
     shares = np.bincount(np.searchsorted(bounds, HELD_OUT)) / HELD_OUT.size
     assert [part.baseline for part in psi.bins] == pytest.approx(shares, abs=0.002)
     assert psi.state is State.DRIFT
@@ -126,8 +135,8 @@ def test_a_new_baseline_warms_up_for_one_window(random, age, reason):
 
 
 def test_a_failed_signal_leaves_the_other_alone_and_is_not_healthy(random):
-    half = replace(reading(BASELINE, calibrated(random, 2000)[0]), outcomes=Failure("labels.csv: no such file"))
-    found = judge("m", BASELINE, half, VerdictSettings(), NOW)
+    half = Reading(reading(BASELINE, calibrated(random, 2000)[0]), outcomes=Failure("labels.csv: no such file"))
+    found = judge("m", Evidence(BASELINE, half, NOW), VerdictSettings())
     assert (found.psi.state, found.outcome.state, found.state) == (State.STABLE, State.ERROR, State.ERROR)
     assert "labels.csv" in found.explanation
 
@@ -136,3 +145,10 @@ def test_a_withdrawn_verdict_has_no_scores(random):
     stale = withdrawn(verdict(*calibrated(random, 2000)), NOW, "stuck")
     assert (stale.psi.score, stale.outcome.ratio, stale.outcome.reason) == (None, None, Reason.STALE)
     assert stale.baseline_id == BASELINE.identity
+
+
+@pytest.mark.parametrize(("bounds", "noted"), [((0.9, 1.0), True), ((0.1, 0.2, 0.35, 0.5, 0.7), False)])
+def test_a_histogram_whose_buckets_cannot_show_drift_is_noted(bounds, noted):
+    summary = PredictionSummary(WEEK, Counts.of(WEEK.buckets[0], [1, 2], 500), bounds)
+    notes = judge("m", Evidence(BASELINE, Reading(predictions=summary), NOW), VerdictSettings()).notes
+    assert any("too coarse to see drift" in note for note in notes) == noted

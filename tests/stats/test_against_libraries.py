@@ -6,8 +6,9 @@ from scipy import stats
 from sklearn import metrics
 
 from driftkeel import Baseline
-from driftkeel.signals.signal import VerdictSettings
+from driftkeel.signals.detector import Evidence
 from driftkeel.verdict.judge import judge
+from driftkeel.verdict.settings import VerdictSettings
 from tests.support.summaries import NOW, calibrated, reading
 
 OUTPUTS = {
@@ -26,7 +27,7 @@ SCORES = {
 
 
 def insight(baseline, *rows):
-    return judge("m", baseline, reading(baseline, *rows), VerdictSettings(), NOW).insight
+    return judge("m", Evidence(baseline, reading(baseline, *rows), NOW), VerdictSettings()).insight
 
 
 @pytest.mark.parametrize("shift", [0, 0.1, 1, 20])

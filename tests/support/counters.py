@@ -10,8 +10,9 @@ import requests
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.root import Config
+from driftkeel.evaluate.readers import request_for
+from driftkeel.signals.psi.detector import PsiDetector
 from driftkeel.sources.prometheus.reader import PrometheusReader
-from driftkeel.sources.request import ReadRequest
 from tests.support.services.servers import debian_program, free_port, running, wait_for
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -127,7 +128,18 @@ class Monitor:
     def read_all(self, now=NOW):
         known = frozenset(baseline.version for baseline in self.baselines if baseline.version)
         models = self.config.models.items()
-        asks = [ReadRequest(name, model, baseline, now, known) for name, model in models for baseline in self.baselines]
+        asks = [
+            request_for(
+                name,
+                model,
+                baseline,
+                PsiDetector.of(model).windows,
+                now,
+                known if baseline is self.baselines[0] else None,
+            )
+            for name, model in models
+            for baseline in self.baselines
+        ]
         return [reading.predictions for reading in self.reader.read(asks)]
 
     def read(self, now=NOW):

@@ -82,23 +82,23 @@ class History:
 
     def counted(self, asked, outcomes):
         """The rows in an ask's window, and their buckets."""
-        window = asked.window_for(outcomes=outcomes, versioned=self.versioned)
+        window = asked.window(asked.windows["outcomes" if outcomes else "predictions"], self.versioned)
         rows = [
             row
             for row in self.predictions()
             if window.start < seconds(row["time"]) <= window.end
-            and (not self.shared or row["model"] == asked.name)
-            and (not self.versioned or row["version"] == asked.baseline.version)
+            and (not self.shared or row["model"] == asked.model)
+            and (not self.versioned or row["version"] == asked.version)
         ]
         return rows, np.array([np.ceil(seconds(row["time"]) / HOUR) - 1 for row in rows], int)
 
     def output(self, asked, rows, buckets):
-        if grid := asked.baseline.output.grid:
+        if grid := asked.cells.output.grid:
             return count_numbers(_numbers(rows, "score"), grid, buckets)
         return Coded.of(np.array(self._guesses(rows), object)).counted(buckets)
 
     def plans(self, asked, rows, buckets):
-        known = {None, *asked.baseline.features["plan"].counts.names}
+        known = {None, *asked.cells.features["plan"].names}
         return Coded.of(np.array([plan if plan in known else OTHER for plan in column(rows, "plan")], object)).counted(
             buckets
         )
@@ -192,7 +192,7 @@ def _assert_predictions(history, asked, summary):
     assert_same(summary.output, history.output(asked, rows, buckets))
     assert summary.distinct_ids == len(set(column(rows, "id")))
     assert summary.newest == max(map(seconds, column(rows, "time")))
-    tenure = count_numbers(_numbers(rows, "tenure"), asked.baseline.features["tenure"].grid, buckets)
+    tenure = count_numbers(_numbers(rows, "tenure"), asked.cells.features["tenure"].grid, buckets)
     assert_same(summary.features, {"tenure": tenure, "plan": history.plans(asked, rows, buckets)})
     among = np.array(column(rows, "region")) == "NA"
     assert_same(summary.segments["region"]["NA"], history.output(asked, list(compress(rows, among)), buckets[among]))
@@ -200,7 +200,7 @@ def _assert_predictions(history, asked, summary):
 
 def _assert_outcomes(history, asked, summary):
     rows, buckets = history.counted(asked, outcomes=True)
-    graded, grid = history.graded(rows), asked.baseline.outcomes.grid
+    graded, grid = history.graded(rows), asked.cells.losses.grid
     mature = (buckets + 1) * HOUR <= (summary.mature_until or np.inf)
     assert summary.predictions == mature.sum()
     assert_same(summary.losses, graded.tally(grid, buckets, mature))

@@ -6,7 +6,6 @@ import numpy as np
 
 from driftkeel import Baseline
 from driftkeel.signals.outcome.judge import judge_outcomes
-from driftkeel.signals.signal import VerdictSettings
 from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.outcomes import Graded, LossKind
 from driftkeel.summaries.readings import OutcomeSummary
@@ -83,6 +82,4 @@ def verdict(baseline, rows, times=None, now=WEEK, threshold=1.3, **facts):
     times = np.linspace(now - WEEK, now, count + 1)[1:] if times is None else times
     window = Window.ending(now, WEEK)
     losses = rows.graded().tally(baseline.grid, np.ceil(times / HOUR).astype(int) - 1).within(window.buckets)
-    return judge_outcomes(
-        baseline, OutcomeSummary(window, losses, **{"predictions": count} | facts), VerdictSettings(outcome=threshold)
-    )
+    return judge_outcomes(baseline, OutcomeSummary(window, losses, **{"predictions": count} | facts), threshold)

@@ -15,9 +15,10 @@ import sqlalchemy
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.model import Model
-from driftkeel.sources.request import ReadRequest
+from driftkeel.evaluate.readers import request_for
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.summaries.tally import Tally
+from driftkeel.verdict.settings import VerdictSettings
 from tests.support.services.databases import engine_for
 
 NOW = datetime(2026, 10, 28, tzinfo=UTC).timestamp()
@@ -101,8 +102,14 @@ def model_of(folder, **settings):
     return parse_settings(Model, usual | settings, folder)
 
 
-def ask(folder, baseline=BASELINE, now=NOW, name="m", versions=(), **settings):
-    return ReadRequest(name, model_of(folder, **settings), baseline, now, frozenset(versions))
+def own_windows(model):
+    windows = VerdictSettings.of(model).windows
+    return {name: windows[name] for name in ("predictions", "outcomes") if model.logs_rows or name == "outcomes"}
+
+
+def ask(folder, baseline=BASELINE, now=NOW, name="m", versions=None, **settings):
+    model = model_of(folder, **settings)
+    return request_for(name, model, baseline, own_windows(model), now, versions and frozenset(versions))
 
 
 def read_all(folder, asks):

@@ -46,10 +46,13 @@ def reading(baseline, outputs, labels=None, *, times=None, features=None, segmen
         **facts,
     )
     if labels is None:
-        return Reading(predictions)
+        return Reading(predictions=predictions)
     graded, grid = Graded.binary(outputs, labels), baseline.outcomes.grid
     by_segment = {
         name: {value: graded.tally(grid, buckets, rows) for value, rows in values.items()}
         for name, values in parts.items()
     }
-    return Reading(predictions, OutcomeSummary(window, graded.tally(grid, buckets), len(outputs), segments=by_segment))
+    return Reading(
+        predictions=predictions,
+        outcomes=OutcomeSummary(window, graded.tally(grid, buckets), len(outputs), segments=by_segment),
+    )

@@ -10,11 +10,14 @@ from driftkeel.config.retrain import Retrain
 from driftkeel.retrain import lifecycle
 from driftkeel.retrain.gate import Situation
 from driftkeel.retrain.lifecycle import Answer
-from driftkeel.signals.signal import OutcomeSignal, PsiSignal, Reason, State
+from driftkeel.signals.input.broken_input import BrokenCause, BrokenInput
+from driftkeel.signals.outcome.signal import OutcomeSignal
+from driftkeel.signals.psi.signal import PsiSignal
+from driftkeel.signals.signal import Reason, State
 from driftkeel.store.request import Retrains, Stage
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.window import Window
-from driftkeel.verdict.verdict import BrokenCause, BrokenInput, MatureLabels, Verdict
+from driftkeel.verdict.verdict import MatureLabels, Verdict
 
 HOUR, DAY = 3600.0, 86400.0
 START = 1_793_145_600.0
@@ -41,8 +44,8 @@ def verdict_at(now, baseline="b1", psi="drift", outcome="stable", *, onset=START
     figures = {"threshold": 1.3, "kind": LossKind.BINARY, "ratio": 1.5, "interval": (1.4, 1.6)}
     return Verdict(
         **{"model": "m", "version": f"v-{baseline}", "baseline_id": baseline, "at": now} | more,
-        psi=signal(PsiSignal, psi, now, threshold=0.2, estimate=0.5, noise_floor=0.01),
-        outcome=outcome and signal(OutcomeSignal, outcome, now - delay, **figures),
+        signals={"psi": signal(PsiSignal, psi, now, threshold=0.2, estimate=0.5, noise_floor=0.01)}
+        | ({"outcome": signal(OutcomeSignal, outcome, now - delay, **figures)} if outcome else {}),
         mature_labels=outcome and labels,
     )
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -13,6 +13,7 @@ from driftkeel.atomic import write_atomically
 from driftkeel.baselines import json_format
 from driftkeel.baselines.from_arrays import HeldOut, by_column, weighted
 from driftkeel.baselines.parts import BaselineParts, Segment
+from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.distribution import Coded, Distribution
 from driftkeel.summaries.outcomes import Task
 from driftkeel.summaries.tally import Counts
@@ -100,6 +101,16 @@ class Baseline(BaselineParts):
 
     def __hash__(self) -> int:
         return hash(self.identity)
+
+    def cells(self, features: Iterable[str] = (), segments: Iterable[str] = ()) -> Cells:
+        """What to count by, with those of the features and segments that it has."""
+        return Cells(
+            self.task,
+            self.output.cells,
+            self.outcomes.cells if self.outcomes else None,
+            {name: self.features[name].cells for name in features if name in self.features},
+            {name: tuple(self.segments[name]) for name in segments if name in self.segments},
+        )
 
     def reference_for(self, output: Counts) -> Distribution:
         """What these counts are compared with. A counter counts classes, even where the baseline has scores too."""

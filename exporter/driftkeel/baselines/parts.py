@@ -6,6 +6,7 @@ from functools import cached_property
 
 from driftkeel.stats.calibration import Calibration
 from driftkeel.stats.quality import Quality, Ranking, quality_of
+from driftkeel.summaries.cells import LossCells
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.outcomes import LossKind, Task
@@ -19,6 +20,10 @@ class BaselineOutcomes:
     kind: LossKind
     grid: Grid
     losses: Losses
+
+    @cached_property
+    def cells(self) -> LossCells:
+        return LossCells(self.kind, self.grid, float(self.losses.counts @ self.losses.hits) / self.losses.rows)
 
     @cached_property
     def quality(self) -> Quality:

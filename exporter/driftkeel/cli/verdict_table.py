@@ -1,19 +1,23 @@
 """`check`'s verdicts for people: a table, then each model's explanation and what was found in its data."""
 
+from itertools import chain
+
 from rich.text import Text
 
 from driftkeel.cli.terminal import console, plain, state_text, table
 from driftkeel.evaluate.check import Report
+from driftkeel.signals.registry import DETECTORS
 from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import Verdict
 from driftkeel.wording import counted, figure, listed, percent
 
-_HEADERS = ("model", "version", "predictions", "PSI", "rows", "outcomes", "ratio", "labels")
-
 
 def print_verdicts(report: Report) -> None:
     out = console()
-    out.print(table(_HEADERS, map(_row, report), right=("PSI", "rows", "ratio", "labels")))
+    names = [name for name in DETECTORS if any(name in verdict.signals for verdict in report)]
+    headings = [DETECTORS[name].display.headings for name in names]
+    rows = [[one.model, one.version, *(cell for name in names for cell in _cells(one, name))] for one in report]
+    out.print(table(["model", "version", *chain(*headings)], rows, right=[*chain(*(own[1:] for own in headings))]))
     paragraphs = []
     for verdict in report:
         paragraphs += [Text(), plain(f"{verdict.model} {verdict.version}", "bold"), plain(verdict.explanation)]
@@ -23,13 +27,11 @@ def print_verdicts(report: Report) -> None:
     out.print(Text("\n").join(paragraphs))
 
 
-def _row(verdict: Verdict) -> list[str | Text]:
-    psi, outcome = verdict.psi, verdict.outcome
-    row: list[str | Text] = [verdict.model, verdict.version]
-    row += [state_text(psi.state), figure(psi.score, ".3f"), figure(psi.samples, ",.0f")]
-    if outcome is None:
-        return [*row, "none"]
-    return [*row, state_text(outcome.state), figure(outcome.ratio, ".2f"), figure(outcome.samples, ",.0f")]
+def _cells(verdict: Verdict, name: str) -> list[str | Text]:
+    if (signal := verdict.signals.get(name)) is None:
+        return ["none", "", ""]
+    leading = getattr(signal, DETECTORS[name].display.figure)
+    return [state_text(signal.state), figure(leading, ".3f"), figure(signal.samples, ",.0f")]
 
 
 def _found(verdict: Verdict) -> list[str]:

@@ -1,5 +1,6 @@
 """How to reach an HTTP service: the same keys for Prometheus, `url` sources and retrain targets."""
 
+from collections.abc import Hashable
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
@@ -45,6 +46,11 @@ class HttpAccess(Settings):
     headers: dict[str, Secret] = {}
     tls: Tls | None = None
     timeout: PositiveDuration = 30.0
+
+    @property
+    def access(self) -> Hashable:
+        """Equal for settings that reach a service in the same way."""
+        return self.bearer_token_file, self.basic_auth, self.tls, tuple(self.headers.items()), self.timeout
 
     @model_validator(mode="after")
     def _one_login(self) -> Self:

@@ -4,13 +4,13 @@ import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from driftkeel import limits
-from driftkeel.config.prometheus import CounterSource, HistogramSource
+from driftkeel.config.data import DataSources
 from driftkeel.config.retrain import Retrain
-from driftkeel.config.rows import Columns, FeatureType, OutcomeSource, RowSource, column_key
-from driftkeel.config.values import PositiveDuration, Settings, Text, Time, Zone
+from driftkeel.config.rows import FeatureType, RowSource, column_key
+from driftkeel.config.values import PositiveDuration, Settings, Text, Time
 
 # Labels that the exporter, the alert rules or Prometheus set themselves.
 RESERVED_LABELS = frozenset(
@@ -46,11 +46,6 @@ class BaselineSource(RowSource):
         return self
 
 
-def _prediction_kind(value: Any) -> str:
-    keys = value if isinstance(value, dict) else getattr(value, "__dict__", ())
-    return "<histogram>" if "histogram" in keys else "<counter>" if "counter" in keys or "by" in keys else "<rows>"
-
-
 def _typed_features(value: Any) -> Any:
     if isinstance(value, str):
         raise ValueError("expected a list, such as [a, b]")
@@ -78,12 +73,6 @@ Baselines = Annotated[
         json_schema_input_type=BaselineSource | list[BaselineSource],
     ),
 ]
-PredictionSource = Annotated[
-    Annotated[CounterSource, Tag("<counter>")]
-    | Annotated[HistogramSource, Tag("<histogram>")]
-    | Annotated[RowSource, Tag("<rows>")],
-    Discriminator(_prediction_kind),
-]
 Features = Annotated[
     dict[str, FeatureType | None],
     Field(max_length=limits.FEATURES),
@@ -93,14 +82,10 @@ Features = Annotated[
 ]
 
 
-class Model(Settings):
+class Model(DataSources):
     baseline: Baselines
-    predictions: PredictionSource
-    outcomes: OutcomeSource | None = None
-    columns: Columns = Field(default_factory=Columns)
     task: Literal["binary", "multiclass", "regression"] | None = None
     window: PositiveDuration = 7 * 86400.0
-    timezone: Zone = "UTC"
     bins: int = Field(10, ge=2, le=limits.BINS)
     epsilon: float = Field(1e-4, gt=0, le=0.01)
     thresholds: Thresholds = Field(default_factory=Thresholds)
@@ -108,10 +93,6 @@ class Model(Settings):
     segments: tuple[Text, ...] = Field((), max_length=limits.SEGMENTS)
     labels: dict[Annotated[str, AfterValidator(_label_name)], Text] = {}
     retrain: Retrain | None = None
-
-    @property
-    def delay(self) -> float:
-        return self.outcomes.delay if self.outcomes else 0.0
 
     @cached_property
     def watched_segments(self) -> tuple[str, ...]:
@@ -127,11 +108,3 @@ class Model(Settings):
         if len(set(versions)) < len(versions):
             raise ValueError("two baselines have the same version; give each its own")
         return baselines
-
-    @model_validator(mode="after")
-    def _rows_where_needed(self) -> Self:
-        if isinstance(self.predictions, RowSource):
-            return self
-        if self.outcomes and not self.outcomes.has_place:
-            raise ValueError("outcomes need a file, url or sql, since counters and histograms carry no labels")
-        return self

@@ -105,9 +105,8 @@ class RowSource(HttpAccess):
     @property
     def place(self) -> Hashable:
         """Equal for sources that hold the same rows, whatever they call the columns."""
-        access = self.bearer_token_file, self.basic_auth, self.tls, tuple(self.headers.items()), self.timeout, self.s3
         reading = self.encoding, self.decimal, self.time_format, tuple(self.where.items()), self.dated_by
-        return self.file, self.url, self.sql, reading, access
+        return self.file, self.url, self.sql, reading, self.access, self.s3
 
     @model_validator(mode="after")
     def _dated_by_own_files(self) -> Self:

@@ -7,10 +7,10 @@ from driftkeel.config.loading import load_config
 from driftkeel.demo.config import write_config
 from driftkeel.demo.world import STEADY, World
 from driftkeel.evaluate.evaluator import Evaluator
-from driftkeel.metrics import service_names
-from driftkeel.metrics.exposition import Sample, render
-from driftkeel.metrics.metric import Metric
-from driftkeel.metrics.verdicts import verdict_samples
+from driftkeel.metrics.exposition import render
+from driftkeel.metrics.metric import Metric, Sample
+from driftkeel.service import metrics as service_names
+from driftkeel.verdict.metrics import verdict_samples
 
 _MINUTES = 90
 _STEP = 60

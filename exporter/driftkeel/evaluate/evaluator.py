@@ -8,15 +8,17 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.configured import ConfiguredBaselines
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
-from driftkeel.config.rows import RowSource
 from driftkeel.errors import describe
+from driftkeel.evaluate.readers import Readers, request_for
 from driftkeel.evaluate.versions import drop_superseded_versions
-from driftkeel.signals.signal import Reason, VerdictSettings
+from driftkeel.signals.detector import Evidence
+from driftkeel.signals.signal import Reason
 from driftkeel.sources.choice import ReaderChoice, readers_for
 from driftkeel.sources.request import Reader, ReadRequest
-from driftkeel.summaries.readings import Failure, OutcomeSummary, Reading
+from driftkeel.summaries.readings import Failure
 from driftkeel.verdict.judge import unjudged
 from driftkeel.verdict.memo import Memo
+from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import Verdict
 
 # Takes a model's name, its baselines as the config gives them now (a failure for each that cannot be read) and the
@@ -26,18 +28,6 @@ Resolve = Callable[[str, Sequence[Baseline | Failure], float], Sequence[Baseline
 
 def as_configured(_name: str, baselines: Sequence[Baseline | Failure], _now: float) -> Sequence[Baseline | Failure]:
     return baselines
-
-
-def settings_for(model: Model) -> VerdictSettings:
-    return VerdictSettings(
-        psi=model.thresholds.psi,
-        psi_watch=model.thresholds.psi_watch,
-        outcome=model.thresholds.outcome,
-        epsilon=model.epsilon,
-        window=model.window,
-        delay=model.delay,
-        trains_on_outcomes=isinstance(model.predictions, RowSource),
-    )
 
 
 class Evaluator:
@@ -51,7 +41,7 @@ class Evaluator:
             choices = readers_for(model, config, open_rows)
             # A baseline on a remote host can hang too.
             remote = tuple(source.sql or source.url for source in model.baseline if source.sql or source.url)
-            key = tuple(choice.key for choice in choices), remote
+            key = choices, remote
             if key not in groups:
                 groups[key] = Group(choices, config.folder, resolve)
             groups[key].models[name] = model
@@ -71,37 +61,40 @@ class Group:
 
     def __init__(self, choices: Sequence[ReaderChoice], folder: Path, resolve: Resolve) -> None:
         self.models: dict[str, Model] = {}
-        self._choices = choices
-        self._readers: dict[Hashable, Reader] = {}
+        self._readers = Readers(choices)
         self._baselines = ConfiguredBaselines(folder)
         self._resolve = resolve
         self._memo = Memo()
-        self._had_labels: set[str] = set()
 
     def evaluate(self, now: float, insight: bool = True) -> list[Verdict]:
         """Never raises. One thread at a time."""
         self._memo.next_cycle()
-        asks: list[ReadRequest] = []
+        requests: list[ReadRequest] = []
+        baselines: list[Baseline] = []
         failed: list[Verdict] = []
         notes: dict[str, list[str]] = {name: [] for name in self.models}
+        settings = {name: VerdictSettings.of(model) for name, model in self.models.items()}
         for name, model in self.models.items():
             in_force = self._in_force(name, notes[name], now)
-            versions = frozenset(filter(None, (version for version, _ in in_force)))
+            known: frozenset[str] | None = frozenset(filter(None, (version for version, _ in in_force)))
             for version, baseline in in_force:
                 if isinstance(baseline, Baseline):
-                    asks.append(ReadRequest(name, model, baseline, now, versions))
+                    baselines.append(baseline)
+                    requests.append(request_for(name, model, baseline, settings[name].windows, now, known))
+                    known = None
                 else:
-                    failed.append(self._unjudged(name, version, now, Reason.BAD_BASELINE, baseline.message))
-        parts = zip(*(self._read(choice, asks) for choice in self._choices), strict=True)
-        readings = [Reading(own[0].predictions, own[-1].outcomes) for own in parts]
+                    failed.append(unjudged(name, version, settings[name], now, Reason.BAD_BASELINE, baseline.message))
+        readings = drop_superseded_versions(requests, self._readers.read(requests))
         return [
-            self._judge(ask, own, notes[ask.name], insight) for ask, own in drop_superseded_versions(asks, readings)
+            self._judge(
+                request.model, Evidence(baseline, reading, now), settings[request.model], notes[request.model], insight
+            )
+            for request, baseline, reading in zip(requests, baselines, readings, strict=True)
+            if reading is not None
         ] + failed
 
     def close(self) -> None:
-        for reader in self._readers.values():
-            reader.close()
-        self._readers.clear()
+        self._readers.close()
         self._baselines.close()
 
     def _in_force(self, name: str, notes: list[str], now: float) -> list[tuple[str | None, Baseline | Failure]]:
@@ -126,29 +119,11 @@ class Group:
             return [(None, Failure("each baseline in a list needs a version of its own; set baseline.version"))]
         return list(dict(zip(versions, in_force, strict=True)).items())
 
-    def _read(self, choice: ReaderChoice, asks: list[ReadRequest]) -> list[Reading]:
+    def _judge(
+        self, name: str, evidence: Evidence, settings: VerdictSettings, notes: list[str], insight: bool
+    ) -> Verdict:
         try:
-            if choice.key not in self._readers:
-                self._readers[choice.key] = choice.open()
-            return self._readers[choice.key].read(asks) if asks else []
+            verdict = self._memo.judge(name, evidence, settings, insight)
         except Exception as error:  # noqa: BLE001
-            failure = Failure(describe(error))
-            return [Reading(failure, failure if ask.model.outcomes else None) for ask in asks]
-
-    def _judge(self, ask: ReadRequest, reading: Reading, notes: list[str], insight: bool) -> Verdict:
-        # No setting asks for a label column among the predictions, so only memory can tell that one has gone.
-        if isinstance(reading.outcomes, OutcomeSummary):
-            self._had_labels.add(ask.name)
-        elif reading.outcomes is None and ask.name in self._had_labels and ask.baseline.outcomes:
-            reading = replace(
-                reading, outcomes=Failure("the labels are gone; restore them, or reload if that is meant")
-            )
-        try:
-            verdict = self._memo.judge(ask.name, ask.baseline, reading, settings_for(ask.model), ask.now, insight)
-        except Exception as error:  # noqa: BLE001
-            return self._unjudged(ask.name, ask.baseline.label, ask.now, Reason.READ_FAILED, describe(error))
+            return unjudged(name, evidence.baseline.label, settings, evidence.now, Reason.READ_FAILED, describe(error))
         return replace(verdict, notes=tuple(dict.fromkeys((*notes, *verdict.notes)))) if notes else verdict
-
-    def _unjudged(self, name: str, version: str | None, now: float, reason: Reason, detail: str) -> Verdict:
-        model = self.models[name]
-        return unjudged(name, version, settings_for(model), now, reason, detail, model.outcomes is not None)

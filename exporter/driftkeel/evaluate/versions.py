@@ -8,27 +8,25 @@ from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.readings import Failure, PredictionSummary, Reading
 
 
-def drop_superseded_versions(
-    asks: Sequence[ReadRequest], readings: Sequence[Reading]
-) -> Iterator[tuple[ReadRequest, Reading]]:
-    """The readings to judge. Only time can tell such versions apart, so each one retires when the next takes effect."""
+def drop_superseded_versions(requests: Sequence[ReadRequest], readings: Sequence[Reading]) -> Iterator[Reading | None]:
+    """Each reading, or None. Only time can tell such versions apart, so each one retires when the next takes effect."""
     starts: dict[str, list[float]] = defaultdict(list)
-    for ask in asks:
-        starts[ask.name].append(_start(ask))
-    for ask, reading in zip(asks, readings, strict=True):
+    for request in requests:
+        starts[request.model].append(_start(request))
+    for request, reading in zip(requests, readings, strict=True):
         if not (isinstance(reading.predictions, PredictionSummary) and reading.predictions.mixes_versions):
-            yield ask, reading
-        elif any(_start(ask) < start <= ask.now for start in starts[ask.name]):
-            continue
-        elif starts[ask.name].count(_start(ask)) > 1 and reading.predictions.output.rows:
+            yield reading
+        elif any(_start(request) < start <= request.now for start in starts[request.model]):
+            yield None
+        elif starts[request.model].count(_start(request)) > 1 and reading.predictions.output.rows:
             failure = Failure(
-                f"the predictions have no column or label {ask.model.columns.version} to tell the versions apart; "
-                "set columns.version, or give each baseline its effective_from"
+                f"the predictions have no column or label {request.sources.columns.version} to tell the versions "
+                "apart; set columns.version, or give each baseline its effective_from"
             )
-            yield ask, Reading(failure, reading.outcomes and failure)
+            yield Reading(dict.fromkeys(reading, failure))
         else:
-            yield ask, reading
+            yield reading
 
 
-def _start(ask: ReadRequest) -> float:
-    return -math.inf if ask.baseline.effective_from is None else ask.baseline.effective_from
+def _start(request: ReadRequest) -> float:
+    return -math.inf if request.since is None else request.since

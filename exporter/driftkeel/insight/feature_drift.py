@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.insight.insight import FeatureShift, Insight, SegmentShift, Shift
-from driftkeel.signals.signal import VerdictSettings
+from driftkeel.insight.insight import FeatureMovement, Insight, InsightSettings, Movement, SegmentMovement
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.distance import kolmogorov_smirnov, wasserstein
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
@@ -14,8 +13,8 @@ from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.summaries.tally import Counts
 
 
-def what_moved(baseline: Baseline, summary: PredictionSummary, rules: VerdictSettings) -> Insight:
-    insight = Insight(features=_features(baseline, summary, rules), segments=_segments(baseline, summary, rules))
+def what_moved(baseline: Baseline, summary: PredictionSummary, settings: InsightSettings) -> Insight:
+    insight = Insight(features=_features(baseline, summary, settings), segments=_segments(baseline, summary, settings))
     output, grid = summary.output, baseline.output.grid
     numbers = output.counts @ (output.cells != MISSING_CELL)
     if baseline.task != "regression" or grid is None or summary.histogram_bounds or numbers < FEWEST_PREDICTIONS:
@@ -24,25 +23,25 @@ def what_moved(baseline: Baseline, summary: PredictionSummary, rules: VerdictSet
     return replace(insight, ks=kolmogorov_smirnov(*sides), wasserstein=wasserstein(*sides))
 
 
-def _features(baseline: Baseline, summary: PredictionSummary, rules: VerdictSettings) -> tuple[FeatureShift, ...]:
+def _features(baseline: Baseline, summary: PredictionSummary, settings: InsightSettings) -> tuple[FeatureMovement, ...]:
     comparisons = {
         name: Comparison.of(baseline.features[name], counts)
         for name, counts in summary.features.items()
         if isinstance(counts, Counts) and counts.rows >= FEWEST_PREDICTIONS
     }
     shifts = [
-        FeatureShift(
+        FeatureMovement(
             name=name,
             baseline_missing=float(comparison.shares[0][MISSING_CELL]),
             current_missing=float(comparison.shares[1][MISSING_CELL]),
-            **vars(_shift(comparison, summary, rules, among=len(comparisons))),
+            **vars(_shift(comparison, summary, settings, among=len(comparisons))),
         )
         for name, comparison in comparisons.items()
     ]
     return tuple(sorted(shifts, key=_most_moved))
 
 
-def _segments(baseline: Baseline, summary: PredictionSummary, rules: VerdictSettings) -> tuple[SegmentShift, ...]:
+def _segments(baseline: Baseline, summary: PredictionSummary, settings: InsightSettings) -> tuple[SegmentMovement, ...]:
     comparisons = {
         (segment, value): Comparison.of(replace(baseline.output, counts=baseline.segments[segment][value].output), now)
         for segment, values in summary.segments.items()
@@ -51,22 +50,22 @@ def _segments(baseline: Baseline, summary: PredictionSummary, rules: VerdictSett
         if now.rows >= FEWEST_PREDICTIONS
     }
     shifts = [
-        SegmentShift(
+        SegmentMovement(
             segment=segment,
             value=value,
             samples=comparison.current.rows,
-            **vars(_shift(comparison, summary, rules, among=len(comparisons))),
+            **vars(_shift(comparison, summary, settings, among=len(comparisons))),
         )
         for (segment, value), comparison in comparisons.items()
     ]
     return tuple(sorted(shifts, key=_most_moved))
 
 
-def _shift(comparison: Comparison, summary: PredictionSummary, rules: VerdictSettings, among: int) -> Shift:
-    psi = float(comparison.terms(rules.epsilon).sum())
-    floor = comparison.noise_floor(rules.epsilon, summary.independent_share, among)
-    return Shift(psi=psi, noise_floor=floor, moved=psi > max(floor, rules.psi))
+def _shift(comparison: Comparison, summary: PredictionSummary, settings: InsightSettings, among: int) -> Movement:
+    psi = float(comparison.terms(settings.epsilon).sum())
+    floor = comparison.noise_floor(settings.epsilon, summary.independent_share, among)
+    return Movement(psi=psi, noise_floor=floor, moved=psi > max(floor, settings.threshold))
 
 
-def _most_moved(shift: Shift) -> tuple[bool, float]:
+def _most_moved(shift: Movement) -> tuple[bool, float]:
     return not shift.moved, -shift.psi

@@ -6,8 +6,15 @@ from enum import StrEnum
 from driftkeel.stats.quality import Quality
 
 
+@dataclass(frozen=True)
+class InsightSettings:
+    # The PSI above which a feature or segment has moved.
+    threshold: float = 0.2
+    epsilon: float = 1e-4
+
+
 @dataclass(frozen=True, kw_only=True)
-class Shift:
+class Movement:
     psi: float
     # Allows for the number of features, or of segment values.
     noise_floor: float
@@ -16,14 +23,14 @@ class Shift:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FeatureShift(Shift):
+class FeatureMovement(Movement):
     name: str
     baseline_missing: float
     current_missing: float
 
 
 @dataclass(frozen=True, kw_only=True)
-class SegmentShift(Shift):
+class SegmentMovement(Movement):
     segment: str
     value: str
     samples: float
@@ -67,8 +74,8 @@ class Diagnosis:
 @dataclass(frozen=True, kw_only=True)
 class Insight:
     # Features and segments come most moved first.
-    features: tuple[FeatureShift, ...] = ()
-    segments: tuple[SegmentShift, ...] = ()
+    features: tuple[FeatureMovement, ...] = ()
+    segments: tuple[SegmentMovement, ...] = ()
     ks: float | None = None
     wasserstein: float | None = None
     # From the calibrated scores alone, so it cannot see concept drift.
@@ -80,3 +87,13 @@ class Insight:
     calibration: tuple[CalibrationPoint, ...] = ()
     segment_outcomes: tuple[SegmentOutcome, ...] = ()
     diagnosis: Diagnosis | None = None
+
+    def estimate_sentences(self) -> list[str]:
+        """What can be said of the harm while there are no labels to judge."""
+        expected, before = self.expected, self.baseline_quality
+        if not (expected and before and expected.auc and before.auc):
+            return []
+        return [
+            f"The scores alone suggest an AUC of {expected.auc:.2f}, against {before.auc:.2f} at training; "
+            "that estimate cannot see concept drift."
+        ]

@@ -8,7 +8,6 @@ import numpy as np
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.insight.insight import CalibrationPoint, Cause, Diagnosis, Insight, SegmentOutcome
-from driftkeel.signals.signal import OutcomeSignal, State
 from driftkeel.stats.quality import Quality, Ranking, divergence, quality_of
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.grid import MISSING_CELL
@@ -41,13 +40,14 @@ def with_expectation(insight: Insight, baseline: Baseline, summary: PredictionSu
     return replace(insight, expected=expected, baseline_quality=held_out.quality)
 
 
-def with_quality(insight: Insight, baseline: Baseline, summary: OutcomeSummary, signal: OutcomeSignal) -> Insight:
+def with_quality(insight: Insight, baseline: Baseline, summary: OutcomeSummary, worse_since: float | None) -> Insight:
+    """Adds the quality on the labels, and while outcomes are worse, what explains that."""
     if baseline.outcomes is None or summary.losses.rows < _FEWEST_ROWS:
         return insight
     kind, held_out, pooled = baseline.outcomes.kind, baseline.outcomes, summary.losses.pooled()
-    if signal.state in (State.WATCH, State.DRIFT):
+    if worse_since is not None:
         window = summary.window
-        first = math.floor((window.start if signal.onset is None else signal.onset) / window.width)
+        first = math.floor(worse_since / window.width)
         recent = summary.losses.within(range(first, window.buckets.stop))
         if recent.rows >= _FEWEST_ROWS:
             insight = replace(insight, recent_quality=quality_of(kind, recent), diagnosis=_diagnose(held_out, recent))

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from driftkeel.metrics.metric import Metric
+from driftkeel.metrics.metric import Metric, Sample
 
-Sample = tuple[Metric, dict[str, str], float]
 Rendered = Mapping[Metric, bytes]
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

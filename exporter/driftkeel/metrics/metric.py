@@ -14,5 +14,10 @@ class Metric:
     kind: Literal["gauge", "counter"] = "gauge"
 
 
+Sample = tuple[Metric, dict[str, str], float]
+# For a metric `per_model`: its value if that is known, and the values of its labels after model and version.
+Entry = tuple[Metric, float | None, *tuple[str, ...]]
+
+
 def per_model(name: str, help: str, *labels: str) -> Metric:
     return Metric(name, help, (*PER_MODEL, *labels))

@@ -7,17 +7,18 @@ from contextlib import closing
 
 import numpy as np
 
-from driftkeel.baselines.baseline import Baseline
+from driftkeel.config.data import DataSources
 from driftkeel.config.loading import parse_settings
-from driftkeel.config.model import Model
 from driftkeel.config.prometheus import Matcher, Prometheus, Selector
+from driftkeel.config.values import parse_duration
 from driftkeel.errors import ConfigError, DataError
 from driftkeel.onboarding.draft import Draft, Entry
 from driftkeel.onboarding.options import Options, given_baseline
 from driftkeel.sources.prometheus.client import Client
 from driftkeel.sources.prometheus.reader import PrometheusReader
 from driftkeel.sources.request import ReadRequest
-from driftkeel.summaries.readings import Failure, PredictionSummary
+from driftkeel.summaries.cells import Cells
+from driftkeel.summaries.readings import PREDICTIONS, Failure, Lookback, PredictionSummary, SourceRole
 from driftkeel.times import iso_time
 from driftkeel.wording import counted, listed
 
@@ -103,12 +104,12 @@ def _models(
 
 def _earlier_half(predictions: Mapping[str, str], server: Prometheus, options: Options) -> Entry:
     """The first half of the counter's history, which is up to a week."""
+    sources = parse_settings(DataSources, {"predictions": predictions}, options.folder)
     with closing(PrometheusReader(server)) as reader:
         found: list[PredictionSummary] = []
         for history in _HISTORIES:
-            keys = {"baseline": {"distribution": {"any": 1}}, "predictions": predictions, "window": history}
-            ask = ReadRequest("", parse_settings(Model, keys, options.folder), Baseline("multiclass"), options.now)
-            summary = reader.read([ask])[0].predictions
+            windows = {PREDICTIONS: Lookback(SourceRole.PREDICTIONS, parse_duration(history))}
+            summary = reader.read([ReadRequest("", sources, windows, Cells(), options.now)])[0].predictions
             assert summary is not None
             if isinstance(summary, Failure) and not found:
                 raise DataError(summary.message)

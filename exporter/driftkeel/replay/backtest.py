@@ -13,11 +13,11 @@ from driftkeel.errors import ConfigError
 from driftkeel.evaluate.evaluator import Evaluator
 from driftkeel.retrain import lifecycle
 from driftkeel.retrain.gate import Situation
+from driftkeel.signals.registry import DETECTORS
 from driftkeel.sources.request import Reader
 from driftkeel.store.request import Retrains, Stage
 from driftkeel.summaries.window import bucket_width
 from driftkeel.times import iso_time
-from driftkeel.verdict.explanation import explain
 from driftkeel.verdict.verdict import TrainWindow, Verdict
 from driftkeel.wording import counted
 
@@ -55,7 +55,7 @@ class Track:
     def caveats(self) -> list[str]:
         """Where a signal could not be judged, so that a quiet replay is not mistaken for a healthy model."""
         caveats = []
-        for name in ("psi", "outcome"):
+        for name in DETECTORS:
             blind = [signal for v in self.verdicts if (signal := v.signals.get(name)) and not signal.known]
             if blind:
                 caveats.append(f"{name} could not be judged at {counted(len(blind), 'step')}, last: {blind[-1].detail}")
@@ -155,9 +155,9 @@ class _Story:
         ended = tuple(name for name in calm if name in self.firing)
         self.firing = (self.firing | set(began)) - set(ended)
         if ended:
-            yield Event(verdict.at, "resolved", ended, explain(verdict, ended))
+            yield Event(verdict.at, "resolved", ended, verdict.explain(ended))
         if began:
-            yield Event(verdict.at, "page", began, explain(verdict, began))
+            yield Event(verdict.at, "page", began, verdict.explain(began))
 
     def _requests(self, verdict: Verdict) -> Iterator[Event]:
         now, before = verdict.at, self._retrains.latest(verdict.baseline_id)
@@ -173,7 +173,7 @@ class _Story:
             yield Event(now, "retrain", request.signals, what, window)
             request = lifecycle.answered(request, lifecycle.Answer(True, ""), now)
         elif request.state is Stage.HELD and (before is None or before.hold != request.hold):
-            yield Event(now, "held", verdict.drifting, f"Retrain held: {request.detail}.")
+            yield Event(now, "held", verdict.retrain_signals, f"Retrain held: {request.detail}.")
         elif request.state is Stage.DELIVERED and not self.firing:
             request = lifecycle.reported(request, Stage.REJECTED, "the drift ended", now)
         self._retrains = self._retrains.with_request(request)

@@ -7,8 +7,10 @@ from markupsafe import Markup
 
 from driftkeel import charts
 from driftkeel.replay.backtest import Track
+from driftkeel.signals.registry import DETECTORS
+from driftkeel.signals.signal import Signal
 from driftkeel.times import iso_time
-from driftkeel.verdict.as_json import plain_values
+from driftkeel.verdict.as_json import all_signals, figure_json, plain_values
 from driftkeel.verdict.verdict import Verdict
 
 
@@ -29,17 +31,11 @@ def tracks_json(tracks: Sequence[Track]) -> dict[str, Any]:
 
 
 def _step_json(verdict: Verdict) -> dict[str, Any]:
-    psi, outcome = verdict.psi, verdict.outcome
-    return {
-        "at": iso_time(verdict.at),
-        "psi": {"state": psi.state, "reason": psi.reason, "score": psi.score, "samples": psi.samples},
-        "outcome": outcome
-        and {
-            "state": outcome.state,
-            "reason": outcome.reason,
-            "ratio": plain_values(outcome.ratio),
-            "samples": outcome.samples,
-        },
+    def brief(name: str, signal: Signal) -> dict[str, Any]:
+        return {"state": signal.state, "reason": signal.reason, **figure_json(name, signal), "samples": signal.samples}
+
+    return {"at": iso_time(verdict.at)} | {
+        name: signal and brief(name, signal) for name, signal in all_signals(verdict)
     }
 
 
@@ -51,8 +47,6 @@ def tracks_html(tracks: Sequence[Track]) -> str:
 
 def _plots(track: Track) -> dict[str, Markup]:
     times = [verdict.at for verdict in track.verdicts]
-    psi = [verdict.psi for verdict in track.verdicts]
-    outcomes = [verdict.outcome for verdict in track.verdicts]
     day_and_time = slice(10) if times[-1] - times[0] > 6 * 86400 else slice(5, 16)
 
     def plot(title: str, signal: str, *lines: charts.Line, from_zero: bool = True) -> dict[str, Markup]:
@@ -64,19 +58,17 @@ def _plots(track: Track) -> dict[str, Markup]:
         ]
         return {title: charts.line_chart(title, times, lines, marks, lambda at: iso_time(at)[day_and_time], from_zero)}
 
-    plots = plot(
-        "PSI",
-        "psi",
-        charts.Line("PSI", [signal.score for signal in psi]),
-        charts.Line("limit", [signal.threshold for signal in psi], charts.ORANGE, dashed=True),
-        charts.Line("noise floor", [s.noise_floor if s.known else None for s in psi], charts.GREY, dashed=True),
-    )
-    if any(outcomes):
-        plots |= plot(
-            "Loss over the baseline's",
-            "outcome",
-            charts.Line("ratio", [signal.ratio if signal else None for signal in outcomes]),
-            charts.Line("limit", [s.threshold if s else None for s in outcomes], charts.ORANGE, dashed=True),
-            from_zero=False,
-        )
-    return plots | plot("Predictions in the window", "", charts.Line("predictions", [s.samples for s in psi]))
+    plots: dict[str, Markup] = {}
+    for name, detector in DETECTORS.items():
+        signals, display = [verdict.signals.get(name) for verdict in track.verdicts], detector.display
+        if first := next(filter(None, signals), None):
+            lines = [charts.Line(display.headings[1], [getattr(signal, display.figure, None) for signal in signals])]
+            lines += [
+                charts.Line(
+                    guide, [signal.guides[guide] if signal else None for signal in signals], colour, dashed=True
+                )
+                for guide, colour in zip(first.guides, (charts.ORANGE, charts.GREY), strict=False)
+            ]
+            plots |= plot(display.chart_title, name, *lines, from_zero=display.from_zero)
+    volume = charts.Line("predictions", [verdict.psi.samples for verdict in track.verdicts])
+    return plots | plot("Predictions in the window", "", volume)

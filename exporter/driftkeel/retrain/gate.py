@@ -26,7 +26,7 @@ class Situation:
     def verdict_on(self, baseline: str) -> Verdict | None:
         """Versions can share a baseline; then one that drifts speaks for it."""
         own = [verdict for verdict in self.verdicts if verdict.baseline_id == baseline]
-        return max(own, key=lambda verdict: bool(verdict.drifting), default=None)
+        return max(own, key=lambda verdict: bool(verdict.retrain_signals), default=None)
 
 
 def hold_on(verdict: Verdict, retrains: Retrains, situation: Situation) -> tuple[Hold, str] | None:
@@ -66,7 +66,9 @@ def is_mended(verdict: Verdict) -> bool:
 
 def is_calm(verdict: Verdict, signals: tuple[str, ...]) -> bool:
     """Whether nothing drifts, and the signals that once did are known not to."""
-    return not verdict.drifting and all(signal.known for name, signal in verdict.signals.items() if name in signals)
+    return not verdict.retrain_signals and all(
+        signal.known for name, signal in verdict.signals.items() if name in signals
+    )
 
 
 def is_armed(verdict: Verdict, retrains: Retrains, situation: Situation) -> bool:
@@ -75,7 +77,7 @@ def is_armed(verdict: Verdict, retrains: Retrains, situation: Situation) -> bool
     if not own or own[-1].state is Stage.PROMOTED:
         return True
     last = own[-1]
-    other_signal = not set(verdict.drifting) <= set(last.signals)
+    other_signal = not set(verdict.retrain_signals) <= set(last.signals)
     return not _is_cooling(retrains, situation) and (
         other_signal or last.calmed or _has_doubled(last, verdict, retrains)
     )
@@ -84,7 +86,7 @@ def is_armed(verdict: Verdict, retrains: Retrains, situation: Situation) -> bool
 def onset_of(verdict: Verdict, retrains: Retrains) -> float | None:
     """The verdict's own estimate, until the window has too little left from before the change to make one."""
     earlier, window = retrains.latest(verdict.baseline_id), verdict.psi.window
-    if verdict.drifting != ("psi",) or not earlier or earlier.onset is None or not window:
+    if verdict.retrain_signals != ("psi",) or not earlier or earlier.onset is None or not window:
         return verdict.onset
     same_incident = earlier.is_open or (earlier.went_out and not earlier.calmed and earlier.state is not Stage.PROMOTED)
     fading = earlier.onset < window.start + (window.end - window.start) / 4
@@ -99,7 +101,7 @@ def train_window(verdict: Verdict, retrains: Retrains) -> TrainWindow:
 
 def refinement(verdict: Verdict, retrains: Retrains, situation: Situation) -> TrainWindow | None:
     """The rows to refit a provisional baseline's model on, once they are twice those of the last request."""
-    if not verdict.provisional or verdict.drifting or verdict.broken_input or not is_calm(verdict, ("psi",)):
+    if not verdict.provisional or verdict.retrain_signals or verdict.broken_input or not is_calm(verdict, ("psi",)):
         return None
     sent = [request for request in retrains.requests if request.went_out and request.train_window]
     recent = [request.reason for request in sent[-MOST_REFINEMENTS:]]

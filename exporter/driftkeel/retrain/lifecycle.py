@@ -57,7 +57,7 @@ def advance(retrains: Retrains, situation: Situation) -> Retrains:
             followed = _follow(_not_after(request, situation.now), retrains, situation)
             retrains = retrains.with_request(_note_calm(followed, situation))
     for verdict in situation.verdicts:
-        if verdict.drifting and situation.policy.trigger == "direct":
+        if verdict.retrain_signals and situation.policy.trigger == "direct":
             retrains, _ = notify(retrains, verdict, situation)
         elif not _open_request(retrains, verdict) and (window := gate.refinement(verdict, retrains, situation)):
             request = _new(retrains, verdict, "refine", situation.now)
@@ -70,7 +70,7 @@ def notify(retrains: Retrains, verdict: Verdict, situation: Situation) -> tuple[
     request = _open_request(retrains, verdict)
     if request and request.state is not Stage.HELD:
         return retrains, Result.DUPLICATE
-    if not verdict.drifting or gate.is_mended(verdict):
+    if not verdict.retrain_signals or gate.is_mended(verdict):
         return retrains, Result.NOT_DRIFTING
     if not request and not gate.is_armed(verdict, retrains, situation):
         return retrains, Result.NO_NEW_EVIDENCE
@@ -89,7 +89,7 @@ def force(retrains: Retrains, verdict: Verdict, now: float, *, again: bool) -> t
             raise Conflict(f"request {request.id} was delivered and is still open; `retry` starts another")
         retrains = retrains.with_request(_ended(request, Stage.FAILED, "an operator started another attempt", now))
         request = None
-    request = request or _new(retrains, verdict, "drift" if verdict.drifting else "manual", now)
+    request = request or _new(retrains, verdict, "drift" if verdict.retrain_signals else "manual", now)
     if request.state is Stage.HELD:
         request = _released(request, verdict, gate.train_window(verdict, retrains), now)
     request = replace(request, by_operator=True, backoff=0.0)
@@ -149,7 +149,7 @@ def _new(retrains: Retrains, verdict: Verdict, reason: Purpose, now: float) -> R
         attempt=attempt,
         opened_at=now,
         onset=gate.onset_of(verdict, retrains),
-        signals=verdict.drifting,
+        signals=verdict.retrain_signals,
     )
 
 
@@ -161,7 +161,7 @@ def _released(request: Request, verdict: Verdict, window: TrainWindow, now: floa
         detail="",
         sent_at=now,
         version=verdict.version,
-        signals=verdict.drifting,
+        signals=verdict.retrain_signals,
         train_window=window,
         predictions=verdict.psi.samples,
         body=body_of(request, verdict, window),
@@ -194,7 +194,7 @@ def _follow_undelivered(request: Request, verdict: Verdict, retrains: Retrains, 
         return _ended(request, Stage.CANCELLED, "the input was broken, and no drift remains without it", situation.now)
     if gate.is_calm(verdict, request.signals):
         return _ended(request, Stage.CANCELLED, "the drift is gone", situation.now)
-    if request.state is not Stage.HELD or not verdict.drifting:
+    if request.state is not Stage.HELD or not verdict.retrain_signals:
         return request
     awaiting = Hold.AWAITING_ALERT, "it goes out with Alertmanager's next notification"
     hold, detail = gate.hold_on(verdict, retrains, situation) or awaiting
@@ -207,7 +207,7 @@ def _note_calm(request: Request, situation: Situation) -> Request:
         return request
     own = situation.verdict_on(request.baseline)
     verdicts = (own,) if own else situation.verdicts
-    if any(verdict.drifting for verdict in verdicts):
+    if any(verdict.retrain_signals for verdict in verdicts):
         return replace(request, calm_since=None)
     if not any(gate.is_calm(verdict, request.signals or ("psi",)) for verdict in verdicts):
         return request

@@ -25,7 +25,7 @@ def body_of(request: Request, verdict: Verdict, window: TrainWindow) -> str:
         "baseline": request.baseline,
         "reason": request.reason,
         "attempt": request.attempt,
-        "signals": verdict.drifting,
+        "signals": verdict.retrain_signals,
         "psi_score": verdict.psi.score,
         "outcome_logloss_ratio": outcome.ratio if outcome and has_log_loss else None,
         "train_window": _window_json(window),

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from driftkeel.config.retrain import Retrain
 from driftkeel.retrain.lifecycle import Result
 from driftkeel.service.exporter import Exporter
+from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.signal import Reason
 from driftkeel.store.errors import StoreError
 from driftkeel.verdict.verdict import Verdict
-
-SIGNALS = {"ModelDataDrift": "psi", "ModelOutcomeDrift": "outcome"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,8 @@ def act_on(alerts: Sequence[AlertLabels], exporter: Exporter) -> list[Result]:
 
 
 def _check(labels: AlertLabels, exporter: Exporter) -> tuple[Verdict, Retrain] | Result:
-    model, signal = labels.model, SIGNALS.get(labels.alertname)
+    model = labels.model
+    signal = next((name for name, one in DETECTORS.items() if one.retrains and one.alert == labels.alertname), None)
     if signal and model in exporter.whole_config.models and not exporter.shard.owns(model):
         return Result.WRONG_SHARD
     policy = exporter.target_of(model)

@@ -13,13 +13,14 @@ from driftkeel.config.retrain import Retrain
 from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError
 from driftkeel.evaluate.evaluator import Evaluator, Group
-from driftkeel.metrics import service_names as names
-from driftkeel.metrics.exposition import Sample, render
-from driftkeel.metrics.service import history_samples, retrain_samples
+from driftkeel.metrics.exposition import render
+from driftkeel.metrics.metric import Sample
 from driftkeel.retrain.lifecycle import Result
 from driftkeel.retrain.requests import Requests
+from driftkeel.service import metrics as names
 from driftkeel.service.baselines import SETTLING_SECONDS, BaselineKeeper, forget_departed
 from driftkeel.service.latest_verdicts import LatestVerdicts
+from driftkeel.service.metrics import history_samples, retrain_samples
 from driftkeel.service.rollback import RollbackWatch
 from driftkeel.service.scheduler import Scheduler
 from driftkeel.store.errors import StoreError, Taken

@@ -6,12 +6,13 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from driftkeel.config.model import Model
-from driftkeel.evaluate.evaluator import settings_for
-from driftkeel.metrics import service_names as names
-from driftkeel.metrics.exposition import Rendered, Sample, assemble, render
-from driftkeel.metrics.verdicts import verdict_samples
+from driftkeel.metrics.exposition import Rendered, assemble, render
+from driftkeel.metrics.metric import Sample
+from driftkeel.service import metrics as names
 from driftkeel.signals.signal import Reason, State
 from driftkeel.verdict.judge import unjudged, withdrawn
+from driftkeel.verdict.metrics import verdict_samples
+from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import Verdict
 
 _STUCK = "its evaluation has not ended in time; a source may be hung"
@@ -125,4 +126,4 @@ def _successes(
 
 def _never_judged(name: str, model: Model, now: float) -> Verdict:
     version = model.baseline[0].version
-    return unjudged(name, version, settings_for(model), now, Reason.STALE, _STUCK, model.outcomes is not None)
+    return unjudged(name, version, VerdictSettings.of(model), now, Reason.STALE, _STUCK)

@@ -1,10 +1,10 @@
-"""The verdict on each of the two signals."""
+"""What every signal says: a state, and why."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
-from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.window import Window
+from driftkeel.wording import moment
 
 
 class State(StrEnum):
@@ -28,21 +28,6 @@ class Reason(StrEnum):
     STALE = "stale"
 
 
-@dataclass(frozen=True)
-class VerdictSettings:
-    """The settings that a verdict depends on."""
-
-    psi: float = 0.2
-    psi_watch: float = 0.1
-    outcome: float = 1.3
-    epsilon: float = 1e-4
-    # A baseline that took effect after this time is still warming up; likewise for outcomes, less the label delay.
-    window: float = 7 * 86400.0
-    delay: float = 0.0
-    # False where the labels are a golden set beside counters: there is nothing in them to train on.
-    trains_on_outcomes: bool = True
-
-
 @dataclass(frozen=True, kw_only=True)
 class Signal:
     state: State
@@ -61,43 +46,18 @@ class Signal:
     def known(self) -> bool:
         return self.state not in (State.INSUFFICIENT, State.ERROR)
 
-
-@dataclass(frozen=True)
-class Bin:
-    """One class or score range: its shares, and its part of the PSI."""
-
-    name: str
-    baseline: float
-    current: float
-    psi: float
-    unseen: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class PsiSignal(Signal):
-    # The score, even where it is too noisy to count.
-    estimate: float | None = None
-    noise_floor: float | None = None
-    bins: tuple[Bin, ...] = ()
-    of_classes: bool = False
-    coverage: float | None = None
-    newest: float | None = None
-
     @property
-    def score(self) -> float | None:
-        """Above the threshold exactly when the state is `drift`."""
-        return self.estimate if self.known else None
+    def guides(self) -> dict[str, float | None]:
+        """The lines that a chart draws beside the signal's figure."""
+        return {"limit": self.threshold}
 
+    def since(self, now: float) -> str:
+        """The onset, as the end of a clause."""
+        if self.onset is None or self.window is None:
+            return ""
+        # A change at the window's start may be older than the window.
+        at_start = self.onset < self.window.start + (self.window.end - self.window.start) / 50
+        return f" since {moment(self.onset, now)}{' or earlier' if at_start else ''}"
 
-@dataclass(frozen=True, kw_only=True)
-class OutcomeSignal(Signal):
-    kind: LossKind | None = None
-    # The window's mean loss over the baseline's, from 30 labels on, and its 95% interval.
-    ratio: float | None = None
-    interval: tuple[float, float] | None = None
-    ratio_since_onset: float | None = None
-    # The sequential test's statistic over its limit: it fires from 1 on.
-    evidence: float | None = None
-    label_coverage: float | None = None
-    newest_label: float | None = None
-    feed_stalled: bool = False
+    def why_unknown(self, subject: str) -> str:
+        return f"{subject} cannot be judged: {self.detail.rstrip('.')}."

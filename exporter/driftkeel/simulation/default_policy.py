@@ -5,7 +5,9 @@ import numpy as np
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.retrain import Retrain
 from driftkeel.retrain.gate import MOST_REFINEMENTS, looks_broken
-from driftkeel.signals.signal import VerdictSettings
+from driftkeel.signals.detector import Evidence
+from driftkeel.signals.outcome.detector import OutcomeDetector
+from driftkeel.signals.psi.detector import PsiDetector
 from driftkeel.simulation.policies import Policy
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import count_numbers
@@ -17,11 +19,13 @@ from driftkeel.training.candidate import Promotion, train
 from driftkeel.training.cross_fit import CrossFit
 from driftkeel.training.estimator import Labeled
 from driftkeel.verdict.judge import judge
+from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import Verdict
 
 # Each bucket of rows plays a day, and the window holds as many buckets as the exporter's does.
 _DAY = 86400.0
-_RULES = VerdictSettings(window=168 * _DAY)
+_WINDOW = 168 * _DAY
+_SETTINGS = VerdictSettings((PsiDetector(window=_WINDOW), OutcomeDetector(window=_WINDOW)))
 _BUCKETS_PER_BATCH = 8
 _FEWEST_BUCKET_ROWS = 25
 
@@ -83,15 +87,16 @@ class DefaultPolicy(Policy):
     def _judge(self, batch: Labeled, scores: Floats, first: int) -> Verdict:
         assert self._baseline.outcomes is not None
         grid, now = self._baseline.outcomes.grid, self._time(first + len(batch))
-        window = Window.ending(now, _RULES.window, self._since)
+        window = Window.ending(now, _WINDOW, self._since)
         buckets = np.arange(first, first + len(batch)) // self._bucket_rows
         graded = Graded.binary(scores, batch.y.astype(np.float64))
         self._counts = (self._counts + count_numbers(scores, grid, buckets)).within(window.buckets)
         self._losses = (self._losses + graded.tally(grid, buckets)).within(window.buckets)
         reading = Reading(
-            PredictionSummary(window, self._counts, newest=now), OutcomeSummary(window, self._losses, self._losses.rows)
+            predictions=PredictionSummary(window, self._counts, newest=now),
+            outcomes=OutcomeSummary(window, self._losses, self._losses.rows),
         )
-        return judge("simulation", self._baseline, reading, _RULES, now, insight=False)
+        return judge("simulation", Evidence(self._baseline, reading, now), _SETTINGS, insight=False)
 
     def _time(self, rows: int) -> float:
         return rows / self._bucket_rows * _DAY

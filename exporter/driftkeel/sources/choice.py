@@ -1,33 +1,41 @@
 """Which readers a model needs. Each is imported only when a model uses it, since start-up time counts."""
 
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import partial
 
-from driftkeel.config.model import Model
+from driftkeel.config.data import DataSources
 from driftkeel.config.root import Config
-from driftkeel.config.rows import RowSource
 from driftkeel.sources.request import Reader
+from driftkeel.summaries.readings import SourceRole
 
 
-class ReaderChoice(NamedTuple):
-    # Models with equal keys share one reader.
+@dataclass(frozen=True)
+class ReaderChoice:
+    """Models whose choices are equal share one reader."""
+
+    roles: frozenset[SourceRole]
     key: Hashable
-    open: Callable[[], Reader]
+    open: Callable[[], Reader] = field(compare=False)
 
 
-def readers_for(model: Model, config: Config, open_rows: Callable[[], Reader] | None = None) -> list[ReaderChoice]:
-    """One reader, or two for counters with a golden set. `open_rows` stands in for the usual reader of rows."""
-    choices = []
-    if not isinstance(model.predictions, RowSource):
+def readers_for(
+    sources: DataSources, config: Config, open_rows: Callable[[], Reader] | None = None
+) -> tuple[ReaderChoice, ...]:
+    """A reader for each role that has a source. `open_rows` stands in for the usual reader of rows."""
+    choices, roles = [], frozenset(SourceRole)
+    if not sources.logs_rows:
         from driftkeel.sources.prometheus import reader as series
 
-        settings = config.prometheus
-        assert settings is not None
-        choices.append(ReaderChoice(("series", series.group_key(model)), lambda: series.PrometheusReader(settings)))
-    if isinstance(model.predictions, RowSource) or model.outcomes:
+        server, counted = config.prometheus, frozenset([SourceRole.PREDICTIONS])
+        assert server is not None
+        key = server.url, server.access, server.replica_label, series.group_key(sources)
+        choices.append(ReaderChoice(counted, key, partial(series.PrometheusReader, server)))
+        roles -= counted
+    if sources.logs_rows or sources.outcomes:
         from driftkeel.sources.rows import reader as rows
 
         choices.append(
-            ReaderChoice(("rows", rows.group_key(model)), open_rows or (lambda: rows.RowReader(config.folder)))
+            ReaderChoice(roles, rows.group_key(sources), open_rows or partial(rows.RowReader, config.folder))
         )
-    return choices
+    return tuple(choices)

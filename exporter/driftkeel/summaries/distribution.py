@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.summaries.cells import ColumnCells
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.names import MISSING, OTHER, class_name
 from driftkeel.summaries.tally import Counts
@@ -53,6 +55,10 @@ class Distribution:
     counts: Counts
     grid: Grid | None = None
     exact: bool = False
+
+    @cached_property
+    def cells(self) -> ColumnCells:
+        return ColumnCells(self.grid, self.counts.names)
 
     @classmethod
     def of_numbers(cls, values: Floats, grid: Grid) -> "Distribution":

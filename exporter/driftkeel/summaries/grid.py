@@ -39,6 +39,16 @@ class Grid:
         fine = _edges_at(ordered, finer, tied_share=1 / max(finer.size, 1))
         return cls(np.unique(np.concatenate([cuts, fine, np.asarray(landmarks, np.float64)])), cuts)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Grid) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+    @cached_property
+    def _content(self) -> tuple[bytes, bytes]:
+        return self.edges.tobytes(), self.cuts.tobytes()
+
     @property
     def size(self) -> int:
         return self.edges.size + 2

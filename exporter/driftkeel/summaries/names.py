@@ -7,6 +7,7 @@ from driftkeel.wording import listed
 
 MISSING = ""
 OTHER = "(other)"
+NO_VERSION = "(none)"
 
 POSITIVE_LABELS = frozenset({"1", "true", "t", "yes", "y"})
 NEGATIVE_LABELS = frozenset({"0", "false", "f", "no", "n"})

@@ -1,10 +1,32 @@
-"""What a source returns for one model version."""
+"""The windows that a source is asked for, and what it returns for one model version."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import NamedTuple, cast
 
+import numpy as np
+
+from driftkeel.summaries.arrays import Ints
 from driftkeel.summaries.tally import Counts, Losses
 from driftkeel.summaries.window import Window
+
+# The names of the model's own two windows.
+PREDICTIONS, OUTCOMES = "predictions", "outcomes"
+
+
+class SourceRole(Enum):
+    PREDICTIONS = auto()
+    OUTCOMES = auto()
+
+
+class Lookback(NamedTuple):
+    """A window that moves with the clock, and what to summarise in it."""
+
+    role: SourceRole
+    length: float
+    # How long ago it ends.
+    delay: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +56,8 @@ class PredictionSummary:
     unmatched_versions: Mapping[str, float] = field(default_factory=dict)
     # True where nothing in the data says which version made a prediction.
     mixes_versions: bool = False
+    # Whether the rows have a label column, even if there were no cells to sum losses in.
+    has_labels: bool = False
     # Counter increases left out, because they could not be dated to the window.
     discarded: float = 0.0
     # What the user should know although the read succeeded.
@@ -60,9 +84,26 @@ class OutcomeSummary:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Reading:
-    """Either part is None where the source has nothing to say on it: a model without labels has no outcomes."""
+Summary = PredictionSummary | OutcomeSummary
 
-    predictions: PredictionSummary | Failure | None = None
-    outcomes: OutcomeSummary | Failure | None = None
+
+class Reading(dict[str, Summary | Failure]):
+    """A summary for each window that was asked for, by name. Without labels, a window of outcomes is left out."""
+
+    @property
+    def predictions(self) -> PredictionSummary | Failure | None:
+        return cast("PredictionSummary | Failure | None", self.get(PREDICTIONS))
+
+    @property
+    def outcomes(self) -> OutcomeSummary | Failure | None:
+        return cast("OutcomeSummary | Failure | None", self.get(OUTCOMES))
+
+    def without(self, buckets: Ints, width: float) -> "Reading":
+        """With some buckets left out of the output and the losses of each window of that width."""
+        rest = Reading(self)
+        for name, summary in self.items():
+            if isinstance(summary, PredictionSummary) and summary.window.width == width:
+                rest[name] = replace(summary, output=summary.output.where(~np.isin(summary.output.buckets, buckets)))
+            elif isinstance(summary, OutcomeSummary) and summary.window.width == width:
+                rest[name] = replace(summary, losses=summary.losses.where(~np.isin(summary.losses.buckets, buckets)))
+        return rest

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from driftkeel.signals.signal import VerdictSettings
+from driftkeel.signals.psi.judge import PsiSettings
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.grid import Grid
@@ -13,7 +13,7 @@ from driftkeel.training.estimator import Estimator, Factory, Labeled, fit, score
 
 _FOLDS = 5
 _BINS = 10
-_RULES = VerdictSettings()
+_PSI = PsiSettings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class CrossFit:
         """
         own = score(final, self.rows.X)
         mismatch = _psi(self.scores, own)
-        if mismatch < _RULES.psi_watch or _psi(self.scores, self._fitted_scores()) > mismatch / 2:
+        if mismatch < _PSI.watch or _psi(self.scores, self._fitted_scores()) > mismatch / 2:
             return self.scores
         return np.sort(own)[self.scores.argsort(kind="stable").argsort()]
 
@@ -58,4 +58,4 @@ class CrossFit:
 def _psi(expected: Floats, actual: Floats) -> float:
     grid = Grid.from_values(expected, _BINS)
     before, after = (np.bincount(grid.cells(side), minlength=grid.size) / side.size for side in (expected, actual))
-    return float(psi_terms(before, after, _RULES.epsilon).sum())
+    return float(psi_terms(before, after, _PSI.epsilon).sum())

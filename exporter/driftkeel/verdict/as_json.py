@@ -4,6 +4,8 @@ import math
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+from driftkeel.signals.registry import DETECTORS
+from driftkeel.signals.signal import Signal
 from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import Verdict
 
@@ -13,14 +15,25 @@ _INTERNAL = frozenset({"mature_labels", "width"})
 
 def verdict_json(verdict: Verdict) -> dict[str, Any]:
     """Times are RFC 3339, and what is unknown is null."""
-    document: dict[str, Any] = {"model": verdict.model, "version": verdict.version, "state": verdict.state}
-    document |= {
+    return {
+        "model": verdict.model,
+        "version": verdict.version,
+        "state": verdict.state,
         "explanation": verdict.explanation,
-        **plain_values(verdict),
+        **{name: signal and figure_json(name, signal) | plain_values(signal) for name, signal in all_signals(verdict)},
+        **{key: value for key, value in plain_values(verdict).items() if key != "signals"},
         "train_window": plain_values(verdict.train_window),
     }
-    document["psi"] = {"score": verdict.psi.score, **document["psi"]}
-    return document
+
+
+def all_signals(verdict: Verdict) -> list[tuple[str, Signal | None]]:
+    """Also those that the model does not have."""
+    return [(name, verdict.signals.get(name)) for name in DETECTORS]
+
+
+def figure_json(name: str, signal: Signal) -> dict[str, float | None]:
+    figure = DETECTORS[name].display.figure
+    return {figure: plain_values(getattr(signal, figure))}
 
 
 def plain_values(value: Any, name: str = "") -> Any:

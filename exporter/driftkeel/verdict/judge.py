@@ -1,120 +1,92 @@
 """The one verdict function, which `serve`, `check`, `backtest` and `simulate` share."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
-from driftkeel.baselines.baseline import Baseline
 from driftkeel.insight.feature_drift import what_moved
 from driftkeel.insight.insight import Insight
 from driftkeel.insight.quality import with_expectation, with_quality
-from driftkeel.signals.input.broken_input import find_suspects
-from driftkeel.signals.outcome.judge import judge_outcomes
-from driftkeel.signals.psi.judge import judge_predictions
-from driftkeel.signals.signal import OutcomeSignal, PsiSignal, Reason, Signal, State, VerdictSettings
-from driftkeel.stats.comparison import Comparison
-from driftkeel.summaries.arrays import Ints, sum_by
-from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary, Reading
-from driftkeel.verdict.verdict import BrokenInput, MatureLabels, Verdict
-from driftkeel.wording import counted, listed, moment
+from driftkeel.signals.detector import Evidence
+from driftkeel.signals.input.broken_input import BrokenInput
+from driftkeel.signals.input.suspects import find_suspects
+from driftkeel.signals.signal import Reason, Signal, State
+from driftkeel.summaries.arrays import sum_by
+from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
+from driftkeel.verdict.settings import VerdictSettings
+from driftkeel.verdict.verdict import MatureLabels, Verdict
+from driftkeel.wording import counted, listed
 
 UNKNOWN = "unknown"
 
-S = TypeVar("S", bound=Signal)
 
-
-def judge(
-    model: str, baseline: Baseline, reading: Reading, rules: VerdictSettings, now: float, insight: bool = True
-) -> Verdict:
+def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bool = True) -> Verdict:
     """The verdict on one model version. Without `insight`, it leaves out what only explains the states."""
-    psi, outcome = _psi(baseline, reading, rules, now), _outcome(baseline, reading, rules, now)
+    baseline, reading, now = evidence.baseline, evidence.reading, evidence.now
     predictions = reading.predictions if isinstance(reading.predictions, PredictionSummary) else None
     outcomes = reading.outcomes if isinstance(reading.outcomes, OutcomeSummary) else None
-    found = Insight()
-    if insight and predictions and psi.estimate is not None:
-        found = with_expectation(what_moved(baseline, predictions, rules), baseline, predictions)
-    if insight and outcomes and outcome:
-        found = with_quality(found, baseline, outcomes, outcome)
-    return Verdict(
+    verdict = Verdict(
         model=model,
         version=baseline.label,
         baseline_id=baseline.identity,
         at=now,
-        psi=psi,
-        outcome=outcome,
+        signals=_signals(evidence, settings),
         task=baseline.task,
         effective_from=baseline.effective_from,
         provisional=baseline.provisional,
-        mature_labels=_mature_labels(outcomes, now - rules.delay) if outcome and rules.trains_on_outcomes else None,
-        broken_input=_broken_input(baseline, reading, rules, now) if psi.estimate is not None else None,
-        insight=found,
         unmatched_versions=predictions.unmatched_versions if predictions else {},
         discarded=predictions.discarded if predictions else 0.0,
-        notes=_notes(predictions, outcomes),
+        notes=_notes(evidence, settings),
+    )
+    if verdict.psi.estimate is None:
+        predictions = None
+    trainable = verdict.outcome and settings.trains_on_outcomes
+    return replace(
+        verdict,
+        mature_labels=_mature_labels(outcomes, now - settings.delay) if trainable else None,
+        broken_input=_broken_input(verdict, evidence, predictions, settings) if predictions else None,
+        insight=_insight(verdict, evidence, predictions, settings) if insight else Insight(),
     )
 
 
 def unjudged(
-    model: str, version: str | None, rules: VerdictSettings, now: float, reason: Reason, detail: str, has_outcomes: bool
+    model: str, version: str | None, settings: VerdictSettings, now: float, reason: Reason, detail: str
 ) -> Verdict:
     """The verdict on a model that could not be evaluated at all."""
-    return Verdict(
-        model=model,
-        version=version or UNKNOWN,
-        baseline_id=UNKNOWN,
-        at=now,
-        psi=_failed(PsiSignal, rules.psi, reason, detail),
-        outcome=_failed(OutcomeSignal, rules.outcome, reason, detail) if has_outcomes else None,
-    )
+    signals = {one.name: signal for one in settings.detectors if (signal := one.failed(reason, detail))}
+    return Verdict(model=model, version=version or UNKNOWN, baseline_id=UNKNOWN, at=now, signals=signals)
 
 
 def withdrawn(verdict: Verdict, now: float, detail: str) -> Verdict:
     """A verdict that is too old to trust, with its scores taken away."""
-    rules = VerdictSettings(psi=verdict.psi.threshold, outcome=(verdict.outcome or verdict.psi).threshold)
-    blank = unjudged(verdict.model, verdict.version, rules, now, Reason.STALE, detail, verdict.outcome is not None)
-    return replace(blank, baseline_id=verdict.baseline_id, task=verdict.task, effective_from=verdict.effective_from)
+    return Verdict(
+        model=verdict.model,
+        version=verdict.version,
+        baseline_id=verdict.baseline_id,
+        at=now,
+        signals={
+            name: type(signal)(state=State.ERROR, threshold=signal.threshold, reason=Reason.STALE, detail=detail)
+            for name, signal in verdict.signals.items()
+        },
+        task=verdict.task,
+        effective_from=verdict.effective_from,
+    )
 
 
-def _failed(kind: type[S], threshold: float, reason: Reason, detail: str) -> S:
-    return kind(state=State.ERROR, threshold=threshold, reason=reason, detail=detail)
+def _signals(evidence: Evidence, settings: VerdictSettings) -> dict[str, Signal]:
+    return {detector.name: signal for detector in settings.detectors if (signal := detector.judge(evidence))}
 
 
-def _psi(baseline: Baseline, reading: Reading, rules: VerdictSettings, now: float) -> PsiSignal:
-    summary = reading.predictions or Failure("the model has no predictions")
-    if isinstance(summary, Failure):
-        return _failed(PsiSignal, rules.psi, Reason.READ_FAILED, summary.message)
-    reference = baseline.reference_for(summary.output)
-    if summary.output.cells.size and bool(summary.output.names) != (reference.grid is None):
-        has, needs = ("scores", "classes") if reference.grid else ("classes", "scores")
-        detail = f"the predictions are {needs}, but the baseline holds only {has}; give it {needs} too"
-        return _failed(PsiSignal, rules.psi, Reason.BAD_BASELINE, detail)
-    signal = judge_predictions(Comparison.of(reference, summary.output, summary.histogram_bounds), summary, rules)
-    return _excused_while_new(signal, baseline, rules.window, now)
-
-
-def _outcome(baseline: Baseline, reading: Reading, rules: VerdictSettings, now: float) -> OutcomeSignal | None:
-    summary = reading.outcomes
-    if baseline.label_fault:
-        return _failed(OutcomeSignal, rules.outcome, Reason.BAD_BASELINE, baseline.label_fault)
-    if summary is None:
-        return None
-    if isinstance(summary, Failure):
-        return _failed(OutcomeSignal, rules.outcome, Reason.READ_FAILED, summary.message)
-    if baseline.outcomes is None:
-        return _failed(OutcomeSignal, rules.outcome, Reason.BAD_BASELINE, "the baseline has no labels; give it some")
-    signal = judge_outcomes(baseline.outcomes, summary, rules)
-    if signal.state is State.INSUFFICIENT and summary.mature_until is not None:
-        newest = f": its newest label is from {moment(summary.newest_label, now)}" if summary.newest_label else ""
-        return replace(signal, reason=Reason.LABELS_STALLED, detail=f"the label feed looks stalled{newest}")
-    return _excused_while_new(signal, baseline, rules.window + rules.delay, now)
-
-
-def _excused_while_new(signal: S, baseline: Baseline, patience: float, now: float) -> S:
-    since = baseline.effective_from
-    if signal.state is not State.INSUFFICIENT or since is None or now - since >= patience:
-        return signal
-    return replace(signal, reason=Reason.WARMING_UP, detail=f"warming up on a new baseline ({signal.detail})")
+def _insight(
+    verdict: Verdict, evidence: Evidence, predictions: PredictionSummary | None, settings: VerdictSettings
+) -> Insight:
+    baseline, outcomes, outcome, insight = evidence.baseline, evidence.reading.outcomes, verdict.outcome, Insight()
+    if predictions:
+        insight = with_expectation(what_moved(baseline, predictions, settings.insight), baseline, predictions)
+    if outcome is None or not isinstance(outcomes, OutcomeSummary):
+        return insight
+    since = outcomes.window.start if outcome.onset is None else outcome.onset
+    return with_quality(insight, baseline, outcomes, since if outcome.state in (State.WATCH, State.DRIFT) else None)
 
 
 def _mature_labels(summary: OutcomeSummary | None, end: float) -> MatureLabels:
@@ -127,39 +99,31 @@ def _mature_labels(summary: OutcomeSummary | None, end: float) -> MatureLabels:
     return MatureLabels(mature_until, starts, rows)
 
 
-def _broken_input(baseline: Baseline, reading: Reading, rules: VerdictSettings, now: float) -> BrokenInput | None:
-    assert isinstance(reading.predictions, PredictionSummary)
-    suspects, window = find_suspects(baseline, reading.predictions), reading.predictions.window
+def _broken_input(
+    verdict: Verdict, evidence: Evidence, predictions: PredictionSummary, settings: VerdictSettings
+) -> BrokenInput | None:
+    suspects, window = find_suspects(evidence.baseline, predictions), predictions.window
     if not suspects:
         return None
     flagged = np.flatnonzero(np.any([suspect.buckets for suspect in suspects], axis=0)) + window.buckets.start
     # A fault begins and ends inside a bucket, so its neighbours are tainted too.
-    sound = _without(reading, np.concatenate([flagged - 1, flagged, flagged + 1]))
-    psi, outcome = _psi(baseline, sound, rules, now), _outcome(baseline, sound, rules, now)
-    drifts = any(signal and signal.state is State.DRIFT for signal in (psi, outcome))
+    sound = evidence.reading.without(np.concatenate([flagged - 1, flagged, flagged + 1]), window.width)
+    rest = replace(verdict, signals=_signals(replace(evidence, reading=sound), settings))
     return BrokenInput(
         cause=suspects[0].cause,
         detail=listed([suspect.detail for suspect in suspects], most=2),
         start=window.start_of(int(flagged[0])),
         end=window.end_of(int(flagged[-1]) + 1),
         ongoing=suspects[0].ongoing,
-        drift_remains=drifts if drifts or psi.known else None,
+        drift_remains=bool(rest.retrain_signals) if rest.retrain_signals or rest.psi.known else None,
     )
 
 
-def _without(reading: Reading, buckets: Ints) -> Reading:
-    predictions, outcomes = reading.predictions, reading.outcomes
-    if isinstance(predictions, PredictionSummary):
-        output = predictions.output
-        predictions = replace(predictions, output=output.where(~np.isin(output.buckets, buckets)))
-    if isinstance(outcomes, OutcomeSummary):
-        outcomes = replace(outcomes, losses=outcomes.losses.where(~np.isin(outcomes.losses.buckets, buckets)))
-    return Reading(predictions, outcomes)
-
-
-def _notes(predictions: PredictionSummary | None, outcomes: OutcomeSummary | None) -> tuple[str, ...]:
-    notes = [*(predictions.notes if predictions else ()), *(outcomes.notes if outcomes else ())]
-    if predictions:
+def _notes(evidence: Evidence, settings: VerdictSettings) -> tuple[str, ...]:
+    summaries = [summary for summary in evidence.reading.values() if not isinstance(summary, Failure)]
+    notes = [note for summary in summaries for note in summary.notes]
+    notes += [note for detector in settings.detectors for note in detector.notes(evidence)]
+    if isinstance(predictions := evidence.reading.predictions, PredictionSummary):
         columns = (*predictions.features.values(), *predictions.segments.values())
         notes += [column.message for column in columns if isinstance(column, Failure)]
         if unmatched := predictions.unmatched_versions:

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.signals.signal import VerdictSettings
+from driftkeel.signals.detector import Evidence
 from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary, Reading
 from driftkeel.summaries.tally import Tally
 from driftkeel.summaries.window import Window
 from driftkeel.verdict.judge import judge
+from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import Verdict
 
 _Key = tuple[str, Baseline, VerdictSettings, bool]
@@ -24,20 +25,13 @@ class Memo:
     def next_cycle(self) -> None:
         self._last, self._this = self._this, {}
 
-    def judge(
-        self, model: str, baseline: Baseline, reading: Reading, rules: VerdictSettings, now: float, insight: bool
-    ) -> Verdict:
+    def judge(self, model: str, evidence: Evidence, settings: VerdictSettings, insight: bool) -> Verdict:
         """What `judge` would return."""
-        key = model, baseline, rules, insight
+        key = model, evidence.baseline, settings, insight
         last = self._last.pop(key, None)
-        if last and _same(last[0].predictions, reading.predictions) and _same(last[0].outcomes, reading.outcomes):
-            verdict = _moved_on(last[1], reading, now)
-        else:
-            verdict = judge(model, baseline, reading, rules, now, insight)
-        # Warming up, a stalled feed and a broken stretch all depend on the time itself.
-        stalled = verdict.outcome is not None and verdict.outcome.feed_stalled
-        if all(signal.known for signal in verdict.signals.values()) and not verdict.broken_input and not stalled:
-            self._this[key] = reading, verdict
+        verdict = _moved_on(last[1], evidence, settings) if last and _same(last[0], evidence.reading) else None
+        verdict = verdict or judge(model, evidence, settings, insight)
+        self._this[key] = evidence.reading, verdict
         return verdict
 
 
@@ -54,13 +48,11 @@ def _same(one: object, other: object) -> bool:
     return one == other
 
 
-def _moved_on(verdict: Verdict, reading: Reading, now: float) -> Verdict:
-    predictions, outcomes = reading.predictions, reading.outcomes
-    assert isinstance(predictions, PredictionSummary)
-    verdict = replace(
-        verdict, at=now, psi=replace(verdict.psi, window=predictions.window, coverage=predictions.coverage)
-    )
-    if not (verdict.outcome and isinstance(outcomes, OutcomeSummary)):
-        return verdict
-    labels = verdict.mature_labels and replace(verdict.mature_labels, end=outcomes.window.end)
-    return replace(verdict, outcome=replace(verdict.outcome, window=outcomes.window), mature_labels=labels)
+def _moved_on(verdict: Verdict, evidence: Evidence, settings: VerdictSettings) -> Verdict | None:
+    """None where the verdict depends on the time itself."""
+    own = [detector for detector in settings.detectors if detector.name in verdict.signals]
+    signals = {one.name: moved for one in own if (moved := one.moved_on(verdict.signals[one.name], evidence.reading))}
+    if len(signals) < len(own) or verdict.broken_input:
+        return None
+    labels = verdict.mature_labels and replace(verdict.mature_labels, end=evidence.now - settings.delay)
+    return replace(verdict, at=evidence.now, signals=signals, mature_labels=labels)

@@ -2,33 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
+from typing import cast
 
 from driftkeel.insight.insight import Insight
-from driftkeel.signals.signal import OutcomeSignal, PsiSignal, Signal, State
+from driftkeel.signals.input.broken_input import BrokenInput
+from driftkeel.signals.outcome.signal import OutcomeSignal
+from driftkeel.signals.psi.signal import PsiSignal
+from driftkeel.signals.registry import DETECTORS
+from driftkeel.signals.signal import Signal, State
 from driftkeel.summaries.arrays import Floats
 
 BY_URGENCY = (State.DRIFT, State.ERROR, State.INSUFFICIENT, State.WATCH, State.STABLE)
-
-
-class BrokenCause(StrEnum):
-    MISSING_VALUES = "missing_values"
-    CONSTANT_OUTPUT = "constant_output"
-    TRAFFIC_COLLAPSE = "traffic_collapse"
-
-
-@dataclass(frozen=True)
-class BrokenInput:
-    """A stretch of the window in which the input looks broken rather than changed."""
-
-    cause: BrokenCause
-    detail: str
-    start: float
-    end: float
-    # False once sound data has followed it.
-    ongoing: bool
-    # Whether a signal still drifts with the stretch left out; None where what remains is too little to tell.
-    drift_remains: bool | None
 
 
 @dataclass(frozen=True)
@@ -57,9 +41,8 @@ class Verdict:
     version: str
     baseline_id: str
     at: float
-    psi: PsiSignal
-    # None for a model without labels.
-    outcome: OutcomeSignal | None = None
+    # By name. A signal that the model does not have, as `outcome` without labels, is left out.
+    signals: Mapping[str, Signal]
     task: str = "unknown"
     effective_from: float | None = None
     provisional: bool = False
@@ -72,13 +55,22 @@ class Verdict:
     notes: tuple[str, ...] = ()
 
     @property
-    def signals(self) -> dict[str, Signal]:
-        return {"psi": self.psi} | ({"outcome": self.outcome} if self.outcome else {})
+    def psi(self) -> PsiSignal:
+        return cast("PsiSignal", self.signals["psi"])
+
+    @property
+    def outcome(self) -> OutcomeSignal | None:
+        return cast("OutcomeSignal | None", self.signals.get("outcome"))
 
     @property
     def drifting(self) -> tuple[str, ...]:
         """The names of the signals that drift."""
         return tuple(name for name, signal in self.signals.items() if signal.state is State.DRIFT)
+
+    @property
+    def retrain_signals(self) -> tuple[str, ...]:
+        """Those of them that ask for a retrain."""
+        return tuple(name for name in self.drifting if DETECTORS[name].retrains)
 
     @property
     def state(self) -> State:
@@ -89,7 +81,7 @@ class Verdict:
     @property
     def onset(self) -> float | None:
         """Where a retrain's data should start: the later of the signals' onsets that mature labels follow."""
-        onsets = [signal.onset for signal in self.signals.values() if signal.onset is not None]
+        onsets = [onset for name in self.retrain_signals if (onset := self.signals[name].onset) is not None]
         labeled = [onset for onset in onsets if self.mature_labels and onset < self.mature_labels.end]
         return max(labeled or onsets, default=None)
 
@@ -114,6 +106,15 @@ class Verdict:
     @property
     def explanation(self) -> str:
         """The verdict in a few plain sentences."""
-        from driftkeel.verdict.explanation import explain
+        return self.explain(self.drifting)
 
-        return explain(self)
+    def explain(self, about: tuple[str, ...]) -> str:
+        """What happened, what moved, and whether it hurts. The signals that it is `about` speak first."""
+        sentences = [
+            sentence
+            for name in sorted(self.signals, key=lambda name: name not in about)
+            for sentence in DETECTORS[name].sentences(self.signals[name], self.insight, self.at)
+        ]
+        if self.drifting and not (self.outcome and self.outcome.known):
+            sentences += self.insight.estimate_sentences()
+        return " ".join([*sentences, *([self.broken_input.sentence(self.at)] if self.broken_input else [])])

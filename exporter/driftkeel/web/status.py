@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from driftkeel.charts import paired_bars
 from driftkeel.pages import render_page
+from driftkeel.signals.registry import DETECTORS
 from driftkeel.store.request import Request
 from driftkeel.verdict.verdict import BY_URGENCY, Verdict
 from driftkeel.wording import percent
@@ -31,6 +32,7 @@ def render_status(
     return render_page(
         "status.html",
         verdicts=ordered,
+        displays={name: detector.display for name, detector in DETECTORS.items()},
         states=Counter(verdict.state for verdict in ordered),
         details=[(verdict, _bars(verdict)) for verdict in ordered[:MOST_IN_DETAIL]],
         histories=histories,

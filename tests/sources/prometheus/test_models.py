@@ -122,7 +122,7 @@ def test_a_version_label_that_was_named_must_exist(server):
         ("score", (0.1, 0.2, 0.3, 0.5, 1), None),
         ("score_bucket", (0.1, 0.2, 0.3, 0.5, 1), None),
         ("mixed", (0.2, 0.5), "only the 2 bounds in common"),
-        ("coarse", (0.5, 1), "too coarse to see drift: one holds 89%"),
+        ("coarse", (0.5, 1), None),
     ],
 )
 def test_histograms_are_counted_between_their_bounds(server, scrapes, name, bounds, note):

@@ -103,10 +103,6 @@ def test_bad_labels_fail_only_the_outcomes(tmp_path, where):
         ({"outcomes": {"file": "gone.csv"}}, "gone.csv: no such file"),
         ({"columns": {"label": "churned"}}, "no column churned"),
         ({"outcomes": {"absent": "never"}}, "outcomes.absent"),
-        (
-            {"outcomes": {"delay": "1d"}, "baseline": Baseline.from_predictions([0.1, 0.2])},
-            "the baseline has no labels",
-        ),
     ],
 )
 def test_a_fault_in_the_outcomes_leaves_the_predictions(tmp_path, settings, words):
@@ -120,7 +116,7 @@ def test_without_labels_on_either_side_there_is_no_outcome_signal(tmp_path):
     write(tmp_path / "predictions.csv", scored(50))
     reading = read(tmp_path, baseline=Baseline.from_predictions([0.1, 0.2]))
     assert reading.outcomes is None
-    assert "the baseline has no labels" in reading.predictions.notes[0]
+    assert reading.predictions.has_labels
     write(tmp_path / "predictions.csv", only(scored(50), "time", "score"))
     assert read(tmp_path).outcomes is None
 
@@ -139,7 +135,7 @@ def test_a_golden_set_needs_no_predictions(tmp_path, where, predictions):
 def test_labels_spelled_unlike_any_class_are_a_mistake_and_no_drift(tmp_path):
     write(tmp_path / "predictions.csv", [{"time": at(NOW), "class": "spam", "label": 1}] * 40)
     baseline = Baseline.from_predictions(classes=["spam", "ham"], labels=["spam", "spam"])
-    assert "no label in column label is one of" in read(tmp_path, baseline=baseline).outcomes.message
+    assert "column label have no class in common" in read(tmp_path, baseline=baseline).outcomes.message
 
 
 def test_a_source_may_name_its_own_columns(tmp_path):

@@ -33,8 +33,10 @@ from tests.support.rows import (
 def test_traffic_without_a_baseline_is_reported_once(tmp_path, where):
     rows = [row | {"version": ["v7", "v7", "v8", "v9", None][row["id"] % 5]} for row in scored(50)]
     settings = {"predictions": store(where, tmp_path, "predictions", rows), "versions": ["v7", "v8"]}
-    asks = [ask(tmp_path, replace(BASELINE, version=name, effective_from=NOW), **settings) for name in ("v7", "v8")]
-    stable, canary = (reading.predictions for reading in read_all(tmp_path, asks))
+    first, second = (
+        ask(tmp_path, replace(BASELINE, version=name, effective_from=NOW), **settings) for name in ("v7", "v8")
+    )
+    stable, canary = (one.predictions for one in read_all(tmp_path, [first, replace(second, known_versions=None)]))
     assert (stable.output.rows, canary.output.rows) == (20, 10)
     assert (stable.unmatched_versions, canary.unmatched_versions) == ({"v9": 10, "(none)": 10}, {})
 
@@ -52,7 +54,7 @@ def test_many_models_in_one_table_keep_their_own_bins(tmp_path, where, monkeypat
     asks = [ask(tmp_path, baseline_of(scored(50, seed)), name=f"m{seed}", **settings) for seed in range(40)]
     for index, (asked, reading) in enumerate(zip(asks, read_all(tmp_path, asks), strict=True)):
         scores = np.array(column(rows[index::40], "score"))
-        assert_same(reading.predictions.output.pooled(), count_numbers(scores, asked.baseline.scores.grid))
+        assert_same(reading.predictions.output.pooled(), count_numbers(scores, asked.cells.output.grid))
     assert len(queries) < 12
 
 
@@ -70,7 +72,7 @@ def test_one_bad_column_stops_nothing_else(tmp_path, where):
     assert "no readable number in column usage" in summary.features["usage"].message
     assert "has no column gone" in summary.features["gone"].message
     assert "has no column gone" in summary.segments["gone"].message
-    assert "the baseline has no feature new" in summary.features["new"].message
+    assert "new" not in summary.features
 
 
 def test_ids_in_a_categorical_feature_are_never_named(tmp_path):

@@ -38,7 +38,7 @@ def test_the_trainer_gets_the_rows_that_the_monitor_judged(tmp_path, where, abse
     history = History("binary", 3, joined=True, dated=True, absent=absent, delay=24, shared=True)
     asked = history.stored(tmp_path, where)[0]
     losses = read_all(tmp_path, [asked])[0].outcomes.losses
-    rows = labeled_rows("a", asked.model, tmp_path, NOW - 8 * DAY, NOW, NOW, ["tenure", "plan"])
+    rows = labeled_rows("a", asked.sources, tmp_path, NOW - 8 * DAY, NOW, NOW, ["tenure", "plan"])
     graded = ~np.isnan(rows.scores)
     assert (graded.sum(), rows.labels[graded].sum()) == (losses.rows, losses.where(losses.hits).rows)
     assert (np.diff(rows.times) >= 0).all()

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _print_metrics(report: Report, config: Config) -> None:
     from driftkeel.metrics.exposition import assemble, render
-    from driftkeel.metrics.verdicts import verdict_samples
+    from driftkeel.verdict.metrics import verdict_samples
 
     samples = (sample for verdict in report for sample in verdict_samples(verdict, config.models[verdict.model]))
     sys.stdout.buffer.write(assemble([render(samples)]))

@@ -119,7 +119,7 @@ def _target(model: str | None, config: Config) -> tuple[str, Retrain]:
 
 def _verdict(model: str, version: str | None, config: Config) -> Verdict:
     verdicts = check_config(only_models(config, [model]), None).verdicts
-    chosen = [v for v in verdicts if (v.version == version if version else v.drifting or len(verdicts) == 1)]
+    chosen = [v for v in verdicts if (v.version == version if version else v.retrain_signals or len(verdicts) == 1)]
     if len(chosen) != 1:
         raise ConfigError(f"say which version, with --version; {model} has {', '.join(v.version for v in verdicts)}")
     if chosen[0].baseline_id == UNKNOWN or chosen[0].psi.window is None:

@@ -1,10 +1,11 @@
 """The verdict on the predictions' distribution."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import fsum
 
 from driftkeel.signals.psi.bin_names import bin_names
-from driftkeel.signals.signal import Bin, PsiSignal, Reason, State, VerdictSettings
+from driftkeel.signals.psi.signal import Bin, PsiSignal
+from driftkeel.signals.signal import Reason, State
 from driftkeel.stats.changepoint import first_changed_bucket
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
@@ -14,11 +15,19 @@ from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.wording import counted
 
 
-def judge_predictions(comparison: Comparison, summary: PredictionSummary, rules: VerdictSettings) -> PsiSignal:
+@dataclass(frozen=True)
+class PsiSettings:
+    threshold: float = 0.2
+    watch: float = 0.1
+    epsilon: float = 1e-4
+    window: float = 7 * 86400.0
+
+
+def judge_predictions(comparison: Comparison, summary: PredictionSummary, settings: PsiSettings) -> PsiSignal:
     rows, independent = comparison.current.rows, summary.independent_share
     empty = PsiSignal(
         state=State.INSUFFICIENT,
-        threshold=rules.psi,
+        threshold=settings.threshold,
         reason=Reason.NO_DATA,
         detail="no predictions in the window",
         window=summary.window,
@@ -32,21 +41,21 @@ def judge_predictions(comparison: Comparison, summary: PredictionSummary, rules:
         return empty
     if mismatch := _class_mismatch(comparison):
         return replace(empty, state=State.ERROR, reason=Reason.READ_FAILED, detail=mismatch)
-    terms = comparison.terms(rules.epsilon)
-    estimate, floor = float(terms.sum()), comparison.noise_floor(rules.epsilon, independent)
-    measured = replace(empty, estimate=estimate, noise_floor=floor, bins=bins_of(comparison, rules.epsilon))
+    terms = comparison.terms(settings.epsilon)
+    estimate, floor = float(terms.sum()), comparison.noise_floor(settings.epsilon, independent)
+    measured = replace(empty, estimate=estimate, noise_floor=floor, bins=bins_of(comparison, settings.epsilon))
     sample = counted(rows * independent, "distinct id" if independent < 1 else "prediction")
     if round(rows * independent) < FEWEST_PREDICTIONS:
         return replace(measured, reason=Reason.TOO_FEW, detail=f"{sample}, and {FEWEST_PREDICTIONS} are needed")
-    if floor > rules.psi and estimate <= floor:
+    if floor > settings.threshold and estimate <= floor:
         against = "" if comparison.exact else f" against {counted(comparison.expected.sum(), 'baseline row')}"
         detail = f"with {sample}{against}, chance alone can take PSI to {floor:.2f}; it reads {estimate:.2f}"
         return replace(measured, reason=Reason.NOISY, detail=detail)
-    if estimate <= rules.psi:
-        state = State.WATCH if estimate >= rules.psi_watch else State.STABLE
+    if estimate <= settings.threshold:
+        state = State.WATCH if estimate >= settings.watch else State.STABLE
         return replace(measured, state=state, reason=None, detail="")
     buckets = summary.window.buckets
-    changed = first_changed_bucket(comparison.by_bucket(buckets), comparison.shares[0], rules.epsilon)
+    changed = first_changed_bucket(comparison.by_bucket(buckets), comparison.shares[0], settings.epsilon)
     return replace(measured, state=State.DRIFT, reason=None, detail="", onset=summary.window.start_of(buckets[changed]))
 
 

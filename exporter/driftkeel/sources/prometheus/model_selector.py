@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from driftkeel.config.model import Model
+from driftkeel.config.data import DataSources
 from driftkeel.config.prometheus import CounterSource, Matcher, Selector
 from driftkeel.config.rows import RowSource
 
@@ -28,16 +28,16 @@ class ModelSelector(NamedTuple):
     values: tuple[str, ...]
 
     @classmethod
-    def of(cls, name: str, model: Model) -> "ModelSelector":
-        source = model.predictions
+    def of(cls, name: str, sources: DataSources, window: float) -> "ModelSelector":
+        source = sources.predictions
         assert not isinstance(source, RowSource)
         matchers = list(source.selector.matchers)
-        if model.columns.model:
-            matchers.append(Matcher(model.columns.model, "=", name))
+        if sources.columns.model:
+            matchers.append(Matcher(sources.columns.model, "=", name))
         exact = {matcher.label: matcher for matcher in matchers if matcher.operator == "="}
         others = tuple(matcher for matcher in matchers if matcher != exact.get(matcher.label))
         by = source.by if isinstance(source, CounterSource) else BOUND_LABEL
-        shape = Shape(tuple(exact), others, by, model.columns.version, model.window)
+        shape = Shape(tuple(exact), others, by, sources.columns.version, window)
         return cls(shape, source.selector.metric, tuple(matcher.value for matcher in exact.values()))
 
     @property

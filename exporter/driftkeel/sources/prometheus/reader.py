@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from driftkeel.config.model import Model
+from driftkeel.config.data import DataSources
 from driftkeel.config.prometheus import HistogramSource, Prometheus
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
@@ -23,27 +23,25 @@ _GROUPS = 8
 _READS_PER_RECOUNT = 360
 
 
-def group_key(model: Model) -> Hashable:
+def group_key(sources: DataSources) -> Hashable:
     """Models on one metric share a reader. Metrics are spread over a few, so that a slow one holds up few others."""
-    assert not isinstance(model.predictions, RowSource)
-    return "prometheus", zlib.crc32(model.predictions.selector.metric.encode()) % _GROUPS
+    assert not isinstance(sources.predictions, RowSource)
+    return "prometheus", zlib.crc32(sources.predictions.selector.metric.encode()) % _GROUPS
 
 
 class _Read(NamedTuple):
-    ask: ReadRequest
     selector: ModelSelector
     counts: SelectorCounts | Failure
     window: Window
-    # A baseline that took effect inside a bucket needs that bucket counted again, from there.
+    # A version that took effect inside a bucket needs that bucket counted again, from there.
     head_start: float | None
 
     @classmethod
-    def of(cls, ask: ReadRequest, selector: ModelSelector, counts: SelectorCounts | Failure) -> "_Read":
-        window = ask.window_for(
-            outcomes=False, versioned=isinstance(counts, SelectorCounts) and is_versioned(ask, counts)
-        )
-        needs_head = isinstance(counts, SelectorCounts) and window.buckets and window.start % window.width
-        return cls(ask, selector, counts, window, window.start if needs_head else None)
+    def of(cls, request: ReadRequest, name: str, selector: ModelSelector, counts: SelectorCounts | Failure) -> "_Read":
+        if isinstance(counts, Failure):
+            return cls(selector, counts, Window(0, 0, 1), None)
+        window = request.window(request.windows[name], is_versioned(request, counts))
+        return cls(selector, counts, window, window.start if window.buckets and window.start % window.width else None)
 
 
 class PrometheusReader:
@@ -53,52 +51,50 @@ class PrometheusReader:
         self._batches = Batches(self._client, self._replica_label)
         self._reads = 0
 
-    def read(self, asks: Sequence[ReadRequest]) -> list[Reading]:
+    def read(self, requests: Sequence[ReadRequest]) -> list[Reading]:
         self._reads += 1
         if self._reads % _READS_PER_RECOUNT == 0:
             self._batches = Batches(self._client, self._replica_label)
-        found: dict[int, PredictionSummary | Failure] = {}
-        for now in sorted({ask.now for ask in asks}):
-            places = [place for place, ask in enumerate(asks) if ask.now == now]
-            found.update(zip(places, self._read_at([asks[place] for place in places], now), strict=True))
-        return [Reading(predictions=found[place]) for place in range(len(asks))]
+        answers = [(request, Reading()) for request in requests]
+        for now in sorted({request.now for request in requests}):
+            self._read_at([answer for answer in answers if answer[0].now == now], now)
+        return [reading for _, reading in answers]
 
     def close(self) -> None:
         self._client.close()
 
-    def _read_at(self, asks: Sequence[ReadRequest], now: float) -> list[PredictionSummary | Failure]:
-        selectors = [ModelSelector.of(ask.name, ask.model) for ask in asks]
-        counts_of = self._batches.update({(selector, None) for selector in selectors}, now)
-        plans = [
-            _Read.of(ask, selector, counts_of[selector, None]) for ask, selector in zip(asks, selectors, strict=True)
+    def _read_at(self, answers: Sequence[tuple[ReadRequest, Reading]], now: float) -> None:
+        wanted = [
+            (request, reading, name, ModelSelector.of(request.model, request.sources, lookback.length))
+            for request, reading in answers
+            for name, lookback in request.windows.items()
         ]
-        heads = self._batches.update({(plan.selector, plan.head_start) for plan in plans if plan.head_start}, now)
-        self._batches.keep_only(counts_of | heads)
-        first = {plan.ask.name: plan for plan in reversed(plans)}
-        return [
-            self._summary(plan, heads.get((plan.selector, plan.head_start)), unmatched=first[plan.ask.name] is plan)
-            for plan in plans
-        ]
+        counts = self._batches.update({(selector, None) for *_, selector in wanted}, now)
+        reads = [_Read.of(request, name, selector, counts[selector, None]) for request, _, name, selector in wanted]
+        heads = self._batches.update({(read.selector, read.head_start) for read in reads if read.head_start}, now)
+        self._batches.keep_only(counts | heads)
+        for (request, reading, name, _), read in zip(wanted, reads, strict=True):
+            reading[name] = self._summary(request, read, heads.get((read.selector, read.head_start)))
 
     def _summary(
-        self, plan: _Read, head: SelectorCounts | Failure | None, unmatched: bool
+        self, request: ReadRequest, read: _Read, head: SelectorCounts | Failure | None
     ) -> PredictionSummary | Failure:
-        ask, selector, counts, window, _ = plan
+        selector, counts, window, _ = read
         if isinstance(counts, Failure):
             return counts
         if isinstance(head, Failure):
             return head
         try:
             if not counts.versions:
-                return Failure(self._why_empty(ask, selector))
-            require_labels(ask, selector, counts)
-            return summarise(ask, window, counts, head, unmatched)
+                return Failure(self._why_empty(request, selector))
+            require_labels(request, selector, counts)
+            return summarise(request, window, counts, head)
         except DataError as error:
             return Failure(str(error))
 
-    def _why_empty(self, ask: ReadRequest, selector: ModelSelector) -> str:
-        histogram = isinstance(ask.model.predictions, HistogramSource)
-        if histogram and is_native_histogram(self._client, selector.promql, ask.now):
+    def _why_empty(self, request: ReadRequest, selector: ModelSelector) -> str:
+        histogram = isinstance(request.sources.predictions, HistogramSource)
+        if histogram and is_native_histogram(self._client, selector.promql, request.now):
             return (
                 f"{selector.metric.removesuffix('_bucket')} is a native histogram, and only classic ones are read; "
                 "give it buckets, and set always_scrape_classic_histograms on its scrape job"

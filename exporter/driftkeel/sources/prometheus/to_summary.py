@@ -9,28 +9,26 @@ from driftkeel.config.prometheus import HistogramSource
 from driftkeel.errors import DataError
 from driftkeel.sources.prometheus.count_matrix import CountMatrix
 from driftkeel.sources.prometheus.counting.selector_counts import SelectorCounts
-from driftkeel.sources.prometheus.histogram import between_bounds, bucket_notes
+from driftkeel.sources.prometheus.histogram import between_bounds
 from driftkeel.sources.prometheus.model_selector import ModelSelector
 from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.names import class_name
+from driftkeel.summaries.names import NO_VERSION, class_name
 from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
 
-NO_VERSION = "(none)"
 
-
-def require_labels(ask: ReadRequest, selector: ModelSelector, counts: SelectorCounts) -> None:
+def require_labels(request: ReadRequest, selector: ModelSelector, counts: SelectorCounts) -> None:
     """Without its label, all traffic would count as one missing class, and read as drift."""
     by, version = selector.shape.by, selector.shape.version_label
     if counts.overflowed:
         problem = f"has over {limits.CLASSES:,} values of {by}; predictions.by must name the label of the class"
     elif not any(any(classes) for classes in counts.versions.values()):
-        histogram = isinstance(ask.model.predictions, HistogramSource)
+        histogram = isinstance(request.sources.predictions, HistogramSource)
         mend = "only classic histograms are read" if histogram else "set predictions.by"
         problem = f"has no label {by}; {mend}. {_labels_of(counts)}"
-    elif ask.baseline.version and "version" in ask.model.columns.model_fields_set and not any(counts.versions):
+    elif request.version and "version" in request.sources.columns.model_fields_set and not any(counts.versions):
         problem = f"has no label {version}; set columns.version. {_labels_of(counts)}"
     else:
         return
@@ -41,25 +39,28 @@ def _labels_of(counts: SelectorCounts) -> str:
     return f"Its labels: {', '.join(sorted(counts.label_names - {'__name__'})) or 'none'}"
 
 
-def is_versioned(ask: ReadRequest, counts: SelectorCounts) -> bool:
-    return ask.baseline.version is not None and any(counts.versions)
+def is_versioned(request: ReadRequest, counts: SelectorCounts) -> bool:
+    return request.version is not None and any(counts.versions)
 
 
 def summarise(
-    ask: ReadRequest, window: Window, counts: SelectorCounts, head: SelectorCounts | None, unmatched: bool
+    request: ReadRequest, window: Window, counts: SelectorCounts, head: SelectorCounts | None
 ) -> PredictionSummary:
     """`head` stands in for the window's first bucket, where the window starts inside it."""
-    versioned = is_versioned(ask, counts)
-    version = class_name(ask.baseline.version) if versioned else None
+    versioned = is_versioned(request, counts)
+    version = class_name(request.version) if versioned else None
     matrix = CountMatrix(window, counts, head, version)
     bounds = None
     notes: list[str] = []
     if not matrix.names:
         output = Counts.empty()
-    elif isinstance(ask.model.predictions, HistogramSource):
+    elif isinstance(request.sources.predictions, HistogramSource):
         bounds, counted = between_bounds(matrix.names, matrix.counted(), matrix.series())
         output = _counts(window, counted, first_cell=1)
-        notes += bucket_notes(bounds, len(matrix.names) - 1, ask.baseline.scores)
+        if len(bounds) < len(matrix.names) - 1:
+            notes.append(
+                f"the histogram's buckets differ between processes, so only the {len(bounds)} bounds in common are used"
+            )
     else:
         output = _counts(window, matrix.counted(), names=matrix.names)
     discarded = matrix.discarded(only="inf" if bounds else None)
@@ -74,7 +75,7 @@ def summarise(
         histogram_bounds=bounds,
         coverage=matrix.coverage(),
         newest=window.end_of(int(output.buckets[-1])) if output.cells.size else None,
-        unmatched_versions=_unmatched(ask, counts) if versioned and unmatched else {},
+        unmatched_versions=_unmatched(request, counts) if versioned else {},
         mixes_versions=bool(output.rows) and not versioned,
         discarded=discarded,
         notes=tuple(notes),
@@ -91,14 +92,13 @@ def _counts(window: Window, counted: Floats, first_cell: int = 0, names: Sequenc
     return Counts(buckets + window.buckets.start, used - buckets * len(counted) + first_cell, sums, tuple(names))
 
 
-def _unmatched(ask: ReadRequest, counts: SelectorCounts) -> Mapping[str, float]:
-    known = set(map(class_name, {*ask.known_versions, ask.baseline.version}))
-    histogram = isinstance(ask.model.predictions, HistogramSource)
+def _unmatched(request: ReadRequest, counts: SelectorCounts) -> Mapping[str, float]:
+    histogram = isinstance(request.sources.predictions, HistogramSource)
     totals = {
         version or NO_VERSION: sum(
             sum(class_counts.counted) for name, class_counts in classes.items() if name == "inf" or not histogram
         )
         for version, classes in counts.versions.items()
-        if class_name(version) not in known
+        if request.is_unmatched(version)
     }
     return {version: total for version, total in totals.items() if total}

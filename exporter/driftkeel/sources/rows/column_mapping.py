@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from driftkeel.config.model import Model
+from driftkeel.config.data import DataSources
 from driftkeel.config.rows import Columns, RowSource
 from driftkeel.errors import DataError
 from driftkeel.sources.rows.labeled_predictions import Labels, Rows
@@ -78,19 +78,19 @@ class ColumnNames:
 class ColumnMapping:
     """A model's sources. Once they are refreshed with `fields`, it finds the rows in them."""
 
-    def __init__(self, model: Model, task: str, kind: LossKind | None, tables: OpenTables) -> None:
-        self.model, self._tables = model, tables
-        self._logged = model.predictions if isinstance(model.predictions, RowSource) else None
-        self._outcomes = model.outcomes if model.outcomes and model.outcomes.has_place else None
-        logged = model.columns.under(self._logged.columns if self._logged else None)
-        labeled = (model.columns if self._outcomes else logged).under(
-            model.outcomes.columns if model.outcomes else None
+    def __init__(self, sources: DataSources, task: str, kind: LossKind | None, tables: OpenTables) -> None:
+        self.sources, self._tables = sources, tables
+        self._logged = sources.predictions if isinstance(sources.predictions, RowSource) else None
+        self._outcomes = sources.outcomes if sources.outcomes and sources.outcomes.has_place else None
+        logged = sources.columns.under(self._logged.columns if self._logged else None)
+        labeled = (sources.columns if self._outcomes else logged).under(
+            sources.outcomes.columns if sources.outcomes else None
         )
         usual = usual_kind(task, logged)
-        self._of_output = ColumnNames(logged, model.timezone, usual, _dated_by_file(self._logged))
+        self._of_output = ColumnNames(logged, sources.timezone, usual, _dated_by_file(self._logged))
         self._of_graded = self._of_output if kind in (None, usual) else replace(self._of_output, kind=kind or usual)
-        own = ColumnNames(labeled, model.timezone, kind or usual, _dated_by_file(self._outcomes or self._logged))
-        self._of_labels = own if model.outcomes else self._of_graded
+        own = ColumnNames(labeled, sources.timezone, kind or usual, _dated_by_file(self._outcomes or self._logged))
+        self._of_labels = own if sources.outcomes else self._of_graded
 
     @property
     def logged_time(self) -> Field:
@@ -121,8 +121,8 @@ class ColumnMapping:
         return Rows(table, naming.required(table, "time"), model=naming.optional(table, "model"))
 
     def has_labels(self) -> bool:
-        if self.model.outcomes or self._logged is None:
-            return self.model.outcomes is not None
+        if self.sources.outcomes or self._logged is None:
+            return self.sources.outcomes is not None
         return bool(self._of_labels.present(self._tables.of(self._logged), "label"))
 
     def names_labels(self) -> bool:
@@ -165,9 +165,9 @@ class ColumnMapping:
         return replace(rows, model=naming.optional(table, "model"), version=version)
 
     def _labels(self, table: SourceTable) -> Labels:
-        naming, delay = self._of_labels, self.model.delay
+        naming, delay = self._of_labels, self.sources.delay
         label, time = naming.required(table, "label"), naming.optional(table, "label_time")
-        absent = absent_label(self.model, label.role)
+        absent = absent_label(self.sources, label.role)
         horizon = delay if absent is not None and time and delay else None
         return Labels(naming.kind, table, label, time, absent=absent, horizon=horizon)
 
@@ -178,8 +178,8 @@ def usual_kind(task: str, columns: Columns) -> LossKind:
     return LossKind.PROBABILITIES if columns.probabilities else LossKind.CLASSES
 
 
-def absent_label(model: Model, role: Role) -> float | str | None:
-    text = model.outcomes.absent if model.outcomes else None
+def absent_label(sources: DataSources, role: Role) -> float | str | None:
+    text = sources.outcomes.absent if sources.outcomes else None
     if text is None or role is Role.TEXT:
         return text
     with suppress(ValueError):

@@ -3,40 +3,33 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from driftkeel.config.model import Model
+from driftkeel.config.data import DataSources
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.sources.request import ReadRequest
 from driftkeel.sources.rows.incremental_summary import IncrementalSummary
 from driftkeel.sources.rows.label_freshness import LabelFreshness
 from driftkeel.sources.rows.labeled_predictions import Labels
-from driftkeel.sources.rows.read_plan import ReadPlan, WindowRead, batches
+from driftkeel.sources.rows.read_plan import ReadPlan, WindowRead
+from driftkeel.sources.rows.shared_passes import SharedPasses, Summarizer
 from driftkeel.sources.rows.summary_queries import SummaryQueries
 from driftkeel.sources.rows.tallies import Tallies
 from driftkeel.sources.rows.to_summary import outcome_summary, prediction_summary
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.readings import Failure, PredictionSummary, Reading
-from driftkeel.summaries.window import Window
+from driftkeel.summaries.readings import Failure, Reading
 from driftkeel.tables.fields import Field, Slice
 from driftkeel.tables.open_tables import OpenTables
 
 T = TypeVar("T")
 
 
-def group_key(model: Model) -> Hashable:
+def group_key(sources: DataSources) -> Hashable:
     """Equal for models that read the same sources."""
-    return tuple(source.place for source in (model.predictions, model.outcomes) if isinstance(source, RowSource))
-
-
-class Summarizer(Protocol):
-    queries: SummaryQueries
-
-    def read(self, window: Window, now: float) -> Sequence[Tallies]: ...
+    return tuple(source.place for source in (sources.predictions, sources.outcomes) if isinstance(source, RowSource))
 
 
 class LabelTimes(Protocol):
@@ -46,35 +39,34 @@ class LabelTimes(Protocol):
 class RowReader:
     def __init__(self, folder: Path) -> None:
         self._tables = OpenTables(folder)
-        self._scans: dict[Hashable, Summarizer] = {}
+        self._passes = SharedPasses(self._new_summarizer)
         self._feeds: dict[Hashable, LabelTimes] = {}
         # What each feed said in this cycle.
         self._times: dict[Hashable, Floats | Failure] = {}
 
-    def read(self, asks: Sequence[ReadRequest]) -> list[Reading]:
-        plans = [ReadPlan(ask, self._tables) for ask in asks]
-        failures = self._refresh(plans)
-        scans, self._scans, self._times = self._scans, {}, {}
-        reported: set[str] = set()
-        for key, reads, queries in batches([read for plan in plans for read in plan.reads(failures)]):
-            scan = scans.get(key) or self._new_scan(queries(), reads[0])
+    def read(self, requests: Sequence[ReadRequest]) -> list[Reading]:
+        plans = [ReadPlan(request, self._tables) for request in requests]
+        failures, self._times = self._refresh(plans), {}
+        for shared in self._passes.assign([read for plan in plans for read in plan.reads(failures)]):
+            queries = shared.summarizer.queries
             try:
-                tallies = scan.read(_common_window(reads), reads[0].plan.ask.now)
+                results = shared.run()
             except DataError as error:
-                for read in reads:
-                    read.fail(_failure(scan.queries, error))
+                self._passes.discard(shared)
+                for read, _ in shared.reads:
+                    read.fail(_failure(queries, error))
                 continue
-            self._scans[key] = scan
-            for read, own in zip(reads, tallies, strict=True):
-                self._summarise(read, scan.queries, own, reported)
+            for read, tallies in results:
+                self._summarise(read, queries, tallies)
         self._feeds = {key: self._feeds[key] for key in self._times}
-        return [_reading(plan) for plan in plans]
+        return [plan.reading for plan in plans]
 
     def close(self) -> None:
-        self._scans, self._feeds = {}, {}
+        self._passes.assign([])
+        self._feeds = {}
         self._tables.close()
 
-    def _new_scan(self, queries: SummaryQueries, read: WindowRead) -> Summarizer:
+    def _new_summarizer(self, queries: SummaryQueries, read: WindowRead) -> Summarizer:
         return IncrementalSummary(queries)
 
     def _new_feed(self, labels: Labels, width: float) -> LabelTimes:
@@ -88,7 +80,7 @@ class RowReader:
         for plan in plans:
             for source, fields, time, start in plan.needs():
                 place = source.place
-                sources[place] = source, plan.ask.now
+                sources[place] = source, plan.request.now
                 wanted[place] |= dict.fromkeys(fields)
                 reach[place][time] = min(start, reach[place].get(time, math.inf))
         failures = {}
@@ -101,18 +93,15 @@ class RowReader:
                 failures[place] = Failure(str(error))
         return failures
 
-    def _summarise(self, read: WindowRead, queries: SummaryQueries, tallies: Tallies, reported: set[str]) -> None:
-        plan, ask, labels = read.plan, read.plan.ask, queries.rows.labels
-        if queries.counts_output:
-            first = queries.rows.version is not None and ask.name not in reported
-            plan.predictions = _attempt(partial(prediction_summary, ask, queries, tallies, read.window, first))
-            reported.update([ask.name] * first)
-        if labels:
-            times = self._label_times(labels, queries.width, ask.now) if labels.time else None
-            if isinstance(times, Failure):
-                plan.outcomes = times
-            else:
-                plan.outcomes = _attempt(partial(outcome_summary, ask, queries, tallies, read.window, times))
+    def _summarise(self, read: WindowRead, queries: SummaryQueries, tallies: Tallies) -> None:
+        reading, labels = read.plan.reading, queries.rows.labels
+        if read.counted:
+            reading[read.counted] = _attempt(partial(prediction_summary, read, tallies))
+        if read.labeled and labels:
+            times = self._label_times(labels, queries.width, read.plan.request.now) if labels.time else None
+            reading[read.labeled] = (
+                times if isinstance(times, Failure) else _attempt(partial(outcome_summary, read, tallies, times))
+            )
 
     def _label_times(self, labels: Labels, width: float, now: float) -> Floats | Failure:
         key = labels, width
@@ -132,21 +121,6 @@ def _attempt(read: Callable[[], T]) -> T | Failure:
         return Failure(str(error))
 
 
-def _common_window(reads: Sequence[WindowRead]) -> Window:
-    start, window = min(read.window.start for read in reads), reads[0].window
-    return replace(window, start=math.floor(start / window.width) * window.width)
-
-
 def _failure(queries: SummaryQueries, error: DataError) -> Failure:
     tables = [queries.rows.table, *([queries.rows.labels.table] if queries.rows.labels else [])]
     return Failure(f"{' joined with '.join(dict.fromkeys(table.place for table in tables))}: {error}")
-
-
-def _reading(plan: ReadPlan) -> Reading:
-    predictions, outcomes = plan.predictions, plan.outcomes
-    if isinstance(predictions, PredictionSummary):
-        predictions = replace(predictions, notes=tuple(dict.fromkeys((*predictions.notes, *plan.notes))))
-    if outcomes and not isinstance(outcomes, Failure) and outcomes.notes:
-        said = predictions.notes if isinstance(predictions, PredictionSummary) else ()
-        outcomes = replace(outcomes, notes=tuple(note for note in dict.fromkeys(outcomes.notes) if note not in said))
-    return Reading(predictions, outcomes)

@@ -14,10 +14,12 @@ from driftkeel.sources.rows.distinct_ids import repeated_shares, repeats
 from driftkeel.sources.rows.label_freshness import label_times, last_in_each_bucket
 from driftkeel.sources.rows.labeled_predictions import Labels
 from driftkeel.sources.rows.read_plan import ReadPlan, WindowRead
-from driftkeel.sources.rows.reader import LabelTimes, RowReader, Summarizer
+from driftkeel.sources.rows.reader import LabelTimes, RowReader
+from driftkeel.sources.rows.shared_passes import Summarizer
 from driftkeel.sources.rows.summary_queries import SummaryQueries
 from driftkeel.sources.rows.tallies import Tallies
 from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.readings import Failure
 from driftkeel.summaries.window import Window
 from driftkeel.tables.fields import Slice
@@ -48,16 +50,16 @@ class _ReplayReader(RowReader):
         super().__init__(folder)
         self._steps = steps
         self._failures: dict[Hashable, Failure] = {}
-        self._asked: set[tuple[str, str]] = set()
+        self._asked: set[tuple[str, Cells]] = set()
 
     def _refresh(self, plans: Sequence[ReadPlan]) -> dict[Hashable, Failure]:
-        asked = {(plan.ask.name, plan.ask.baseline.identity) for plan in plans}
+        asked = {(plan.request.model, plan.request.cells) for plan in plans}
         if not asked <= self._asked:
             self._asked, self._failures = asked, super()._refresh(plans)
         return self._failures
 
-    def _new_scan(self, queries: SummaryQueries, read: WindowRead) -> Summarizer:
-        return _ReplayedSummary(queries, self._steps, read.delay)
+    def _new_summarizer(self, queries: SummaryQueries, read: WindowRead) -> Summarizer:
+        return _ReplayedSummary(queries, self._steps, read.lookback.delay)
 
     def _new_feed(self, labels: Labels, width: float) -> LabelTimes:
         return _ReplayedLabelTimes(labels, width, self._steps)
@@ -97,7 +99,11 @@ class _ReplayedSummary:
         keys = entry = {"entry": steps.reaching("t", self._delay)}
         if queries.rows.labels and queries.rows.labels.change_with_time:
             keys = entry | {"known": steps.reaching("known_from"), "superseded": steps.reaching("known_until")}
-        stepped = {replace(usual, keys={**usual.keys, **keys}): usual for usual in queries.decoders}
+        # When a label was known is a column of the graded rows only.
+        stepped = {
+            replace(usual, keys={**usual.keys, **keys}, is_graded=usual.is_graded or keys is not entry): usual
+            for usual in queries.decoders
+        }
         self._cells = [
             (stepped[one], _by_bucket(cells)) for one, cells in tabulate(queries.rows, list(stepped), slices, None)
         ]

@@ -1,4 +1,4 @@
-"""The tabulations that some models' summaries need, and the tallies that their cells become."""
+"""The tabulations that some models' summaries need, and the tallies that their groups become."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,13 +8,12 @@ from zlib import crc32
 
 import numpy as np
 
-from driftkeel.baselines.baseline import Baseline
 from driftkeel.sources.rows.aggregation import GroupedRows, Tabulation, bucket_of, places_of
 from driftkeel.sources.rows.labeled_predictions import Rows
 from driftkeel.sources.rows.loss_sql import Fault
 from driftkeel.sources.rows.tallies import FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Part, Tallies
 from driftkeel.summaries.arrays import Array
-from driftkeel.summaries.distribution import Distribution
+from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.names import MISSING, OTHER
 from driftkeel.summaries.outcomes import LossKind
@@ -33,7 +32,7 @@ class ModelVersion(NamedTuple):
 
     m: int
     name: str | None
-    baseline: Baseline
+    cells: Cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,7 @@ class SummaryQueries:
     def decoders(self) -> dict[Tabulation, _Decoder]:
         decoders: dict[Tabulation, _Decoder] = {self.main: self._whole}
         for index, (name, column) in enumerate(self.segments.items()):
-            known = (value for version in self.versions for value in version.baseline.segments[name])
+            known = (value for version in self.versions for value in version.cells.segments[name])
             split = self._of_output({"segment": _among(f"s{index}", known)}, {f"s{index}": column})
             decoders[split] = partial(self._segment, name)
         for index, (name, column) in enumerate(self.features.items()):
@@ -62,23 +61,23 @@ class SummaryQueries:
         return decoders
 
     def count(self, results: Iterable[tuple[Tabulation, GroupedRows]], tallies: Sequence[Tallies]) -> None:
-        """Add cells to what each version has."""
-        for tabulation, cells in results:
-            for index, version, of_model, own in self.split(cells):
-                classes = version.baseline.output.counts.names
+        """Add groups to what each version has."""
+        for tabulation, groups in results:
+            for index, version, of_model, own in self.split(groups):
+                classes = version.cells.output.names
                 spelled = own.spelled_as("guess", classes).spelled_as("label", classes)
                 for part, tally in self.decoders[tabulation](version, spelled):
                     tallies[index].add(part, tally)
                 if tabulation is self.main:
                     tallies[index].newest = max(tallies[index].newest, own["newest"].max(initial=-np.inf))
                     if version.name is not None and self.counts_output:
-                        tallies[index].add((VERSIONS,), _named(of_model, of_model["version"], cells.names["version"]))
+                        tallies[index].add((VERSIONS,), _named(of_model, of_model["version"], groups.names["version"]))
 
-    def split(self, cells: GroupedRows) -> Iterator[tuple[int, ModelVersion, GroupedRows, GroupedRows]]:
-        """Each version with its index, its model's cells and its own."""
-        by_model = places_of(cells["m"], len(self.rows.models)) if self.rows.model else None
+    def split(self, groups: GroupedRows) -> Iterator[tuple[int, ModelVersion, GroupedRows, GroupedRows]]:
+        """Each version with its index, its model's groups and its own."""
+        by_model = places_of(groups["m"], len(self.rows.models)) if self.rows.model else None
         for index, version in enumerate(self.versions):
-            whole = cells.take(by_model[version.m]) if by_model else cells
+            whole = groups.take(by_model[version.m]) if by_model else groups
             yield index, version, whole, whole if version.name is None else whole.having("version", version.name)
 
     def by_labels(self) -> "dict[bool, SummaryQueries]":
@@ -100,18 +99,18 @@ class SummaryQueries:
         keys = self._keys | {name: name for name in names} | dict(split)
         texts = frozenset(keys) & {"version", "segment", "label", *["guess"] * bool(rows.predicted)}
         if labels and labels.kind in (LossKind.PROBABILITIES, LossKind.REGRESSION):
-            binned, edges = "loss", self._edges(lambda baseline: baseline.outcomes.grid if baseline.outcomes else None)
+            binned, edges = "loss", self._edges(lambda cells: cells.losses.grid if cells.losses else None)
         else:
-            binned, edges = "score", self._edges(lambda baseline: baseline.output.grid)
+            binned, edges = "score", self._edges(lambda cells: cells.output.grid)
         used = binned == "loss" or rows.score
         return Tabulation(keys, texts, fields, binned if used else None, edges, {name: name for name in sums})
 
     def _feature(self, name: str, alias: str, column: Field) -> Tabulation:
         texts = frozenset(self._keys) & {"version"}
         if column.role is Role.NUMBER:
-            edges = [(*own, READABLE_BELOW) for own in self._edges(lambda baseline: baseline.features[name].grid)]
+            edges = [(*own, READABLE_BELOW) for own in self._edges(lambda cells: cells.features[name].grid)]
             return Tabulation(self._keys, texts, {alias: column}, alias, edges, {"sum": alias}, is_graded=False)
-        known = {category for version in self.versions for category in version.baseline.features[name].counts.names}
+        known = {category for version in self.versions for category in version.cells.features[name].names}
         key = _among(alias, known | {MISSING}) if OTHER in known else alias
         return Tabulation(self._keys | {"category": key}, texts | {"category"}, {alias: column}, is_graded=False)
 
@@ -119,43 +118,43 @@ class SummaryQueries:
     def _keys(self) -> dict[str, str]:
         return self.version_keys | {"bucket": bucket_of("t", self.width)}
 
-    def _edges(self, grid_of: Callable[[Baseline], Grid | None]) -> list[tuple[float, ...]]:
+    def _edges(self, grid_of: Callable[[Cells], Grid | None]) -> list[tuple[float, ...]]:
         """For each model, the edges of all its versions."""
         edges: list[set[float]] = [set() for _ in self.rows.models]
         for version in self.versions:
-            if grid := grid_of(version.baseline):
+            if grid := grid_of(version.cells):
                 edges[version.m].update(grid.edges.tolist())
         return [tuple(sorted(own)) for own in edges]
 
-    def _whole(self, version: ModelVersion, cells: GroupedRows) -> Iterator[tuple[Part, Tally]]:
-        fault = cells["fault"]
-        if "label" in cells.names:
-            known = {MISSING, *version.baseline.output.counts.names}
-            fault = np.array([name not in known for name in cells.names["label"]], int)[cells["label"]]
+    def _whole(self, version: ModelVersion, groups: GroupedRows) -> Iterator[tuple[Part, Tally]]:
+        fault = groups["fault"]
+        if "label" in groups.names:
+            known = {MISSING, *version.cells.output.names}
+            fault = np.array([name not in known for name in groups.names["label"]], int)[groups["label"]]
             fault *= Fault.STRANGE_LABEL
-        yield (ROWS,), Counts.of(cells["bucket"], 2 * fault + cells.columns.get("given", 0), cells["rows"])
-        yield from self._summaries(version.baseline, cells, ())
+        yield (ROWS,), Counts.of(groups["bucket"], 2 * fault + groups.columns.get("given", 0), groups["rows"])
+        yield from self._summaries(version.cells, groups, ())
 
-    def _segment(self, name: str, version: ModelVersion, cells: GroupedRows) -> Iterator[tuple[Part, Tally]]:
-        cells = cells.spelled_as("segment", version.baseline.segments[name])
-        for category in version.baseline.segments[name]:
-            yield from self._summaries(version.baseline, cells.having("segment", category), (name, category))
+    def _segment(self, name: str, version: ModelVersion, groups: GroupedRows) -> Iterator[tuple[Part, Tally]]:
+        groups = groups.spelled_as("segment", version.cells.segments[name])
+        for category in version.cells.segments[name]:
+            yield from self._summaries(version.cells, groups.having("segment", category), (name, category))
 
-    def _summaries(self, baseline: Baseline, cells: GroupedRows, where: Part) -> Iterator[tuple[Part, Tally]]:
-        grid = baseline.outcomes.grid if self.rows.labels and baseline.outcomes else baseline.output.grid
-        on_grid = grid.cells(cells["binned"]) if grid and "binned" in cells.columns else cells["rows"]
+    def _summaries(self, cells: Cells, groups: GroupedRows, where: Part) -> Iterator[tuple[Part, Tally]]:
+        grid = cells.losses.grid if self.rows.labels and cells.losses else cells.output.grid
+        on_grid = grid.cells(groups["binned"]) if grid and "binned" in groups.columns else groups["rows"]
         if self.counts_output:
-            yield (OUTPUT, *where), self._output(cells, on_grid)
+            yield (OUTPUT, *where), self._output(groups, on_grid)
         if self.rows.labels and grid:
-            yield (LOSSES, *where), _class_losses(cells, grid) if self.rows.predicted else _losses(cells, on_grid)
+            yield (LOSSES, *where), _class_losses(groups, grid) if self.rows.predicted else _losses(groups, on_grid)
 
-    def _output(self, cells: GroupedRows, on_grid: Array) -> Counts:
+    def _output(self, groups: GroupedRows, on_grid: Array) -> Counts:
         if self.rows.score:
-            return Counts.of(cells["bucket"], on_grid, cells["rows"], _or_zero(cells["score"]))
+            return Counts.of(groups["bucket"], on_grid, groups["rows"], _or_zero(groups["score"]))
         if self.rows.predicted:
-            return _named(cells, cells["guess"], cells.names["guess"])
+            return _named(groups, groups["guess"], groups.names["guess"])
         names = (*(name for name, _ in self.rows.probabilities), MISSING)
-        return _named(cells, np.nan_to_num(cells["guess"], nan=len(names) - 1), names)
+        return _named(groups, np.nan_to_num(groups["guess"], nan=len(names) - 1), names)
 
 
 def _among(text: str, names: Iterable[str]) -> str:
@@ -175,40 +174,40 @@ def _or_zero(sums: Array) -> Array:
     return np.where(missing, 0, sums) if missing.any() else sums
 
 
-def _named(cells: GroupedRows, codes: Array, names: Sequence[str]) -> Counts:
-    return Counts.of(cells["bucket"], codes, cells["rows"], names=names)
+def _named(groups: GroupedRows, codes: Array, names: Sequence[str]) -> Counts:
+    return Counts.of(groups["bucket"], codes, groups["rows"], names=names)
 
 
-def _losses(cells: GroupedRows, on_grid: Array) -> Losses:
-    known = ~np.isnan(cells["hit"])
+def _losses(groups: GroupedRows, on_grid: Array) -> Losses:
+    known = ~np.isnan(groups["hit"])
     columns = [
-        cells["bucket"],
-        2 * on_grid + cells["hit"],
-        *map(cells.__getitem__, ("rows", "loss", "score", "squared_error")),
+        groups["bucket"],
+        2 * on_grid + groups["hit"],
+        *map(groups.__getitem__, ("rows", "loss", "score", "squared_error")),
     ]
     return Losses.of(*(columns if known.all() else [column[known] for column in columns]))
 
 
-def _class_losses(cells: GroupedRows, grid: Grid) -> Losses:
+def _class_losses(groups: GroupedRows, grid: Grid) -> Losses:
     index: dict[str, int] = {MISSING: 0}
     guess, label = (
-        np.array([index.setdefault(name, len(index)) for name in cells.names[key]], int)[cells[key]]
+        np.array([index.setdefault(name, len(index)) for name in groups.names[key]], int)[groups[key]]
         for key in ("guess", "label")
     )
-    hit, rows = guess == label, cells["rows"] * ((guess > 0) & (label > 0))
-    return Losses.of(cells["bucket"], 2 * grid.cells(1.0 - hit) + hit, rows, rows * ~hit)
+    hit, rows = guess == label, groups["rows"] * ((guess > 0) & (label > 0))
+    return Losses.of(groups["bucket"], 2 * grid.cells(1.0 - hit) + hit, rows, rows * ~hit)
 
 
-def _feature(name: str, version: ModelVersion, cells: GroupedRows) -> Iterator[tuple[Part, Tally]]:
-    expected: Distribution = version.baseline.features[name]
+def _feature(name: str, version: ModelVersion, groups: GroupedRows) -> Iterator[tuple[Part, Tally]]:
+    expected = version.cells.features[name]
     if expected.grid is None:
-        known = {MISSING, *expected.counts.names}
-        spelled = cells.spelled_as("category", known).names["category"]
+        known = {MISSING, *expected.names}
+        spelled = groups.spelled_as("category", known).names["category"]
         names = [category if category in known else _stand_in(category, known) for category in spelled]
-        yield (FEATURE, name), _named(cells, cells["category"], names)
+        yield (FEATURE, name), _named(groups, groups["category"], names)
         return
-    numbers, sums = cells["binned"], cells["sum"]
+    numbers, sums = groups["binned"], groups["sum"]
     if (unreadable := numbers > READABLE_BELOW).any():
-        yield (UNREADABLE, name), Counts.of(cells["bucket"], unreadable, cells["rows"] * unreadable)
+        yield (UNREADABLE, name), Counts.of(groups["bucket"], unreadable, groups["rows"] * unreadable)
         numbers, sums = np.where(unreadable, np.nan, numbers), np.where(unreadable, 0, sums)
-    yield (FEATURE, name), Counts.of(cells["bucket"], expected.grid.cells(numbers), cells["rows"], _or_zero(sums))
+    yield (FEATURE, name), Counts.of(groups["bucket"], expected.grid.cells(numbers), groups["rows"], _or_zero(sums))

@@ -6,16 +6,15 @@ from typing import TypeVar
 import numpy as np
 
 from driftkeel import limits
-from driftkeel.baselines.baseline import Baseline
 from driftkeel.errors import DataError
-from driftkeel.sources.request import ReadRequest
 from driftkeel.sources.rows.label_freshness import mature_until
 from driftkeel.sources.rows.labeled_predictions import Labels, Rows
 from driftkeel.sources.rows.loss_sql import Fault
-from driftkeel.sources.rows.summary_queries import SummaryQueries
+from driftkeel.sources.rows.read_plan import WindowRead
 from driftkeel.sources.rows.tallies import FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Tallies
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.names import OTHER, class_mismatch, class_name
+from driftkeel.summaries.cells import Cells
+from driftkeel.summaries.names import NO_VERSION, OTHER, class_mismatch
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
 from driftkeel.summaries.tally import Counts, Losses, Tally
@@ -31,18 +30,15 @@ LABEL_MEND = "write 1 and 0, true and false, or yes and no, or set task"
 RANGE_MEND = "divide percentages by 100, or set task to regression"
 
 
-def prediction_summary(
-    ask: ReadRequest, queries: SummaryQueries, tallies: Tallies, window: Window, reports_versions: bool
-) -> PredictionSummary:
-    rows, output = queries.rows, tallies.tally(Counts, OUTPUT)
+def prediction_summary(read: WindowRead, tallies: Tallies) -> PredictionSummary:
+    request, rows, window, output = read.plan.request, read.rows, read.window, tallies.tally(Counts, OUTPUT)
     notes = _output_notes(rows, _faults(tallies.tally(Counts, ROWS)))
     if rows.predicted and len(output.by_name()) > limits.CLASSES:
         many = f"column {rows.predicted.name} has more than {limits.CLASSES:,} classes"
         raise DataError(f"{rows.table.place}: {many}; check columns.class")
     earliest, length = rows.table.earliest(rows.time), window.end - window.start
-    known = set(map(class_name, ask.known_versions)) | {class_name(ask.baseline.version)}
-    versions = tallies.tally(Counts, VERSIONS).by_name() if reports_versions else {}
-    features = {name: _feature(ask, queries, tallies, name, notes) for name in ask.model.features}
+    versions = tallies.tally(Counts, VERSIONS).by_name() if rows.version else {}
+    features = {name: _feature(read, tallies, name, notes) for name in request.cells.features}
     return PredictionSummary(
         window,
         output,
@@ -51,28 +47,28 @@ def prediction_summary(
         newest=float(tallies.newest) if output.rows else None,
         features=features,
         segments={
-            name: _split(Counts, tallies, OUTPUT, name, ask.baseline.segments[name])
-            if name in queries.segments
-            else _lacks(rows, "segment", name, ask.baseline.segments)
-            for name in ask.model.watched_segments
+            name: _split(Counts, tallies, OUTPUT, name, values)
+            if name in read.segments
+            else _lacks(rows, "segment", name)
+            for name, values in request.cells.segments.items()
         },
-        unmatched_versions=_unless_ids({name or "(none)": n for name, n in versions.items() if name not in known}),
+        unmatched_versions=_unless_ids(
+            {name or NO_VERSION: n for name, n in versions.items() if request.is_unmatched(name)}
+        ),
         mixes_versions=rows.version is None,
+        has_labels=read.plan.mapping.has_labels(),
         notes=tuple(notes),
     )
 
 
-def outcome_summary(
-    ask: ReadRequest, queries: SummaryQueries, tallies: Tallies, window: Window, times: Floats | None
-) -> OutcomeSummary:
-    rows, labels, everything = queries.rows, queries.rows.labels, tallies.tally(Counts, ROWS)
+def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) -> OutcomeSummary:
+    """`times` are those at which labels were written, where they have any."""
+    request, labels, window, everything = read.plan.request, read.rows.labels, read.window, tallies.tally(Counts, ROWS)
     assert labels is not None
-    notes = _output_notes(rows, _faults(everything)) + _label_notes(
-        labels, everything, ask.baseline.output.counts.names
-    )
+    notes = _output_notes(read.rows, _faults(everything)) + _label_notes(labels, everything, request.cells.output.names)
     until = None
     if labels.absent is not None:
-        until = mature_until(window, ask.model.delay, times, everything, usual_label_rate(ask.baseline, labels))
+        until = mature_until(window, read.lookback.delay, times, everything, _usual_label_rate(request.cells, labels))
     mature = window.buckets if until is None else Window(window.start, until, window.width).buckets
     losses, written = tallies.tally(Losses, LOSSES).within(mature), labels.table.modified if labels.id else None
     if times is not None:
@@ -82,25 +78,24 @@ def outcome_summary(
         losses,
         predictions=everything.within(mature).rows,
         distinct_ids=_distinct(losses.rows, tallies.repeated_labels),
-        newest_label=None if written is None else min(written, ask.now),
+        newest_label=None if written is None else min(written, request.now),
         mature_until=until,
         segments={
             name: {
                 category: part.within(mature)
-                for category, part in _split(Losses, tallies, LOSSES, name, ask.baseline.segments[name]).items()
+                for category, part in _split(Losses, tallies, LOSSES, name, request.cells.segments[name]).items()
             }
-            for name in queries.segments
+            for name in read.segments
         },
         notes=tuple(notes),
     )
 
 
-def usual_label_rate(baseline: Baseline, labels: Labels) -> float:
-    """The share of predictions for which the feed should write a label, where the baseline tells."""
-    if baseline.outcomes is None or labels.kind is not LossKind.BINARY:
+def _usual_label_rate(cells: Cells, labels: Labels) -> float:
+    """The share of predictions for which the feed should write a label, where that is known."""
+    if cells.losses is None or labels.kind is not LossKind.BINARY:
         return 0.05
-    losses = baseline.outcomes.losses
-    return losses.where(losses.hits != bool(labels.absent)).rows / losses.rows
+    return 1 - cells.losses.hit_rate if labels.absent else cells.losses.hit_rate
 
 
 def _split(kind: type[T], tallies: Tallies, of: str, name: str, categories: Collection[str]) -> dict[str, T]:
@@ -147,21 +142,17 @@ def _label_notes(labels: Labels, rows: Counts, classes: Sequence[str]) -> list[s
     return notes + labels.table.check(labels.time, blanks=True)
 
 
-def _lacks(rows: Rows, what: str, name: str, in_baseline: Collection[str]) -> Failure:
-    if name not in in_baseline:
-        return Failure(f"the baseline has no {what} {name}; make it from rows that have this column")
+def _lacks(rows: Rows, what: str, name: str) -> Failure:
     return Failure(f"{rows.table.place} has no column {name}; log it, or remove it from {what}s")
 
 
-def _feature(
-    ask: ReadRequest, queries: SummaryQueries, tallies: Tallies, name: str, notes: list[str]
-) -> Counts | Failure:
-    if name not in queries.features:
-        return _lacks(queries.rows, "feature", name, ask.baseline.features)
+def _feature(read: WindowRead, tallies: Tallies, name: str, notes: list[str]) -> Counts | Failure:
+    if name not in read.features:
+        return _lacks(read.rows, "feature", name)
     counts, unreadable = tallies.tally(Counts, FEATURE, name), tallies.tally(Counts, UNREADABLE, name).rows
     fault, mend = f"have no readable number in column {name}", f"declare it categorical, or {NUMBER_MEND}"
     try:
-        notes += tolerate(queries.rows.table.place, unreadable, counts.rows, fault, mend, "count as missing")
+        notes += tolerate(read.rows.table.place, unreadable, counts.rows, fault, mend, "count as missing")
     except DataError as error:
         return Failure(str(error))
     return counts

@@ -1,1 +1,1 @@
-"""OpenTables and queries in SQL databases."""
+"""Tables and queries in SQL databases."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from driftkeel.config.loading import load_config
 from driftkeel.evaluate.evaluator import Evaluator
 from driftkeel.metrics.exposition import render
-from driftkeel.metrics.verdicts import verdict_samples
+from driftkeel.verdict.metrics import verdict_samples
 from tests.benchmarks.speed.server import prometheus_cpu
 
 

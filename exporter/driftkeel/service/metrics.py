@@ -1,6 +1,11 @@
 """The metrics of the running exporter: its own health, and its retrain requests."""
 
-from driftkeel.metrics.metric import Metric, per_model
+from collections.abc import Iterator, Sequence
+
+from driftkeel.baselines.history import BaselineHistory
+from driftkeel.metrics.metric import Metric, Sample, per_model
+from driftkeel.store.request import Hold, Request, Retrains, Stage
+from driftkeel.verdict.verdict import Verdict
 
 BUILD = Metric("driftkeel_build_info", "Always 1.", ("release",))
 MODELS = Metric("driftkeel_models", "Models that this process monitors.")
@@ -36,3 +41,37 @@ BASELINE_READABLE = Metric(
     "driftkeel_baseline_readable", "0 while a baseline cannot be read, and the last good one stands in.", ("model",)
 )
 BASELINE_CHANGED = per_model("driftkeel_baseline_changed_timestamp_seconds", "When this baseline replaced another.")
+
+
+def retrain_samples(model: str, verdicts: Sequence[Verdict], retrains: Retrains, paused: bool) -> Iterator[Sample]:
+    # From 0, so that increase() sees a model's first request.
+    for state in Stage:
+        yield RETRAINS, {"model": model, "state": state}, retrains.totals.get(state, 0)
+    last_sent = retrains.last_sent
+    for verdict in verdicts:
+        identity = {"model": model, "version": verdict.version}
+        request = retrains.latest(verdict.baseline_id)
+        yield RETRAIN_PAUSED, identity, paused
+        yield RETRAIN_STOPPED, identity, request is not None and request.hold is Hold.LOOP
+        if last_sent is not None:
+            yield RETRAIN_SENT, identity, last_sent
+        # After a rollback, the baseline's earlier promotion says nothing about it now.
+        if request and request.state is not Stage.PROMOTED:
+            yield from _request_samples(request, identity)
+
+
+def history_samples(model: str, history: BaselineHistory, readable: bool) -> Iterator[Sample]:
+    yield BASELINE_CHANGES, {"model": model}, history.changes
+    yield BASELINE_READABLE, {"model": model}, readable
+    changed = {kept.stamp.label: kept.changed_at for kept in history.in_force if kept.changed_at is not None}
+    for version, moment in changed.items():
+        yield BASELINE_CHANGED, {"model": model, "version": version}, moment
+
+
+def _request_samples(request: Request, identity: dict[str, str]) -> Iterator[Sample]:
+    for state in Stage:
+        if state is not Stage.PROMOTED:
+            yield RETRAIN_STATE, identity | {"state": state}, state is request.state
+    yield RETRAIN_FAILURES, identity, request.failures if request.state is Stage.SENDING else 0
+    if request.hold:
+        yield RETRAIN_HELD, identity | {"reason": request.hold}, 1

@@ -1,0 +1,89 @@
+"""What a signal's folder gives to the rest of driftkeel."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.insight.insight import Insight
+from driftkeel.metrics.metric import Entry
+from driftkeel.signals.signal import Reason, Signal, State
+from driftkeel.summaries.readings import Lookback, Reading
+
+if TYPE_CHECKING:
+    from driftkeel.config.model import Model
+
+S = TypeVar("S", bound=Signal)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that one version of a model is judged on."""
+
+    baseline: Baseline
+    reading: Reading
+    now: float
+
+
+class Display(NamedTuple):
+    """How tables, charts and JSON show a signal."""
+
+    # The attribute that holds its leading figure.
+    figure: str
+    chart_title: str
+    # Above its state, its figure and its samples.
+    headings: tuple[str, str, str]
+    from_zero: bool = True
+
+
+class Detector(ABC, Generic[S]):
+    """One signal's settings for one model, as a frozen dataclass. It does no I/O, and reads no clock."""
+
+    name: ClassVar[str]
+    alert: ClassVar[str]
+    # Whether its drift asks for a retrain.
+    retrains: ClassVar[bool]
+    display: ClassVar[Display]
+
+    @classmethod
+    @abstractmethod
+    def of(cls, model: "Model") -> Self: ...
+
+    @property
+    @abstractmethod
+    def windows(self) -> Mapping[str, Lookback]:
+        """What to read, by the name that it has in the reading. Signals may share a name, and then a window."""
+
+    @abstractmethod
+    def judge(self, evidence: Evidence) -> S | None:
+        """None where the model has no such signal."""
+
+    @abstractmethod
+    def failed(self, reason: Reason, detail: str) -> S | None:
+        """The signal of a model that could not be evaluated at all."""
+
+    @abstractmethod
+    def moved_on(self, signal: S, reading: Reading) -> S | None:
+        """The signal for a reading in which only the time is new. None if the time itself may change it."""
+
+    def notes(self, evidence: Evidence) -> Iterator[str]:
+        """What the user should know about the data, although it could be judged."""
+        yield from ()
+
+    @staticmethod
+    @abstractmethod
+    def sentences(signal: S, insight: Insight, now: float, /) -> Iterator[str]: ...
+
+    @staticmethod
+    @abstractmethod
+    def entries(signal: S, /) -> Iterator[Entry]:
+        """Its own metrics. The state, reason, samples, onset and window are published for every signal."""
+
+
+def excused_while_new(signal: S, evidence: Evidence, patience: float) -> S:
+    """Too little data is to be expected for so long after a baseline has taken effect."""
+    since = evidence.baseline.effective_from
+    if signal.state is not State.INSUFFICIENT or since is None or evidence.now - since >= patience:
+        return signal
+    return replace(signal, reason=Reason.WARMING_UP, detail=f"warming up on a new baseline ({signal.detail})")

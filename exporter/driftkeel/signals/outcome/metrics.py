@@ -1,0 +1,36 @@
+"""The outcome signal as metrics."""
+
+from collections.abc import Iterator
+
+from driftkeel.metrics.metric import Entry, per_model
+from driftkeel.signals.outcome.signal import OutcomeSignal
+from driftkeel.signals.signal import State
+from driftkeel.summaries.outcomes import LossKind
+
+LOGLOSS_RATIO = per_model("outcome_logloss_ratio", "The window's mean log loss over the baseline's.")
+OUTCOME_THRESHOLD = per_model("driftkeel_outcome_threshold", "The loss ratio from which the model drifts.")
+ERROR_RATE_RATIO = per_model("driftkeel_outcome_error_rate_ratio", "The window's error rate over the baseline's.")
+ABSOLUTE_ERROR_RATIO = per_model(
+    "driftkeel_outcome_absolute_error_ratio", "The window's mean absolute error over the baseline's."
+)
+RATIO_LOWER = per_model("driftkeel_outcome_ratio_lower", "Lower end of the loss ratio's 95% interval.")
+RATIO_UPPER = per_model("driftkeel_outcome_ratio_upper", "Upper end of the loss ratio's 95% interval.")
+RATIO_SINCE_ONSET = per_model("driftkeel_outcome_ratio_since_onset", "The loss ratio since the change began.")
+EVIDENCE = per_model("driftkeel_outcome_evidence_ratio", "The sequential test's statistic over its limit.")
+LABEL_COVERAGE = per_model("driftkeel_label_coverage_ratio", "Share of the mature predictions that have a label.")
+LAST_LABEL = per_model("driftkeel_last_label_timestamp_seconds", "The newest label in the feed.")
+FEED_STALLED = per_model("driftkeel_label_feed_stalled", "1 while the newest label is unusually old.")
+_RATIOS = {LossKind.CLASSES: ERROR_RATE_RATIO, LossKind.REGRESSION: ABSOLUTE_ERROR_RATIO}
+
+
+def outcome_entries(outcome: OutcomeSignal) -> Iterator[Entry]:
+    yield _RATIOS.get(outcome.kind or LossKind.BINARY, LOGLOSS_RATIO), outcome.ratio
+    yield OUTCOME_THRESHOLD, outcome.threshold
+    if outcome.interval:
+        yield RATIO_LOWER, outcome.interval[0]
+        yield RATIO_UPPER, outcome.interval[1]
+    yield RATIO_SINCE_ONSET, outcome.ratio_since_onset
+    yield EVIDENCE, outcome.evidence
+    yield LABEL_COVERAGE, outcome.label_coverage
+    yield LAST_LABEL, outcome.newest_label
+    yield FEED_STALLED, None if outcome.state is State.ERROR else outcome.feed_stalled

@@ -1,0 +1,75 @@
+"""The PSI signal's settings, the window that it reads, and the checks before it is judged."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from driftkeel.signals.detector import Detector, Display, Evidence, excused_while_new
+from driftkeel.signals.psi.judge import PsiSettings, judge_predictions
+from driftkeel.signals.psi.metrics import psi_entries
+from driftkeel.signals.psi.sentences import psi_sentences
+from driftkeel.signals.psi.signal import PsiSignal
+from driftkeel.signals.signal import Reason, State
+from driftkeel.stats.comparison import Comparison
+from driftkeel.summaries.readings import PREDICTIONS, Failure, Lookback, PredictionSummary, Reading, SourceRole
+
+if TYPE_CHECKING:
+    from driftkeel.config.model import Model
+
+_COARSE_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class PsiDetector(PsiSettings, Detector[PsiSignal]):
+    name = "psi"
+    alert = "ModelDataDrift"
+    retrains = True
+    display = Display("score", "PSI", ("predictions", "PSI", "rows"))
+    sentences = staticmethod(psi_sentences)
+    entries = staticmethod(psi_entries)
+
+    @classmethod
+    def of(cls, model: "Model") -> Self:
+        return cls(model.thresholds.psi, model.thresholds.psi_watch, model.epsilon, model.window)
+
+    @property
+    def windows(self) -> dict[str, Lookback]:
+        return {PREDICTIONS: Lookback(SourceRole.PREDICTIONS, self.window)}
+
+    def judge(self, evidence: Evidence) -> PsiSignal:
+        summary = evidence.reading.predictions or Failure("the model has no predictions")
+        if isinstance(summary, Failure):
+            return self.failed(Reason.READ_FAILED, summary.message)
+        reference = evidence.baseline.reference_for(summary.output)
+        if summary.output.cells.size and bool(summary.output.names) != (reference.grid is None):
+            has, needs = ("scores", "classes") if reference.grid else ("classes", "scores")
+            detail = f"the predictions are {needs}, but the baseline holds only {has}; give it {needs} too"
+            return self.failed(Reason.BAD_BASELINE, detail)
+        comparison = Comparison.of(reference, summary.output, summary.histogram_bounds)
+        return excused_while_new(judge_predictions(comparison, summary, self), evidence, self.window)
+
+    def failed(self, reason: Reason, detail: str) -> PsiSignal:
+        return PsiSignal(state=State.ERROR, threshold=self.threshold, reason=reason, detail=detail)
+
+    def moved_on(self, signal: PsiSignal, reading: Reading) -> PsiSignal | None:
+        summary = reading.predictions
+        if not signal.known or not isinstance(summary, PredictionSummary):
+            return None
+        return replace(signal, window=summary.window, coverage=summary.coverage)
+
+    def notes(self, evidence: Evidence) -> Iterator[str]:
+        summary, scores = evidence.reading.predictions, evidence.baseline.scores
+        if not (isinstance(summary, PredictionSummary) and summary.histogram_bounds and scores and scores.grid):
+            return
+        counts = scores.counts
+        buckets = np.searchsorted(summary.histogram_bounds, counts.value_sums / counts.counts)
+        fullest = np.bincount(buckets, counts.counts * (counts.cells > 0)).max() / counts.rows
+        # A value that many predictions share fills its bucket wherever the bounds are.
+        at_best = np.bincount(scores.grid.bin_of_cell[counts.cells], counts.counts).max() / counts.rows
+        if fullest > max(_COARSE_SHARE, at_best + 0.1):
+            yield (
+                f"the histogram's buckets are too coarse to see drift: one holds {fullest:.0%} of the baseline's "
+                "scores; `driftkeel baseline` prints good ones"
+            )

@@ -1,0 +1,11 @@
+"""Every signal, in the order in which they are shown."""
+
+from typing import Any
+
+from driftkeel.signals.detector import Detector
+from driftkeel.signals.outcome.detector import OutcomeDetector
+from driftkeel.signals.psi.detector import PsiDetector
+
+_ALL: list[type[Detector[Any]]] = [PsiDetector, OutcomeDetector]
+
+DETECTORS = {detector.name: detector for detector in _ALL}

@@ -1,0 +1,73 @@
+"""A verdict as metrics. A value that is unknown gets no series."""
+
+import math
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+
+from driftkeel import limits
+from driftkeel.config.model import Model
+from driftkeel.insight.metrics import insight_entries
+from driftkeel.metrics.metric import PER_MODEL, Entry, Sample, per_model
+from driftkeel.signals.input.metrics import input_entries
+from driftkeel.signals.registry import DETECTORS
+from driftkeel.signals.signal import Signal, State
+from driftkeel.verdict.verdict import Verdict
+
+INFO = per_model(
+    "driftkeel_model_info",
+    "Always 1. Also carries the model's own labels, for routing. retrain is alertmanager, direct or off.",
+    "baseline",
+    "task",
+    "retrain",
+)
+STATE = per_model("driftkeel_signal_state", "1 on the signal's current state, 0 on the others.", "signal", "state")
+REASON = per_model("driftkeel_signal_reason", "1 while a signal is insufficient or in error.", "signal", "reason")
+SAMPLES = per_model("driftkeel_samples", "Predictions or labels behind the signal.", "signal")
+EFFECTIVE_SAMPLES = per_model("driftkeel_effective_samples", "The sample size, where ids repeat.", "signal")
+ONSET = per_model("driftkeel_drift_onset_timestamp_seconds", "When the change began, while drifting.", "signal")
+WINDOW_START = per_model("driftkeel_window_start_timestamp_seconds", "Start of the signal's window.", "signal")
+WINDOW_END = per_model("driftkeel_window_end_timestamp_seconds", "End of the signal's window.", "signal")
+EFFECTIVE_FROM = per_model("driftkeel_baseline_effective_timestamp_seconds", "When the baseline took effect.")
+NOTES = per_model("driftkeel_notes", "Warnings about the model's data. The status page and check show them.")
+
+DISCARDED = per_model("driftkeel_discarded_predictions", "Counter increases left out because they have no date.")
+UNMATCHED = per_model("driftkeel_unmatched_predictions", "Predictions in the window from a version with no baseline.")
+
+
+def verdict_samples(
+    verdict: Verdict, model: Model, extra_info_labels: Mapping[str, str] = MappingProxyType({})
+) -> Iterator[Sample]:
+    identity = {"model": verdict.model, "version": verdict.version}
+    retrain = model.retrain.trigger if model.retrain else "off"
+    facts = {"baseline": verdict.baseline_id, "task": verdict.task, "retrain": retrain}
+    yield INFO, {**identity, **facts, **model.labels, **extra_info_labels}, 1
+    for metric, value, *labels in _entries(verdict):
+        if value is not None and math.isfinite(value):
+            own = dict(zip(metric.labels[len(PER_MODEL) :], labels, strict=True)) if labels else None
+            yield metric, identity | own if own else identity, value
+    for version, rows in sorted(verdict.unmatched_versions.items(), key=lambda item: -item[1])[: limits.SERIES]:
+        yield UNMATCHED, identity | {"version": version}, rows
+
+
+def _entries(verdict: Verdict) -> Iterator[Entry]:
+    for name, signal in verdict.signals.items():
+        yield from DETECTORS[name].entries(signal)
+        yield from _common_entries(name, signal)
+    yield from insight_entries(verdict.insight)
+    yield from input_entries(verdict.broken_input)
+    yield EFFECTIVE_FROM, verdict.effective_from
+    yield DISCARDED, verdict.discarded or None
+    yield NOTES, len(verdict.notes)
+
+
+def _common_entries(name: str, signal: Signal) -> Iterator[Entry]:
+    for state in State:
+        yield STATE, state is signal.state, name, state
+    if signal.reason:
+        yield REASON, 1, name, signal.reason
+    yield SAMPLES, signal.samples, name
+    yield EFFECTIVE_SAMPLES, signal.effective_samples, name
+    yield ONSET, signal.onset, name
+    if signal.window:
+        yield WINDOW_START, signal.window.start, name
+        yield WINDOW_END, signal.window.end, name

@@ -1,0 +1,32 @@
+"""The settings that a verdict depends on."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from driftkeel.insight.insight import InsightSettings
+from driftkeel.signals.detector import Detector
+from driftkeel.signals.registry import DETECTORS
+from driftkeel.summaries.readings import Lookback
+
+if TYPE_CHECKING:
+    from driftkeel.config.model import Model
+
+
+@dataclass(frozen=True)
+class VerdictSettings:
+    detectors: tuple[Detector[Any], ...] = field(default_factory=lambda: tuple(kind() for kind in DETECTORS.values()))
+    insight: InsightSettings = field(default_factory=InsightSettings)
+    # How long labels take to mature.
+    delay: float = 0.0
+    # False where the labels are a golden set beside counters: there is nothing in them to train on.
+    trains_on_outcomes: bool = True
+
+    @classmethod
+    def of(cls, model: "Model") -> "VerdictSettings":
+        detectors = tuple(kind.of(model) for kind in DETECTORS.values())
+        return cls(detectors, InsightSettings(model.thresholds.psi, model.epsilon), model.delay, model.logs_rows)
+
+    @property
+    def windows(self) -> dict[str, Lookback]:
+        """All that the signals need to have read."""
+        return {name: lookback for detector in self.detectors for name, lookback in detector.windows.items()}
