@@ -16,3 +16,6 @@ class FileStamp(NamedTuple):
     def of(cls, path: Path) -> "FileStamp":
         status = path.stat()
         return cls(status.st_size, status.st_ino, status.st_mtime, status.st_ctime_ns)
+
+
+Stamps = dict[Path, FileStamp]

@@ -22,7 +22,7 @@ def parse_time(value: object) -> float:
     except ValueError:
         raise DataError(f'"{text}" is not a time; try 2026-10-28T00:00:00Z') from None
     if not 1970 <= moment.year < 9999:
-        raise DataError(f'"{text}" is before 1970 or too far ahead; check its year')
+        raise DataError(f'"{text}" is not between the years 1970 and 9999')
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 

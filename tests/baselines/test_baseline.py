@@ -126,8 +126,8 @@ def test_probabilities_belong_to_classes_by_name():
         ({"scores": [0.2, 0.8], "labels": ["cat", "dog"]}, "labels must be 1 and 0"),
         ({"scores": [0.2, 0.8], "classes": [1]}, "classes has 1 values for 2 predictions"),
         ({"probabilities": np.full((4, 2), 0.5)}, "a column for each name"),
-        ({"classes": REGIONS, "labels": LABELS}, "no label is one of the predicted classes"),
-        ({"probabilities": {"p_0": 1 - SCORES, "p_1": SCORES}, "labels": LABELS}, "no label is one of"),
+        ({"classes": REGIONS, "labels": LABELS}, "the labels have no class in common"),
+        ({"probabilities": {"p_0": 1 - SCORES, "p_1": SCORES}, "labels": LABELS}, "the labels have no class in common"),
     ],
 )
 def test_unusable_rows_are_named(arguments, message):
@@ -169,5 +169,5 @@ def test_a_name_that_is_not_text_is_refused():
 
 @pytest.mark.parametrize("time", ["9999-12-31T23:59:59-23:00", "0001-01-01T00:00:00+23:00"])
 def test_a_time_off_the_calendar_is_refused(time):
-    with pytest.raises(DataError, match="effective_from must lie between"):
+    with pytest.raises(DataError, match="not between the years"):
         Baseline.from_json(json.dumps(json.loads(FULL.to_json()) | {"effective_from": time}))

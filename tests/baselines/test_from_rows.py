@@ -5,8 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from driftkeel.baselines.row_files import RowBaselines
+from driftkeel.baselines.cache import BaselineCache
 from driftkeel.errors import DataError
+from driftkeel.summaries.readings import Failure
 from tests.support.rows import baseline_of, column, model_of, only, scored, store, write
 from tests.support.services.databases import execute
 
@@ -15,11 +16,13 @@ ROWS = [row | {"tenure": row["id"] % 40, "plan": "ab"[row["id"] % 2], "zip": row
 
 @pytest.fixture
 def load(tmp_path):
-    with closing(RowBaselines(tmp_path)) as baselines:
+    with closing(BaselineCache(tmp_path)) as baselines:
 
         def loaded(name="m", **settings):
-            model = model_of(tmp_path, **settings)
-            return baselines.load(name, model, model.baseline[0])
+            (entry,) = baselines.load({name: model_of(tmp_path, **settings)})[name]
+            if isinstance(entry.baseline, Failure):
+                raise DataError(entry.baseline.message)
+            return entry.baseline, entry.notes
 
         yield loaded
 
@@ -107,8 +110,10 @@ def test_a_table_of_many_models_and_versions_is_read_once(tmp_path, load, querie
     rows = [row | {"model": f"m{row['id'] % 20}", "version": row["id"] // 100} for row in ROWS]
     write(tmp_path / "baseline.csv", rows)
     settings = {"columns": {"model": "model"}, "baseline": {"file": "baseline.csv", "version": 1}}
+    with closing(BaselineCache(tmp_path)) as cache:
+        loaded = cache.load({f"m{index}": model_of(tmp_path, **settings) for index in range(20)})
     for index in range(20):
-        assert load(f"m{index}", **settings)[0].identity == baseline_of(rows[100 + index :: 20]).identity
+        assert loaded[f"m{index}"][0].baseline.identity == baseline_of(rows[100 + index :: 20]).identity
     assert len(queries) < 10
     with pytest.raises(DataError, match="no row has m20 in column model"):
         load("m20", **settings)

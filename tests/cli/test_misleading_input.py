@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 import driftkeel as library
 from driftkeel.config.loading import load_config
-from driftkeel.errors import ConfigError
-from driftkeel.evaluate.evaluator import Evaluator
+from driftkeel.errors import DataError
+from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.times import iso_time
 from tests.support.command import driftkeel
 from tests.support.logs import write_config, write_csv, write_held_out
@@ -136,7 +136,7 @@ def test_auc_stays_exact_where_the_baseline_had_few_scores(folder):
 
 
 def test_a_time_in_milliseconds_is_refused(folder):
-    with pytest.raises(ConfigError, match="not a time in seconds"):
+    with pytest.raises(DataError, match="a number counts seconds"):
         check(folder, NOW * 1000)
 
 
@@ -185,9 +185,9 @@ def test_a_trees_scores_may_be_rounded_on_either_side(folder, leaves, before, no
 def test_a_label_column_that_vanishes_is_an_error_and_not_a_model_without_labels(tmp_path):
     write_held_out(tmp_path)
     scores, labels = calibrated(np.random.default_rng(1), 2000)
-    evaluator, states = Evaluator(load_config(write_config(tmp_path))), []
+    registry, states = ModelRegistry(load_config(write_config(tmp_path))), []
     for columns in ({"label": labels}, {}, {"label": labels}):
         write_csv(tmp_path / "predictions.csv", time=spread_over(2000), score=scores, **columns)
-        states += [verdict.outcome.state for verdict in evaluator.evaluate(NOW)]
-    evaluator.close()
+        states += [verdict.outcome.state for verdict in registry.evaluate(NOW)]
+    registry.close()
     assert states == ["stable", "error", "stable"]

@@ -13,7 +13,6 @@ from driftkeel.baselines.history import BaselineHistory
 from driftkeel.service.baselines import KEPT_AFTER_LEAVING, forget_departed
 from driftkeel.store.database import FILE_NAME, MIGRATIONS
 from driftkeel.store.errors import StoreError
-from driftkeel.store.read_only import read_only_resolver
 from driftkeel.store.request import Retrains
 from driftkeel.store.shard import Shard
 from driftkeel.store.store import Store
@@ -39,7 +38,7 @@ def test_each_format_version_opens(tmp_path, version):
         promoted.id,
     )
     assert (sending.state, sending.failures, store.retrains["m"].paused) == ("sending", 1, True)
-    (baseline,) = read_only_resolver(tmp_path)("m", [FIRST], 2e9)
+    baseline = Store(tmp_path, read_only=True).baselines["m"].as_of([FIRST], 2e9)[0].baseline()
     assert (baseline.version, baseline.effective_from, baseline.identity) == ("v2", 1_793_149_200, sending.baseline)
 
 
@@ -52,7 +51,7 @@ def test_a_record_that_cannot_be_read_is_damage(tmp_path):
 
 
 def test_looking_at_a_folder_with_no_store_leaves_it_empty(tmp_path):
-    assert read_only_resolver(tmp_path)("m", [FIRST], 0) == [FIRST]
+    assert Store(tmp_path, read_only=True).baselines["m"].as_of([FIRST], 0) == [None]
     assert list(tmp_path.iterdir()) == []
 
 

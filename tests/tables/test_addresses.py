@@ -8,7 +8,7 @@ import pytest
 import requests
 import responses
 
-from driftkeel.baselines.row_files import RowBaselines
+from driftkeel.baselines import cache
 from driftkeel.errors import ConfigError
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables.files import http
@@ -65,15 +65,16 @@ def test_a_bad_answer_is_named_without_the_address(tmp_path, monkeypatch, answer
 
 
 @responses.activate
-def test_a_served_baseline_outlasts_its_server(tmp_path, content):
+def test_an_address_serves_a_saved_baseline_or_rows(tmp_path, content, monkeypatch):
+    monkeypatch.setattr(cache, "SETTLING_SECONDS", 0)
     responses.get(URL, body=BASELINE.to_json())
     responses.get(URL, status=500)
     responses.get(URL, body=content(40))
-    model = model_of(tmp_path, baseline={"url": URL})
-    with closing(RowBaselines(tmp_path)) as baselines:
-        (first, _), (kept, notes), (last, _) = (baselines.load("m", model, model.baseline[0]) for _ in range(3))
-    assert first.identity == kept.identity == BASELINE.identity
-    assert "answered 500" in notes[0]
+    models = {"m": model_of(tmp_path, baseline={"url": URL})}
+    with closing(cache.BaselineCache(tmp_path)) as baselines:
+        first, failed, last = (baselines.load(models)["m"][0].baseline for _ in range(3))
+    assert first == BASELINE
+    assert "answered 500" in failed.message
     assert last.scores.counts.rows == 40
 
 

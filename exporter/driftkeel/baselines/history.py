@@ -91,9 +91,6 @@ class BaselineHistory:
         """Of the baselines in force."""
         return frozenset(kept.stamp.identity for kept in self.in_force)
 
-    def is_ahead_of(self, now: float) -> bool:
-        return any(_not_after(slot, now) is not slot for slot in self.slots)
-
     def following(self, configured: Sequence[Baseline | Failure], now: float) -> "BaselineHistory":
         """After reading the config's baselines. One that cannot be read leaves its slot as it was."""
         stamps = BaselineStamp.of_each(configured)
@@ -115,18 +112,18 @@ class BaselineHistory:
         slots[index] = replace(slots[index], kept=pushed if earlier else replace(pushed, changed_at=now))
         return self._with_slots(slots, now)
 
-    def as_of(self, configured: Sequence[Baseline | Failure], moment: float) -> list[Baseline | Failure]:
-        """The baselines that were in force at a moment, leaving alone what the config has changed since."""
+    def as_of(self, configured: Sequence[Baseline | Failure], moment: float) -> list[BaselineRecord | None]:
+        """What was in force for each entry at a moment. None where the config has changed it since."""
         stamps = BaselineStamp.of_each(configured)
-        found = []
-        for entry, stamp, slot in zip(configured, stamps, _matched(self.slots, stamps), strict=True):
+        records: list[BaselineRecord | None] = []
+        for stamp, slot in zip(stamps, _matched(self.slots, stamps), strict=True):
             kept = slot.kept
-            if kept and (stamp == slot.configured if stamp else kept.origin != "config"):
-                while (kept.changed_at or 0.0) > moment and (old := self.predecessor(kept)) and old.content:
-                    kept = old
-                entry = kept.baseline(entry)
-            found.append(entry)
-        return found
+            if kept and (stamp != slot.configured if stamp else kept.origin == "config"):
+                kept = None
+            while kept and (kept.changed_at or 0.0) > moment and (old := self.predecessor(kept)) and old.content:
+                kept = old
+            records.append(kept)
+        return records
 
     def predecessor(self, kept: BaselineRecord) -> BaselineRecord | None:
         earlier = self.past[: self.past.index(kept)] if kept in self.past else self.past

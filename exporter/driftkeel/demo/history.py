@@ -6,7 +6,7 @@ from pathlib import Path
 from driftkeel.config.loading import load_config
 from driftkeel.demo.config import write_config
 from driftkeel.demo.world import STEADY, World
-from driftkeel.evaluate.evaluator import Evaluator
+from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.metrics.exposition import render
 from driftkeel.metrics.metric import Metric, Sample
 from driftkeel.service import metrics as service_names
@@ -26,19 +26,19 @@ def history(folder: Path, now: float) -> bytes:
     config = load_config(write_config(world, folder / "token", None, unused))
     first = round(now) - _MINUTES * 60
     world.live(first - 2 * STEADY.window, first - _STEP)
-    evaluator, lines = Evaluator(config), defaultdict[Metric, list[bytes]](list)
+    registry, lines = ModelRegistry(config), defaultdict[Metric, list[bytes]](list)
     for moment in range(first, round(now), _STEP):
         world.live(moment - _STEP, moment)
         world.forget_before(moment - 2 * STEADY.window)
         samples: list[Sample] = [(_UP, {}, 1), (service_names.MODELS, {}, len(config.models))]
-        for verdict in evaluator.evaluate(moment):
+        for verdict in registry.evaluate(moment):
             samples += verdict_samples(verdict, config.models[verdict.model])
             samples.append(
                 (service_names.LAST_EVALUATION, {"model": verdict.model, "version": verdict.version}, moment)
             )
-        for metric, block in render((metric, labels | _TARGET, value) for metric, labels, value in samples).items():
-            lines[metric].append(block.replace(b"\n", b" %d\n" % moment))
-    evaluator.close()
+        for metric, family in render((metric, labels | _TARGET, value) for metric, labels, value in samples).items():
+            lines[metric].append(family.lines.replace(b"\n", b" %d\n" % moment))
+    registry.close()
     # The live router's retrains come through Alertmanager, and its history should be the same series.
     text = b"".join(block for blocks in lines.values() for block in blocks)
     return text.replace(b'retrain="direct"', b'retrain="alertmanager"') + b"# EOF\n"

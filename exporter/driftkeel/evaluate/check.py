@@ -3,15 +3,18 @@
 import difflib
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 
+from driftkeel.baselines.history import BaselineHistory
 from driftkeel.config.loading import load_config
 from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError
-from driftkeel.evaluate.evaluator import Evaluator, Group, Resolve, as_configured
+from driftkeel.evaluate.evaluator import Evaluator, Models
+from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.times import seconds_of
 from driftkeel.verdict.verdict import Verdict
 
@@ -53,15 +56,19 @@ def check(config_path: str | os.PathLike[str], at: datetime | str | float | None
 
 def check_config(config: Config, at: float | None) -> Report:
     now = time.time() if at is None else at
+    histories = _served_histories(config)
 
-    def evaluate(group: Group) -> list[Verdict]:
-        try:
-            return group.evaluate(now)
-        finally:
-            group.close()
+    def evaluate(evaluator: Evaluator, models: Models) -> list[Verdict]:
+        with closing(evaluator):
+            configured = evaluator.baselines.load(models)
+            entries = ((name, [one.baseline for one in own]) for name, own in configured.items() if name in histories)
+            return evaluator.judge(
+                models, configured, {name: histories[name].as_of(own, now) for name, own in entries}, now
+            )
 
     with ThreadPoolExecutor(_GROUPS_AT_ONCE) as pool:
-        results = list(pool.map(evaluate, Evaluator(config, _as_served(config)).groups))
+        groups = ModelRegistry(config).groups
+        results = list(pool.map(evaluate, groups, groups.values()))
     order = {name: position for position, name in enumerate(config.models)}
     verdicts = sorted((verdict for part in results for verdict in part), key=lambda verdict: order[verdict.model])
     return Report(now, tuple(verdicts))
@@ -76,10 +83,11 @@ def only_models(config: Config, names: Collection[str] | None) -> Config:
     return config.model_copy(update={"models": {name: config.models[name] for name in names}}) if names else config
 
 
-def _as_served(config: Config) -> Resolve:
-    """The baselines that a running exporter uses, where one has left its state."""
+def _served_histories(config: Config) -> Mapping[str, BaselineHistory]:
+    """Which baselines a running exporter uses, where one has left its state. Nothing is written."""
     if not config.state_dir.exists():
-        return as_configured
-    from driftkeel.store.read_only import read_only_resolver
+        return {}
+    from driftkeel.store.store import Store
 
-    return read_only_resolver(config.state_dir)
+    with closing(Store(config.state_dir, read_only=True)) as store:
+        return store.baselines.all()

@@ -1,42 +1,66 @@
-"""Samples to Prometheus's text format, in parts that can be rendered apart and joined cheaply."""
+"""Samples to Prometheus's text format, in parts that are rendered apart and joined cheaply."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import cache
+from typing import NamedTuple
+
+import prometheus_client
+from prometheus_client.samples import Sample as ClientSample
 
 from driftkeel.metrics.metric import Metric, Sample
 
-Rendered = Mapping[Metric, bytes]
-
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-_ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
+
+class Family(NamedTuple):
+    samples: list[Sample]
+    lines: bytes
 
 
-def render(samples: Iterable[Sample]) -> Rendered:
-    """Each metric's sample lines."""
-    lines: defaultdict[Metric, list[str]] = defaultdict(list)
-    previous, pairs = None, ""
-    for metric, labels, value in samples:
-        # Most of a model's samples share one dict of labels.
-        if labels is not previous:
-            previous, pairs = labels, "{" + ",".join(map(_pair, labels.items())) + "}" if labels else ""
-        lines[metric].append(f"{metric.name}{pairs} {float(value)!r}\n")
-    return {metric: "".join(parts).encode(errors="replace") for metric, parts in lines.items()}
+Rendered = Mapping[Metric, Family]
+
+
+def render(samples: Iterable[Sample], earlier: Rendered | None = None) -> Rendered:
+    """Each metric's sample lines. Those that were the same `earlier` are not formatted again."""
+    families: defaultdict[Metric, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        families[sample[0]].append(sample)
+    rendered = {}
+    for metric, own in families.items():
+        known = earlier.get(metric) if earlier else None
+        unchanged = known is not None and known.samples == own
+        rendered[metric] = known if known and unchanged else Family(own, _text(metric, own)[len(_header(metric)) :])
+    return rendered
 
 
 def assemble(parts: Iterable[Rendered]) -> bytes:
     """One exposition, in which each metric's lines stand together."""
     families: defaultdict[Metric, list[bytes]] = defaultdict(list)
     for part in parts:
-        for metric, lines in part.items():
-            families[metric].append(lines)
-    chunks = []
-    for metric, blocks in families.items():
-        chunks += [f"# HELP {metric.name} {metric.help}\n# TYPE {metric.name} {metric.kind}\n".encode(), *blocks]
-    return b"".join(chunks)
+        for metric, family in part.items():
+            families[metric].append(family.lines)
+    return b"".join(_header(metric) + b"".join(blocks) for metric, blocks in families.items())
 
 
-@lru_cache(maxsize=4096)
-def _pair(label: tuple[str, str]) -> str:
-    return f'{label[0]}="{label[1].translate(_ESCAPES)}"'
+class _Collected(NamedTuple):
+    family: prometheus_client.Metric
+
+    def collect(self) -> list[prometheus_client.Metric]:
+        return [self.family]
+
+
+@cache
+def _header(metric: Metric) -> bytes:
+    return _text(metric, [])
+
+
+def _text(metric: Metric, samples: list[Sample]) -> bytes:
+    family = prometheus_client.Metric(metric.name.removesuffix("_total"), metric.help, metric.kind)
+    family.samples = [ClientSample(metric.name, _encodable(labels), value) for _, labels, value in samples]
+    return prometheus_client.generate_latest(_Collected(family))
+
+
+def _encodable(labels: dict[str, str]) -> dict[str, str]:
+    # Half of a surrogate pair, which JSON and the environment can hold, would fail the whole scrape.
+    return {name: value.encode(errors="replace").decode() for name, value in labels.items()}

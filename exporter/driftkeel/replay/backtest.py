@@ -10,7 +10,7 @@ from driftkeel.config.retrain import Retrain
 from driftkeel.config.root import Config
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import ConfigError
-from driftkeel.evaluate.evaluator import Evaluator
+from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.retrain import lifecycle
 from driftkeel.retrain.gate import Situation
 from driftkeel.signals.registry import DETECTORS
@@ -112,20 +112,20 @@ def replay(config: Config, times: Sequence[float], on_step: Callable[[], object]
             stories[key] = _Story(Track(*key), _policy(config, verdict.model))
         return stories[key]
 
-    evaluator = Evaluator(config, open_rows=open_rows)
+    registry = ModelRegistry(config, open_rows=open_rows)
     stories: dict[tuple[str, str], _Story] = {}
     try:
         for now in times:
-            for group in evaluator.groups:
-                verdicts = group.evaluate(now, insight=False)
+            for evaluator, models in registry.groups.items():
+                verdicts = evaluator.evaluate(models, now, insight=False)
                 # Only a page needs the insight, which costs more than the verdict.
                 if any(set(verdict.drifting) - story_of(verdict).firing for verdict in verdicts):
-                    verdicts = group.evaluate(now)
+                    verdicts = evaluator.evaluate(models, now)
                 for verdict in verdicts:
                     story_of(verdict).follow(verdict)
             on_step()
     finally:
-        evaluator.close()
+        registry.close()
     return [story.track for story in stories.values()]
 
 

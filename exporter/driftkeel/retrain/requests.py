@@ -37,8 +37,7 @@ class Requests:
         return self._store.retrains[model]
 
     def newest_first(self) -> list[Request]:
-        stored = [request for retrains in self._store.retrains.all().values() for request in retrains.requests]
-        return sorted(stored, key=lambda request: request.opened_at)[::-1]
+        return newest_first(self._store.retrains.all())
 
     def is_paused(self, model: str) -> bool:
         return self[model].paused or self[FLEET].paused
@@ -91,10 +90,9 @@ class Requests:
             return self._change(request, change)
         except StoreError:
             # Forgetting the answer would send the request again.
-            with self._store.lock:
-                retrains = self[request.model]
-                changed = change(retrains.find(request.id) or request)
-                self._store.retrains.stage(request.model, retrains.with_request(changed))
+            retrains = self[request.model]
+            changed = change(retrains.find(request.id) or request)
+            self._store.retrains.stage(request.model, retrains.with_request(changed))
             return changed
 
     def _change(self, request: Request, change: Callable[[Request], Request]) -> Request:
@@ -106,7 +104,7 @@ class Requests:
 
     def _take(self, steps: Sequence[tuple[str, Step[R]]]) -> list[R]:
         """All in one transaction, since one broken feed can move a thousand models at once."""
-        # Most steps change nothing, and those wait for no lock and no disk.
+        # Most steps change nothing, and those wait for no disk.
         changed, results = self._rehearse(steps)
         if not changed:
             return results
@@ -156,6 +154,11 @@ class Requests:
             fleet_paused=self[FLEET].paused,
             fleet_full=others >= self.fleet.max_retrains,
         )
+
+
+def newest_first(records: Mapping[str, Retrains]) -> list[Request]:
+    stored = [request for retrains in records.values() for request in retrains.requests]
+    return sorted(stored, key=lambda request: request.opened_at)[::-1]
 
 
 def _send_times(records: Mapping[str, Retrains]) -> list[float]:

@@ -1,193 +1,241 @@
-"""The exporter's parts, joined: evaluations feed the metrics and the retrain requests."""
+"""The running exporter's state. One thread owns it: others post to its `inbox`, and read its `snapshot`."""
 
 import contextlib
-import logging
-import threading
-import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from driftkeel import __version__
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.history import BaselineHistory
 from driftkeel.config.retrain import Retrain
 from driftkeel.config.root import Config
-from driftkeel.errors import ConfigError
-from driftkeel.evaluate.evaluator import Evaluator, Group
-from driftkeel.metrics.exposition import render
+from driftkeel.metrics.exposition import Rendered, render
 from driftkeel.metrics.metric import Sample
 from driftkeel.retrain.lifecycle import Result
-from driftkeel.retrain.requests import Requests
-from driftkeel.service import metrics as names
-from driftkeel.service.baselines import SETTLING_SECONDS, BaselineKeeper, forget_departed
+from driftkeel.retrain.requests import FLEET, Requests
+from driftkeel.service import metrics
+from driftkeel.service.alerts import AlertLabels, check_alert
+from driftkeel.service.baselines import BaselineKeeper, forget_departed
+from driftkeel.service.evaluations import Evaluations
 from driftkeel.service.latest_verdicts import LatestVerdicts
-from driftkeel.service.metrics import history_samples, retrain_samples
-from driftkeel.service.rollback import RollbackWatch
-from driftkeel.service.scheduler import Scheduler
+from driftkeel.service.sender import Sender
+from driftkeel.service.snapshot import Snapshot
+from driftkeel.service.threads import Clock, Inbox
 from driftkeel.store.errors import StoreError, Taken
 from driftkeel.store.request import Request
 from driftkeel.store.shard import Shard
 from driftkeel.store.store import Store
+from driftkeel.verdict.metrics import verdict_samples
 from driftkeel.verdict.verdict import Verdict
 
-log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 # One hung source must not keep the whole process from being ready.
 LONGEST_START = 15.0
+TICK = 0.25
+CHECK_EVERY = 2.0
+FORGET_EVERY = 3600.0
 
 
 class Exporter:
-    def __init__(self, config: Config, shard: Shard, stale_after: float | None = None) -> None:
-        self.shard = shard
-        self.store = Store(config.state_dir, shard)
+    snapshot: Snapshot
+
+    def __init__(
+        self, config: Config, shard: Shard, inbox: Inbox, clock: Clock, stale_after: float | None = None
+    ) -> None:
+        self.inbox, self.clock, self._shard, self._stale_after = inbox, clock, shard, stale_after
+        self._store = Store(config.state_dir, shard)
         try:
-            self.store.check()
+            self._store.check()
         except Taken:
             raise
         except StoreError:
             pass
-        self.requests = Requests(self.store, config.fleet)
-        self.latest = LatestVerdicts({"shard": str(shard.index)} if shard.count > 1 else {})
-        # Set when there may be something new to save, show or deliver.
-        self.work_pending = threading.Event()
-        self.config_fault: str | None = None
-        self._stale_after = stale_after
-        self._started = time.monotonic()
+        self.requests = Requests(self._store, config.fleet)
+        self._sender = Sender(self.requests, inbox, clock)
+        self._latest: dict[str, LatestVerdicts] = {}
         self._alerts = Counter[Result]()
-        self._shown: dict[str, object] = {}
-        self._lock = threading.RLock()
-        self._install(config)
-        self._awaited = set(self.config.models)
+        self._config_fault: str | None = None
+        # Each model's series, with the process's own under FLEET, and the models whose series are out of date.
+        self._parts: dict[str, Rendered] = {}
+        self._outdated: set[str] = set()
+        self._shown: object = None
+        self._started = self._stepped = clock.monotonic()
+        self._chores = dict.fromkeys((self._tick, self._store.check, self._forget_departed), self._started)
+        self._evaluations = Evaluations(self._adopt(config), self._store, inbox, clock, self._publish)
+        self._awaited = set(self._latest)
+        self._stopping = False
+        self._show()
+
+    def run(self) -> None:
+        """Until `stop`, and then until the deliveries under way have their answers."""
+        while not self._stopping or self._sender.in_flight:
+            self.step()
+            self.inbox.run_tasks(min(self._evaluations.scheduler.wait(), TICK))
+        with contextlib.suppress(StoreError):
+            self._store.save()
+
+    def step(self) -> None:
+        """Start what is due, and show what has changed."""
+        self._stepped = now = self.clock.monotonic()
+        for (chore, last), every in zip(self._chores.items(), (TICK, CHECK_EVERY, FORGET_EVERY), strict=True):
+            if now - last >= every:
+                self._chores[chore] = now
+                with contextlib.suppress(StoreError):
+                    chore()
+        self._show()
+        if not self._stopping:
+            self._evaluations.start_due()
+            if not self._store.fault:
+                self._sender.dispatch(self._destination)
 
     @property
-    def ready(self) -> bool:
-        return time.monotonic() - self._started > LONGEST_START or not self._awaited
+    def is_responsive(self) -> bool:
+        """For any thread. A stuck owner withdraws no scores, so its last snapshot must not be served for ever."""
+        return self.clock.monotonic() - self._stepped < max(self._lifetime, 30.0)
 
-    def start(self) -> None:
-        self.scheduler.thread.start()
+    def call(self, change: Callable[[], T]) -> T:
+        """From another thread: have the owner make a change, which is in the snapshot by the time this returns."""
 
-    def reconfigure(self, config: Config) -> None:
-        if config.state_dir != self.config.state_dir:
-            raise ConfigError("state_dir cannot change while running; restart for that")
-        # Starting afresh costs the readers' caches. But it is the way out of an evaluation that never ends,
-        # and nothing else has a baseline in a database read again.
-        in_database = any(source.sql for model in self.config.models.values() for source in model.baseline)
-        if config == self.whole_config and not self.latest.has_stale and not in_database:
-            self.scheduler.run_soon()
-            return
-        keeper, scheduler = self.baselines, self.scheduler
-        self._install(config)
-        keeper.retired = True
-        scheduler.stop()
-        self.start()
+        def shown() -> T:
+            try:
+                return change()
+            finally:
+                self._show()
 
-    def target_of(self, model: str) -> Retrain | None:
-        settings = self.config.models.get(model)
-        return settings.retrain if settings else None
+        return self.inbox.call(shown)
 
-    def destination(self, request: Request) -> Retrain | None:
-        """None while its baseline may have been replaced, as during a restart, or has been."""
-        if not (self.baselines.has_read(request.model) or self.ready):
-            return None
-        in_force = self.store.baselines[request.model].identities
-        return self.target_of(request.model) if request.baseline in in_force or not in_force else None
+    def stop(self) -> None:
+        self._stopping = True
 
-    def verdicts(self) -> list[Verdict]:
-        return [verdict for model in self.config.models for verdict in self.latest.verdicts(model)]
+    def reconfigure(self, config: Config | None) -> None:
+        """None says that a changed config was refused."""
+        self._config_fault = (
+            None if config else "The changed config was refused, and the old one stays in force. See the log."
+        )
+        if config:
+            stuck = [model for model, latest in self._latest.items() if latest.is_stale]
+            self._evaluations.configure(self._adopt(config), stuck)
+            self._awaited &= self._latest.keys()
 
-    def follow_new_baseline(self, model: str) -> None:
-        self._advance([model])
-        self.scheduler.run_soon(model)
-        self.show([model])
+    def act_on(self, alerts: Sequence[AlertLabels]) -> list[Result]:
+        """A result for each firing alert, once all that they have started is on disk."""
+        self._show()
+        checked = [check_alert(labels, self.snapshot) for labels in alerts]
+        try:
+            taken = iter(self.requests.notify((one for one in checked if isinstance(one, tuple)), self.clock.now()))
+        except StoreError:
+            taken = iter([Result.UNAVAILABLE] * len(checked))
+        results = [one if isinstance(one, Result) else next(taken) for one in checked]
+        self._alerts.update(results)
+        return results
 
-    def count_alerts(self, results: Iterable[Result]) -> None:
-        with self._lock:
-            self._alerts.update(results)
+    def change_baseline(self, model: str, baseline: Baseline | None, version: str | None) -> BaselineHistory:
+        """Put a baseline in the place of a version's, or without one, undo the change that brought that version."""
+        keeper, now = BaselineKeeper(self._store), self.clock.now()
+        history = keeper.push(model, baseline, version, now) if baseline else keeper.roll_back(model, version, now)
+        if model in self._latest:
+            self._advance([model])
+            self._evaluations.run_soon(model)
+            self._outdated.add(model)
+        return history
 
-    def show(self, models: Iterable[str] = ()) -> None:
-        """Bring the process's own series up to date, and those on these models' requests and baselines."""
-        with self._lock:
-            self.latest.show("process", None, render(self._own_samples()))
-            for model in models:
-                self._show_model(model)
+    def _adopt(self, config: Config) -> Config:
+        """Returns this shard's part. Models that stay keep their verdicts until the next ones."""
+        models = {name: model for name, model in config.models.items() if self._shard.owns(name)}
+        self._config, self.requests.fleet = config, config.fleet
+        self._lifetime = config.interval + (self._stale_after or max(4 * config.interval, 30.0))
+        self._latest = {name: self._latest.get(name) or LatestVerdicts(name, self.clock) for name in models}
+        self._parts = {name: part for name, part in self._parts.items() if name in models}
+        self._outdated = {FLEET, *models}
+        self._forget_departed()
+        return config.model_copy(update={"models": models})
 
-    def _install(self, whole: Config) -> None:
-        models = {name: model for name, model in whole.models.items() if self.shard.owns(name)}
-        config = whole.model_copy(update={"models": models})
-        keeper = BaselineKeeper(self.store, models)
-        watch = RollbackWatch(self.store, keeper)
-        groups = Evaluator(config, watch.resolve).groups
-        with self._lock:
-            self.whole_config, self.config, self.baselines, self.requests.fleet = whole, config, keeper, config.fleet
-            self.scheduler = Scheduler(groups, config.interval, partial(self._evaluate, keeper, watch))
-            patience = self._stale_after or max(4 * config.interval, 30.0)
-            self.latest.configure(models, config.interval + patience)
-            self._shown.clear()
-        forget_departed(self.store, self.shard, models, time.time())
-        self.show(models)
-
-    def _evaluate(self, keeper: BaselineKeeper, watch: RollbackWatch, group: Group) -> None:
-        started = time.monotonic()
-        verdicts: dict[str, list[Verdict]] = {}
-        for verdict in group.evaluate(time.time()):
-            verdicts.setdefault(verdict.model, []).append(keeper.annotated(verdict))
-        if keeper.retired:
-            return
-        for model in group.models:
-            if watch.is_looking(model):
-                watch.conclude(model, verdicts.pop(model), time.time())
-            else:
-                watch.count(model, verdicts[model])
-            if model not in verdicts or watch.is_looking(model) or keeper.is_settling(model):
-                self.scheduler.run_soon(model, SETTLING_SECONDS)
-        self._publish(verdicts, time.monotonic() - started)
-
-    def _publish(self, verdicts: dict[str, list[Verdict]], duration: float) -> None:
+    def _publish(self, verdicts: Mapping[str, Sequence[Verdict]], duration: float) -> None:
         # A verdict must not be seen before the baseline that it is about would survive a crash.
-        if not self.store.fault:
+        if not self._store.fault:
             with contextlib.suppress(StoreError):
-                self.store.save()
+                self._store.save()
         for model, own in verdicts.items():
-            _log_changes(self.latest.verdicts(model), own)
-        self.latest.publish(verdicts, duration, time.time())
+            self._latest[model].replace(own, duration)
         self._advance(verdicts)
-        self.show(verdicts)
+        self._outdated.update(verdicts)
         self._awaited.difference_update(verdicts)
 
     def _advance(self, models: Iterable[str]) -> None:
-        revision = self.store.retrains.revision
-        news = [(model, policy, self.latest.verdicts(model)) for model in models if (policy := self.target_of(model))]
-        if not self.store.fault:
+        news = [
+            (name, policy, self._latest[name].verdicts)
+            for name in models
+            if (policy := self._config.models[name].retrain)
+        ]
+        if not self._store.fault:
             with contextlib.suppress(StoreError):
-                self.requests.advance(news, time.time())
-        if self.store.retrains.revision != revision:
-            self.work_pending.set()
+                self.requests.advance(news, self.clock.now())
 
-    def _show_model(self, model: str) -> None:
-        verdicts, history, retrains = self.latest.verdicts(model), self.store.baselines[model], self.requests[model]
-        readable, paused = not self.baselines.unreadable(model), self.requests.is_paused(model)
-        facts = [(v.version, v.baseline_id) for v in verdicts], history, retrains, readable, paused
-        if model in self.config.models and self._shown.get(model) != facts:
-            self._shown[model] = facts
-            requests = retrain_samples(model, verdicts, retrains, paused) if self.target_of(model) else ()
-            self.latest.show("retrains", model, render([*history_samples(model, history, readable), *requests]))
+    def _tick(self) -> None:
+        oldest, models = self.clock.monotonic() - self._lifetime, self._config.models
+        self._outdated.update(name for name, own in self._latest.items() if own.withdraw_if_older(oldest, models[name]))
+        if not self._store.fault:
+            self._store.refresh()
+
+    def _forget_departed(self) -> None:
+        forget_departed(self._store, self._shard, self._latest, self.clock.now())
+
+    def _destination(self, request: Request) -> Retrain | None:
+        """None while its baseline may have been replaced, as during a restart, or has been."""
+        if request.model not in self._latest or not (
+            request.model in self._evaluations.readable or self.snapshot.ready
+        ):
+            return None
+        in_force = self._store.baselines[request.model].identities
+        return self._config.models[request.model].retrain if request.baseline in in_force or not in_force else None
+
+    def _show(self) -> None:
+        store = self._store
+        ready = not self._awaited or self.clock.monotonic() - self._started > LONGEST_START
+        problems = tuple(filter(None, (self._config_fault, store.fault)))
+        facts = store.retrains.revision, store.baselines.revision, ready, problems, self._alerts.total()
+        if facts == self._shown and not self._outdated:
+            return
+        retrains = store.retrains.all()
+        if retrains != (before := self.snapshot.retrains if self._shown else {}):
+            self._sender.reload_pending()
+            changed = {name for name in (FLEET, *self._latest) if retrains.get(name) != before.get(name)}
+            self._outdated.update(self._latest if FLEET in changed else changed)
+        for name in self._outdated | {FLEET}:
+            samples = self._own_samples() if name == FLEET else self._model_samples(name)
+            self._parts[name] = render(samples, self._parts.get(name))
+        self._shown, self._outdated = facts, set()
+        self.snapshot = Snapshot(
+            config=self._config,
+            verdicts={name: latest.verdicts for name, latest in self._latest.items()},
+            baselines=store.baselines.all(),
+            retrains=retrains,
+            problems=problems,
+            ready=ready,
+            parts=list(self._parts.values()),
+        )
+
+    def _model_samples(self, name: str) -> Iterator[Sample]:
+        model, latest = self._config.models[name], self._latest[name]
+        for verdict in latest.verdicts:
+            yield from verdict_samples(verdict, model, self._shard.labels)
+        yield from latest.timing_samples()
+        yield from metrics.history_samples(
+            name, self._store.baselines[name], self._evaluations.readable.get(name, True)
+        )
+        if model.retrain:
+            yield from metrics.retrain_samples(
+                name, latest.verdicts, self.requests[name], self.requests.is_paused(name)
+            )
 
     def _own_samples(self) -> Iterator[Sample]:
-        yield names.BUILD, {"release": __version__}, 1
-        yield names.MODELS, {}, len(self.config.models)
-        yield names.SHARDS, {"shard": str(self.shard.index)} if self.shard.count > 1 else {}, self.shard.count
-        yield names.INTERVAL, {}, self.config.interval
-        yield names.RELOAD_OK, {}, self.config_fault is None
-        yield names.STORE_OK, {}, self.store.fault is None
+        yield metrics.BUILD, {"release": __version__}, 1
+        yield metrics.MODELS, {}, len(self._latest)
+        yield metrics.SHARDS, self._shard.labels, self._shard.count
+        yield metrics.INTERVAL, {}, self._config.interval
+        yield metrics.RELOAD_OK, {}, self._config_fault is None
+        yield metrics.STORE_OK, {}, self._store.fault is None
         for result in Result:
-            yield names.ALERTS, {"result": result}, self._alerts[result]
-
-
-def _log_changes(earlier: Iterable[Verdict], verdicts: Iterable[Verdict]) -> None:
-    def states(verdict: Verdict) -> tuple[object, ...]:
-        return verdict.version, *((signal.state, signal.reason) for signal in verdict.signals.values())
-
-    known = set(map(states, earlier))
-    for verdict in verdicts:
-        if states(verdict) not in known:
-            told = (f"{name} {s.state}" + ("" if s.known else f" ({s.detail})") for name, s in verdict.signals.items())
-            log.info("%r %r: %s", verdict.model, verdict.version, ", ".join(told))
+            yield metrics.ALERTS, {"result": result}, self._alerts[result]

@@ -1,129 +1,67 @@
-"""The latest results, and their exposition. Each part is rendered when it changes, so a scrape only joins bytes."""
+"""Each model's latest verdicts, for as long as they can be trusted."""
 
-import threading
-import time
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 
 from driftkeel.config.model import Model
-from driftkeel.metrics.exposition import Rendered, assemble, render
 from driftkeel.metrics.metric import Sample
-from driftkeel.service import metrics as names
+from driftkeel.service.metrics import DURATION, LAST_EVALUATION, LAST_SUCCESS
+from driftkeel.service.threads import Clock
 from driftkeel.signals.signal import Reason, State
 from driftkeel.verdict.judge import unjudged, withdrawn
-from driftkeel.verdict.metrics import verdict_samples
 from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import Verdict
+
+log = logging.getLogger(__name__)
 
 _STUCK = "its evaluation has not ended in time; a source may be hung"
 
 
-@dataclass(frozen=True)
-class _Entry:
-    model: Model
-    # On the monotonic clock. None once the verdicts have been withdrawn.
-    good_until: float | None
-    verdicts: tuple[Verdict, ...] = ()
-    evaluated_at: float | None = None
-    duration: float = 0.0
-    # By version and signal.
-    last_success: Mapping[tuple[str, str], float] = field(default_factory=dict)
-
-
 class LatestVerdicts:
-    def __init__(self, info_labels: Mapping[str, str]) -> None:
-        self._info_labels = info_labels
-        self._lifetime = 0.0
-        self._entries: dict[str, _Entry] = {}
-        self._parts: dict[tuple[Hashable, str | None], Rendered] = {}
-        self._exposition: bytes | None = None
-        self._lock = threading.RLock()
+    def __init__(self, model: str, clock: Clock) -> None:
+        self.verdicts: tuple[Verdict, ...] = ()
+        self.is_stale = False
+        self._model, self._clock = model, clock
+        self._fresh_since = clock.monotonic()
+        # When the last evaluation ended, and how long it took.
+        self._evaluation: tuple[float, float] | None = None
+        # By version and signal.
+        self._last_success: Mapping[tuple[str, str], float] = {}
 
-    def configure(self, models: Mapping[str, Model], lifetime: float) -> None:
-        """Models that stay keep their verdicts until the next ones. The others lose their series."""
-        with self._lock:
-            self._lifetime, earlier = lifetime, self._entries
-            good_until = time.monotonic() + lifetime
-            self._entries = {
-                name: replace(earlier[name], model=model) if name in earlier else _Entry(model, good_until)
-                for name, model in models.items()
-            }
-            self._parts = {key: part for key, part in self._parts.items() if key[1] is None or key[1] in models}
-            self._exposition = None
-
-    @property
-    def has_stale(self) -> bool:
-        return any(entry.good_until is None for entry in self._entries.values())
-
-    def verdicts(self, model: str) -> tuple[Verdict, ...]:
-        entry = self._entries.get(model)
-        return entry.verdicts if entry else ()
-
-    def publish(self, verdicts: Mapping[str, Sequence[Verdict]], duration: float, now: float) -> None:
-        """One group's verdicts by model, all at once."""
-        entries = {
-            name: replace(
-                earlier,
-                good_until=time.monotonic() + self._lifetime,
-                verdicts=tuple(own),
-                evaluated_at=now,
-                duration=duration,
-                last_success=_successes(own, earlier.last_success, now),
-            )
-            for name, own in verdicts.items()
-            if (earlier := self._entries.get(name))
+    def replace(self, verdicts: Sequence[Verdict], duration: float) -> None:
+        known, now = set(map(_states, self.verdicts)), self._clock.now()
+        for verdict in (verdict for verdict in verdicts if _states(verdict) not in known):
+            told = (f"{name} {s.state}" + ("" if s.known else f" ({s.detail})") for name, s in verdict.signals.items())
+            log.info("%r %r: %s", verdict.model, verdict.version, ", ".join(told))
+        self.verdicts, self.is_stale = tuple(verdicts), False
+        self._fresh_since, self._evaluation = self._clock.monotonic(), (now, duration)
+        self._last_success = {
+            (verdict.version, name): self._last_success.get((verdict.version, name), 0.0) if failed else now
+            for verdict in verdicts
+            for name, signal in verdict.signals.items()
+            for failed in [signal.state is State.ERROR]
         }
-        parts = {name: render(self._samples(entry)) for name, entry in entries.items()}
-        with self._lock:
-            for name in entries.keys() & self._entries.keys():
-                self._entries[name] = entries[name]
-                self.show("verdicts", name, parts[name])
 
-    def withdraw_stale(self, now: float) -> list[str]:
-        """Take away the scores of models whose next verdict is overdue, and return their names."""
-        with self._lock:
-            moment = time.monotonic()
-            stale = [name for name, entry in self._entries.items() if (entry.good_until or moment) < moment]
-            for name in stale:
-                entry = self._entries[name]
-                verdicts = tuple(withdrawn(verdict, now, _STUCK) for verdict in entry.verdicts)
-                verdicts = verdicts or (_never_judged(name, entry.model, now),)
-                self._entries[name] = entry = replace(entry, good_until=None, verdicts=verdicts)
-                self.show("verdicts", name, render(self._samples(entry)))
-            return stale
+    def withdraw_if_older(self, oldest: float, model: Model) -> bool:
+        """Take the scores away if they came before this time on the monotonic clock. True if that is news."""
+        if self.is_stale or self._fresh_since >= oldest:
+            return False
+        log.error("%r: its evaluation is stuck, so its scores are withdrawn", self._model)
+        now, version, self.is_stale = self._clock.now(), model.baseline[0].version, True
+        never_judged = unjudged(self._model, version, VerdictSettings.of(model), now, Reason.STALE, _STUCK)
+        self.verdicts = tuple(withdrawn(verdict, now, _STUCK) for verdict in self.verdicts) or (never_judged,)
+        return True
 
-    def show(self, topic: str, model: str | None, part: Rendered) -> None:
-        """Replace the series on a topic, of one model or of the whole process."""
-        with self._lock:
-            if (model is None or model in self._entries) and self._parts.get((topic, model)) != part:
-                self._parts[topic, model] = part
-                self._exposition = None
-
-    def exposition(self) -> bytes:
-        with self._lock:
-            if self._exposition is None:
-                self._exposition = assemble(self._parts.values())
-            return self._exposition
-
-    def _samples(self, entry: _Entry) -> Iterator[Sample]:
-        for verdict in entry.verdicts:
+    def timing_samples(self) -> Iterator[Sample]:
+        for verdict in self.verdicts:
             identity = {"model": verdict.model, "version": verdict.version}
-            yield from verdict_samples(verdict, entry.model, self._info_labels)
-            if entry.evaluated_at is not None:
-                yield names.LAST_EVALUATION, identity, entry.evaluated_at
-                yield names.DURATION, identity, entry.duration
+            if self._evaluation:
+                yield LAST_EVALUATION, identity, self._evaluation[0]
+                yield DURATION, identity, self._evaluation[1]
             for signal in verdict.signals:
-                if moment := entry.last_success.get((verdict.version, signal)):
-                    yield names.LAST_SUCCESS, identity | {"signal": signal}, moment
+                if moment := self._last_success.get((verdict.version, signal)):
+                    yield LAST_SUCCESS, identity | {"signal": signal}, moment
 
 
-def _successes(
-    verdicts: Sequence[Verdict], earlier: Mapping[tuple[str, str], float], now: float
-) -> dict[tuple[str, str], float]:
-    states = {(v.version, name): signal.state for v in verdicts for name, signal in v.signals.items()}
-    return {key: earlier.get(key, 0.0) if state is State.ERROR else now for key, state in states.items()}
-
-
-def _never_judged(name: str, model: Model, now: float) -> Verdict:
-    version = model.baseline[0].version
-    return unjudged(name, version, VerdictSettings.of(model), now, Reason.STALE, _STUCK)
+def _states(verdict: Verdict) -> tuple[object, ...]:
+    return verdict.version, *((signal.state, signal.reason) for signal in verdict.signals.values())

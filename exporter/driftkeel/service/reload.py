@@ -1,10 +1,12 @@
 """Takes up a changed config. A bad one leaves the old one running."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 from driftkeel.config.loading import load_config
-from driftkeel.errors import DriftkeelError
+from driftkeel.config.root import Config
+from driftkeel.errors import ConfigError, DriftkeelError
 from driftkeel.file_stamp import FileStamp
 from driftkeel.service.exporter import Exporter
 
@@ -33,12 +35,13 @@ class Reloader:
 
     def reload(self) -> None:
         self._loaded = signature_of(self._path)
+        config: Config | None
         try:
-            self._exporter.reconfigure(load_config(self._path))
-        except DriftkeelError as error:
-            self._exporter.config_fault = "The changed config was refused, and the old one stays in force. See the log."
-            log.error("the old config stays in force: %s", error)
-        else:
-            self._exporter.config_fault = None
+            config = load_config(self._path)
+            if config.state_dir != self._exporter.snapshot.config.state_dir:
+                raise ConfigError("state_dir cannot change while running; restart for that")
             log.info("reloaded %s", self._path)
-        self._exporter.show()
+        except DriftkeelError as error:
+            config = None
+            log.error("the old config stays in force: %s", error)
+        self._exporter.inbox.post(partial(self._exporter.reconfigure, config))

@@ -8,12 +8,11 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.history import BaselineRecord
 from driftkeel.retrain.lifecycle import Conflict
-from driftkeel.service.baselines import BaselineKeeper, Entries
+from driftkeel.service.baselines import BaselineKeeper
 from driftkeel.store.errors import StoreError
 from driftkeel.store.store import Store
-from driftkeel.summaries.readings import Failure
 from driftkeel.verdict.verdict import Verdict
 
 FEWEST_PREDICTIONS = 30
@@ -35,15 +34,11 @@ class RollbackWatch:
         self._keeper = keeper
         self._counts: dict[str, dict[str, _Counts]] = {}
         # By model: the version in force, and the baseline before it.
-        self._suspected: dict[str, tuple[str, Baseline]] = {}
+        self._suspected: dict[str, tuple[str, BaselineRecord]] = {}
 
-    def resolve(self, model: str, configured: Sequence[Baseline | Failure], now: float) -> Entries:
-        suspected = self._suspected.get(model)
-        return (*self._keeper.resolve(model, configured, now), *(suspected[1:] if suspected else ()))
-
-    def is_looking(self, model: str) -> bool:
-        """Whether the model's next verdicts are only for `conclude`."""
-        return model in self._suspected
+    def extra_records(self, model: str) -> list[BaselineRecord]:
+        """The previous version's baseline, while the model's next verdicts are only for `conclude`."""
+        return [self._suspected[model][1]] if model in self._suspected else []
 
     def count(self, model: str, verdicts: Sequence[Verdict]) -> None:
         history, earlier = self._store.baselines[model], self._counts.pop(model, {})
@@ -59,12 +54,12 @@ class RollbackWatch:
                 counts = _Counts(counts.current, counts.previous, alone)
             self._counts.setdefault(model, {})[verdict.version] = counts
             if counts.alone >= max(FEWEST_PREDICTIONS, MISSED_TURNS * (1 + counts.previous / counts.current)):
-                self._suspected[model] = verdict.version, previous.baseline()
+                self._suspected[model] = verdict.version, previous
 
     def conclude(self, model: str, verdicts: Sequence[Verdict], now: float) -> None:
         version, previous = self._suspected.pop(model)
         self._counts.pop(model, None)
         newest = {verdict.version: verdict.psi.newest for verdict in verdicts}
-        if (current := newest.get(version)) and (newest.get(previous.label) or 0.0) > current:
+        if (current := newest.get(version)) and (newest.get(previous.stamp.label) or 0.0) > current:
             with contextlib.suppress(StoreError, Conflict):
                 self._keeper.roll_back(model, version, now, "traffic")

@@ -36,6 +36,10 @@ class Shard:
         position = int.from_bytes(hashlib.sha256(model.encode(errors="replace")).digest()[:4])
         return cls(position * count // _POSITIONS, count)
 
+    @property
+    def labels(self) -> dict[str, str]:
+        return {"shard": str(self.index)} if self.count > 1 else {}
+
     def owns(self, model: str) -> bool:
         return self.count == 1 or Shard.of(model, self.count) == self
 

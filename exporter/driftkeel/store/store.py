@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import sqlite3
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -22,7 +21,7 @@ T = TypeVar("T", BaselineHistory, Retrains)
 
 
 class Documents(Generic[T]):
-    """One immutable document per model. Any thread may read; changes need the store's lock."""
+    """One immutable document per model."""
 
     def __init__(self, name: str, kind: type[T]) -> None:
         self._name = name
@@ -86,12 +85,11 @@ class Documents(Generic[T]):
 
 
 class Store:
-    """Several processes may share one: the shards that own its models, and `driftkeel retrain`."""
+    """For one thread at a time. Several processes may share one: shards, and `driftkeel retrain`."""
 
     def __init__(self, folder: Path, owner: Shard | None = None, read_only: bool = False) -> None:
         self.baselines = Documents("baselines", BaselineHistory)
         self.retrains = Documents("retrains", Retrains)
-        self.lock = threading.RLock()
         # Why the last attempt to use the disk failed.
         self.fault: str | None = None
         self._tables = (self.baselines, self.retrains)
@@ -102,14 +100,14 @@ class Store:
 
     def refresh(self) -> None:
         """Take in what other processes have written."""
-        with self.lock, self._database.reading() as connection:
+        with self._database.reading() as connection:
             if connection:
                 self._load(connection)
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
         """A block that sees the latest documents, and whose changes are on disk when it ends."""
-        with self.lock, self._noting_faults():
+        with self._noting_faults():
             committed = False
             try:
                 with self._database.writing() as connection:
@@ -130,7 +128,7 @@ class Store:
 
     def check(self) -> None:
         """Save, refresh, and prove that the disk takes writes. Success clears `fault`."""
-        with self.lock, self._noting_faults():
+        with self._noting_faults():
             with self.transaction():
                 self._database.probe()
             if self.fault:
@@ -138,8 +136,7 @@ class Store:
             self.fault = None
 
     def close(self) -> None:
-        with self.lock:
-            self._database.close()
+        self._database.close()
 
     def _load(self, connection: sqlite3.Connection) -> None:
         revision = self._database.revision(connection)

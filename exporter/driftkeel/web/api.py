@@ -1,6 +1,6 @@
 """The JSON API. Reading is open, as the metrics are; writing needs the bearer token."""
 
-import time
+from functools import partial
 from typing import Any, Literal
 
 from flask import Blueprint, abort, request
@@ -12,8 +12,11 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.history import BaselineHistory, BaselineRecord
 from driftkeel.retrain.lifecycle import Result
 from driftkeel.retrain.payload import request_json
-from driftkeel.service.alerts import AlertLabels, act_on
+from driftkeel.retrain.requests import newest_first
+from driftkeel.service.alerts import AlertLabels
+from driftkeel.service.baselines import check_fit
 from driftkeel.service.exporter import Exporter
+from driftkeel.service.snapshot import Snapshot
 from driftkeel.store.request import Stage
 from driftkeel.times import iso_time
 from driftkeel.verdict.as_json import verdict_json
@@ -56,61 +59,60 @@ class Api:
 
     def models(self) -> ResponseReturnValue:
         wanted = request.args.get("model")
-        return {"models": [verdict_json(v) for v in self._exporter.verdicts() if wanted in (None, v.model)]}
+        return {
+            "models": [verdict_json(v) for v in self._exporter.snapshot.all_verdicts() if wanted in (None, v.model)]
+        }
 
     def retrains(self) -> ResponseReturnValue:
-        wanted, models = request.args.get("model"), self._exporter.config.models
-        listed = [r for r in self._exporter.requests.newest_first() if r.model in models and wanted in (None, r.model)]
+        wanted, snapshot = request.args.get("model"), self._exporter.snapshot
+        listed = [
+            r for r in newest_first(snapshot.retrains) if r.model in snapshot.verdicts and wanted in (None, r.model)
+        ]
         return {"retrains": list(map(request_json, listed))}
 
     def baselines(self, model: str) -> ResponseReturnValue:
-        return _history_json(self._known_history(model))
+        return _history_json(self._knowing(model).baselines[model])
 
     def put_baseline(self, model: str) -> ResponseReturnValue:
-        self._known_history(model)
+        settings = self._knowing(model).config.models[model]
         baseline = Baseline.from_json(body(limits.BASELINE_BYTES))
-        history = self._exporter.baselines.push(model, baseline, request.args.get("replaces"), time.time())
-        self._exporter.follow_new_baseline(model)
-        return _history_json(history)
+        check_fit(baseline, settings)
+        return self._change_baseline(model, baseline, request.args.get("replaces"))
 
     def roll_back(self, model: str) -> ResponseReturnValue:
-        self._known_history(model)
-        history = self._exporter.baselines.roll_back(model, request.args.get("version"), time.time())
-        self._exporter.follow_new_baseline(model)
-        return _history_json(history)
+        self._knowing(model)
+        return self._change_baseline(model, None, request.args.get("version"))
 
     def alerts(self) -> ResponseReturnValue:
         firing = [alert.labels for alert in parsed(_Notification, ALERTS_BYTES).alerts if alert.status == "firing"]
-        results = act_on(firing, self._exporter)
-        self._exporter.count_alerts(results)
-        self._exporter.show({labels.model for labels in firing})
-        self._exporter.work_pending.set()
+        results = self._exporter.call(partial(self._exporter.act_on, firing))
         status = 503 if Result.UNAVAILABLE in results else 421 if Result.WRONG_SHARD in results else 200
         return {"results": results}, status
 
     def result(self, request_id: str) -> ResponseReturnValue:
-        report, requests = parsed(_Report, RESULT_BYTES), self._exporter.requests
-        found = next((r for r in requests.newest_first() if r.id == request_id), None) or abort(404, "no such request")
-        detail = printable((report.detail or "")[:DETAIL_CHARACTERS])
-        ended = requests.report(found, Stage(report.status), detail, time.time())
-        self._exporter.show([ended.model])
-        return request_json(ended)
+        report, exporter = parsed(_Report, RESULT_BYTES), self._exporter
+        stored = (r for r in newest_first(exporter.snapshot.retrains) if r.id == request_id)
+        meant = next(stored, None) or abort(404, "no such request")
+        ending = Stage(report.status), printable((report.detail or "")[:DETAIL_CHARACTERS]), exporter.clock.now()
+        return request_json(exporter.call(partial(exporter.requests.report, meant, *ending)))
+
+    def _change_baseline(self, model: str, baseline: Baseline | None, version: str | None) -> ResponseReturnValue:
+        return _history_json(self._exporter.call(partial(self._exporter.change_baseline, model, baseline, version)))
 
     def _authorize(self) -> None:
         if request.method not in ("GET", "HEAD"):
-            require_bearer(
-                self._exporter.config.api.token_file or abort(403, "write routes are off; set api.token_file")
-            )
+            token_file = self._exporter.snapshot.config.api.token_file
+            require_bearer(token_file or abort(403, "write routes are off; set api.token_file"))
 
-    def _known_history(self, model: str) -> BaselineHistory:
-        exporter = self._exporter
-        if model not in exporter.whole_config.models:
+    def _knowing(self, model: str) -> Snapshot:
+        snapshot = self._exporter.snapshot
+        if model not in snapshot.config.models:
             abort(404, "no such model")
-        if model not in exporter.config.models:
+        if model not in snapshot.verdicts:
             abort(421, "another shard owns this model")
-        if not exporter.store.baselines[model].slots:
+        if not snapshot.baselines.get(model, BaselineHistory()).slots:
             abort(503, "the model's baseline has not been read yet; try again")
-        return exporter.store.baselines[model]
+        return snapshot
 
 
 def _history_json(history: BaselineHistory) -> dict[str, Any]:

@@ -10,7 +10,9 @@ from werkzeug.exceptions import HTTPException
 from driftkeel.errors import DriftkeelError
 from driftkeel.metrics.exposition import CONTENT_TYPE
 from driftkeel.retrain.lifecycle import Conflict
+from driftkeel.retrain.requests import newest_first
 from driftkeel.service.exporter import Exporter
+from driftkeel.service.threads import Unresponsive
 from driftkeel.store.errors import StoreError
 from driftkeel.web.api import Api
 from driftkeel.web.bodies import refusal
@@ -26,18 +28,21 @@ def create_app(exporter: Exporter) -> Flask:
     app.register_error_handler(HTTPException, refusal)
     app.register_error_handler(DriftkeelError, _problem)
 
+    @app.before_request
+    def require_a_live_owner() -> None:
+        if not exporter.is_responsive:
+            raise Unresponsive
+
     @app.get("/")
     def status() -> str:
-        waiting = [model for model in exporter.config.models if not exporter.latest.verdicts(model)]
-        problems = [problem for problem in (exporter.config_fault, exporter.store.fault) if problem]
-        chosen = request.args.get("model")
-        return render_status(
-            exporter.verdicts(), exporter.requests.newest_first(), time.time(), chosen, waiting, problems
-        )
+        snapshot, chosen = exporter.snapshot, request.args.get("model")
+        waiting = [model for model, verdicts in snapshot.verdicts.items() if not verdicts]
+        requests = newest_first(snapshot.retrains)
+        return render_status(snapshot.all_verdicts(), requests, time.time(), chosen, waiting, snapshot.problems)
 
     @app.get("/metrics")
     def metrics() -> Response:
-        return Response([exporter.latest.exposition(), generate_latest(process)], content_type=CONTENT_TYPE)
+        return Response([exporter.snapshot.exposition, generate_latest(process)], content_type=CONTENT_TYPE)
 
     @app.get("/-/healthy")
     def healthy() -> Response:
@@ -45,11 +50,13 @@ def create_app(exporter: Exporter) -> Flask:
 
     @app.get("/-/ready")
     def ready() -> Response:
-        text, status = ("ready\n", 200) if exporter.ready else ("the first evaluation has not ended\n", 503)
+        text, status = ("ready\n", 200) if exporter.snapshot.ready else ("the first evaluation has not ended\n", 503)
         return Response(text, status, mimetype="text/plain")
 
     return app
 
 
 def _problem(error: DriftkeelError) -> ResponseReturnValue:
-    return {"error": str(error)}, 503 if isinstance(error, StoreError) else 409 if isinstance(error, Conflict) else 400
+    return {"error": str(error)}, 503 if isinstance(error, StoreError | Unresponsive) else 409 if isinstance(
+        error, Conflict
+    ) else 400

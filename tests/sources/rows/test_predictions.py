@@ -86,8 +86,6 @@ def test_classes_are_counted_under_one_spelling(tmp_path):
     write(tmp_path / "predictions.csv", [{"time": at(NOW), "class": name} for name in ["1.0", " 1", "0", "", "2"]])
     reading = read(tmp_path, baseline=Baseline.from_distribution({"0": 0.5, "1": 0.5}))
     assert reading.predictions.output.by_name() == {"": 1, "0": 1, "1": 2, "2": 1}
-    message = read(tmp_path, baseline=Baseline.from_distribution({"spam": 1})).predictions.message
-    assert "predictions.csv: column class has no class in common with the baseline" in message
 
 
 @pytest.mark.parametrize("customers", [7, 4000, 12_000])

@@ -9,6 +9,7 @@ examples:
 
 import argparse
 import sys
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,13 +17,15 @@ from typing import Any
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.configured import ConfiguredBaselines
+from driftkeel.baselines.cache import BaselineCache
 from driftkeel.cli.options import add_config, time_argument
 from driftkeel.config.loading import load_config, parse_settings
 from driftkeel.config.model import Model
 from driftkeel.config.root import with_defaults
 from driftkeel.errors import ConfigError, DataError
 from driftkeel.evaluate.check import only_models
+from driftkeel.evaluate.evaluator import not_watched
+from driftkeel.summaries.readings import Failure
 from driftkeel.wording import counted, listed
 
 _MODEL_KEYS = {"columns", "task", "bins", "features", "segments"}
@@ -53,18 +56,19 @@ def run(arguments: argparse.Namespace) -> int:
         raise ConfigError(f"-o {arguments.output}: the name must end in .json, which is how a config recognises it")
     if arguments.output.resolve() == Path(arguments.rows).resolve():
         raise ConfigError(f"-o {arguments.output}: that would overwrite the rows; choose another name")
-    baselines = ConfiguredBaselines(Path.cwd())
+    model = _model(arguments)
+    with closing(BaselineCache(Path.cwd())) as cache:
+        [[loaded]] = cache.load({arguments.model or "model": model}).values()
+    if isinstance(loaded.baseline, Failure):
+        raise DataError(loaded.baseline.message)
+    if loaded.baseline.label_fault:
+        raise DataError(loaded.baseline.label_fault)
+    baseline = replace(loaded.baseline, provisional=arguments.provisional)
     try:
-        baseline, notes = baselines.load(arguments.model or "model", _model(arguments), 0)
-        if baseline.label_fault:
-            raise DataError(baseline.label_fault)
-        baseline = replace(baseline, provisional=arguments.provisional)
         baseline.save(arguments.output)
     except OSError as error:
         raise DataError(f"{arguments.output}: {error.strerror}") from None
-    finally:
-        baselines.close()
-    for note in notes:
+    for note in (*loaded.notes, *not_watched(model, baseline, loaded.notes)):
         print(f"Note: {note}", file=sys.stderr)
     print(f"Wrote {arguments.output}: {_contents(baseline)}.")
     if baseline.scores:

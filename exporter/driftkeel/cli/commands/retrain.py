@@ -18,10 +18,10 @@ from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError, DataError
 from driftkeel.evaluate.check import check_config, only_models
 from driftkeel.retrain import lifecycle
+from driftkeel.retrain.delivery import deliver
 from driftkeel.retrain.payload import request_json
 from driftkeel.retrain.preview import preview
 from driftkeel.retrain.requests import FLEET, Requests
-from driftkeel.service.sender import try_delivery
 from driftkeel.store.errors import Taken
 from driftkeel.store.request import Request, Stage
 from driftkeel.store.shard import Shard
@@ -130,7 +130,8 @@ def _verdict(model: str, version: str | None, config: Config) -> Verdict:
 def _send(request: Request, target: Retrain, config: Config, store: Store) -> int:
     """Deliver it ourselves, unless a running exporter owns the model: then wait for that to do so."""
     with contextlib.suppress(Taken), contextlib.closing(Store(config.state_dir, Shard.of(request.model))) as own:
-        try_delivery(Requests(own, config.fleet), request, target)
+        if (requests := Requests(own, config.fleet)).begin_try(request, time.time()):
+            requests.end_try(request, deliver(request, target, time.time()), time.time())
     deadline, latest = time.monotonic() + 4 * target.timeout + 5, request
     while latest.state is Stage.SENDING and latest.failures == request.failures and time.monotonic() < deadline:
         time.sleep(0.1)

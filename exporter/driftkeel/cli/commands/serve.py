@@ -8,7 +8,7 @@ import logging
 import os
 import queue
 import signal
-import time
+import threading
 from pathlib import Path
 from typing import NoReturn
 
@@ -20,7 +20,7 @@ from driftkeel.http_client import read_secret
 from driftkeel.service.exporter import Exporter
 from driftkeel.service.reload import Reloader, signature_of
 from driftkeel.service.scratch import scratch_folder
-from driftkeel.service.store_sync import StoreSync
+from driftkeel.service.threads import Clock, Inbox
 from driftkeel.store.shard import Shard
 from driftkeel.web.app import create_app
 from driftkeel.web.bearer import create_token
@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     path, shard = Path(arguments.config), _shard(arguments.shard)
     signature, config = signature_of(path), load_config(path)
     _prepare_token(config.api.token_file, arguments.create_token)
-    exporter = Exporter(config, shard, arguments.stale_after)
+    exporter = Exporter(config, shard, Inbox(), Clock(), arguments.stale_after)
     with scratch_folder(config.state_dir, shard):
         status = _serve(exporter, arguments.listen, Reloader(path, signature, exporter), signals)
     log.info("stopped")
@@ -64,24 +64,21 @@ def run(arguments: argparse.Namespace) -> NoReturn:
 
 def _serve(exporter: Exporter, address: str, reloader: Reloader, signals: queue.SimpleQueue[int]) -> int:
     """Returns the exit status."""
-    listener, store_sync = listen(address), StoreSync(exporter)
+    listener, owner = listen(address), threading.Thread(target=exporter.run, name="owner", daemon=True)
     server = serve_in_background(create_app(exporter), listener)
-    exporter.start()
-    store_sync.thread.start()
+    owner.start()
     log.info("serving on http://%s:%d/", address.rpartition(":")[0] or "localhost", listener.getsockname()[1])
-    while healthy := all(thread.is_alive() for thread in (server, store_sync.thread, exporter.scheduler.thread)):
+    while healthy := server.is_alive() and owner.is_alive():
         try:
             if signals.get(timeout=POLL_SECONDS) != signal.SIGHUP:
                 break
             reloader.reload()
         except queue.Empty:
             reloader.poll()
-        for model in exporter.latest.withdraw_stale(time.time()):
-            log.error("%r: its evaluation is stuck, so its scores are withdrawn", model)
     if not healthy:
         log.critical("a thread that the exporter needs has died")
-    exporter.scheduler.stop()
-    store_sync.stop(SECONDS_TO_END)
+    exporter.inbox.post(exporter.stop)
+    owner.join(SECONDS_TO_END)
     return 0 if healthy else 1
 
 

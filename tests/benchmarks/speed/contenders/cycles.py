@@ -6,10 +6,12 @@ import time
 from pathlib import Path
 
 from driftkeel.config.loading import load_config
-from driftkeel.evaluate.evaluator import Evaluator
+from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.metrics.exposition import render
 from driftkeel.verdict.metrics import verdict_samples
 from tests.benchmarks.speed.server import prometheus_cpu
+
+RENDERED = {}
 
 
 def bytes_read():
@@ -32,11 +34,13 @@ def arrive():
             path.rename(target)
 
 
-def cycle(evaluator, config, now):
+def cycle(registry, config, now):
     cpu, wall, read = time.process_time(), time.monotonic(), bytes_read()
-    verdicts = evaluator.evaluate(now)
+    verdicts = registry.evaluate(now)
     for verdict in verdicts:
-        render(verdict_samples(verdict, config.models[verdict.model]))
+        RENDERED[verdict.model] = render(
+            verdict_samples(verdict, config.models[verdict.model]), RENDERED.get(verdict.model)
+        )
     assert all(verdict.psi.known for verdict in verdicts), verdicts[0].explanation
     return {
         "cpu": time.process_time() - cpu,
@@ -49,12 +53,12 @@ def cycle(evaluator, config, now):
 
 def main():
     config = load_config("driftkeel.yml")
-    evaluator, cycles = Evaluator(config), []
+    registry, cycles = ModelRegistry(config), []
     for number, now in enumerate(map(float, sys.argv[1:])):
         if number == 2:
             arrive()
         used = server_cpu(config)
-        cycles.append(cycle(evaluator, config, now) | {"server": server_cpu(config) - used})
+        cycles.append(cycle(registry, config, now) | {"server": server_cpu(config) - used})
     print(json.dumps(cycles))
 
 

@@ -5,7 +5,7 @@ import sys
 import time
 
 import driftkeel.baselines.from_arrays
-import driftkeel.baselines.row_files
+import driftkeel.baselines.held_out_tables
 import driftkeel.sources.rows.reader
 from driftkeel import check
 

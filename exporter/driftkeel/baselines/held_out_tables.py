@@ -1,0 +1,58 @@
+"""The files, addresses and databases that hold held-out rows."""
+
+import time
+from collections.abc import Hashable
+from pathlib import Path
+
+from driftkeel import limits
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.from_rows import HeldOutRows
+from driftkeel.config.model import BaselineSource, Model
+from driftkeel.errors import DataError
+from driftkeel.file_stamp import Stamps
+from driftkeel.tables.files.file_table import FileTable
+from driftkeel.tables.open_tables import OpenTables
+
+# For this long after a write, a last line without its line break may still be growing.
+_WRITING_SECONDS = 60
+
+
+class HeldOutTables(OpenTables):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._ending_in_line_breaks: set[Hashable] = set()
+
+    def stamps(self, source: BaselineSource) -> Stamps:
+        """A database has none, since a baseline that followed its table would move without anyone deciding so."""
+        table = self.of(source)
+        return table.look() if isinstance(table, FileTable) else {}
+
+    def read(self, model: Model, source: BaselineSource, stamps: Stamps) -> HeldOutRows | Baseline:
+        table, names = self.of(source), model.columns.under(source.columns)
+        if not isinstance(table, FileTable):
+            return HeldOutRows.read(table, model, names)
+        if source.url and (saved := _saved_baseline(table.place, stamps)):
+            return saved
+        try:
+            rows = HeldOutRows.read(table, model, names)
+            if table.ends_in_line_break:
+                self._ending_in_line_breaks.add(source.place)
+            fresh = time.time() - max(stamp.modified for stamp in stamps.values()) < _WRITING_SECONDS
+            unended = fresh and not table.ends_in_line_break and source.place in self._ending_in_line_breaks
+            if unended or table.cut_short or (source.file and table.look() != stamps):
+                raise DataError(f"{table.place} is half written; write it under another name, then rename it")
+            return rows
+        finally:
+            table.forget()
+
+
+def _saved_baseline(place: str, stamps: Stamps) -> Baseline | None:
+    """What an address serves, if that is a file from `driftkeel baseline`."""
+    with next(iter(stamps)).open("rb") as file:
+        content = file.read(limits.BASELINE_BYTES + 1)
+    if not content.lstrip().startswith(b"{") or b'"driftkeel-baseline"' not in content:
+        return None
+    try:
+        return Baseline.from_json(content)
+    except DataError as error:
+        raise DataError(f"{place}: {error}") from None

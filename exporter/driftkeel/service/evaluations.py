@@ -1,0 +1,91 @@
+"""Runs each group's evaluations in the background, and takes in what they return."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from driftkeel.baselines.cache import SETTLING_SECONDS
+from driftkeel.config.root import Config
+from driftkeel.evaluate.evaluator import Configured, Evaluator, Models
+from driftkeel.evaluate.registry import ModelRegistry
+from driftkeel.service.baselines import BaselineKeeper
+from driftkeel.service.rollback import RollbackWatch
+from driftkeel.service.scheduler import Scheduler
+from driftkeel.service.threads import Clock, Inbox
+from driftkeel.store.store import Store
+from driftkeel.summaries.readings import Failure
+from driftkeel.verdict.verdict import Verdict
+
+# Takes verdicts by model, and how long they took.
+Publish = Callable[[Mapping[str, list[Verdict]], float], None]
+
+
+class Evaluations:
+    """An evaluation loads the baselines, comes back to have them settled against their history, and then judges."""
+
+    def __init__(self, config: Config, store: Store, inbox: Inbox, clock: Clock, publish: Publish) -> None:
+        self.scheduler = Scheduler[Evaluator](clock)
+        # For each model whose baselines have been read: False while the last good one stands in for one of them.
+        self.readable: dict[str, bool] = {}
+        self._registry, self._keeper = ModelRegistry(config), BaselineKeeper(store)
+        self._rollbacks = RollbackWatch(store, self._keeper)
+        self._inbox, self._clock, self._publish = inbox, clock, publish
+        self._reloaded: set[Evaluator] = set()
+        self.scheduler.configure(self._registry.groups, config.interval)
+
+    def configure(self, config: Config, stuck: list[str]) -> None:
+        """Evaluate every model soon. The `stuck` ones start afresh, which is the way out of a read that never ends."""
+        for unused in self._registry.update(config, {self._registry.evaluator_of[model] for model in stuck}):
+            if unused not in self.scheduler.running:
+                self._inbox.in_background(unused.close)
+        self.scheduler.configure(self._registry.groups, config.interval)
+        self.readable = {model: readable for model, readable in self.readable.items() if model in config.models}
+        self._reloaded = set(self._registry.groups)
+
+    def run_soon(self, model: str, delay: float = 0.0) -> None:
+        self.scheduler.run_soon(self._registry.evaluator_of[model], delay)
+
+    def start_due(self) -> None:
+        for evaluator in self.scheduler.start_due():
+            if evaluator in self._reloaded:
+                self._reloaded.remove(evaluator)
+                evaluator.forget()
+            models = self._registry.groups[evaluator]
+            self._inbox.in_background(
+                partial(evaluator.baselines.load, models), partial(self._loaded, evaluator, models)
+            )
+
+    def _loaded(self, evaluator: Evaluator, models: Models, configured: Configured) -> None:
+        now, models, records = self._clock.now(), self._unchanged(evaluator, models), {}
+        for model in models:
+            own = self._keeper.follow(model, configured[model], now)
+            records[model] = [*own, *self._rollbacks.extra_records(model)]
+            pairs = zip(configured[model], own, strict=True)
+            self.readable[model] = not any(record and isinstance(loaded.baseline, Failure) for loaded, record in pairs)
+            if any(loaded.settling for loaded in configured[model]):
+                self.run_soon(model, SETTLING_SECONDS)
+        judge = partial(evaluator.judge, models, configured, records, now)
+        self._inbox.in_background(judge, partial(self._judged, evaluator, models))
+
+    def _judged(self, evaluator: Evaluator, models: Models, verdicts: list[Verdict]) -> None:
+        duration = self.scheduler.finished(evaluator)
+        if evaluator not in self._registry.groups:
+            self._inbox.in_background(evaluator.close)
+        by_model = defaultdict(list)
+        for verdict in verdicts:
+            by_model[verdict.model].append(verdict)
+        news = {}
+        for model in self._unchanged(evaluator, models):
+            if self._rollbacks.extra_records(model):
+                self._rollbacks.conclude(model, by_model[model], self._clock.now())
+            else:
+                self._rollbacks.count(model, by_model[model])
+                news[model] = by_model[model]
+            if model not in news or self._rollbacks.extra_records(model):
+                self.run_soon(model, SETTLING_SECONDS)
+        self._publish(news, duration)
+
+    def _unchanged(self, evaluator: Evaluator, models: Models) -> Models:
+        """An evaluation that has outlived a model's settings must not undo what the new ones did."""
+        current = self._registry.groups.get(evaluator, {})
+        return models if current is models else {name: own for name, own in models.items() if current.get(name) == own}
