@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftkeel.stats.logistic_fit import fit_logistic
 from driftkeel.stats.odds import logit, sigmoid
 from driftkeel.stats.quality import Ranking
 from driftkeel.summaries.arrays import Floats
 
 _KNOT_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
+# A weak prior keeps the coefficients finite.
 _PRIOR_PRECISION = 0.1
 
 
@@ -25,7 +27,11 @@ class Calibration:
         odds = logit(held_out.scores)
         knots = np.interp(_KNOT_LEVELS, np.cumsum(held_out.rows) / held_out.rows.sum(), odds)
         basis = _basis(odds, knots)
-        fits = [_maximum_likelihood(basis[:, :size], odds, held_out) for size in (2, basis.shape[1])]
+        prior = np.full(basis.shape[1], _PRIOR_PRECISION)
+        fits = [
+            fit_logistic(basis[:, :size], held_out.positives, held_out.rows, odds, prior[:size], least_gain=1)
+            for size in (2, basis.shape[1])
+        ]
         coefficients, _ = max([(np.zeros(0), 0.0), *fits], key=lambda fit: fit[1] - _price(fit[0].size))
         return cls(knots, coefficients)
 
@@ -44,27 +50,3 @@ def _price(parameters: int) -> float:
 
 def _basis(odds: Floats, knots: Floats) -> Floats:
     return np.column_stack([np.ones(odds.size), odds, np.maximum(odds[:, None] - knots, 0)])
-
-
-def _maximum_likelihood(basis: Floats, odds: Floats, held_out: Ranking) -> tuple[Floats, float]:
-    """Coefficients by damped Newton steps, and the log likelihood that they gain. A weak prior keeps them finite."""
-
-    def likelihood(coefficients: Floats) -> float:
-        corrected = odds + basis @ coefficients
-        fit = held_out.positives @ corrected - held_out.rows @ np.logaddexp(0, corrected)
-        return float(fit - _PRIOR_PRECISION * coefficients @ coefficients / 2)
-
-    coefficients = np.zeros(basis.shape[1])
-    start = best = likelihood(coefficients)
-    for _ in range(30):
-        chance = sigmoid(odds + basis @ coefficients)
-        gradient = basis.T @ (held_out.positives - held_out.rows * chance) - _PRIOR_PRECISION * coefficients
-        curvature = (basis.T * (held_out.rows * chance * (1 - chance))) @ basis
-        curvature += _PRIOR_PRECISION * np.eye(coefficients.size)
-        step = np.linalg.solve(curvature, gradient)
-        while (reached := likelihood(coefficients + step)) < best - 1e-9:
-            step /= 2
-        coefficients, gain, best = coefficients + step, reached - best, reached
-        if gain < 1:
-            break
-    return coefficients, best - start

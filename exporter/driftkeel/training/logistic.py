@@ -1,15 +1,15 @@
-"""The built-in estimator."""
+"""The built-in estimator. Saved models may name this module and its class in a pickle, so neither can move."""
 
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
+from driftkeel.stats.logistic_fit import fit_logistic
 from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.arrays import Floats, Ints
 
 _CLIP = 5.0
-_MOST_STEPS = 50
 
 
 @dataclass(eq=False)
@@ -36,7 +36,8 @@ class LogisticRegression:
         self.scales = varies / np.where(varies, spread, 1)
         # More inputs get less weight each, so that a thin window with many columns is not learnt by heart.
         penalty = np.concatenate([[1e-3], np.full(X.shape[1], 2 + varies.sum() / 2)])
-        self.weights = _newton(self._design(X), y, penalty)
+        labels = np.asarray(y, np.float64)
+        self.weights, _ = fit_logistic(self._design(X), labels, np.ones(len(X)), 0, penalty, least_gain=0.01)
         return self
 
     def predict_proba(self, X: Floats) -> Floats:
@@ -44,19 +45,8 @@ class LogisticRegression:
         return np.column_stack([1 - positive, positive])
 
     def _design(self, X: Floats) -> Floats:
+        # Each step of the fit scales whole columns, which is faster where they are contiguous.
+        design = np.ones((len(X), X.shape[1] + 1), order="F")
         standard = np.where(np.isfinite(X), X - self.centres, 0) * self.scales
-        return np.column_stack([np.ones(len(X)), np.clip(standard, -_CLIP, _CLIP)])
-
-
-def _newton(design: Floats, labels: Ints, penalty: Floats) -> Floats:
-    weights = np.zeros(design.shape[1])
-    for _ in range(_MOST_STEPS):
-        chance = sigmoid(design @ weights)
-        curvature = (design.T * (chance * (1 - chance))) @ design + np.diag(penalty)
-        step = np.linalg.solve(curvature, design.T @ (labels - chance) - penalty * weights)
-        size = np.abs(step).max()
-        # A full step can overshoot where the classes nearly separate.
-        weights += step / max(size / 2, 1)
-        if size < 1e-4:
-            break
-    return weights
+        np.clip(standard, -_CLIP, _CLIP, out=design[:, 1:])
+        return design
