@@ -53,13 +53,25 @@ def test_a_new_model_does_not_drift_from_its_own_baseline(shaped, estimator):
     assert result.promotions
 
 
-def test_a_thin_model_is_refined_as_its_data_doubles_without_another_alarm():
+@pytest.mark.parametrize(
+    "batch_rows",
+    [500, pytest.param(200, marks=pytest.mark.xfail(reason="the gate waits for PSI to be known", strict=True))],
+)
+def test_a_thin_model_is_refined_as_its_data_doubles_without_another_alarm(batch_rows):
     stream = concept_drift(1, rows=12_000)
-    result = simulate(stream.X, stream.y, **SIZES)
+    result = simulate(stream.X, stream.y, reference_rows=400, batch_rows=batch_rows)
     changed_rows = np.array(result.promotions) - stream.change
     assert len(result.alarms) == 1
     assert 3 <= changed_rows.size <= 5
     assert (changed_rows[1:] >= 1.7 * changed_rows[:-1]).all()
+
+
+def test_two_retrains_without_a_stable_spell_hold_the_third():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3000, 1))
+    y = random.random(3000) < sigmoid(3 * X[:, 0] * np.repeat([1, -1, 1, -1], [1000, 200, 200, 1600]))
+    result = simulate(X, y, **SIZES)
+    assert (result.alarms, result.promotions) == ([1200, 1400, 1600], [1200, 1400])
 
 
 def test_lists_booleans_and_data_frames_give_the_same_scores():

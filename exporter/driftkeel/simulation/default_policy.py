@@ -1,21 +1,23 @@
-"""The default policy: the exporter's verdict and the trainer, with rows in place of a clock."""
+"""The default policy: the exporter's verdict, its retrain gate and the trainer, with rows in place of a clock."""
 
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.retrain import Retrain
-from driftkeel.retrain.gate import MOST_REFINEMENTS, looks_broken
+from driftkeel.retrain import lifecycle
+from driftkeel.retrain.gate import Situation
 from driftkeel.signals.detector import Evidence
 from driftkeel.signals.outcome.detector import OutcomeDetector
 from driftkeel.signals.psi.detector import PsiDetector
 from driftkeel.simulation.policies import Policy
+from driftkeel.store.request import Request, Retrains, Stage
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import count_numbers
 from driftkeel.summaries.outcomes import Graded
 from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary, Reading
 from driftkeel.summaries.tally import Counts, Losses
 from driftkeel.summaries.window import Window
-from driftkeel.training.candidate import Promotion, train
+from driftkeel.training.candidate import Rejection, train
 from driftkeel.training.cross_fit import CrossFit
 from driftkeel.training.estimator import Labeled
 from driftkeel.verdict.judge import judge
@@ -26,20 +28,21 @@ from driftkeel.verdict.verdict import Verdict
 _DAY = 86400.0
 _WINDOW = 168 * _DAY
 _SETTINGS = VerdictSettings((PsiDetector(window=_WINDOW), OutcomeDetector(window=_WINDOW)))
+# Nothing is sent. The default cooldown of a day is at most a batch, as it is on a table of 100 days or more.
+_RETRAIN = Retrain.model_validate({"url": "http://localhost", "trigger": "direct"})
 _BUCKETS_PER_BATCH = 8
 _FEWEST_BUCKET_ROWS = 25
 
 
 class DefaultPolicy(Policy):
-    """Alarms once per incident, retrains from the onset, and refines a thin model each time its data has doubled."""
+    """Alarms once per incident, and trains on each request that the exporter would send."""
 
-    fewest_labels: int = Retrain.model_fields["min_labels"].default
-    most_refinements = MOST_REFINEMENTS
+    refines = True
+    _drifting: bool
 
     def begin(self) -> None:
         self._bucket_rows = max(self.batch_rows // _BUCKETS_PER_BATCH, _FEWEST_BUCKET_ROWS)
-        self._onset = self._tried_rows = self._refinements_left = 0
-        self._drifting = False
+        self._retrains = Retrains()
         self._reset(self.reference, CrossFit.of(self.factory, self.reference).scores_like(self.estimator))
 
     def observe(self, seen: Labeled, scores: Floats, first: int) -> None:
@@ -47,42 +50,29 @@ class DefaultPolicy(Policy):
         if verdict.drifting and not self._drifting:
             self.alarms.append(len(seen))
         self._drifting = bool(verdict.drifting)
-        if not self._drifting:
-            self._tried_signals.clear()
-        if (onset := self._retrain_from(verdict, len(seen))) is not None:
-            self._tried_signals.update(verdict.drifting)
-            self._onset, self._refinements_left = onset, 0
-            self._attempt(seen, scores, self.most_refinements)
-        elif self._refinements_left and not self._drifting and self._doubled(len(seen)):
-            self._refinements_left -= 1
-            self._attempt(seen, scores, self._refinements_left)
+        in_force = frozenset({verdict.baseline_id})
+        situation = Situation(now=verdict.at, policy=_RETRAIN, in_force=in_force, verdicts=(verdict,))
+        self._retrains = lifecycle.advance(self._retrains, situation)
+        request = self._retrains.latest(verdict.baseline_id)
+        if request and request.state is Stage.SENDING:
+            delivered = lifecycle.answered(request, lifecycle.Answer(True, ""), verdict.at)
+            self._retrains = self._retrains.with_request(self._train(delivered, seen, scores))
 
-    def _retrain_from(self, verdict: Verdict, seen: int) -> int | None:
-        """The onset's row, unless the retrain is held, or was rejected and nothing is new since."""
-        window = verdict.train_window
-        if window is None or (window.rows or 0) < self.fewest_labels or looks_broken(verdict):
-            return None
-        if self._tried_signals.issuperset(verdict.drifting) and not self._doubled(seen):
-            return None
-        return round(window.start / _DAY * self._bucket_rows)
+    def _train(self, request: Request, seen: Labeled, scores: Floats) -> Request:
+        """As the trainer does, it reports a rejection, and answers a promotion with a new baseline alone."""
+        assert request.train_window is not None
+        result = train(self.factory, seen, scores, round(request.train_window.start / _DAY * self._bucket_rows))
+        if isinstance(result, Rejection):
+            return lifecycle.reported(request, Stage.REJECTED, result.detail, self._time(len(seen)))
+        self.promote(result.estimator, seen)
+        self._reset(seen, result.scores, result.provisional and self.refines)
+        return request
 
-    def _doubled(self, seen: int) -> bool:
-        return seen - self._onset >= 2 * self._tried_rows
-
-    def _attempt(self, seen: Labeled, scores: Floats, refinements: int) -> None:
-        self._tried_rows = len(seen) - self._onset
-        result = train(self.factory, seen, scores, self._onset)
-        if isinstance(result, Promotion):
-            self.promote(result.estimator, seen)
-            self._refinements_left = refinements if result.provisional else 0
-            self._reset(seen, result.scores)
-
-    def _reset(self, seen: Labeled, held_out_scores: Floats) -> None:
-        self._baseline = Baseline.from_predictions(held_out_scores, seen.y[-held_out_scores.size :])
+    def _reset(self, seen: Labeled, scores: Floats, provisional: bool = False) -> None:
+        self._baseline = Baseline.from_predictions(scores, seen.y[-scores.size :], provisional=provisional)
         self._since = self._time(len(seen))
         self._counts, self._losses = Counts.empty(), Losses.empty()
         self._drifting = False
-        self._tried_signals: set[str] = set()
 
     def _judge(self, batch: Labeled, scores: Floats, first: int) -> Verdict:
         assert self._baseline.outcomes is not None
