@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import yaml
 
+from driftkeel import Baseline
 from driftkeel.cli.main import main
 from driftkeel.config.loading import load_config
 
@@ -191,3 +192,20 @@ def test_a_time_column_that_cannot_be_read_is_named(save, capsys):
     save(scored_at=AGES, score=SCORES)
     assert main(["init", "log.csv"]) == 0
     assert "scored_at cannot be read as times" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("ids", "samples"),
+    [
+        ({"id": IDS[:150] * 20}, 150),
+        ({"customerID": IDS[:300] * 10}, 300),
+        ({"id": [7 * 10**18 + row for row in range(ROWS)]}, ROWS),
+        ({"id": IDS[:100] * 20 + [""] * 1000}, 1100),
+        ({}, ROWS),
+    ],
+)
+def test_the_saved_baseline_counts_distinct_ids(save, ids, samples):
+    save(**ids, score=SCORES, label=LABELS)
+    assert main(["init", "log.csv"]) == 0
+    baseline = Baseline.load("log-baseline.json")
+    assert (baseline.scores.counts.rows, baseline.outcomes.losses.rows) == pytest.approx((samples, samples))

@@ -3,6 +3,7 @@
 import json
 from functools import partial
 
+import pandas as pd
 import pytest
 import requests
 import responses
@@ -182,3 +183,22 @@ def test_the_baseline_goes_to_the_shard_that_owns_the_model(tmp_path, exporter):
     trainer.post(request)
     assert trainer.work()
     assert load_model(tmp_path / "models", "churn")
+
+
+@pytest.mark.parametrize(("id_column", "samples"), [("id", 150), ("Customer", 150), (None, 600)])
+def test_rescored_customers_count_once_and_are_no_segment(tmp_path, exporter, id_column, samples):
+    request, trainer, config = write_churn(tmp_path), Trainer(tmp_path), tmp_path / "driftkeel.yml"
+    rows = pd.read_csv(tmp_path / "predictions.csv").merge(pd.read_csv(tmp_path / "outcomes.csv"))
+    # One customer in five has enough rows to be named as a segment's value.
+    rows[id_column or "other"] = [f"customer-{row % 30 if row % 600 >= 150 else row % 600}" for row in rows.pop("id")]
+    rows.to_csv(tmp_path / "predictions.csv", index=False)
+    segments = f"[region, {id_column}]\n    columns: {{id: {id_column}}}" if id_column else "[region]"
+    config.write_text(config.read_text().replace("outcomes: {file: outcomes.csv}", "").replace("[region]", segments))
+    trainer.post(request)
+    assert trainer.work()
+
+    sent = exporter.calls[0].request.body
+    baseline = Baseline.from_json(sent)
+    assert (baseline.scores.counts.rows, baseline.outcomes.losses.rows) == pytest.approx((samples, samples))
+    assert list(baseline.segments) == ["region"]
+    assert b"customer-" not in sent

@@ -1,8 +1,9 @@
-"""A table of held-out rows, read once for all the models in it."""
+"""Baselines from rows: those in memory, and a table of held-out ones that is read once for all its models."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from driftkeel.errors import DataError
 from driftkeel.sources.rows.aggregation import places_of
 from driftkeel.sources.rows.column_mapping import ColumnNames, absent_label, usual_kind
 from driftkeel.sources.rows.to_summary import LABEL_MEND, NUMBER_MEND, RANGE_MEND
+from driftkeel.sources.rows.training_rows import fetchable_id
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import MISSING, class_name
@@ -20,20 +22,45 @@ from driftkeel.summaries.outcomes import SLACK, Task
 from driftkeel.tables.fields import Field, Role
 from driftkeel.tables.load_columns import Column, fetch_table, inferred_columns, readable, taken, with_both_roles
 from driftkeel.tables.source_table import SourceTable
-from driftkeel.tables.sql.dialects import DUCKDB
 
 _TASKS: tuple[Task, ...] = ("binary", "multiclass")
 
 
 @dataclass(frozen=True)
-class HeldOutRows:
-    place: str
+class PredictionRows:
     task: Task
-    naming: ColumnNames
     # By their keys under `columns`.
     columns: Mapping[str, Column]
     features: Mapping[str, Column]
     segments: Mapping[str, Column]
+
+    def only(self, rows: Ints) -> Self:
+        columns, features, segments = (
+            {name: taken(column, rows) for name, column in part.items()}
+            for part in (self.columns, self.features, self.segments)
+        )
+        return replace(self, columns=columns, features=features, segments=segments)
+
+    def summarised(self, bins: int = 10) -> Baseline:
+        """Rows that share an id count as one sample, and a feature without any value is left out."""
+        numbers = {key: column for key, column in self.columns.items() if not isinstance(column, Coded)}
+        return Baseline.from_predictions(
+            numbers.get("score"),
+            self.columns.get("label"),
+            classes=self.columns.get("class"),
+            probabilities={key.partition(".")[2]: numbers[key] for key in numbers if key.startswith("probabilities.")},
+            features={name: column for name, column in self.features.items() if not _is_blank(column)},
+            segments=self.segments,
+            ids=self.columns.get("id"),
+            task=self.task,
+            bins=bins,
+        )
+
+
+@dataclass(frozen=True)
+class HeldOutRows(PredictionRows):
+    place: str
+    naming: ColumnNames
     # The rows of each model, where the table names them.
     models: Mapping[str, Ints] | None
     notes: tuple[str, ...]
@@ -60,17 +87,8 @@ class HeldOutRows:
         columns, split = (
             {key: part for (of, key), part in fetched.items() if of == kind} for kind in ("column", "segment")
         )
-        return cls(
-            table.place,
-            task,
-            naming,
-            columns,
-            features,
-            split,
-            _rows_by_name(columns.get("model")),
-            tuple(notes),
-            bool(table.where),
-        )
+        models = _rows_by_name(columns.get("model"))
+        return cls(task, columns, features, split, table.place, naming, models, tuple(notes), bool(table.where))
 
     def baseline(self, name: str, model: Model, version: str | None) -> tuple[Baseline, tuple[str, ...]]:
         rows = self._of_model(name)._of_version(version)
@@ -80,29 +98,19 @@ class HeldOutRows:
         numbers = {key: rows._output(key, notes) for key in self.naming.output if key != "class"}
         blank = [name for name, column in rows.features.items() if _is_blank(column)]
         notes += [f"{self.place}: column {name} is empty, so there is nothing to compare it with" for name in blank]
-        scores = numbers.pop("score", None)
+        unlabeled = {key: column for key, column in columns.items() if key != "label"} | numbers
 
-        def summarised(labels: Column | None) -> Baseline:
+        def summarised(labels: Mapping[str, Column]) -> Baseline:
             try:
-                return Baseline.from_predictions(
-                    scores,
-                    labels,
-                    classes=columns.get("class"),
-                    probabilities={key.removeprefix("probabilities."): column for key, column in numbers.items()},
-                    features={name: column for name, column in rows.features.items() if name not in blank},
-                    segments=rows.segments,
-                    ids=columns.get("id"),
-                    task=self.task,
-                    bins=model.bins,
-                )
+                return replace(rows, columns={**unlabeled, **labels}).summarised(model.bins)
             except DataError as error:
                 raise DataError(f"{self.place}: {error}") from None
 
         try:
-            baseline = summarised(rows._labels(model, notes) if "label" in columns else None)
+            baseline = summarised({"label": rows._labels(model, notes)} if "label" in columns else {})
         except DataError as error:
             # PSI needs no labels. Any other fault is raised again here.
-            baseline = replace(summarised(None), label_fault=str(error))
+            baseline = replace(summarised({}), label_fault=str(error))
         return baseline, tuple(notes)
 
     def _of_model(self, name: str) -> "HeldOutRows":
@@ -112,7 +120,7 @@ class HeldOutRows:
             raise DataError(
                 f"{self.place}: no row has {name} in column {self.naming.columns.model}; check columns.model"
             )
-        return self._only(self.models[class_name(name)])
+        return self.only(self.models[class_name(name)])
 
     def _of_version(self, version: str | None) -> "HeldOutRows":
         versions = _rows_by_name(self.columns.get("version")) if version else None
@@ -122,14 +130,7 @@ class HeldOutRows:
             raise DataError(
                 f"{self.place}: no row has {version} in column {self.naming.columns.version}; check version"
             )
-        return self._only(versions[class_name(version)])
-
-    def _only(self, rows: Ints) -> "HeldOutRows":
-        columns, features, segments = (
-            {name: taken(column, rows) for name, column in part.items()}
-            for part in (self.columns, self.features, self.segments)
-        )
-        return replace(self, columns=columns, features=features, segments=segments)
+        return self.only(versions[class_name(version)])
 
     def _output(self, key: str, notes: list[str]) -> Floats:
         column, name = self.columns[key], self.naming.fields[key].name
@@ -158,10 +159,7 @@ def _is_blank(column: Column) -> bool:
 
 def _wanted(naming: ColumnNames, table: SourceTable) -> dict[str, Field]:
     kept = {key: field for key, field in naming.fields.items() if key not in ("time", "label_time")}
-    if table.engine.dialect is not DUCKDB:
-        # Only DuckDB turns any id into a number.
-        kept["id"] = kept["id"]._replace(role=Role.TEXT)
-    return kept | {"class": Field(naming.columns.predicted_class, Role.TEXT)}
+    return kept | {"id": fetchable_id(kept["id"], table), "class": Field(naming.columns.predicted_class, Role.TEXT)}
 
 
 def _task(table: SourceTable, namings: Mapping[Task, ColumnNames]) -> Task:

@@ -2,19 +2,23 @@
 
 import glob
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.from_rows import PredictionRows
+from driftkeel.config.loading import parse_settings
+from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.onboarding.draft import Draft, Entry
 from driftkeel.onboarding.options import Options, features_of, given_baseline, output_name, renamed
 from driftkeel.onboarding.roles import WHEN, coded, seconds, words
 from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.distribution import Coded
-from driftkeel.tables.load_columns import Column, taken
+from driftkeel.tables.fields import Field, Role
+from driftkeel.tables.load_columns import Column, fetch_table, taken
+from driftkeel.tables.open_tables import OpenTables
 from driftkeel.times import iso_time
 from driftkeel.wording import counted, listed
 
@@ -155,19 +159,26 @@ class _Log:
         return {"version": newest} if newest else {}
 
     def _saved(self, chosen: Bools, keys: dict[str, object], comment: str) -> Entry:
-        roles, rows = self._roles, np.flatnonzero(chosen)
-        part = replace(roles, table={name: taken(column, rows) for name, column in roles.table.items()})
-        file = re.sub(r"[^\w-]+", "-", self._name) + "-baseline.json"
-        score = part.column("score")
-        self.draft.baselines[file] = Baseline.from_predictions(
-            None if isinstance(score, Coded) else score,
-            None if self._labels is None else taken(self._labels, rows),
-            classes=part.column("class"),
-            probabilities={name: np.asarray(part.table[column]) for name, column in roles.probabilities.items()},
-            features={name: part.table[name] for name in self._features},
-            task=roles.task,
-        )
+        roles, file = self._roles, re.sub(r"[^\w-]+", "-", self._name) + "-baseline.json"
+        named = {
+            "score": roles.column("score"),
+            "class": roles.column("class"),
+            "label": self._labels,
+            "id": self._ids(),
+        }
+        named |= {f"probabilities.{name}": roles.table[column] for name, column in roles.probabilities.items()}
+        columns = {key: column for key, column in named.items() if column is not None}
+        rows = PredictionRows(roles.task, columns, {name: roles.table[name] for name in self._features}, {})
+        self.draft.baselines[file] = rows.only(np.flatnonzero(chosen)).summarised()
         return Entry("baseline", {"file": file} | keys, comment)
+
+    def _ids(self) -> Column | None:
+        """The ids as the exporter will read them: as plain numbers, neighbours of 19 digits would be the same."""
+        field = Field(self._roles.names.get("id", "id"), Role.ID)
+        source = parse_settings(RowSource, {"file": self._path, **self._options.reading}, Path.cwd())
+        with OpenTables(Path.cwd()) as tables:
+            table = tables.refresh(source, [field], 0)
+            return fetch_table(table, {"id": field})["id"] if table.kind(field) else None
 
     def _logged(self) -> Entry:
         undated = "With no time column, each row is as old as its file. " if "dated_by" in self._predictions else ""

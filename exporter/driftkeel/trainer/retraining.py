@@ -2,11 +2,12 @@
 
 import hashlib
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.from_rows import PredictionRows
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.config.rows import FeatureType, RowSource
@@ -56,15 +57,11 @@ def retrain(request: RetrainRequest, config: Config, factory: Factory, now: floa
         f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{hashlib.sha256(request.id.encode()).hexdigest()[:4]}"
     )
     held_out = np.arange(rows.times.size)[-result.scores.size :]
-    baseline = Baseline.from_predictions(
-        result.scores,
-        rows.labels[held_out],
-        features={name: taken(column, held_out) for name, column in features.items()},
-        segments={name: taken(rows.features[name], held_out) for name in model.segments},
-        bins=model.bins,
-        version=version,
-        provisional=result.provisional,
-    )
+    scores = np.concatenate([rows.scores[: held_out[0]], result.scores])
+    columns = {"score": scores, "label": rows.labels, "id": rows.ids}
+    segments = {name: rows.features[name] for name in model.watched_segments}
+    baseline = PredictionRows("binary", columns, features, segments).only(held_out).summarised(model.bins)
+    baseline = replace(baseline, version=version, provisional=result.provisional)
     detail = f"fitted on {rows.times.size - result.first_row:,} rows; {result.detail}"
     return Winner(SavedModel(version, encoding, result.estimator), baseline, detail)
 
@@ -72,9 +69,9 @@ def retrain(request: RetrainRequest, config: Config, factory: Factory, now: floa
 def _read(request: RetrainRequest, config: Config, model: Model, now: float) -> LabeledRows:
     """The scored rows of the request's window, and of one monitoring window before it, which may prove to help."""
     span = request.train_window
-    segments: dict[str, FeatureType | None] = dict.fromkeys(model.segments, "categorical")
+    segments: dict[str, FeatureType | None] = dict.fromkeys(model.watched_segments, "categorical")
     start, end = span.start.timestamp() - model.window, span.end.timestamp()
     rows = labeled_rows(request.model, model, config.folder, start, end, now, segments | model.features)
     scored = np.flatnonzero((rows.scores >= 0) & (rows.scores <= 1))
     columns = {name: taken(column, scored) for name, column in rows.features.items()}
-    return LabeledRows(rows.times[scored], columns, rows.scores[scored], rows.labels[scored])
+    return LabeledRows(rows.times[scored], columns, rows.scores[scored], rows.labels[scored], taken(rows.ids, scored))

@@ -5,9 +5,10 @@ import pytest
 
 from driftkeel.errors import DataError
 from driftkeel.sources.rows.training_rows import labeled_rows, time_span
+from driftkeel.summaries.distribution import Coded
 from driftkeel.tables.whole_table import read_table
 from tests.support.histories import History
-from tests.support.rows import DAY, NOW, column, model_of, read_all, scored, seconds, store
+from tests.support.rows import DAY, NOW, column, model_of, only, read_all, scored, seconds, store
 
 
 def texts(coded):
@@ -63,3 +64,16 @@ def test_dates_that_could_be_either_are_not_taken_for_categories(tmp_path):
     (tmp_path / "predictions.csv").write_text("day,score\n01/02/2026,0.5\n")
     with pytest.raises(DataError, match="time_format"):
         read_table(model_of(tmp_path).predictions, tmp_path)
+
+
+@pytest.mark.parametrize("labels_in", ["the same rows", "the same place", "csv"])
+@pytest.mark.parametrize("spelled", [lambda number: 7 * 10**18 + number, "customer-{}".format], ids=["long", "text"])
+def test_each_row_keeps_its_id(tmp_path, where, labels_in, spelled):
+    rows = [row | {"id": spelled(row["id"] % 7)} for row in scored(30)]
+    sources = {"predictions": store(where, tmp_path, "predictions", rows)}
+    if labels_in != "the same rows":
+        place = "csv" if labels_in == "csv" else where
+        sources["outcomes"] = store(place, tmp_path, "outcomes", only(rows[:7], "id", "label"))
+    found = labeled_rows("m", model_of(tmp_path, **sources), tmp_path, NOW - 8 * DAY, NOW, NOW, []).ids
+    ids = texts(found) if isinstance(found, Coded) else found.tolist()
+    assert [ids.index(one) for one in ids] == [row % 7 for row in range(30)]

@@ -21,7 +21,9 @@ from driftkeel.summaries.window import Window, bucket_width
 from driftkeel.tables.fields import Field, Role, Slice
 from driftkeel.tables.load_columns import Column, fetch, inferred_columns, taken, with_both_roles
 from driftkeel.tables.open_tables import OpenTables
+from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import READABLE_BELOW
+from driftkeel.tables.sql.dialects import DUCKDB
 from driftkeel.tables.sql.text import Query, listed
 
 
@@ -33,6 +35,8 @@ class LabeledRows:
     features: dict[str, Column]
     scores: Floats
     labels: Floats
+    # Blank where none was logged.
+    ids: Column
 
 
 def labeled_rows(
@@ -57,14 +61,18 @@ def labeled_rows(
         rows.table.check(rows.time)
         rows.labels.table.check(rows.labels.time, blanks=True)
         window = Window(start, max(start, min(end, now - model.delay)), bucket_width(model.window))
-        logged, columns = _fetch_labeled(rows, window, now, types)
+        logged, columns, ids = _fetch_labeled(rows, window, now, types)
         times, scores, labels = logged["t"], logged["raw_score"], logged["label"]
         usable = (labels < READABLE_BELOW) & (times <= _mature_until(rows, model, window, now, logged))
         order = np.flatnonzero(usable)[np.argsort(times[usable], kind="stable")]
         scores = np.where(scores < READABLE_BELOW, scores, np.nan)
-        return LabeledRows(
-            times[order], {key: taken(columns[key], order) for key in types}, scores[order], labels[order]
-        )
+        columns = {key: taken(columns[key], order) for key in types}
+        return LabeledRows(times[order], columns, scores[order], labels[order], taken(ids, order))
+
+
+def fetchable_id(field: Field, table: SourceTable) -> Field:
+    """An id column in the role that keeps its values apart in memory. Only DuckDB turns any id into a number."""
+    return field._replace(role=Role.ID if table.engine.dialect is DUCKDB else Role.TEXT)
 
 
 def time_span(name: str, model: Model, folder: Path) -> tuple[float, float]:
@@ -85,7 +93,7 @@ def time_span(name: str, model: Model, folder: Path) -> tuple[float, float]:
 
 def _fetch_labeled(
     rows: Rows, window: Window, now: float, types: Mapping[str, FeatureType | None]
-) -> tuple[dict[str, Floats], dict[str, Column]]:
+) -> tuple[dict[str, Floats], dict[str, Column], Column]:
     own = {key: Field(key, Role.NUMBER) for key in ("t", "raw_score", "label", "given")}
     slices, notes = [Slice(rows.time, [(window.start, window.end)])], list[str]()
 
@@ -96,10 +104,12 @@ def _fetch_labeled(
         stages, columns = Query(), listed(logged | {alias: alias for alias in extra})
         return stages.ending(f"SELECT {columns} FROM {rows.add_to(stages, slices, now, extra)}")
 
-    logged, columns = inferred_columns(partial(fetch, rows.table.engine, query), rows.table, own, types, notes)
+    fields = own | ({"id": fetchable_id(rows.id, rows.table)} if rows.id else {})
+    logged, columns = inferred_columns(partial(fetch, rows.table.engine, query), rows.table, fields, types, notes)
     if columns.keys() != types.keys():
         raise DataError("; ".join(notes))
-    return {key: floats(column) for key, column in logged.items() if not isinstance(column, Coded)}, columns
+    ids = logged.pop("id", np.full(len(logged["t"]), np.nan))
+    return {key: floats(column) for key, column in logged.items() if not isinstance(column, Coded)}, columns, ids
 
 
 def _mature_until(rows: Rows, model: Model, window: Window, now: float, logged: Mapping[str, Floats]) -> float:
