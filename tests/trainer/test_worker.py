@@ -1,7 +1,9 @@
 """The trainer's routes and worker, with a mock exporter for its faults."""
 
 import json
+import shutil
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -13,10 +15,10 @@ from driftkeel import Baseline
 from driftkeel.config.loading import load_config
 from driftkeel.trainer.app import create_app
 from driftkeel.trainer.exporter_api import ExporterApi
-from driftkeel.trainer.jobs import Jobs
+from driftkeel.trainer.jobs import Job, Jobs
 from driftkeel.trainer.worker import Worker
 from driftkeel.training.logistic import LogisticRegression
-from driftkeel.training.saved_model import load_model
+from driftkeel.training.saved_model import current_version, load_model
 from tests.support.churn import AUTHORIZED, customers, write_churn
 
 EXPORTER = "http://127.0.0.1:9794"
@@ -202,3 +204,40 @@ def test_rescored_customers_count_once_and_are_no_segment(tmp_path, exporter, id
     assert (baseline.scores.counts.rows, baseline.outcomes.losses.rows) == pytest.approx((samples, samples))
     assert list(baseline.segments) == ["region"]
     assert b"customer-" not in sent
+
+
+def test_requests_that_the_first_release_wrote_are_carried_on(tmp_path, exporter):
+    request, folder = write_churn(tmp_path), tmp_path / "models" / ".requests"
+    shutil.copytree(Path(__file__).parent / "formats" / "1", folder)
+    stored = {job.request.id: job for job in map(Job.read, folder.glob("*/*.json"))}
+    trainer = Trainer(tmp_path)
+
+    def statuses():
+        return [trainer.post(request | {"id": name}).json["status"] for name in ("first", "trained", "promoted")]
+
+    assert statuses() == ["queued", "trained", "promoted"]
+    # Whatever the date, no row is left in the queued request's window.
+    rows = pd.read_csv(tmp_path / "predictions.csv")
+    rows.assign(time="2001-01-01T00:00:00Z").to_csv(tmp_path / "predictions.csv", index=False)
+    assert trainer.work()
+    assert statuses() == ["rejected", "promoted", "promoted"]
+    assert stored["trained"].baseline.encode() in [call.request.body for call in exporter.calls]
+    assert current_version(tmp_path / "models", "churn") == stored["trained"].version
+
+
+def test_a_request_of_a_newer_format_is_left_as_it_is(tmp_path, exporter, caplog):
+    request, trainer = write_churn(tmp_path), Trainer(tmp_path)
+    trainer.post(request | {"id": "newer"})
+    (path,) = (tmp_path / "models").rglob("*.json")
+    assert json.loads(path.read_text())["format_version"] == 1
+    newer = '{"format_version": 2, "request": "of another shape"}'
+    path.write_text(newer)
+
+    trainer.post(request)
+    assert trainer.work()
+    repeated = trainer.post(request | {"id": "newer"})
+    message = "has format version 2, and this release reads 1; upgrade driftkeel"
+    assert (repeated.status_code, path.read_text()) == (503, newer)
+    assert message in repeated.json["error"]
+    assert message in caplog.text
+    assert load_model(tmp_path / "models", "churn")

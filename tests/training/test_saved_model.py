@@ -1,6 +1,7 @@
 import base64
 import json
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -76,3 +77,25 @@ def test_ten_versions_are_kept(tmp_path):
         make_current(tmp_path, "churn", f"v{number}")
     assert len(list(tmp_path.rglob("*.json"))) in (10, 11)
     assert load_model(tmp_path, "churn").version == "v12"
+
+
+@pytest.mark.parametrize(
+    ("version", "scores"),
+    [(None, [0.8994789, 0.0974524]), ("subclassed", [0.0275825, 0.1845731]), ("base-rate", [0.5 / 41] * 2)],
+)
+def test_models_that_the_first_release_wrote_score_as_they_did(tmp_path, version, scores):
+    shutil.copytree(Path(__file__).parent / "formats" / "1", tmp_path, dirs_exist_ok=True)
+    (tmp_path / ".key").chmod(0o600)
+    model = load_model(tmp_path, "churn", version)
+    assert model.version == (version or "logistic")
+    assert model.score({"age": [3, None], "plan": ["plus", "basic"]}) == pytest.approx(scores, abs=1e-7)
+
+
+def test_a_model_of_a_newer_format_is_refused(tmp_path):
+    saved(tmp_path, LogisticRegression)
+    path = tmp_path / "churn" / "v1.json"
+    document = json.loads(path.read_text())
+    assert document["format_version"] == 1
+    path.write_text(json.dumps(document | {"format_version": 2}))
+    with pytest.raises(DataError, match="has format version 2, and this release reads 1; upgrade driftkeel"):
+        load_model(tmp_path, "churn", "v1")

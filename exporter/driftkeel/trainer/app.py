@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from driftkeel.config.root import Config
-from driftkeel.errors import ConfigError
+from driftkeel.errors import ConfigError, DataError
 from driftkeel.trainer.jobs import Jobs, RetrainRequest
 from driftkeel.web.bearer import require_bearer
 from driftkeel.web.bodies import parsed, refusal
@@ -29,7 +29,7 @@ def create_app(jobs: Jobs, read_config: Callable[[], Config], token_file: Path) 
             if request.model not in read_config().models:
                 abort(404, "the trainer's config has no such model")
             job, is_new = jobs.accept(request)
-        except (ConfigError, OSError) as error:
+        except (ConfigError, DataError, OSError) as error:
             abort(503, str(error))
         return {"id": request.id, "status": job.status, "detail": job.detail}, 202 if is_new else 200
 

@@ -5,9 +5,12 @@ import threading
 from pathlib import Path
 from typing import Literal
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, JsonValue
 
 from driftkeel.atomic import write_atomically
+from driftkeel.training.saved_model import require_format
+
+_FORMAT_VERSION = 1
 
 
 class Span(BaseModel):
@@ -22,7 +25,12 @@ class RetrainRequest(BaseModel):
     train_window: Span
 
 
-class Job(BaseModel):
+class _Versioned(BaseModel):
+    # A file that names none has version 1.
+    format_version: JsonValue = 1
+
+
+class Job(_Versioned):
     request: RetrainRequest
     # A trained model is promoted once the exporter has accepted its baseline.
     status: Literal["queued", "training", "trained", "promoted", "rejected", "failed"] = "queued"
@@ -30,6 +38,13 @@ class Job(BaseModel):
     detail: str = ""
     version: str | None = None
     baseline: str | None = Field(None, repr=False)
+
+    @classmethod
+    def read(cls, path: Path) -> "Job":
+        """The version is checked first, since a newer file need not fit these fields and is not damaged for that."""
+        content = path.read_bytes()
+        require_format(path, _Versioned.model_validate_json(content).format_version, _FORMAT_VERSION)
+        return cls.model_validate_json(content)
 
     def changed(self, **fields: object) -> "Job":
         return self.model_copy(update=fields)
@@ -50,8 +65,8 @@ class Jobs:
         with self._lock:
             for path in (self._open / _name(request), self._closed / _name(request)):
                 if path.exists():
-                    return Job.model_validate_json(path.read_bytes()), False
-            job = self.save(Job(request=request))
+                    return Job.read(path), False
+            job = self.save(Job(format_version=_FORMAT_VERSION, request=request))
         self.arrived.set()
         return job, True
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 from pydantic import ValidationError
 
 from driftkeel.config.root import Config
-from driftkeel.errors import describe
+from driftkeel.errors import DataError, describe
 from driftkeel.trainer.exporter_api import ExporterApi, Refused, Unreachable
 from driftkeel.trainer.jobs import Job, Jobs
 from driftkeel.trainer.retraining import retrain
@@ -45,10 +45,12 @@ class Worker:
         done = True
         for path in self.jobs.open_files():
             try:
-                self._finish(Job.model_validate_json(path.read_bytes()))
+                self._finish(Job.read(path))
             except (Unreachable, OSError) as error:
                 log.warning("%s; will try again", error)
                 done = False
+            except DataError as error:
+                log.error("%s; the request is left as it is", error)
             except ValidationError:
                 log.error("%s is damaged, and is set aside", path)
                 path.replace(path.with_suffix(".damaged"))

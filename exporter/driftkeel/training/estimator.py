@@ -83,6 +83,8 @@ def score(estimator: Estimator, X: Any) -> Floats:
 
 
 class _BaseRate:
+    """Saved models may name it in a pickle, so it keeps its name and its module."""
+
     def fit(self, X: Any, y: Ints) -> None:
         self._rate = (y.sum() + 0.5) / (len(y) + 1)
 

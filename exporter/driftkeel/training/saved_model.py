@@ -21,6 +21,7 @@ from driftkeel.training.logistic import LogisticRegression
 
 Folder = str | os.PathLike[str]
 
+_FORMAT_VERSION = 1
 _KEPT_VERSIONS = 10
 _POINTER = "current"
 _KEY = ".key"
@@ -39,7 +40,11 @@ class SavedModel:
 
 def save_model(folder: Path, model: str, saved: SavedModel) -> None:
     """Write a version, which does not serve until `make_current`. Only a user's own estimator is pickled."""
-    document: dict[str, object] = {"version": saved.version, "columns": saved.encoding.columns}
+    document: dict[str, object] = {
+        "format_version": _FORMAT_VERSION,
+        "version": saved.version,
+        "columns": saved.encoding.columns,
+    }
     if type(saved.estimator) is LogisticRegression:
         document["logistic"] = {name: values.tolist() for name, values in asdict(saved.estimator).items()}
     else:
@@ -73,7 +78,8 @@ def load_model(folder: Folder, model: str, version: str | None = None) -> SavedM
         return None
     path = _file(Path(folder), model, version)
     try:
-        document = json.loads(path.read_bytes())
+        document = dict(json.loads(path.read_bytes()))
+        require_format(path, document.get("format_version", 1), _FORMAT_VERSION)
         if "logistic" in document:
             estimator = LogisticRegression(**{name: np.array(part) for name, part in document["logistic"].items()})
         else:
@@ -85,6 +91,11 @@ def load_model(folder: Folder, model: str, version: str | None = None) -> SavedM
         raise DataError(f"{error.filename}: {error.strerror}") from None
     except (KeyError, TypeError, ValueError):
         raise DataError(f"{path}: not a model that `driftkeel trainer` wrote") from None
+
+
+def require_format(path: Path, found: object, known: int) -> None:
+    if found != known:
+        raise DataError(f"{path} has format version {found!r:.20}, and this release reads {known}; upgrade driftkeel")
 
 
 def _verified(folder: Path, path: Path, document: dict[str, str]) -> bytes:
