@@ -107,3 +107,25 @@ def test_the_scores_of_a_stuck_owner_are_not_served(site):
     assert client.get("/metrics").status_code == 200
     owner.clock.advance(301)
     assert [client.get(path).status_code for path in ("/metrics", "/-/healthy")] == [503, 503]
+
+
+def test_a_shorter_interval_does_not_make_the_scores_at_hand_overdue(site):
+    site.configure(interval="1h")
+    owner = Owner(site.config)
+    owner.settle()
+    owner.clock.advance(1000)
+    site.configure(interval="5s")
+    owner.reload()
+    assert owner.metrics().state("psi") == "drift"
+
+
+def test_a_reload_does_not_take_up_a_file_of_rows_that_is_still_being_written(site):
+    path, lines = site.folder / "held-out.csv", ["class\n", *["a\n"] * 600, *["b\n"] * 300, *["c\n"] * 100]
+    path.write_text("".join(lines))
+    owner = started(site, {"m": site.model() | {"baseline": {"file": path.name}}})
+    owner.settle()
+    path.write_text("".join(lines[:700]))
+    site.configure({"m": site.model() | {"baseline": {"file": path.name}, "bins": 8}})
+    owner.reload()
+    owner.settle()
+    assert owner.metrics().value("driftkeel_baseline_changes_total") == 0

@@ -11,8 +11,8 @@ from driftkeel.cli.main import main
 from driftkeel.metrics.metric import per_model
 from driftkeel.signals.detector import Detector, Display
 from driftkeel.signals.registry import DETECTORS
-from driftkeel.signals.signal import Signal, State
-from driftkeel.summaries.readings import Lookback, SourceRole
+from driftkeel.signals.signal import Reason, Signal, State
+from driftkeel.summaries.readings import Failure, Lookback, SourceRole
 from tests.support.command import Exposition
 from tests.support.logs import write_config, write_csv
 from tests.support.summaries import HOUR, NOW, calibrated, spread_over
@@ -23,7 +23,7 @@ LAST_HOURS = per_model("driftkeel_last_hours_predictions", "Predictions in the l
 @dataclass(frozen=True)
 class BusyDetector(Detector):
     name, alert, retrains = "busy", "ModelBusy", False
-    display = Display("samples", "Volume", ("busy", "lately", "all"))
+    display = Display("samples", "The last hours", "Volume", ("busy", "lately", "all"))
 
     @classmethod
     def of(cls, model):
@@ -35,13 +35,15 @@ class BusyDetector(Detector):
 
     def judge(self, evidence):
         summary = evidence.reading["last_hours"]
+        if isinstance(summary, Failure):
+            return self.failed(Reason.READ_FAILED, summary.message)
         state = State.DRIFT if summary.output.rows > 10 else State.STABLE
         return Signal(state=state, threshold=10, samples=summary.output.rows, onset=summary.window.start)
 
     def failed(self, reason, detail):
         return Signal(state=State.ERROR, threshold=10, reason=reason, detail=detail)
 
-    def moved_on(self, signal, reading):
+    def at_later_time(self, signal, reading):
         return signal
 
     @staticmethod
@@ -80,6 +82,8 @@ def test_a_signal_needs_only_its_line_in_the_list(log, monkeypatch, capfd):
         ("page", ["busy"])
     ]
     assert "Volume" in (log / "report.html").read_text()
+    (log / "predictions.csv").unlink()
+    assert "The last hours cannot be judged: predictions.csv: no such file." in output("check")
 
 
 @pytest.mark.parametrize(("settings", "state"), [({}, None), ({"outcomes": {"delay": "1d"}}, "error")])

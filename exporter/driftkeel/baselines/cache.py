@@ -1,4 +1,4 @@
-"""The one cache of baselines. Each is kept under all that it is made from, and made again only when that changes."""
+"""The one cache of baselines. Each is kept with all that it is made from, and made again only when that changes."""
 
 import glob
 import re
@@ -34,7 +34,9 @@ class Loaded:
 
     baseline: Baseline | Failure
     notes: tuple[str, ...] = ()
+    # What it was made from: its files, and the settings that bear on it.
     stamps: Stamps = field(default_factory=dict)
+    settings: Hashable = None
     # While its files have changed but may still be being written: their stamps, and when those were first seen.
     settling: tuple[Stamps, float] | None = None
 
@@ -50,10 +52,13 @@ class BaselineCache:
     def load(self, models: Mapping[str, Model]) -> dict[str, list[Loaded]]:
         """Begin a cycle, with each model's baselines as the config gives them. Never raises."""
         self._earlier, self._entries = self._entries, {}
+        if "_tables" in vars(self):
+            self._tables.keep_only({source.place for model in models.values() for source in model.baseline})
         # A table that holds the rows of many models is read once for all of them.
         shared: dict[Hashable, Any] = {}
         return {
-            name: [self._load(name, model, one, shared) for one in model.baseline] for name, model in models.items()
+            name: [self._load(name, model, index, shared) for index in range(len(model.baseline))]
+            for name, model in models.items()
         }
 
     def recorded(self, record: BaselineRecord, configured: Baseline | Failure | None) -> Baseline | Failure:
@@ -63,7 +68,7 @@ class BaselineCache:
         return self._entries[key].baseline
 
     def forget_databases(self) -> None:
-        """Have them read again. Nothing else does."""
+        """Have baselines in databases read again, which otherwise happens only once."""
         self._entries = {key: entry for key, entry in self._entries.items() if entry.stamps}
 
     def close(self) -> None:
@@ -76,8 +81,9 @@ class BaselineCache:
 
         return HeldOutTables(self._folder)
 
-    def _load(self, name: str, model: Model, source: BaselineSource, shared: dict[Hashable, Any]) -> Loaded:
-        key = name, source.version, source.effective_from, model.bins, _rows_key(model, source)
+    def _load(self, name: str, model: Model, index: int, shared: dict[Hashable, Any]) -> Loaded:
+        source = model.baseline[index]
+        key = name, index, source.place
         known = self._earlier.get(key)
         try:
             entry = self._entries[key] = self._current(name, model, source, known, shared)
@@ -90,15 +96,18 @@ class BaselineCache:
     def _current(
         self, name: str, model: Model, source: BaselineSource, known: Loaded | None, shared: dict[Hashable, Any]
     ) -> Loaded:
+        unchanged = known is not None and known.settings == _settings_key(model, source)
         if source.distribution is not None:
-            return known or _as_configured(Baseline.from_distribution(source.distribution), (), {}, model, source)
+            return (known if unchanged else None) or _as_configured(
+                Baseline.from_distribution(source.distribution), (), {}, model, source
+            )
         json_file = self._json_file(source)
         stamps = _stamp(json_file) if json_file else _once(shared, source.place, lambda: self._tables.stamps(source))
-        if known and known.stamps == stamps:
+        if known and unchanged and known.stamps == stamps:
             return replace(known, settling=None) if known.settling else known
         if json_file and not _holds_rows(json_file):
             return _as_configured(_once(shared, json_file, lambda: Baseline.load(json_file)), (), stamps, model, source)
-        if known and (settling := _settling(known, stamps)):
+        if known and known.stamps != stamps and (settling := _settling(known, stamps)):
             return replace(known, settling=settling)
         rows = _once(shared, _rows_key(model, source), lambda: self._tables.read(model, source, stamps))
         if isinstance(rows, Baseline):
@@ -112,6 +121,10 @@ class BaselineCache:
             return None
         path = self._folder / Path(source.file).expanduser()
         return path if path.is_file() or not (glob.has_magic(source.file) or path.is_dir()) else None
+
+
+def _settings_key(model: Model, source: BaselineSource) -> Hashable:
+    return source.version, source.effective_from, model.bins, _rows_key(model, source)
 
 
 def _rows_key(model: Model, source: BaselineSource) -> Hashable:
@@ -161,4 +174,9 @@ def _as_configured(
     if source.distribution is None and model.task and model.task != read.task:
         raise DataError(f"the baseline was made for the task {read.task}, and the model's task is {model.task}")
     since = read.effective_from if source.effective_from is None else source.effective_from
-    return Loaded(replace(read, version=source.version or read.version, effective_from=since), notes, stamps)
+    return Loaded(
+        replace(read, version=source.version or read.version, effective_from=since),
+        notes,
+        stamps,
+        _settings_key(model, source),
+    )

@@ -14,13 +14,20 @@ from driftkeel.errors import DataError
 from driftkeel.sources.rows.aggregation import places_of
 from driftkeel.sources.rows.column_mapping import ColumnNames, absent_label, usual_kind
 from driftkeel.sources.rows.to_summary import LABEL_MEND, NUMBER_MEND, RANGE_MEND
-from driftkeel.sources.rows.training_rows import fetchable_id
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import MISSING, class_name
 from driftkeel.summaries.outcomes import SLACK, Task
 from driftkeel.tables.fields import Field, Role
-from driftkeel.tables.load_columns import Column, fetch_table, inferred_columns, readable, taken, with_both_roles
+from driftkeel.tables.load_columns import (
+    Column,
+    fetch_table,
+    fetchable_id,
+    inferred_columns,
+    readable,
+    taken,
+    with_both_roles,
+)
 from driftkeel.tables.source_table import SourceTable
 
 _TASKS: tuple[Task, ...] = ("binary", "multiclass")

@@ -66,8 +66,8 @@ class Evaluator:
             if reading is not None
         ] + failed
 
-    def forget(self) -> None:
-        """What only a reload may change: baselines in databases, and which models had labels."""
+    def on_reload(self) -> None:
+        """Forget what only a reload may change: baselines in databases, and which models had labels."""
         self.baselines.forget_databases()
         self._readers.forget_labels()
 

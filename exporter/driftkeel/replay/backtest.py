@@ -92,7 +92,7 @@ def _span(name: str, config: Config, now: float) -> tuple[float, float]:
     model = config.models[name]
     if not isinstance(model.predictions, RowSource):
         return now - _PROMETHEUS_HISTORY, now - bucket_width(model.window)
-    from driftkeel.sources.rows.training_rows import time_span
+    from driftkeel.replay.time_span import time_span
 
     first, last = time_span(name, model, config.folder)
     return min(first + model.window, last), max(last, min(last + model.delay, now))

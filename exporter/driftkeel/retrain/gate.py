@@ -71,7 +71,7 @@ def is_calm(verdict: Verdict, signals: tuple[str, ...]) -> bool:
     )
 
 
-def is_armed(verdict: Verdict, retrains: Retrains, situation: Situation) -> bool:
+def may_request_again(verdict: Verdict, retrains: Retrains, situation: Situation) -> bool:
     """Whether a baseline with no open request may have one: after a fruitless attempt, only on new evidence."""
     own = [r for r in retrains.requests if r.baseline == verdict.baseline_id and r.went_out and r.reason != "refine"]
     if not own or own[-1].state is Stage.PROMOTED:
@@ -101,7 +101,7 @@ def train_window(verdict: Verdict, retrains: Retrains) -> TrainWindow:
 
 def refinement(verdict: Verdict, retrains: Retrains, situation: Situation) -> TrainWindow | None:
     """The rows to refit a provisional baseline's model on, once they are twice those of the last request."""
-    if not verdict.provisional or verdict.retrain_signals or verdict.broken_input or not is_calm(verdict, ("psi",)):
+    if not verdict.provisional or verdict.retrain_signals or verdict.broken_input or verdict.psi.estimate is None:
         return None
     sent = [request for request in retrains.requests if request.went_out and request.train_window]
     recent = [request.reason for request in sent[-MOST_REFINEMENTS:]]

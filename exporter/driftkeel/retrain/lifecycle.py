@@ -72,7 +72,7 @@ def notify(retrains: Retrains, verdict: Verdict, situation: Situation) -> tuple[
         return retrains, Result.DUPLICATE
     if not verdict.retrain_signals or gate.is_mended(verdict):
         return retrains, Result.NOT_DRIFTING
-    if not request and not gate.is_armed(verdict, retrains, situation):
+    if not request and not gate.may_request_again(verdict, retrains, situation):
         return retrains, Result.NO_NEW_EVIDENCE
     request = request or _new(retrains, verdict, "drift", situation.now)
     if hold := gate.hold_on(verdict, retrains, situation):

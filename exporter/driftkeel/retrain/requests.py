@@ -42,7 +42,7 @@ class Requests:
     def is_paused(self, model: str) -> bool:
         return self[model].paused or self[FLEET].paused
 
-    def advance(self, news: Iterable[tuple[str, Retrain, Sequence[Verdict]]], now: float) -> None:
+    def advance(self, judged: Iterable[tuple[str, Retrain, Sequence[Verdict]]], now: float) -> None:
         """Follow models' new verdicts, or their new baselines."""
 
         def step(model: str, policy: Retrain, verdicts: Sequence[Verdict]) -> Step[None]:
@@ -51,7 +51,7 @@ class Requests:
                 None,
             )
 
-        self._take([(model, step(model, policy, verdicts)) for model, policy, verdicts in news])
+        self._take([(model, step(model, policy, verdicts)) for model, policy, verdicts in judged])
 
     def notify(self, alerted: Iterable[tuple[Verdict, Retrain]], now: float) -> list[Result]:
         def step(verdict: Verdict, policy: Retrain, old: Retrains, sends: list[float]) -> tuple[Retrains, Result]:
@@ -105,11 +105,11 @@ class Requests:
     def _take(self, steps: Sequence[tuple[str, Step[R]]]) -> list[R]:
         """All in one transaction, since one broken feed can move a thousand models at once."""
         # Most steps change nothing, and those wait for no disk.
-        changed, results = self._rehearse(steps)
+        changed, results = self._dry_run(steps)
         if not changed:
             return results
         with self._store.transaction():
-            changed, results = self._rehearse(steps)
+            changed, results = self._dry_run(steps)
             before = {model: self[model] for model in changed}
             for model, retrains in changed.items():
                 self._store.retrains.put(model, retrains)
@@ -117,7 +117,7 @@ class Requests:
             _log_changes(before[model], retrains)
         return results
 
-    def _rehearse(self, steps: Sequence[tuple[str, Step[R]]]) -> tuple[dict[str, Retrains], list[R]]:
+    def _dry_run(self, steps: Sequence[tuple[str, Step[R]]]) -> tuple[dict[str, Retrains], list[R]]:
         changed: dict[str, Retrains] = {}
         results, sends = [], self._sends()
         for model, step in steps:

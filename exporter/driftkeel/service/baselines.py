@@ -21,7 +21,7 @@ LONGEST_VERSION = 200
 KEPT_AFTER_LEAVING = 30 * 86400.0
 
 
-class BaselineKeeper:
+class BaselineChanges:
     def __init__(self, store: Store) -> None:
         self._store = store
 
@@ -79,8 +79,8 @@ def forget_departed(store: Store, shard: Shard, present: Collection[str], now: f
         if not shard.owns(model):
             continue
         left_at = now if history.left_at is None else history.left_at
-        precious = history.past or retrains != Retrains() or any(k.origin == "api" for k in history.in_force)
-        if precious and now - left_at < KEPT_AFTER_LEAVING:
+        irreplaceable = history.past or retrains != Retrains() or any(k.origin == "api" for k in history.in_force)
+        if irreplaceable and now - left_at < KEPT_AFTER_LEAVING:
             store.baselines.stage(model, replace(history, left_at=left_at))
         else:
             store.baselines.drop(model)

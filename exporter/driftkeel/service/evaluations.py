@@ -8,7 +8,7 @@ from driftkeel.baselines.cache import SETTLING_SECONDS
 from driftkeel.config.root import Config
 from driftkeel.evaluate.evaluator import Configured, Evaluator, Models
 from driftkeel.evaluate.registry import ModelRegistry
-from driftkeel.service.baselines import BaselineKeeper
+from driftkeel.service.baselines import BaselineChanges
 from driftkeel.service.rollback import RollbackWatch
 from driftkeel.service.scheduler import Scheduler
 from driftkeel.service.threads import Clock, Inbox
@@ -27,8 +27,8 @@ class Evaluations:
         self.scheduler = Scheduler[Evaluator](clock)
         # For each model whose baselines have been read: False while the last good one stands in for one of them.
         self.readable: dict[str, bool] = {}
-        self._registry, self._keeper = ModelRegistry(config), BaselineKeeper(store)
-        self._rollbacks = RollbackWatch(store, self._keeper)
+        self._registry, self._changes = ModelRegistry(config), BaselineChanges(store)
+        self._rollbacks = RollbackWatch(store, self._changes)
         self._inbox, self._clock, self._publish = inbox, clock, publish
         self._reloaded: set[Evaluator] = set()
         self.scheduler.configure(self._registry.groups, config.interval)
@@ -49,7 +49,7 @@ class Evaluations:
         for evaluator in self.scheduler.start_due():
             if evaluator in self._reloaded:
                 self._reloaded.remove(evaluator)
-                evaluator.forget()
+                evaluator.on_reload()
             models = self._registry.groups[evaluator]
             self._inbox.in_background(
                 partial(evaluator.baselines.load, models), partial(self._loaded, evaluator, models)
@@ -58,7 +58,7 @@ class Evaluations:
     def _loaded(self, evaluator: Evaluator, models: Models, configured: Configured) -> None:
         now, models, records = self._clock.now(), self._unchanged(evaluator, models), {}
         for model in models:
-            own = self._keeper.follow(model, configured[model], now)
+            own = self._changes.follow(model, configured[model], now)
             records[model] = [*own, *self._rollbacks.extra_records(model)]
             pairs = zip(configured[model], own, strict=True)
             self.readable[model] = not any(record and isinstance(loaded.baseline, Failure) for loaded, record in pairs)
@@ -74,16 +74,16 @@ class Evaluations:
         by_model = defaultdict(list)
         for verdict in verdicts:
             by_model[verdict.model].append(verdict)
-        news = {}
+        judged = {}
         for model in self._unchanged(evaluator, models):
             if self._rollbacks.extra_records(model):
                 self._rollbacks.conclude(model, by_model[model], self._clock.now())
             else:
                 self._rollbacks.count(model, by_model[model])
-                news[model] = by_model[model]
-            if model not in news or self._rollbacks.extra_records(model):
+                judged[model] = by_model[model]
+            if model not in judged or self._rollbacks.extra_records(model):
                 self.run_soon(model, SETTLING_SECONDS)
-        self._publish(news, duration)
+        self._publish(judged, duration)
 
     def _unchanged(self, evaluator: Evaluator, models: Models) -> Models:
         """An evaluation that has outlived a model's settings must not undo what the new ones did."""

@@ -16,7 +16,7 @@ from driftkeel.retrain.lifecycle import Result
 from driftkeel.retrain.requests import FLEET, Requests
 from driftkeel.service import metrics
 from driftkeel.service.alerts import AlertLabels, check_alert
-from driftkeel.service.baselines import BaselineKeeper, forget_departed
+from driftkeel.service.baselines import BaselineChanges, forget_departed
 from driftkeel.service.evaluations import Evaluations
 from driftkeel.service.latest_verdicts import LatestVerdicts
 from driftkeel.service.sender import Sender
@@ -62,7 +62,7 @@ class Exporter:
         self._outdated: set[str] = set()
         self._shown: object = None
         self._started = self._stepped = clock.monotonic()
-        self._chores = dict.fromkeys((self._tick, self._store.check, self._forget_departed), self._started)
+        self._periodic = dict.fromkeys((self._tick, self._store.check, self._forget_departed), self._started)
         self._evaluations = Evaluations(self._adopt(config), self._store, inbox, clock, self._publish)
         self._awaited = set(self._latest)
         self._stopping = False
@@ -79,11 +79,11 @@ class Exporter:
     def step(self) -> None:
         """Start what is due, and show what has changed."""
         self._stepped = now = self.clock.monotonic()
-        for (chore, last), every in zip(self._chores.items(), (TICK, CHECK_EVERY, FORGET_EVERY), strict=True):
+        for (task, last), every in zip(self._periodic.items(), (TICK, CHECK_EVERY, FORGET_EVERY), strict=True):
             if now - last >= every:
-                self._chores[chore] = now
+                self._periodic[task] = now
                 with contextlib.suppress(StoreError):
-                    chore()
+                    task()
         self._show()
         if not self._stopping:
             self._evaluations.start_due()
@@ -133,8 +133,8 @@ class Exporter:
 
     def change_baseline(self, model: str, baseline: Baseline | None, version: str | None) -> BaselineHistory:
         """Put a baseline in the place of a version's, or without one, undo the change that brought that version."""
-        keeper, now = BaselineKeeper(self._store), self.clock.now()
-        history = keeper.push(model, baseline, version, now) if baseline else keeper.roll_back(model, version, now)
+        changes, now = BaselineChanges(self._store), self.clock.now()
+        history = changes.push(model, baseline, version, now) if baseline else changes.roll_back(model, version, now)
         if model in self._latest:
             self._advance([model])
             self._evaluations.run_soon(model)
@@ -142,11 +142,13 @@ class Exporter:
         return history
 
     def _adopt(self, config: Config) -> Config:
-        """Returns this shard's part. Models that stay keep their verdicts until the next ones."""
+        """Take a config up, and return this shard's part of it. Models that stay keep their verdicts."""
         models = {name: model for name, model in config.models.items() if self._shard.owns(name)}
         self._config, self.requests.fleet = config, config.fleet
         self._lifetime = config.interval + (self._stale_after or max(4 * config.interval, 30.0))
-        self._latest = {name: self._latest.get(name) or LatestVerdicts(name, self.clock) for name in models}
+        self._latest = {
+            name: self._latest.get(name) or LatestVerdicts(name, self.clock, self._lifetime) for name in models
+        }
         self._parts = {name: part for name, part in self._parts.items() if name in models}
         self._outdated = {FLEET, *models}
         self._forget_departed()
@@ -158,24 +160,24 @@ class Exporter:
             with contextlib.suppress(StoreError):
                 self._store.save()
         for model, own in verdicts.items():
-            self._latest[model].replace(own, duration)
+            self._latest[model].replace(own, duration, self._lifetime)
         self._advance(verdicts)
         self._outdated.update(verdicts)
         self._awaited.difference_update(verdicts)
 
     def _advance(self, models: Iterable[str]) -> None:
-        news = [
+        judged = [
             (name, policy, self._latest[name].verdicts)
             for name in models
             if (policy := self._config.models[name].retrain)
         ]
         if not self._store.fault:
             with contextlib.suppress(StoreError):
-                self.requests.advance(news, self.clock.now())
+                self.requests.advance(judged, self.clock.now())
 
     def _tick(self) -> None:
-        oldest, models = self.clock.monotonic() - self._lifetime, self._config.models
-        self._outdated.update(name for name, own in self._latest.items() if own.withdraw_if_older(oldest, models[name]))
+        models = self._config.models
+        self._outdated.update(name for name, own in self._latest.items() if own.withdraw_if_overdue(models[name]))
         if not self._store.fault:
             self._store.refresh()
 

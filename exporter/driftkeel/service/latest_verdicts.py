@@ -18,23 +18,23 @@ _STUCK = "its evaluation has not ended in time; a source may be hung"
 
 
 class LatestVerdicts:
-    def __init__(self, model: str, clock: Clock) -> None:
+    def __init__(self, model: str, clock: Clock, lifetime: float) -> None:
         self.verdicts: tuple[Verdict, ...] = ()
         self.is_stale = False
         self._model, self._clock = model, clock
-        self._fresh_since = clock.monotonic()
+        self._good_until = clock.monotonic() + lifetime
         # When the last evaluation ended, and how long it took.
         self._evaluation: tuple[float, float] | None = None
         # By version and signal.
         self._last_success: Mapping[tuple[str, str], float] = {}
 
-    def replace(self, verdicts: Sequence[Verdict], duration: float) -> None:
+    def replace(self, verdicts: Sequence[Verdict], duration: float, lifetime: float) -> None:
         known, now = set(map(_states, self.verdicts)), self._clock.now()
         for verdict in (verdict for verdict in verdicts if _states(verdict) not in known):
             told = (f"{name} {s.state}" + ("" if s.known else f" ({s.detail})") for name, s in verdict.signals.items())
             log.info("%r %r: %s", verdict.model, verdict.version, ", ".join(told))
         self.verdicts, self.is_stale = tuple(verdicts), False
-        self._fresh_since, self._evaluation = self._clock.monotonic(), (now, duration)
+        self._good_until, self._evaluation = self._clock.monotonic() + lifetime, (now, duration)
         self._last_success = {
             (verdict.version, name): self._last_success.get((verdict.version, name), 0.0) if failed else now
             for verdict in verdicts
@@ -42,9 +42,9 @@ class LatestVerdicts:
             for failed in [signal.state is State.ERROR]
         }
 
-    def withdraw_if_older(self, oldest: float, model: Model) -> bool:
-        """Take the scores away if they came before this time on the monotonic clock. True if that is news."""
-        if self.is_stale or self._fresh_since >= oldest:
+    def withdraw_if_overdue(self, model: Model) -> bool:
+        """Take the scores away once their successors are overdue. True when that has just happened."""
+        if self.is_stale or self._clock.monotonic() <= self._good_until:
             return False
         log.error("%r: its evaluation is stuck, so its scores are withdrawn", self._model)
         now, version, self.is_stale = self._clock.now(), model.baseline[0].version, True

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from driftkeel.baselines.history import BaselineRecord
 from driftkeel.retrain.lifecycle import Conflict
-from driftkeel.service.baselines import BaselineKeeper
+from driftkeel.service.baselines import BaselineChanges
 from driftkeel.store.errors import StoreError
 from driftkeel.store.store import Store
 from driftkeel.verdict.verdict import Verdict
@@ -29,9 +29,9 @@ class _Counts:
 
 
 class RollbackWatch:
-    def __init__(self, store: Store, keeper: BaselineKeeper) -> None:
+    def __init__(self, store: Store, changes: BaselineChanges) -> None:
         self._store = store
-        self._keeper = keeper
+        self._changes = changes
         self._counts: dict[str, dict[str, _Counts]] = {}
         # By model: the version in force, and the baseline before it.
         self._suspected: dict[str, tuple[str, BaselineRecord]] = {}
@@ -62,4 +62,4 @@ class RollbackWatch:
         newest = {verdict.version: verdict.psi.newest for verdict in verdicts}
         if (current := newest.get(version)) and (newest.get(previous.stamp.label) or 0.0) > current:
             with contextlib.suppress(StoreError, Conflict):
-                self._keeper.roll_back(model, version, now, "traffic")
+                self._changes.roll_back(model, version, now, "traffic")

@@ -31,6 +31,8 @@ class Display(NamedTuple):
 
     # The attribute that holds its leading figure.
     figure: str
+    # What cannot be judged, when it cannot.
+    subject: str
     chart_title: str
     # Above its state, its figure and its samples.
     headings: tuple[str, str, str]
@@ -53,18 +55,18 @@ class Detector(ABC, Generic[S]):
     @property
     @abstractmethod
     def windows(self) -> Mapping[str, Lookback]:
-        """What to read, by the name that it has in the reading. Signals may share a name, and then a window."""
+        """What to read, by the name that it has in the reading. Signals that share a name must ask for the same."""
 
     @abstractmethod
     def judge(self, evidence: Evidence) -> S | None:
-        """None where the model has no such signal."""
+        """None where the model has no such signal. A window in the reading may be a `Failure`."""
 
     @abstractmethod
     def failed(self, reason: Reason, detail: str) -> S | None:
         """The signal of a model that could not be evaluated at all."""
 
     @abstractmethod
-    def moved_on(self, signal: S, reading: Reading) -> S | None:
+    def at_later_time(self, signal: S, reading: Reading) -> S | None:
         """The signal for a reading in which only the time is new. None if the time itself may change it."""
 
     def notes(self, evidence: Evidence) -> Iterator[str]:
@@ -73,7 +75,8 @@ class Detector(ABC, Generic[S]):
 
     @staticmethod
     @abstractmethod
-    def sentences(signal: S, insight: Insight, now: float, /) -> Iterator[str]: ...
+    def sentences(signal: S, insight: Insight, now: float, /) -> Iterator[str]:
+        """What to say of a signal that could be judged."""
 
     @staticmethod
     @abstractmethod
@@ -81,7 +84,7 @@ class Detector(ABC, Generic[S]):
         """Its own metrics. The state, reason, samples, onset and window are published for every signal."""
 
 
-def excused_while_new(signal: S, evidence: Evidence, patience: float) -> S:
+def warming_up_if_new(signal: S, evidence: Evidence, patience: float) -> S:
     """Too little data is to be expected for so long after a baseline has taken effect."""
     since = evidence.baseline.effective_from
     if signal.state is not State.INSUFFICIENT or since is None or evidence.now - since >= patience:

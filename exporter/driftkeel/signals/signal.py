@@ -58,6 +58,3 @@ class Signal:
         # A change at the window's start may be older than the window.
         at_start = self.onset < self.window.start + (self.window.end - self.window.start) / 50
         return f" since {moment(self.onset, now)}{' or earlier' if at_start else ''}"
-
-    def why_unknown(self, subject: str) -> str:
-        return f"{subject} cannot be judged: {self.detail.rstrip('.')}."

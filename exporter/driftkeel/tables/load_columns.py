@@ -139,3 +139,8 @@ def _holds_words(column: Column) -> bool:
 def _holds_numbers(column: Column) -> bool:
     assert not isinstance(column, Coded)
     return is_few(float((column > READABLE_BELOW).sum()), float((~np.isnan(column)).sum()))
+
+
+def fetchable_id(field: Field, table: SourceTable) -> Field:
+    """An id column in the role that keeps its values apart in memory. Only DuckDB turns any id into a number."""
+    return field._replace(role=Role.ID if table.engine.dialect is DUCKDB else Role.TEXT)

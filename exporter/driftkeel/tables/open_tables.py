@@ -38,6 +38,9 @@ class OpenTables:
         """The tables in one engine: their own where they share it, and otherwise DuckDB."""
         return (one, other) if one.engine is other.engine else (self._near(one), self._near(other))
 
+    def keep_only(self, places: Collection[Hashable]) -> None:
+        self._tables = {place: table for place, table in self._tables.items() if place in places}
+
     def close(self) -> None:
         self._tables.clear()
         self._open.close()

@@ -12,12 +12,12 @@ from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.config.rows import FeatureType, RowSource
 from driftkeel.errors import ConfigError
-from driftkeel.sources.rows.training_rows import LabeledRows, labeled_rows
 from driftkeel.tables.load_columns import taken
 from driftkeel.trainer.jobs import RetrainRequest
 from driftkeel.training.candidate import Rejection, train
 from driftkeel.training.estimator import Factory, Labeled
 from driftkeel.training.features import Encoding
+from driftkeel.training.labeled_rows import LabeledRows, labeled_rows
 from driftkeel.training.saved_model import SavedModel
 
 

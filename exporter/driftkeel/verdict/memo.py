@@ -29,7 +29,7 @@ class Memo:
         """What `judge` would return."""
         key = model, evidence.baseline, settings, insight
         last = self._last.pop(key, None)
-        verdict = _moved_on(last[1], evidence, settings) if last and _same(last[0], evidence.reading) else None
+        verdict = _at_later_time(last[1], evidence, settings) if last and _same(last[0], evidence.reading) else None
         verdict = verdict or judge(model, evidence, settings, insight)
         self._this[key] = evidence.reading, verdict
         return verdict
@@ -48,10 +48,12 @@ def _same(one: object, other: object) -> bool:
     return one == other
 
 
-def _moved_on(verdict: Verdict, evidence: Evidence, settings: VerdictSettings) -> Verdict | None:
+def _at_later_time(verdict: Verdict, evidence: Evidence, settings: VerdictSettings) -> Verdict | None:
     """None where the verdict depends on the time itself."""
     own = [detector for detector in settings.detectors if detector.name in verdict.signals]
-    signals = {one.name: moved for one in own if (moved := one.moved_on(verdict.signals[one.name], evidence.reading))}
+    signals = {
+        one.name: moved for one in own if (moved := one.at_later_time(verdict.signals[one.name], evidence.reading))
+    }
     if len(signals) < len(own) or verdict.broken_input:
         return None
     labels = verdict.mature_labels and replace(verdict.mature_labels, end=evidence.now - settings.delay)

@@ -29,4 +29,9 @@ class VerdictSettings:
     @property
     def windows(self) -> dict[str, Lookback]:
         """All that the signals need to have read."""
-        return {name: lookback for detector in self.detectors for name, lookback in detector.windows.items()}
+        windows: dict[str, Lookback] = {}
+        for detector in self.detectors:
+            for name, lookback in detector.windows.items():
+                if windows.setdefault(name, lookback) != lookback:
+                    raise ValueError(f"the signal {detector.name} needs a name of its own for its window {name}")
+        return windows

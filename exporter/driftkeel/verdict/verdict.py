@@ -110,11 +110,12 @@ class Verdict:
 
     def explain(self, about: tuple[str, ...]) -> str:
         """What happened, what moved, and whether it hurts. The signals that it is `about` speak first."""
-        sentences = [
-            sentence
-            for name in sorted(self.signals, key=lambda name: name not in about)
-            for sentence in DETECTORS[name].sentences(self.signals[name], self.insight, self.at)
-        ]
+        sentences: list[str] = []
+        for name, signal in sorted(self.signals.items(), key=lambda named: named[0] not in about):
+            if signal.known:
+                sentences += DETECTORS[name].sentences(signal, self.insight, self.at)
+            else:
+                sentences.append(f"{DETECTORS[name].display.subject} cannot be judged: {signal.detail.rstrip('.')}.")
         if self.drifting and not (self.outcome and self.outcome.known):
             sentences += self.insight.estimate_sentences()
         return " ".join([*sentences, *([self.broken_input.sentence(self.at)] if self.broken_input else [])])

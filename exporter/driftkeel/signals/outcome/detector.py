@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from driftkeel.signals.detector import Detector, Display, Evidence, excused_while_new
+from driftkeel.signals.detector import Detector, Display, Evidence, warming_up_if_new
 from driftkeel.signals.outcome.judge import judge_outcomes
 from driftkeel.signals.outcome.metrics import outcome_entries
 from driftkeel.signals.outcome.sentences import outcome_sentences
@@ -32,7 +32,7 @@ class OutcomeDetector(Detector[OutcomeSignal]):
     name = "outcome"
     alert = "ModelOutcomeDrift"
     retrains = True
-    display = Display("ratio", "Loss over the baseline's", ("outcomes", "ratio", "labels"), from_zero=False)
+    display = Display("ratio", "Outcomes", "Loss over the baseline's", ("outcomes", "ratio", "labels"), from_zero=False)
     sentences = staticmethod(outcome_sentences)
     entries = staticmethod(outcome_entries)
 
@@ -68,12 +68,12 @@ class OutcomeDetector(Detector[OutcomeSignal]):
                 else ""
             )
             return replace(signal, reason=Reason.LABELS_STALLED, detail=f"the label feed looks stalled{newest}")
-        return excused_while_new(signal, evidence, self.window + self.delay)
+        return warming_up_if_new(signal, evidence, self.window + self.delay)
 
     def failed(self, reason: Reason, detail: str) -> OutcomeSignal | None:
         return self._error(reason, detail) if self.required else None
 
-    def moved_on(self, signal: OutcomeSignal, reading: Reading) -> OutcomeSignal | None:
+    def at_later_time(self, signal: OutcomeSignal, reading: Reading) -> OutcomeSignal | None:
         if not signal.known or signal.feed_stalled or not isinstance(reading.outcomes, OutcomeSummary):
             return None
         return replace(signal, window=reading.outcomes.window)

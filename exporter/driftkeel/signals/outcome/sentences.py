@@ -14,9 +14,7 @@ _SLIGHT_AUC_DROP = 0.03
 
 
 def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> Iterator[str]:
-    if not outcome.known or outcome.ratio is None:
-        yield outcome.why_unknown("Outcomes")
-        return
+    assert outcome.ratio is not None
     yield _loss(outcome, outcome.ratio, now)
     if outcome.state is not State.STABLE:
         yield from _quality(insight, outcome.kind)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from driftkeel.signals.detector import Detector, Display, Evidence, excused_while_new
+from driftkeel.signals.detector import Detector, Display, Evidence, warming_up_if_new
 from driftkeel.signals.psi.judge import PsiSettings, judge_predictions
 from driftkeel.signals.psi.metrics import psi_entries
 from driftkeel.signals.psi.sentences import psi_sentences
@@ -26,7 +26,7 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
     name = "psi"
     alert = "ModelDataDrift"
     retrains = True
-    display = Display("score", "PSI", ("predictions", "PSI", "rows"))
+    display = Display("score", "Predictions", "PSI", ("predictions", "PSI", "rows"))
     sentences = staticmethod(psi_sentences)
     entries = staticmethod(psi_entries)
 
@@ -48,12 +48,12 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
             detail = f"the predictions are {needs}, but the baseline holds only {has}; give it {needs} too"
             return self.failed(Reason.BAD_BASELINE, detail)
         comparison = Comparison.of(reference, summary.output, summary.histogram_bounds)
-        return excused_while_new(judge_predictions(comparison, summary, self), evidence, self.window)
+        return warming_up_if_new(judge_predictions(comparison, summary, self), evidence, self.window)
 
     def failed(self, reason: Reason, detail: str) -> PsiSignal:
         return PsiSignal(state=State.ERROR, threshold=self.threshold, reason=reason, detail=detail)
 
-    def moved_on(self, signal: PsiSignal, reading: Reading) -> PsiSignal | None:
+    def at_later_time(self, signal: PsiSignal, reading: Reading) -> PsiSignal | None:
         summary = reading.predictions
         if not signal.known or not isinstance(summary, PredictionSummary):
             return None

@@ -10,9 +10,6 @@ from driftkeel.wording import counted, listed, percent
 
 
 def psi_sentences(psi: PsiSignal, insight: Insight, now: float) -> Iterator[str]:
-    if psi.score is None:
-        yield psi.why_unknown("Predictions")
-        return
     subject = "The class mix" if psi.of_classes else "Scores"
     verb = {
         State.STABLE: "is steady" if psi.of_classes else "are steady",

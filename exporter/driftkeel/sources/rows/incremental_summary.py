@@ -35,7 +35,7 @@ class IncrementalSummary:
         self._repeats: dict[bool, list[Counts]] = {}
 
     def read(self, window: Window, now: float) -> Sequence[Tallies]:
-        """Each version's part of the window. After an error, the scan is of no further use."""
+        """Each version's part of the window. After an error, this summary is of no further use."""
         rows, seen = self.queries.rows, self._seen
         if seen is None or window.start < seen.window.start or now < seen.now:
             stale, slices = set(window.buckets), [Slice(rows.time, [(window.start, window.end)])]

@@ -12,7 +12,7 @@ from driftkeel.sources.rows.tallies import Tallies
 from driftkeel.summaries.window import Window
 from driftkeel.tables.sql.dialects import DUCKDB
 
-# Each model brings its own binary search, and a database plans only so many quickly.
+# A query finds each model's cells by a nested CASE of its own, and a database plans only so many quickly.
 _MODELS_PER_QUERY = 32
 # Once changes have left this many passes more than are needed, all are made anew.
 _SPARE_PASSES = 4
@@ -27,7 +27,7 @@ class Summarizer(Protocol):
 @dataclass(eq=False)
 class SharedPass:
     summarizer: Summarizer
-    # This cycle's reads, each with its place among the summarizer's versions.
+    # This cycle's reads, each with its index among the summarizer's versions.
     reads: list[tuple[WindowRead, int]] = field(default_factory=list)
 
     def run(self) -> list[tuple[WindowRead, Tallies]]:
@@ -35,21 +35,21 @@ class SharedPass:
         start, window = min(read.window.start for read, _ in self.reads), first.window
         whole = replace(window, start=math.floor(start / window.width) * window.width)
         tallies = self.summarizer.read(whole, first.plan.request.now)
-        return [(read, tallies[place]) for read, place in self.reads]
+        return [(read, tallies[index]) for read, index in self.reads]
 
 
 class SharedPasses:
     def __init__(self, new_summarizer: Callable[[SummaryQueries, WindowRead], Summarizer]) -> None:
         self._new_summarizer = new_summarizer
         # By kind of pass, and by all that a read's tallies depend on.
-        self._places: dict[Hashable, dict[Hashable, tuple[Summarizer, int]]] = {}
+        self._indexes: dict[Hashable, dict[Hashable, tuple[Summarizer, int]]] = {}
         self._failed: set[Summarizer] = set()
 
     def assign(self, reads: Sequence[WindowRead]) -> list[SharedPass]:
-        earlier, self._places, passes = self._places, {}, []
+        earlier, self._indexes, passes = self._indexes, {}, []
         for kind, alike in _by_kind(reads):
             own = self._continued(alike, earlier.pop(kind, {}))
-            self._places[kind] = {_key(read): (one.summarizer, place) for one in own for read, place in one.reads}
+            self._indexes[kind] = {_key(read): (one.summarizer, index) for one in own for read, index in one.reads}
             passes += own
         self._failed.clear()
         return passes
@@ -57,15 +57,15 @@ class SharedPasses:
     def discard(self, failed: SharedPass) -> None:
         self._failed.add(failed.summarizer)
 
-    def _continued(self, reads: list[WindowRead], places: dict[Hashable, tuple[Summarizer, int]]) -> list[SharedPass]:
+    def _continued(self, reads: list[WindowRead], indexes: dict[Hashable, tuple[Summarizer, int]]) -> list[SharedPass]:
         kept: dict[Summarizer, SharedPass] = {}
         new = []
         for read in reads:
-            summarizer, place = places.get(_key(read), (None, 0))
+            summarizer, index = indexes.get(_key(read), (None, 0))
             if summarizer is None or summarizer in self._failed:
                 new.append(read)
             else:
-                kept.setdefault(summarizer, SharedPass(summarizer)).reads.append((read, place))
+                kept.setdefault(summarizer, SharedPass(summarizer)).reads.append((read, index))
         size = len(reads) if reads[0].rows.table.engine.dialect is DUCKDB else _MODELS_PER_QUERY
         if len(kept) > math.ceil(len(reads) / size) + _SPARE_PASSES:
             kept, new = {}, reads
@@ -76,18 +76,18 @@ class SharedPasses:
         versions = [ModelVersion(models[read.model], read.version, read.plan.request.cells) for read in reads]
         rows, counts_output = replace(first.rows, models=tuple(models)), first.counted is not None
         queries = SummaryQueries(rows, versions, first.window.width, counts_output, first.features, first.segments)
-        return SharedPass(self._new_summarizer(queries, first), [(read, place) for place, read in enumerate(reads)])
+        return SharedPass(self._new_summarizer(queries, first), [(read, index) for index, read in enumerate(reads)])
 
 
 def _by_kind(reads: Sequence[WindowRead]) -> Iterator[tuple[Hashable, list[WindowRead]]]:
     alike: dict[tuple[Hashable, float], list[WindowRead]] = defaultdict(list)
-    rivals: Counter[Hashable] = Counter()
+    seen: Counter[Hashable] = Counter()
     for read in reads:
         kind = read.rows, read.counted is None, tuple(read.features.values()), tuple(read.segments), read.lookback
         # Reads that want the same rows from different times on cannot share a condition.
         starts = () if read.rows.version else (read.model[0],)
-        rivals[kind, starts] += bool(starts)
-        alike[(kind, rivals[kind, starts]), read.plan.request.now].append(read)
+        seen[kind, starts] += bool(starts)
+        alike[(kind, seen[kind, starts]), read.plan.request.now].append(read)
     return ((kind, own) for (kind, _), own in alike.items())
 
 

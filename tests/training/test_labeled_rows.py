@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from driftkeel.errors import DataError
-from driftkeel.sources.rows.training_rows import labeled_rows, time_span
+from driftkeel.replay.time_span import time_span
 from driftkeel.summaries.distribution import Coded
 from driftkeel.tables.whole_table import read_table
+from driftkeel.training.labeled_rows import labeled_rows
 from tests.support.histories import History
 from tests.support.rows import DAY, NOW, column, model_of, only, read_all, scored, seconds, store
 

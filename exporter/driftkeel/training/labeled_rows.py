@@ -19,11 +19,9 @@ from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window, bucket_width
 from driftkeel.tables.fields import Field, Role, Slice
-from driftkeel.tables.load_columns import Column, fetch, inferred_columns, taken, with_both_roles
+from driftkeel.tables.load_columns import Column, fetch, fetchable_id, inferred_columns, taken, with_both_roles
 from driftkeel.tables.open_tables import OpenTables
-from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import READABLE_BELOW
-from driftkeel.tables.sql.dialects import DUCKDB
 from driftkeel.tables.sql.text import Query, listed
 
 
@@ -68,27 +66,6 @@ def labeled_rows(
         scores = np.where(scores < READABLE_BELOW, scores, np.nan)
         columns = {key: taken(columns[key], order) for key in types}
         return LabeledRows(times[order], columns, scores[order], labels[order], taken(ids, order))
-
-
-def fetchable_id(field: Field, table: SourceTable) -> Field:
-    """An id column in the role that keeps its values apart in memory. Only DuckDB turns any id into a number."""
-    return field._replace(role=Role.ID if table.engine.dialect is DUCKDB else Role.TEXT)
-
-
-def time_span(name: str, model: Model, folder: Path) -> tuple[float, float]:
-    """The times of the model's first and last prediction."""
-    with OpenTables(folder) as tables:
-        rows = replace(ColumnMapping(model, "binary", None, tables).bare_predictions(), models=((name, None),))
-        table = rows.table
-        table.check(rows.time)
-        query = Query()
-        ends = table.engine.columns(
-            query.ending(f"SELECT min(t), max(t) FROM {rows.add_to(query, [Slice()], None, {})}")
-        )
-    first, last = (float(floats(end)[0]) for end in ends)
-    if math.isnan(first):
-        raise DataError(f"{table.place} has no predictions of {name}")
-    return first, last
 
 
 def _fetch_labeled(
