@@ -41,7 +41,7 @@ def load(tmp_path):
         (MODEL + "    labels: {my-team: x}", "models.m.labels.my-team: not a Prometheus label name"),
         (MODEL + "    features: tenure", "models.m.features: expected a list"),
         (MODEL + "    window: 1 year", "is not a duration; try 1y"),
-        (MODEL.replace("b.csv", "b.csv, effective_from: 0026-10-28"), "is before 1970"),
+        (MODEL.replace("b.csv", "b.csv, effective_from: 0026-10-28"), "is not between the years 1970 and 9999"),
         (MODEL.replace("p.csv", "'s3://logs/p.csv'"), "models.m.predictions.file: an address, not a path"),
         (MODEL + "    segments: region", "models.m.segments: expected a list"),
         (MODEL + "    retrain: {url: ci/retrain}", "models.m.retrain.url: not an HTTP address"),

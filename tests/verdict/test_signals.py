@@ -43,7 +43,7 @@ class BusyDetector(Detector):
     def failed(self, reason, detail):
         return Signal(state=State.ERROR, threshold=10, reason=reason, detail=detail)
 
-    def at_later_time(self, signal, reading):
+    def at_later_time(self, signal, evidence):
         return signal
 
     @staticmethod

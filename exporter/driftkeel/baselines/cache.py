@@ -64,7 +64,10 @@ class BaselineCache:
     def recorded(self, record: BaselineRecord, configured: Baseline | Failure | None) -> Baseline | Failure:
         """The baseline that the history has in force."""
         key = record, configured
-        self._entries[key] = self._earlier.get(key) or Loaded(record.baseline(configured))
+        try:
+            self._entries[key] = self._entries.get(key) or self._earlier.get(key) or Loaded(record.baseline(configured))
+        except DataError as error:
+            return Failure(f"the baseline's history cannot be read: {error}")
         return self._entries[key].baseline
 
     def forget_databases(self) -> None:

@@ -1,8 +1,9 @@
 """Which baselines of a model are in force, and which came before. The later change wins, and a restart is none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from types import MappingProxyType
+from typing import Literal, NamedTuple
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.summaries.readings import Failure
@@ -12,6 +13,7 @@ KEPT_CONTENTS = 3
 # Times this far ahead of the clock come from a clock that has since jumped back.
 CLOCK_SLACK = 60.0
 
+# Stores of release 0.1.0 may hold "traffic".
 Origin = Literal["config", "api", "traffic"]
 
 
@@ -73,6 +75,13 @@ class Slot:
     kept: BaselineRecord | None = None
 
 
+class InForce(NamedTuple):
+    # For each entry of the config. None where that stands as it is.
+    records: Sequence[BaselineRecord | None] = ()
+    # Baselines that newer ones have replaced, by version. Each is judged against for as long as its version serves.
+    replaced: Mapping[str, BaselineRecord] = MappingProxyType({})
+
+
 @dataclass(frozen=True)
 class BaselineHistory:
     slots: tuple[Slot, ...] = ()
@@ -91,7 +100,9 @@ class BaselineHistory:
         """Of the baselines in force."""
         return frozenset(kept.stamp.identity for kept in self.in_force)
 
-    def following(self, configured: Sequence[Baseline | Failure], now: float) -> "BaselineHistory":
+    def following(
+        self, configured: Sequence[Baseline | Failure], now: float, serving: Container[str] = ()
+    ) -> "BaselineHistory":
         """After reading the config's baselines. One that cannot be read leaves its slot as it was."""
         stamps = BaselineStamp.of_each(configured)
         slots = _matched(self.slots, stamps)
@@ -100,20 +111,20 @@ class BaselineHistory:
             displaced = slot.kept and slot.kept.stamp.label in other_labels
             if isinstance(entry, Baseline) and (stamp != slot.configured or displaced):
                 slots[index] = Slot(stamp, self._successor(slot.kept, entry, "config", now))
-        return self._with_slots([_not_after(slot, now) for slot in slots], now)
+        return self._with_slots([_not_after(slot, now) for slot in slots], now, serving)
 
-    def pushing(self, baseline: Baseline, index: int, now: float, origin: Origin = "api") -> "BaselineHistory":
+    def pushing(self, baseline: Baseline, index: int, now: float, serving: Container[str] = ()) -> "BaselineHistory":
         """After a baseline from outside the config has taken the place of the one in a slot."""
         slots = list(self.slots)
         earlier = slots[index].kept
         if earlier and earlier.content == baseline.to_json():
             return self
-        pushed = self._successor(earlier, baseline, origin, now)
+        pushed = self._successor(earlier, baseline, "api", now)
         slots[index] = replace(slots[index], kept=pushed if earlier else replace(pushed, changed_at=now))
-        return self._with_slots(slots, now)
+        return self._with_slots(slots, now, serving)
 
-    def as_of(self, configured: Sequence[Baseline | Failure], moment: float) -> list[BaselineRecord | None]:
-        """What was in force for each entry at a moment. None where the config has changed it since."""
+    def as_of(self, configured: Sequence[Baseline | Failure], moment: float) -> InForce:
+        """What was in force at a moment, leaving alone what the config has changed since."""
         stamps = BaselineStamp.of_each(configured)
         records: list[BaselineRecord | None] = []
         for stamp, slot in zip(stamps, _matched(self.slots, stamps), strict=True):
@@ -123,7 +134,10 @@ class BaselineHistory:
             while kept and (kept.changed_at or 0.0) > moment and (old := self.predecessor(kept)) and old.content:
                 kept = old
             records.append(kept)
-        return records
+        return InForce(records, self.replaced(moment))
+
+    def replaced(self, moment: float) -> dict[str, BaselineRecord]:
+        return {old.stamp.label: old for old in self.past if old.content and (old.changed_at or 0.0) <= moment}
 
     def predecessor(self, kept: BaselineRecord) -> BaselineRecord | None:
         earlier = self.past[: self.past.index(kept)] if kept in self.past else self.past
@@ -143,12 +157,19 @@ class BaselineHistory:
             stamp, origin, content, now, earlier.stamp.identity if earlier else None, returned_after=ended
         )
 
-    def _with_slots(self, slots: Sequence[Slot], now: float) -> "BaselineHistory":
+    def _with_slots(self, slots: Sequence[Slot], now: float, serving: Container[str]) -> "BaselineHistory":
+        """The baselines of the versions that are `serving` stay whole, however old they are."""
         before = {kept.stamp.identity: kept for kept in self.in_force}
         after = {slot.kept.stamp.identity for slot in slots if slot.kept}
         ended = [replace(kept, ended_at=now) for identity, kept in before.items() if identity not in after]
-        past = [*self.past, *ended][-KEPT_BASELINES:]
-        past[:-KEPT_CONTENTS] = [replace(kept, content=None) for kept in past[:-KEPT_CONTENTS]]
+        past = [*self.past, *ended]
+        # Only a change drops anything, since which versions serve is not known right after a start.
+        if ended:
+            needed = {old for label, old in self.replaced(now).items() if label in serving}
+            past[:-KEPT_CONTENTS] = [
+                old if old in needed else replace(old, content=None) for old in past[:-KEPT_CONTENTS]
+            ]
+            past[:-KEPT_BASELINES] = [old for old in past[:-KEPT_BASELINES] if old in needed]
         return BaselineHistory(tuple(slots), tuple(past), self.changes + (len(after - before.keys()) if before else 0))
 
 

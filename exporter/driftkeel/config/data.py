@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from driftkeel.config.prometheus import CounterSource, HistogramSource
-from driftkeel.config.rows import Columns, OutcomeSource, RowSource
+from driftkeel.config.rows import Columns, OutcomeSource, PredictionLog, RowSource
 from driftkeel.config.values import Settings, Zone
 
 
@@ -17,7 +17,7 @@ def _prediction_kind(value: Any) -> str:
 PredictionSource = Annotated[
     Annotated[CounterSource, Tag("<counter>")]
     | Annotated[HistogramSource, Tag("<histogram>")]
-    | Annotated[RowSource, Tag("<rows>")],
+    | Annotated[PredictionLog, Tag("<rows>")],
     Discriminator(_prediction_kind),
 ]
 

@@ -120,6 +120,11 @@ class RowSource(HttpAccess):
         return self
 
 
+class PredictionLog(RowSource):
+    # How long a prediction may take to show here, as in a table that is loaded every night.
+    delay: Duration = 0.0
+
+
 class OutcomeSource(RowSource):
     """Labels. With no place of their own, they are a column among the predictions."""
 

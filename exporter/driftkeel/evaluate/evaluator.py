@@ -1,21 +1,23 @@
 """Evaluates models that share their sources. This is the one boundary at which an error becomes a state."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import zip_longest
+from dataclasses import dataclass, field, replace
+from itertools import islice, zip_longest
 from pathlib import Path
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.cache import BaselineCache, Loaded
-from driftkeel.baselines.history import BaselineRecord
+from driftkeel.baselines.history import BaselineRecord, InForce
 from driftkeel.config.model import Model
 from driftkeel.errors import describe
-from driftkeel.evaluate.readers import Readers, request_for
-from driftkeel.evaluate.versions import drop_superseded_versions
+from driftkeel.evaluate.model_state import ModelState
+from driftkeel.evaluate.readers import Readers
+from driftkeel.evaluate.versions import has_handed_over, to_be_judged, with_siblings
 from driftkeel.signals.detector import Evidence
 from driftkeel.signals.signal import Reason
 from driftkeel.sources.choice import ReaderChoice
 from driftkeel.sources.request import ReadRequest
+from driftkeel.summaries.names import class_name
 from driftkeel.summaries.readings import Failure
 from driftkeel.verdict.judge import unjudged
 from driftkeel.verdict.memo import Memo
@@ -24,84 +26,128 @@ from driftkeel.verdict.verdict import Verdict
 
 Models = Mapping[str, Model]
 Configured = Mapping[str, Sequence[Loaded]]
-# By model, what its history has in force for each configured baseline. Without a record, that one stands as it is.
-Records = Mapping[str, Sequence[BaselineRecord | None]]
+
+# A reading may show that more is needed: a longer past, then the latest batch, or a version that is back.
+_MOST_READS = 3
+
+
+@dataclass
+class _Run:
+    """One model in one cycle."""
+
+    name: str
+    model: Model
+    state: ModelState
+    notes: list[str]
+    # By version.
+    in_force: dict[str | None, Baseline | Failure]
+    replaced: Mapping[str, BaselineRecord]
+    evidence: list[Evidence] = field(default_factory=list)
 
 
 class Evaluator:
     """It keeps only caches, and one thread uses it at a time. Evaluators share nothing, so none delays another."""
 
-    def __init__(self, choices: Sequence[ReaderChoice], folder: Path) -> None:
+    def __init__(self, choices: Sequence[ReaderChoice], folder: Path, in_background: bool = False) -> None:
         self.baselines = BaselineCache(folder)
-        self._readers = Readers(choices)
+        self._readers = Readers(choices, in_background)
         self._memo = Memo()
+        self._states: dict[str, ModelState] = {}
 
     def evaluate(self, models: Models, now: float, insight: bool = True) -> list[Verdict]:
         """Against the baselines as the config gives them."""
         return self.judge(models, self.baselines.load(models), {}, now, insight)
 
     def judge(
-        self, models: Models, configured: Configured, records: Records, now: float, insight: bool = True
+        self, models: Models, configured: Configured, histories: Mapping[str, InForce], now: float, insight: bool = True
     ) -> list[Verdict]:
-        """A verdict on each version of each model. Never raises."""
+        """A verdict on each version that serves. Never raises."""
         self._memo.next_cycle()
-        requests: list[ReadRequest] = []
-        pending: list[tuple[Baseline, VerdictSettings, list[str]]] = []
-        failed: list[Verdict] = []
-        for name, model in models.items():
-            settings, notes = VerdictSettings.of(model), [note for one in configured[name] for note in one.notes]
-            in_force = self._in_force(model, configured[name], records.get(name, ()), notes)
-            known: frozenset[str] | None = frozenset(filter(None, in_force))
-            for version, baseline in in_force.items():
-                if isinstance(baseline, Failure):
-                    failed.append(unjudged(name, version, settings, now, Reason.BAD_BASELINE, baseline.message))
-                    continue
-                requests.append(request_for(name, model, baseline, settings.windows, now, known))
-                pending.append((baseline, settings, notes + not_watched(model, baseline, notes)))
-                known = None
-        readings = drop_superseded_versions(requests, self._readers.read(requests))
-        return [
-            self._verdict(request.model, Evidence(baseline, reading, now), settings, notes, insight)
-            for request, (baseline, settings, notes), reading in zip(requests, pending, readings, strict=True)
-            if reading is not None
-        ] + failed
+        runs = [
+            self._run(name, model, configured[name], histories.get(name, InForce())) for name, model in models.items()
+        ]
+        self._states = {run.name: run.state for run in runs}
+        self._gather(runs, now)
+        return [verdict for run in runs for verdict in self._verdicts(run, now, insight)]
 
     def on_reload(self) -> None:
         """Forget what only a reload may change: baselines in databases, and which models had labels."""
         self.baselines.forget_databases()
-        self._readers.forget_labels()
+        self._readers.on_reload()
 
     def close(self) -> None:
         self._readers.close()
         self.baselines.close()
 
-    def _in_force(
-        self, model: Model, configured: Sequence[Loaded], records: Sequence[BaselineRecord | None], notes: list[str]
-    ) -> dict[str | None, Baseline | Failure]:
-        """By version, which the config may name even where the baseline is unreadable."""
-        in_force: list[tuple[str | None, Baseline | Failure]] = []
-        for source, loaded, record in zip_longest(model.baseline, configured, records):
-            own = loaded.baseline if loaded else Failure("")
-            try:
-                used = self.baselines.recorded(record, own) if record else own
-            except Exception as error:  # noqa: BLE001
-                return {None: Failure(f"the baseline's history cannot be read: {describe(error)}")}
-            if loaded and record and isinstance(own, Failure):
-                notes.insert(0, f"{own.message}; the last good one stays in force")
+    def _run(self, name: str, model: Model, configured: Sequence[Loaded], history: InForce) -> _Run:
+        settings, state = VerdictSettings.of(model), self._states.get(name)
+        if state is None or state.settings != settings:
+            state = ModelState(settings, settings.windows)
+        notes, in_force = [note for one in configured for note in one.notes], []
+        for source, loaded, record in zip_longest(model.baseline, configured, history.records):
+            used = self.baselines.recorded(record, loaded.baseline) if record else loaded.baseline
+            if record and isinstance(loaded.baseline, Failure):
+                notes.insert(0, f"{loaded.baseline.message}; the last good one stays in force")
             in_force.append((used.version if isinstance(used, Baseline) else source.version, used))
         readable = [version for version, used in in_force if isinstance(used, Baseline)]
         if len(readable) > 1 and (None in readable or len(set(readable)) < len(readable)):
-            return {None: Failure("each baseline in a list needs a version of its own; set baseline.version")}
-        return dict(in_force)
+            in_force = [(None, Failure("each baseline in a list needs a version of its own; set baseline.version"))]
+        replaced = {class_name(version): record for version, record in history.replaced.items()}
+        return _Run(name, model, state, notes, dict(in_force), replaced)
 
-    def _verdict(
-        self, name: str, evidence: Evidence, settings: VerdictSettings, notes: list[str], insight: bool
-    ) -> Verdict:
+    def _gather(self, runs: Sequence[_Run], now: float) -> None:
+        asked: list[ReadRequest] = []
+        for _ in range(_MOST_READS):
+            baselines = [self._baselines_of(run) for run in runs]
+            requests = [
+                request
+                for run, own in zip(runs, baselines, strict=True)
+                for request in run.state.requests(run.name, run.model, own, frozenset(filter(None, run.in_force)), now)
+            ]
+            if [(one.version, one.windows) for one in requests] == [(one.version, one.windows) for one in asked]:
+                return
+            asked, readings = requests, iter(self._readers.read(requests))
+            for run, own in zip(runs, baselines, strict=True):
+                run.evidence = run.state.take(own, list(islice(readings, len(own))), now)
+
+    def _baselines_of(self, run: _Run) -> list[Baseline]:
+        """Those in force, and those that were replaced but whose versions have predictions in the window."""
+        back = [run.replaced[name] for version in run.state.unmatched if (name := class_name(version)) in run.replaced]
+        baselines = [*run.in_force.values(), *(self.baselines.recorded(record, None) for record in back)]
+        return [baseline for baseline in baselines if isinstance(baseline, Baseline)]
+
+    def _verdicts(self, run: _Run, now: float, insight: bool) -> list[Verdict]:
+        settings = run.state.settings
         try:
-            verdict = self._memo.judge(name, evidence, settings, insight)
+            judged = to_be_judged(run.evidence, run.model.columns.version)
+            verdicts = [self._verdict(run, evidence, insight) for evidence in judged]
         except Exception as error:  # noqa: BLE001
-            return unjudged(name, evidence.baseline.label, settings, evidence.now, Reason.READ_FAILED, describe(error))
-        return replace(verdict, notes=tuple(dict.fromkeys((*notes, *verdict.notes)))) if notes else verdict
+            return [
+                unjudged(run.name, one.baseline.label, settings, now, Reason.READ_FAILED, describe(error))
+                for one in run.evidence
+            ]
+        run.state.keep_analyses(judged)
+        unmatched = {
+            version: rows for version, rows in run.state.unmatched.items() if class_name(version) not in run.replaced
+        }
+        return with_siblings(verdicts, unmatched) + [
+            unjudged(run.name, version, settings, now, Reason.BAD_BASELINE, failure.message)
+            for version, failure in run.in_force.items()
+            if isinstance(failure, Failure)
+        ]
+
+    def _verdict(self, run: _Run, evidence: Evidence, insight: bool) -> Verdict:
+        verdict, baseline = self._memo.judge(run.name, evidence, run.state.settings, insight), evidence.baseline
+        if verdict.psi.known and has_handed_over(evidence):
+            signals = {name: signal for name, signal in verdict.signals.items() if name != "shift"}
+            verdict = replace(verdict, signals=signals | {"psi": verdict.psi.stopped("another version has taken over")})
+        notes, replaced = (
+            [*run.notes, *not_watched(run.model, baseline, run.notes)],
+            baseline.version not in run.in_force,
+        )
+        if notes or replaced:
+            return replace(verdict, notes=tuple(dict.fromkeys((*notes, *verdict.notes))), replaced=replaced)
+        return verdict
 
 
 def not_watched(model: Model, baseline: Baseline, notes: Sequence[str]) -> list[str]:

@@ -14,11 +14,13 @@ from driftkeel.verdict.verdict import Verdict
 class ModelRegistry:
     """It can grow and shrink. A group that stays keeps its evaluator, and with it the caches of its models."""
 
-    def __init__(self, config: Config, open_rows: Callable[[], Reader] | None = None) -> None:
+    def __init__(
+        self, config: Config, open_rows: Callable[[], Reader] | None = None, in_background: bool = False
+    ) -> None:
         self.groups: dict[Evaluator, Models] = {}
         self.evaluator_of: dict[str, Evaluator] = {}
         self._by_sources: dict[Hashable, Evaluator] = {}
-        self._open_rows = open_rows
+        self._open_rows, self._in_background = open_rows, in_background
         self.update(config)
 
     def update(self, config: Config, abandoned: Collection[Evaluator] = ()) -> list[Evaluator]:
@@ -31,7 +33,7 @@ class ModelRegistry:
             # A baseline on a remote host can hang too.
             key = choices, tuple(source.place for source in model.baseline if source.sql or source.url)
             if key not in self._by_sources:
-                self._by_sources[key] = earlier.get(key) or Evaluator(choices, config.folder)
+                self._by_sources[key] = earlier.get(key) or Evaluator(choices, config.folder, self._in_background)
             groups[self._by_sources[key]][name] = model
         unused = [evaluator for evaluator in self.groups if evaluator not in groups]
         self.groups = dict(groups)

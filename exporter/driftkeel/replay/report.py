@@ -6,7 +6,7 @@ from typing import Any
 from markupsafe import Markup
 
 from driftkeel import charts
-from driftkeel.replay.backtest import Track
+from driftkeel.replay.events import Track
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.signal import Signal
 from driftkeel.times import iso_time
@@ -21,6 +21,7 @@ def tracks_json(tracks: Sequence[Track]) -> dict[str, Any]:
                 "model": track.model,
                 "version": track.version,
                 "pages": track.count("page"),
+                "warnings": track.count("warning"),
                 "retrains": track.count("retrain"),
                 "events": [plain_values(event) for event in track.events],
                 "steps": [_step_json(verdict) for verdict in track.verdicts],

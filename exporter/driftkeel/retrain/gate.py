@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from driftkeel.config.retrain import Retrain
 from driftkeel.store.request import Hold, Request, Retrains, Stage
+from driftkeel.summaries.window import DAY, HOUR
 from driftkeel.verdict.verdict import TrainWindow, Verdict
 
 MOST_PROMOTIONS_IN_A_ROW = 2
@@ -18,10 +19,12 @@ class Situation:
     policy: Retrain
     # The identities of the baselines in force, or None while they are not known.
     in_force: frozenset[str] | None
-    # The latest verdicts on those baselines.
     verdicts: tuple[Verdict, ...] = ()
     fleet_paused: bool = False
     fleet_full: bool = False
+
+    def may_retrain(self, verdict: Verdict) -> bool:
+        return self.in_force is None or verdict.baseline_id in self.in_force
 
     def verdict_on(self, baseline: str) -> Verdict | None:
         """Versions can share a baseline; then one that drifts speaks for it."""
@@ -36,6 +39,13 @@ def hold_on(verdict: Verdict, retrains: Retrains, situation: Situation) -> tuple
         return Hold.PAUSED, "an operator has paused retraining"
     if looks_broken(verdict):
         return Hold.BROKEN_INPUT, "this looks like broken input"
+    if verdict.sound_version:
+        return (
+            Hold.OTHER_VERSION_SOUND,
+            f"version {verdict.sound_version} is sound on the same traffic; roll back to it",
+        )
+    if any(one.over is None and (one.is_fading or situation.now - one.start < DAY) for one in verdict.incidents):
+        return Hold.SUDDEN_SHIFT, "the change was sudden, and may yet be rolled back"
     if is_looping(retrains):
         return Hold.LOOP, "two retrains in a row did not end the drift"
     if rows is not None and rows < needed:
@@ -62,6 +72,12 @@ def is_mended(verdict: Verdict) -> bool:
     """Whether all that drifts is a broken stretch which has ended."""
     broken = verdict.broken_input
     return broken is not None and not broken.ongoing and broken.drift_remains is False
+
+
+def was_an_incident(request: Request, verdict: Verdict) -> bool:
+    """Whether the change that the request is about has turned out to be an incident that is over."""
+    onset = None if request.by_operator else request.onset
+    return onset is not None and any(one.end and one.start - HOUR <= onset < one.end for one in verdict.incidents)
 
 
 def is_calm(verdict: Verdict, signals: tuple[str, ...]) -> bool:
@@ -101,7 +117,7 @@ def train_window(verdict: Verdict, retrains: Retrains) -> TrainWindow:
 
 def refinement(verdict: Verdict, retrains: Retrains, situation: Situation) -> TrainWindow | None:
     """The rows to refit a provisional baseline's model on, once they are twice those of the last request."""
-    if not verdict.provisional or verdict.retrain_signals or verdict.broken_input or verdict.psi.estimate is None:
+    if not verdict.provisional or verdict.drifting or verdict.broken_input or verdict.psi.estimate is None:
         return None
     sent = [request for request in retrains.requests if request.went_out and request.train_window]
     recent = [request.reason for request in sent[-MOST_REFINEMENTS:]]

@@ -1,7 +1,7 @@
 """The life of a request, as functions from one model's requests to the next. No I/O, and no clock.
 
     held ─> sending ─> delivered ─> promoted | rejected | failed | expired
-      └────────┴─> cancelled
+      └────────┴───────────┴─> cancelled
 
 A quick pipeline can end a request before its answer to the delivery has come back.
 """
@@ -56,7 +56,7 @@ def advance(retrains: Retrains, situation: Situation) -> Retrains:
         if request.is_open or (request.went_out and not request.calmed) or (request.sent_at or 0) > situation.now:
             followed = _follow(_not_after(request, situation.now), retrains, situation)
             retrains = retrains.with_request(_note_calm(followed, situation))
-    for verdict in situation.verdicts:
+    for verdict in filter(situation.may_retrain, situation.verdicts):
         if verdict.retrain_signals and situation.policy.trigger == "direct":
             retrains, _ = notify(retrains, verdict, situation)
         elif not _open_request(retrains, verdict) and (window := gate.refinement(verdict, retrains, situation)):
@@ -68,8 +68,12 @@ def advance(retrains: Retrains, situation: Situation) -> Retrains:
 def notify(retrains: Retrains, verdict: Verdict, situation: Situation) -> tuple[Retrains, Result]:
     """Act on word that a drifting model should be retrained. Nothing else ends a hold, but an operator."""
     request = _open_request(retrains, verdict)
+    if not situation.may_retrain(verdict):
+        return retrains, Result.SUPERSEDED
     if request and request.state is not Stage.HELD:
         return retrains, Result.DUPLICATE
+    if verdict.awaits_past:
+        return retrains, Result.UNAVAILABLE
     if not verdict.retrain_signals or gate.is_mended(verdict):
         return retrains, Result.NOT_DRIFTING
     if not request and not gate.may_request_again(verdict, retrains, situation):
@@ -180,10 +184,12 @@ def _follow(request: Request, retrains: Retrains, situation: Situation) -> Reque
         if request.state is Stage.DELIVERED or request.in_flight or request.in_doubt:
             return _ended(request, Stage.PROMOTED, "a new baseline took effect", now)
         return _ended(request, Stage.CANCELLED, "the baseline changed", now)
+    verdict = situation.verdict_on(request.baseline)
+    if verdict and gate.was_an_incident(request, verdict):
+        return _ended(request, Stage.CANCELLED, "the change was an incident, and it is over", now)
     if request.delivered_at is not None:
         overdue = now - request.delivered_at >= patience
         return _ended(request, Stage.EXPIRED, "neither a new baseline nor a result came", now) if overdue else request
-    verdict = situation.verdict_on(request.baseline)
     if verdict is None or (request.sent_at is not None and (request.in_flight or now - request.sent_at < patience)):
         return request
     return _follow_undelivered(request, verdict, retrains, situation)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from driftkeel.baselines.history import CLOCK_SLACK
+from driftkeel.baselines.history import CLOCK_SLACK, BaselineHistory
 from driftkeel.config.retrain import Fleet, Retrain
 from driftkeel.retrain import lifecycle
 from driftkeel.retrain.gate import Situation
@@ -56,7 +56,7 @@ class Requests:
     def notify(self, alerted: Iterable[tuple[Verdict, Retrain]], now: float) -> list[Result]:
         def step(verdict: Verdict, policy: Retrain, old: Retrains, sends: list[float]) -> tuple[Retrains, Result]:
             situation = self._situation(verdict.model, policy, [verdict], now, old, sends)
-            return lifecycle.notify(old, verdict, situation) if situation.verdicts else (old, Result.SUPERSEDED)
+            return lifecycle.notify(old, verdict, situation)
 
         return self._take([(verdict.model, partial(step, verdict, policy)) for verdict, policy in alerted])
 
@@ -140,20 +140,32 @@ class Requests:
     def _situation(
         self, model: str, policy: Retrain, verdicts: Sequence[Verdict], now: float, own: Retrains, sends: list[float]
     ) -> Situation:
-        stored, judged = self._store.baselines[model].identities, frozenset(v.baseline_id for v in verdicts)
-        # A listed baseline gets no verdict once a later one has taken effect in its place.
-        in_force = judged if judged and judged <= stored else stored
+        history = self._store.baselines[model]
         start, end = now - self.fleet.per, now + CLOCK_SLACK
         # A model's own pace is for its cooldown to set.
         others = bisect.bisect(sends, end) - bisect.bisect(sends, start) - (start < (own.last_sent or start) <= end)
         return Situation(
             now=now,
             policy=policy,
-            in_force=in_force or None,
-            verdicts=tuple(verdict for verdict in verdicts if verdict.baseline_id in in_force),
+            in_force=_in_force(history, verdicts, own) if history.in_force else None,
+            verdicts=tuple(verdicts) if history.in_force else (),
             fleet_paused=self[FLEET].paused,
             fleet_full=others >= self.fleet.max_retrains,
         )
+
+
+def _in_force(history: BaselineHistory, verdicts: Sequence[Verdict], retrains: Retrains) -> frozenset[str]:
+    """The baselines that may have a request: those of the versions that serve, unless their retrain is already done."""
+    judged = frozenset(verdict.baseline_id for verdict in verdicts if not verdict.replaced)
+    changed_at = max(record.changed_at or 0.0 for record in history.in_force)
+
+    def is_done(request: Request | None) -> bool:
+        answered = request and (request.is_open or (request.state is Stage.PROMOTED and not request.calmed))
+        return bool(request and answered and request.opened_at <= changed_at)
+
+    serving = {v.baseline_id for v in verdicts if v.replaced and not is_done(retrains.latest(v.baseline_id))}
+    # Verdicts from before the last change say nothing about which versions serve now.
+    return (judged if verdicts and judged <= history.identities else history.identities) | serving
 
 
 def newest_first(records: Mapping[str, Retrains]) -> list[Request]:

@@ -1,12 +1,13 @@
 """Keeps each model's baseline history as the config's baselines are read and the API's arrive."""
 
 import logging
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import replace
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.cache import Loaded
-from driftkeel.baselines.history import BaselineHistory, BaselineRecord, Origin
+from driftkeel.baselines.history import BaselineHistory, InForce
 from driftkeel.config.model import Model
 from driftkeel.config.prometheus import CounterSource, HistogramSource
 from driftkeel.retrain.lifecycle import Conflict
@@ -22,28 +23,27 @@ KEPT_AFTER_LEAVING = 30 * 86400.0
 
 
 class BaselineChanges:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, serving: Callable[[str], Container[str]]) -> None:
+        """`serving` gives a model's versions that have verdicts."""
+        self._store, self._serving = store, serving
 
-    def follow(self, model: str, configured: Sequence[Loaded], now: float) -> list[BaselineRecord | None]:
+    def follow(self, model: str, configured: Sequence[Loaded], now: float) -> InForce:
         """What is in force for each of the config's baselines, now that they have been read."""
         before = self._store.baselines[model]
-        history = before.following([loaded.baseline for loaded in configured], now)
+        history = before.following([loaded.baseline for loaded in configured], now, self._serving(model))
         self._store.baselines.stage(model, history)
         _log_changes(model, before, history)
-        return [slot.kept for slot in history.slots]
+        return InForce([slot.kept for slot in history.slots], history.replaced(math.inf))
 
-    def push(
-        self, model: str, baseline: Baseline, replaces: str | None, now: float, origin: Origin = "api"
-    ) -> BaselineHistory:
+    def push(self, model: str, baseline: Baseline, replaces: str | None, now: float) -> BaselineHistory:
         with self._store.transaction():
             before = self._store.baselines[model]
-            history = before.pushing(baseline, self._slot_for(model, baseline, replaces), now, origin)
+            history = before.pushing(baseline, self._slot_for(model, baseline, replaces), now, self._serving(model))
             self._store.baselines.put(model, history)
         _log_changes(model, before, history)
         return history
 
-    def roll_back(self, model: str, version: str | None, now: float, origin: Origin = "api") -> BaselineHistory:
+    def roll_back(self, model: str, version: str | None, now: float) -> BaselineHistory:
         """Undo the latest change, or the one that brought this version."""
         history = self._store.baselines[model]
         current = [kept for kept in history.in_force if version in (None, kept.stamp.label)]
@@ -51,7 +51,7 @@ class BaselineChanges:
         earlier = latest and history.predecessor(latest)
         if not latest or not earlier or not earlier.content:
             raise Conflict("no earlier baseline is kept for it; PUT the one that you want")
-        return self.push(model, Baseline.from_json(earlier.content), latest.stamp.label, now, origin)
+        return self.push(model, Baseline.from_json(earlier.content), latest.stamp.label, now)
 
     def _slot_for(self, model: str, baseline: Baseline, replaces: str | None) -> int:
         slots = self._store.baselines[model].slots
@@ -61,12 +61,15 @@ class BaselineChanges:
             raise Conflict("the model has a baseline per version, so this one needs a version too")
         if baseline.label in labels:
             return labels[baseline.label]
+        awaited = [r for r in self._store.retrains[model].requests if r.is_open and r.went_out]
+        # A version that was rolled back to has no place of its own, and its successor takes that of the failed one.
+        if len(slots) == 1 and any(request.version == replaces for request in awaited):
+            return 0
         if replaces is not None and replaces not in labels:
             raise Conflict(f"no such version to replace; in force: {', '.join(labels)}")
         if replaces is not None or len(slots) == 1:
             return labels.get(replaces or "", 0)
-        awaited = {r.baseline for r in self._store.retrains[model].requests if r.is_open and r.went_out}
-        retrained = [index for index, stamp in kept.items() if stamp.identity in awaited]
+        retrained = [index for index, stamp in kept.items() if stamp.identity in (r.baseline for r in awaited)]
         if len(retrained) != 1:
             raise Conflict(f"say which version it replaces, with ?replaces=VERSION; in force: {', '.join(labels)}")
         return retrained[0]

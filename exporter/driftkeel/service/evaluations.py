@@ -1,6 +1,5 @@
 """Runs each group's evaluations in the background, and takes in what they return."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -9,26 +8,26 @@ from driftkeel.config.root import Config
 from driftkeel.evaluate.evaluator import Configured, Evaluator, Models
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.service.baselines import BaselineChanges
-from driftkeel.service.rollback import RollbackWatch
 from driftkeel.service.scheduler import Scheduler
 from driftkeel.service.threads import Clock, Inbox
-from driftkeel.store.store import Store
 from driftkeel.summaries.readings import Failure
 from driftkeel.verdict.verdict import Verdict
+
+# How soon a model is evaluated again while its past is still being read.
+_AWAITING_PAST = 5.0
 
 # Takes verdicts by model, and how long they took.
 Publish = Callable[[Mapping[str, list[Verdict]], float], None]
 
 
 class Evaluations:
-    """An evaluation loads the baselines, comes back to have them settled against their history, and then judges."""
+    """An evaluation loads the baselines, comes back to have them checked against their history, and then judges."""
 
-    def __init__(self, config: Config, store: Store, inbox: Inbox, clock: Clock, publish: Publish) -> None:
+    def __init__(self, config: Config, changes: BaselineChanges, inbox: Inbox, clock: Clock, publish: Publish) -> None:
         self.scheduler = Scheduler[Evaluator](clock)
         # For each model whose baselines have been read: False while the last good one stands in for one of them.
         self.readable: dict[str, bool] = {}
-        self._registry, self._changes = ModelRegistry(config), BaselineChanges(store)
-        self._rollbacks = RollbackWatch(store, self._changes)
+        self._registry, self._changes = ModelRegistry(config, in_background=True), changes
         self._inbox, self._clock, self._publish = inbox, clock, publish
         self._reloaded: set[Evaluator] = set()
         self.scheduler.configure(self._registry.groups, config.interval)
@@ -56,33 +55,25 @@ class Evaluations:
             )
 
     def _loaded(self, evaluator: Evaluator, models: Models, configured: Configured) -> None:
-        now, models, records = self._clock.now(), self._unchanged(evaluator, models), {}
+        now, models, in_force = self._clock.now(), self._unchanged(evaluator, models), {}
         for model in models:
-            own = self._changes.follow(model, configured[model], now)
-            records[model] = [*own, *self._rollbacks.extra_records(model)]
-            pairs = zip(configured[model], own, strict=True)
+            in_force[model] = self._changes.follow(model, configured[model], now)
+            pairs = zip(configured[model], in_force[model].records, strict=True)
             self.readable[model] = not any(record and isinstance(loaded.baseline, Failure) for loaded, record in pairs)
             if any(loaded.settling for loaded in configured[model]):
                 self.run_soon(model, SETTLING_SECONDS)
-        judge = partial(evaluator.judge, models, configured, records, now)
+        judge = partial(evaluator.judge, models, configured, in_force, now)
         self._inbox.in_background(judge, partial(self._judged, evaluator, models))
 
     def _judged(self, evaluator: Evaluator, models: Models, verdicts: list[Verdict]) -> None:
         duration = self.scheduler.finished(evaluator)
         if evaluator not in self._registry.groups:
             self._inbox.in_background(evaluator.close)
-        by_model = defaultdict(list)
-        for verdict in verdicts:
-            by_model[verdict.model].append(verdict)
-        judged = {}
-        for model in self._unchanged(evaluator, models):
-            if self._rollbacks.extra_records(model):
-                self._rollbacks.conclude(model, by_model[model], self._clock.now())
-            else:
-                self._rollbacks.count(model, by_model[model])
-                judged[model] = by_model[model]
-            if model not in judged or self._rollbacks.extra_records(model):
-                self.run_soon(model, SETTLING_SECONDS)
+        judged: dict[str, list[Verdict]] = {model: [] for model in self._unchanged(evaluator, models)}
+        for verdict in (verdict for verdict in verdicts if verdict.model in judged):
+            judged[verdict.model].append(verdict)
+            if verdict.awaits_past:
+                self.run_soon(verdict.model, _AWAITING_PAST)
         self._publish(judged, duration)
 
     def _unchanged(self, evaluator: Evaluator, models: Models) -> Models:

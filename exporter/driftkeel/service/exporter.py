@@ -63,7 +63,8 @@ class Exporter:
         self._shown: object = None
         self._started = self._stepped = clock.monotonic()
         self._periodic = dict.fromkeys((self._tick, self._store.check, self._forget_departed), self._started)
-        self._evaluations = Evaluations(self._adopt(config), self._store, inbox, clock, self._publish)
+        self._changes = BaselineChanges(self._store, lambda model: {one.version for one in self._verdicts(model)})
+        self._evaluations = Evaluations(self._adopt(config), self._changes, inbox, clock, self._publish)
         self._awaited = set(self._latest)
         self._stopping = False
         self._show()
@@ -133,7 +134,7 @@ class Exporter:
 
     def change_baseline(self, model: str, baseline: Baseline | None, version: str | None) -> BaselineHistory:
         """Put a baseline in the place of a version's, or without one, undo the change that brought that version."""
-        changes, now = BaselineChanges(self._store), self.clock.now()
+        changes, now = self._changes, self.clock.now()
         history = changes.push(model, baseline, version, now) if baseline else changes.roll_back(model, version, now)
         if model in self._latest:
             self._advance([model])
@@ -165,6 +166,9 @@ class Exporter:
         self._outdated.update(verdicts)
         self._awaited.difference_update(verdicts)
 
+    def _verdicts(self, model: str) -> Sequence[Verdict]:
+        return self._latest[model].verdicts if model in self._latest else ()
+
     def _advance(self, models: Iterable[str]) -> None:
         judged = [
             (name, policy, self._latest[name].verdicts)
@@ -191,6 +195,7 @@ class Exporter:
         ):
             return None
         in_force = self._store.baselines[request.model].identities
+        in_force |= {verdict.baseline_id for verdict in self._verdicts(request.model) if verdict.replaced}
         return self._config.models[request.model].retrain if request.baseline in in_force or not in_force else None
 
     def _show(self) -> None:

@@ -21,12 +21,12 @@ LAST_SUCCESS = per_model("driftkeel_last_success_timestamp_seconds", "When the s
 
 RETRAIN_STATE = per_model(
     "driftkeel_retrain_state",
-    "1 on the latest request's state: held, sending, delivered, rejected, failed, expired or cancelled.",
+    "1 on the latest request's state: held, sending, delivered, promoted, rejected, failed, expired or cancelled.",
     "state",
 )
 RETRAIN_HELD = per_model(
     "driftkeel_retrain_held",
-    "1 while a request is held: paused, broken_input, loop, few_labels, cooldown, fleet_cap or awaiting_alert.",
+    "1 on the reason for which a request is held.",
     "reason",
 )
 RETRAIN_FAILURES = per_model("driftkeel_retrain_delivery_failures", "Failed tries to deliver the open request.")
@@ -56,7 +56,7 @@ def retrain_samples(model: str, verdicts: Sequence[Verdict], retrains: Retrains,
         if last_sent is not None:
             yield RETRAIN_SENT, identity, last_sent
         # After a rollback, the baseline's earlier promotion says nothing about it now.
-        if request and request.state is not Stage.PROMOTED:
+        if request and (request.state is not Stage.PROMOTED or (verdict.replaced and not request.calmed)):
             yield from _request_samples(request, identity)
 
 
@@ -70,7 +70,7 @@ def history_samples(model: str, history: BaselineHistory, readable: bool) -> Ite
 
 def _request_samples(request: Request, identity: dict[str, str]) -> Iterator[Sample]:
     for state in Stage:
-        if state is not Stage.PROMOTED:
+        if state is not Stage.PROMOTED or state is request.state:
             yield RETRAIN_STATE, identity | {"state": state}, state is request.state
     yield RETRAIN_FAILURES, identity, request.failures if request.state is Stage.SENDING else 0
     if request.hold:

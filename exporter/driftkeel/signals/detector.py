@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, Self, TypeVar
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.insight.insight import Insight
 from driftkeel.metrics.metric import Entry
+from driftkeel.rhythm.rhythm import Rhythm
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.readings import Lookback, Reading
 
@@ -24,6 +25,9 @@ class Evidence:
     baseline: Baseline
     reading: Reading
     now: float
+    rhythm: Rhythm | None = None
+    # Where incidents that are over have been left out of the reading: all of it.
+    whole: Reading | None = None
 
 
 class Display(NamedTuple):
@@ -66,8 +70,8 @@ class Detector(ABC, Generic[S]):
         """The signal of a model that could not be evaluated at all."""
 
     @abstractmethod
-    def at_later_time(self, signal: S, reading: Reading) -> S | None:
-        """The signal for a reading in which only the time is new. None if the time itself may change it."""
+    def at_later_time(self, signal: S, evidence: Evidence) -> S | None:
+        """The signal where only the time is new, within one hour. None if the time itself may change it."""
 
     def notes(self, evidence: Evidence) -> Iterator[str]:
         """What the user should know about the data, although it could be judged."""
@@ -84,9 +88,18 @@ class Detector(ABC, Generic[S]):
         """Its own metrics. The state, reason, samples, onset and window are published for every signal."""
 
 
-def warming_up_if_new(signal: S, evidence: Evidence, patience: float) -> S:
-    """Too little data is to be expected for so long after a baseline has taken effect."""
-    since = evidence.baseline.effective_from
-    if signal.state is not State.INSUFFICIENT or since is None or evidence.now - since >= patience:
+def with_known_cause(signal: S, evidence: Evidence, patience: float) -> S:
+    """Too little data is to be expected at a model's quiet hours, and for so long after a go-live or an incident."""
+    if signal.state is not State.INSUFFICIENT or signal.reason is Reason.WARMING_UP:
         return signal
-    return replace(signal, reason=Reason.WARMING_UP, detail=f"warming up on a new baseline ({signal.detail})")
+    rhythm = evidence.rhythm
+    starts = {"on a new baseline": evidence.baseline.effective_from}
+    if rhythm:
+        starts["on a new version"] = rhythm.took_over
+        starts["after an incident"] = max((end for _, end in rhythm.ended_spans), default=None)
+    for cause, since in starts.items():
+        if since is not None and evidence.now - since < patience:
+            return replace(signal, reason=Reason.WARMING_UP, detail=f"warming up {cause} ({signal.detail})")
+    if rhythm and signal.window and rhythm.is_usually_quiet(signal.window):
+        return replace(signal, reason=Reason.USUALLY_QUIET, detail=f"{signal.detail}, as is usual at these hours")
+    return signal

@@ -5,7 +5,8 @@ from typing import Any
 from driftkeel.signals.detector import Detector
 from driftkeel.signals.outcome.detector import OutcomeDetector
 from driftkeel.signals.psi.detector import PsiDetector
+from driftkeel.signals.shift.detector import ShiftDetector
 
-_ALL: list[type[Detector[Any]]] = [PsiDetector, OutcomeDetector]
+_ALL: list[type[Detector[Any]]] = [PsiDetector, ShiftDetector, OutcomeDetector]
 
 DETECTORS = {detector.name: detector for detector in _ALL}

@@ -16,13 +16,16 @@ class State(StrEnum):
 
 
 class Reason(StrEnum):
-    """Why a signal is `insufficient` (the first five) or in `error`."""
+    """Why a signal is `insufficient` or, from `read_failed` on, in `error`."""
 
     NO_DATA = "no_data"
     TOO_FEW = "too_few"
     NOISY = "noisy"
     WARMING_UP = "warming_up"
     LABELS_STALLED = "labels_stalled"
+    PREDICTIONS_STOPPED = "predictions_stopped"
+    USUALLY_QUIET = "usually_quiet"
+    READING_PAST = "reading_past"
     READ_FAILED = "read_failed"
     BAD_BASELINE = "bad_baseline"
     STALE = "stale"

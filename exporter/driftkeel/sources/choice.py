@@ -27,7 +27,7 @@ def readers_for(
     if not sources.logs_rows:
         from driftkeel.sources.prometheus import reader as series
 
-        server, counted = config.prometheus, frozenset([SourceRole.PREDICTIONS])
+        server, counted = config.prometheus, roles - {SourceRole.OUTCOMES}
         assert server is not None
         key = server.url, server.access, server.replica_label, series.group_key(sources)
         choices.append(ReaderChoice(counted, key, partial(series.PrometheusReader, server)))

@@ -33,7 +33,7 @@ class ReadRequest:
         """The predictions to read. `versioned` says that they are picked by a version in the data."""
         # The window is open at its start, and a prediction made at the moment of deployment counts.
         not_before = None if versioned or self.since is None else self.since - 1e-3
-        return Window.ending(self.now - lookback.delay, lookback.length, not_before)
+        return lookback.at(self.now, not_before)
 
     def is_unmatched(self, version: str) -> bool:
         known = self.known_versions

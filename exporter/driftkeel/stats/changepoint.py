@@ -8,17 +8,18 @@ from driftkeel.summaries.arrays import Floats
 _PLAUSIBLE = 1.0
 
 
-def first_changed_bucket(by_bucket: Floats, expected_shares: Floats, epsilon: float) -> int:
+def first_changed_bucket(by_bucket: Floats, expected: Floats, epsilon: float) -> int:
     """The row of `by_bucket` from which on the counts are best explained by shares other than those expected.
 
-    Of the plausible rows it takes the last, since rows from before a change do a retrain more harm than a few lost.
+    `expected` has shares, or counts for each row. Of the plausible rows it takes the last, since rows from before a
+    change do a retrain more harm than a few lost.
 
     >>> first_changed_bucket(np.array([[50, 50], [49, 51], [90, 10], [88, 12.0]]), np.array([0.5, 0.5]), 1e-4)
     2
     """
-    after = np.cumsum(by_bucket[::-1], axis=0)[::-1]
-    shares = after / np.maximum(after.sum(axis=1, keepdims=True), 1e-300)
-    fit = (after * np.log((shares + epsilon) / (expected_shares + epsilon))).sum(axis=1)
+    after, usual = (np.cumsum(side[::-1], axis=0)[::-1] for side in np.broadcast_arrays(by_bucket, expected))
+    shares, usual = (side / np.maximum(side.sum(axis=1, keepdims=True), 1e-300) for side in (after, usual))
+    fit = (after * np.log((shares + epsilon) / (usual + epsilon))).sum(axis=1)
     return int(np.flatnonzero(fit >= fit.max() - _PLAUSIBLE)[-1])
 
 

@@ -1,6 +1,6 @@
 """A baseline and a window, lined up on the same bins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -61,6 +61,16 @@ class Comparison:
         """`independent_share` is distinct ids over rows. `among` comparisons share one false-alarm budget."""
         actual = self.actual * independent_share
         return noise_floor(self.expected, actual, exact=self.exact, epsilon=epsilon, rate=FALSE_ALARM_RATE / among)
+
+    def tilted(self, factors: Floats) -> "Comparison":
+        """With each bin's expected share changed by a factor."""
+        expected = self.expected * factors
+        return replace(self, expected=expected * self.expected.sum() / expected.sum())
+
+    def since(self, bucket: int) -> "Comparison":
+        """With only the window's later buckets, or its last if it has none so late."""
+        later = self.current.buckets >= min(bucket, self.current.buckets[-1])
+        return replace(self, current=self.current.where(later), entry_bins=self.entry_bins[later])
 
     def by_bucket(self, buckets: range) -> Floats:
         """Counts with a row per time bucket and a column per bin."""

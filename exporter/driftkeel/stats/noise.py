@@ -44,7 +44,7 @@ def noise_floor(
     if shares.size < 2:
         return 0.0
     if shares[0] * min(rows, baseline_rows) >= _WELL_FILLED:
-        return _chi_square_quantile(shares.size - 1, rate * _MARGIN) * (1 / rows + 1 / baseline_rows)
+        return chi_square_quantile(shares.size - 1, rate * _MARGIN) * (1 / rows + 1 / baseline_rows)
     # Each bin is taken together with its complement. That stands in for the largest, unless it too could run thin.
     if shares[-1] >= 0.5 or shares[-1] * min(rows, baseline_rows) >= _NEVER_THIN:
         shares = shares[:-1]
@@ -59,7 +59,7 @@ def _three_digits(rows: float) -> float:
     return rows // step * step
 
 
-def _chi_square_quantile(freedom: int, tail: float) -> float:
+def chi_square_quantile(freedom: int, tail: float) -> float:
     """Wilson and Hilferty's approximation, which errs upward this far out."""
     variance = 2 / (9 * freedom)
     return freedom * (1 - variance - NormalDist().inv_cdf(tail) * math.sqrt(variance)) ** 3

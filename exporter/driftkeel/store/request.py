@@ -25,6 +25,8 @@ class Stage(StrEnum):
 class Hold(StrEnum):
     PAUSED = "paused"
     BROKEN_INPUT = "broken_input"
+    OTHER_VERSION_SOUND = "other_version_sound"
+    SUDDEN_SHIFT = "sudden_shift"
     LOOP = "loop"
     FEW_LABELS = "few_labels"
     COOLDOWN = "cooldown"
@@ -77,7 +79,7 @@ class Request:
 
     @property
     def went_out(self) -> bool:
-        return self.sent_at is not None and self.state is not Stage.CANCELLED
+        return self.sent_at is not None and (self.state is not Stage.CANCELLED or self.delivered_at is not None)
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,10 @@ class Grid:
     def bin_of_cell(self) -> Ints:
         return np.concatenate([[MISSING_CELL], np.searchsorted(self.cuts, self.edges) + 1, [self.cuts.size + 1]])
 
+    @cached_property
+    def first_cell_of_bin(self) -> Ints:
+        return np.searchsorted(self.bin_of_cell, np.arange(self.cuts.size + 2))
+
     def cells(self, values: Floats) -> Ints:
         if self.edges.size > _FEW_EDGES or values.size < 100 * self.edges.size:
             return np.where(np.isnan(values), MISSING_CELL, np.searchsorted(self.edges, values) + 1)

@@ -1,15 +1,15 @@
 """The windows that a source is asked for, and what it returns for one model version."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from driftkeel.summaries.arrays import Ints
-from driftkeel.summaries.tally import Counts, Losses
-from driftkeel.summaries.window import Window
+from driftkeel.summaries.output_history import OutputHistory
+from driftkeel.summaries.tally import Counts, Losses, Tally
+from driftkeel.summaries.window import HOUR, Window
 
 # The names of the model's own two windows.
 PREDICTIONS, OUTCOMES = "predictions", "outcomes"
@@ -18,6 +18,8 @@ PREDICTIONS, OUTCOMES = "predictions", "outcomes"
 class SourceRole(Enum):
     PREDICTIONS = auto()
     OUTCOMES = auto()
+    # The output by the hour, of the version and of all versions.
+    HISTORY = auto()
 
 
 class Lookback(NamedTuple):
@@ -27,6 +29,23 @@ class Lookback(NamedTuple):
     length: float
     # How long ago it ends.
     delay: float = 0.0
+    # A time that it reaches back to, however long ago that is.
+    start: float | None = None
+
+    @property
+    def is_distant(self) -> bool:
+        """Whether it is history that no longer changes, and that a running exporter reads in the background."""
+        return self.role is SourceRole.HISTORY and self.delay > 0
+
+    def at(self, now: float, not_before: float | None = None) -> Window:
+        end = now - self.delay
+        if self.role is SourceRole.HISTORY:
+            return Window((end - self.length) // HOUR * HOUR, end // HOUR * HOUR if self.delay else end, HOUR)
+        window = Window.ending(end, self.length, not_before)
+        if self.start is None:
+            return window
+        start = min(self.start // window.width * window.width, window.start)
+        return replace(window, start=min(end, start if not_before is None else max(start, not_before)))
 
 
 @dataclass(frozen=True)
@@ -34,6 +53,8 @@ class Failure:
     """A read that failed, and why."""
 
     message: str
+    # It has not failed, but is still being read.
+    pending: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +69,10 @@ class PredictionSummary:
     # The share of the window for which the source has data at all.
     coverage: float = 1.0
     newest: float | None = None
+    # No prediction is older, though the first may be up to a bucket newer.
+    oldest: float | None = None
+    # Where the data has versions: the predictions of all of them, per bucket.
+    all_versions: Counts | None = None
     # On each baseline feature's grid, or by its names, with all other values under names that begin with `OTHER`.
     features: Mapping[str, Counts | Failure] = field(default_factory=dict)
     # `output` again, for each segment and each of its values that the baseline knows.
@@ -84,7 +109,7 @@ class OutcomeSummary:
     notes: tuple[str, ...] = ()
 
 
-Summary = PredictionSummary | OutcomeSummary
+Summary = PredictionSummary | OutcomeSummary | OutputHistory
 
 
 class Reading(dict[str, Summary | Failure]):
@@ -98,12 +123,30 @@ class Reading(dict[str, Summary | Failure]):
     def outcomes(self) -> OutcomeSummary | Failure | None:
         return cast("OutcomeSummary | Failure | None", self.get(OUTCOMES))
 
-    def without(self, buckets: Ints, width: float) -> "Reading":
-        """With some buckets left out of the output and the losses of each window of that width."""
+    def without(self, spans: Sequence[tuple[float, float]]) -> "Reading":
+        """With the predictions and outcomes of each bucket that touches one of these stretches of time left out."""
         rest = Reading(self)
         for name, summary in self.items():
-            if isinstance(summary, PredictionSummary) and summary.window.width == width:
-                rest[name] = replace(summary, output=summary.output.where(~np.isin(summary.output.buckets, buckets)))
-            elif isinstance(summary, OutcomeSummary) and summary.window.width == width:
-                rest[name] = replace(summary, losses=summary.losses.where(~np.isin(summary.losses.buckets, buckets)))
+            if isinstance(summary, PredictionSummary | OutcomeSummary):
+                rest[name] = _without(summary, spans)
         return rest
+
+
+def _without(summary: PredictionSummary | OutcomeSummary, spans: Sequence[tuple[float, float]]) -> Summary:
+    width = summary.window.width
+
+    def cut(part: Any) -> Any:
+        if isinstance(part, Mapping):
+            return {name: cut(one) for name, one in part.items()}
+        if not isinstance(part, Tally):
+            return part
+        inside = [(start < (part.buckets + 1) * width) & (part.buckets * width < end) for start, end in spans]
+        return part.where(~np.any(inside, axis=0))
+
+    whole = summary.output if isinstance(summary, PredictionSummary) else summary.losses
+    rest = cut(whole)
+    share = rest.rows / max(whole.rows, 1)
+    shared = {"segments": cut(summary.segments), "distinct_ids": summary.distinct_ids and summary.distinct_ids * share}
+    if isinstance(summary, PredictionSummary):
+        return replace(summary, output=rest, features=cut(summary.features), **shared)
+    return replace(summary, losses=rest, predictions=summary.predictions * share, **shared)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 _WIDTHS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
 _MOST_BUCKETS = 168
 
+HOUR, DAY, WEEK = 3600.0, 86400.0, 7 * 86400.0
+
 
 def bucket_width(length: float) -> float:
     """The narrowest round width that cuts a window into at most 168 buckets: an hour for seven days."""

@@ -1,14 +1,18 @@
 """What files and databases have in common: columns that can be read in a role, over stretches of time."""
 
 import math
+import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
 from types import MappingProxyType
 from typing import Protocol
 
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Array
 from driftkeel.summaries.names import class_name
+from driftkeel.summaries.window import HOUR
 from driftkeel.tables.fields import (
     FILE_TIME,
     USUAL_NAMES,
@@ -21,6 +25,8 @@ from driftkeel.tables.fields import (
 )
 from driftkeel.tables.sql.dialects import Dialect
 from driftkeel.tables.sql.text import ways_to_write
+
+_RECENT_FILES = 8
 
 
 class Engine(Protocol):
@@ -75,6 +81,18 @@ class SourceTable(ABC):
     @abstractmethod
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
         """Notes on a few rows without a readable time; more raise DataError. `blanks` allows empty cells."""
+
+    def delivery_interval(self, time: Field, until: float) -> float:
+        """The time between files, if rows come a file at a time and one that is whole ends in the hour `until`."""
+        if until % HOUR or not self.pieces:
+            return 0.0
+        last_times: dict[Path, float] = {}
+        for piece in (piece for piece in self.pieces if time in piece.times):
+            last_times[piece.path] = max(piece.times[time][1], last_times.get(piece.path, -math.inf))
+        ends = sorted(end for end in {math.ceil(last / HOUR) * HOUR for last in last_times.values()} if end <= until)
+        gaps = [later - earlier for earlier, later in pairwise(ends[-_RECENT_FILES:])]
+        # A file that is still being written, or whose writer has died, ends early.
+        return gaps[-1] if len(gaps) > 1 and ends[-1] == until and gaps[-1] == statistics.median(gaps) else 0.0
 
     @property
     def origin(self) -> "SourceTable":

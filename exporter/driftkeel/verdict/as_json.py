@@ -9,7 +9,7 @@ from driftkeel.signals.signal import Signal
 from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import Verdict
 
-_TIMES = frozenset({"at", "effective_from", "end", "newest", "newest_label", "onset", "start"})
+_TIMES = frozenset({"at", "effective_from", "end", "newest", "newest_label", "noticed", "over", "onset", "start"})
 _INTERNAL = frozenset({"mature_labels", "width"})
 
 

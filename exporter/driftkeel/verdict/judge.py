@@ -15,13 +15,15 @@ from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
 from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import MatureLabels, Verdict
-from driftkeel.wording import counted, listed
+from driftkeel.wording import listed, moment
 
 UNKNOWN = "unknown"
 
 
 def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bool = True) -> Verdict:
     """The verdict on one model version. Without `insight`, it leaves out what only explains the states."""
+    if evidence.rhythm and (spans := evidence.rhythm.ended_spans):
+        evidence = replace(evidence, reading=evidence.reading.without(spans), whole=evidence.reading)
     baseline, reading, now = evidence.baseline, evidence.reading, evidence.now
     predictions = reading.predictions if isinstance(reading.predictions, PredictionSummary) else None
     outcomes = reading.outcomes if isinstance(reading.outcomes, OutcomeSummary) else None
@@ -34,11 +36,11 @@ def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bo
         task=baseline.task,
         effective_from=baseline.effective_from,
         provisional=baseline.provisional,
-        unmatched_versions=predictions.unmatched_versions if predictions else {},
+        incidents=evidence.rhythm.incidents if evidence.rhythm else (),
         discarded=predictions.discarded if predictions else 0.0,
         notes=_notes(evidence, settings),
     )
-    if verdict.psi.estimate is None:
+    if not verdict.psi.bins:
         predictions = None
     trainable = verdict.outcome and settings.trains_on_outcomes
     return replace(
@@ -69,6 +71,7 @@ def withdrawn(verdict: Verdict, now: float, detail: str) -> Verdict:
             for name, signal in verdict.signals.items()
         },
         task=verdict.task,
+        replaced=verdict.replaced,
         effective_from=verdict.effective_from,
     )
 
@@ -107,7 +110,7 @@ def _broken_input(
         return None
     flagged = np.flatnonzero(np.any([suspect.buckets for suspect in suspects], axis=0)) + window.buckets.start
     # A fault begins and ends inside a bucket, so its neighbours are tainted too.
-    sound = evidence.reading.without(np.concatenate([flagged - 1, flagged, flagged + 1]), window.width)
+    sound = evidence.reading.without([((at - 1) * window.width, (at + 2) * window.width) for at in flagged.tolist()])
     rest = replace(verdict, signals=_signals(replace(evidence, reading=sound), settings))
     return BrokenInput(
         cause=suspects[0].cause,
@@ -120,13 +123,17 @@ def _broken_input(
 
 
 def _notes(evidence: Evidence, settings: VerdictSettings) -> tuple[str, ...]:
-    summaries = [summary for summary in evidence.reading.values() if not isinstance(summary, Failure)]
+    summaries = [
+        summary for summary in evidence.reading.values() if isinstance(summary, PredictionSummary | OutcomeSummary)
+    ]
     notes = [note for summary in summaries for note in summary.notes]
     notes += [note for detector in settings.detectors for note in detector.notes(evidence)]
     if isinstance(predictions := evidence.reading.predictions, PredictionSummary):
         columns = (*predictions.features.values(), *predictions.segments.values())
         notes += [column.message for column in columns if isinstance(column, Failure)]
-        if unmatched := predictions.unmatched_versions:
-            versions = listed([repr(version[:40]) for version in unmatched])
-            notes.append(f"{counted(sum(unmatched.values()), 'prediction')} of {versions} have no baseline")
+    oldest = min((summary.window.start for summary in summaries), default=evidence.now)
+    for start, end in evidence.rhythm.ended_spans if evidence.rhythm else ():
+        if end > oldest:
+            span = f"from {moment(start, evidence.now)} to {moment(end, evidence.now)}"
+            notes.append(f"the predictions {span} are left out, since a sudden shift among them is over")
     return tuple(dict.fromkeys(notes))

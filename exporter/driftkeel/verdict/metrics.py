@@ -28,6 +28,9 @@ ONSET = per_model("driftkeel_drift_onset_timestamp_seconds", "When the change be
 WINDOW_START = per_model("driftkeel_window_start_timestamp_seconds", "Start of the signal's window.", "signal")
 WINDOW_END = per_model("driftkeel_window_end_timestamp_seconds", "End of the signal's window.", "signal")
 EFFECTIVE_FROM = per_model("driftkeel_baseline_effective_timestamp_seconds", "When the baseline took effect.")
+OTHER_SOUND = per_model(
+    "driftkeel_other_version_sound", "1 while it drifts, and another version on the same traffic does not."
+)
 NOTES = per_model("driftkeel_notes", "Warnings about the model's data. The status page and check show them.")
 
 DISCARDED = per_model("driftkeel_discarded_predictions", "Counter increases left out because they have no date.")
@@ -57,6 +60,7 @@ def _entries(verdict: Verdict) -> Iterator[Entry]:
     yield from input_entries(verdict.broken_input)
     yield EFFECTIVE_FROM, verdict.effective_from
     yield DISCARDED, verdict.discarded or None
+    yield OTHER_SOUND, 1 if verdict.sound_version else None
     yield NOTES, len(verdict.notes)
 
 

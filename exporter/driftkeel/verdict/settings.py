@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from driftkeel.insight.insight import InsightSettings
+from driftkeel.rhythm.rhythm import RhythmSettings
 from driftkeel.signals.detector import Detector
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.summaries.readings import Lookback
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 class VerdictSettings:
     detectors: tuple[Detector[Any], ...] = field(default_factory=lambda: tuple(kind() for kind in DETECTORS.values()))
     insight: InsightSettings = field(default_factory=InsightSettings)
+    rhythm: RhythmSettings = field(default_factory=RhythmSettings)
     # How long labels take to mature.
     delay: float = 0.0
     # False where the labels are a golden set beside counters: there is nothing in them to train on.
@@ -23,8 +25,12 @@ class VerdictSettings:
 
     @classmethod
     def of(cls, model: "Model") -> "VerdictSettings":
+        late, unset = getattr(model.predictions, "delay", 0.0), "window" not in model.model_fields_set
+        rhythm = RhythmSettings(model.timezone, model.thresholds.psi, late, follows_batches=unset)
         detectors = tuple(kind.of(model) for kind in DETECTORS.values())
-        return cls(detectors, InsightSettings(model.thresholds.psi, model.epsilon), model.delay, model.logs_rows)
+        return cls(
+            detectors, InsightSettings(model.thresholds.psi, model.epsilon), rhythm, model.delay, model.logs_rows
+        )
 
     @property
     def windows(self) -> dict[str, Lookback]:

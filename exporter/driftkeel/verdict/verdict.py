@@ -5,19 +5,22 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from driftkeel.insight.insight import Insight
+from driftkeel.rhythm.analysis import Incident
 from driftkeel.signals.input.broken_input import BrokenInput
 from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.psi.signal import PsiSignal
 from driftkeel.signals.registry import DETECTORS
-from driftkeel.signals.signal import Signal, State
+from driftkeel.signals.shift.signal import ShiftSignal
+from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.window import HOUR
 
 BY_URGENCY = (State.DRIFT, State.ERROR, State.INSUFFICIENT, State.WATCH, State.STABLE)
 
 
 @dataclass(frozen=True)
 class TrainWindow:
-    """Predictions made in `(start, end]`: after the change and any broken stretch, and with mature labels."""
+    """Predictions made in `(start, end]`: after the change, with mature labels, and none of them broken."""
 
     start: float
     end: float
@@ -49,6 +52,12 @@ class Verdict:
     # None for a model that has no outcomes to train on.
     mature_labels: MatureLabels | None = None
     broken_input: BrokenInput | None = None
+    # The sudden shifts of the last four weeks, oldest first.
+    incidents: tuple[Incident, ...] = ()
+    # Whether a newer baseline has taken this one's place, although this version still serves.
+    replaced: bool = False
+    # While it drifts: a version that does not, on the same traffic.
+    sound_version: str | None = None
     insight: Insight = field(default_factory=Insight)
     unmatched_versions: Mapping[str, float] = field(default_factory=dict)
     discarded: float = 0.0
@@ -61,6 +70,15 @@ class Verdict:
     @property
     def outcome(self) -> OutcomeSignal | None:
         return cast("OutcomeSignal | None", self.signals.get("outcome"))
+
+    @property
+    def shift(self) -> ShiftSignal | None:
+        return cast("ShiftSignal | None", self.signals.get("shift"))
+
+    @property
+    def awaits_past(self) -> bool:
+        """Whether the past is still being read, which may yet show that an incident in the window is over."""
+        return any(signal.reason is Reason.READING_PAST for signal in self.signals.values())
 
     @property
     def drifting(self) -> tuple[str, ...]:
@@ -98,6 +116,10 @@ class Verdict:
             end = min(end, broken.start) if broken.start > onset else end
         elif broken and broken.start < end:
             onset = max(onset, broken.end)
+        for incident in self.incidents:
+            if incident.end is not None and onset < incident.end + HOUR and incident.start - HOUR < end:
+                before, after = (onset, incident.start - HOUR), (incident.end + HOUR, end)
+                onset, end = max(after, before, key=lambda span: span[1] - span[0])
         if labels is None:
             return TrainWindow(onset, max(onset, end), None)
         inside = (labels.bucket_starts >= onset) & (labels.bucket_starts < end)
@@ -118,4 +140,8 @@ class Verdict:
                 sentences.append(f"{DETECTORS[name].display.subject} cannot be judged: {signal.detail.rstrip('.')}.")
         if self.drifting and not (self.outcome and self.outcome.known):
             sentences += self.insight.estimate_sentences()
-        return " ".join([*sentences, *([self.broken_input.sentence(self.at)] if self.broken_input else [])])
+        if self.sound_version:
+            sentences.append(f"Version {self.sound_version} is sound on the same traffic, so roll back to it.")
+        return " ".join(
+            [*dict.fromkeys(sentences), *([self.broken_input.sentence(self.at)] if self.broken_input else [])]
+        )

@@ -1,6 +1,6 @@
 """Replay logged history through the real verdict, using only the labels known at each moment.
 
-It says when each model would have paged and retrained, and why. It calls no webhook and writes no state.
+It says when each model would have paged, warned and retrained, and why. It calls no webhook and writes no state.
 
 exit status: 0 replayed, 2 bad config or call, 3 a model could not be judged at any step
 
@@ -21,10 +21,11 @@ from driftkeel.config.loading import load_config
 from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError
 from driftkeel.evaluate.check import only_models
-from driftkeel.replay.backtest import Track, moments, replay
+from driftkeel.replay.backtest import moments, replay
+from driftkeel.replay.events import Track
 from driftkeel.replay.report import tracks_html, tracks_json
 from driftkeel.times import iso_time
-from driftkeel.wording import counted
+from driftkeel.wording import counted, listed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,7 +75,7 @@ def _print(tracks: Sequence[Track]) -> None:
     out = console()
     for track in tracks:
         span = f"from {iso_time(track.verdicts[0].at)} to {iso_time(track.verdicts[-1].at)}"
-        totals = f"{counted(track.count('page'), 'page')} and {counted(track.count('retrain'), 'retrain')}"
+        totals = f"{listed([counted(track.count(kind), kind) for kind in ('page', 'warning', 'retrain')])}"
         steps = counted(len(track.verdicts), "step")
         out.print(plain(f"{track.model} {track.version}: {totals} in {steps} {span}", "bold"))
         for caveat in track.caveats:

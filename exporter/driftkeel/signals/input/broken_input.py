@@ -9,7 +9,6 @@ from driftkeel.wording import moment
 class BrokenCause(StrEnum):
     MISSING_VALUES = "missing_values"
     CONSTANT_OUTPUT = "constant_output"
-    TRAFFIC_COLLAPSE = "traffic_collapse"
 
 
 @dataclass(frozen=True)

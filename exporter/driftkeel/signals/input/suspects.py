@@ -1,6 +1,5 @@
 """Tells input that is broken from input that has changed. A retrain on broken input would learn the fault."""
 
-import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -23,7 +22,6 @@ _MISSING_SURGE = 0.15
 _CONSTANT_SHARE = 0.98
 _SPIKE_SHARE = 0.3
 _SPIKE_OVER_NEIGHBOURS = 10
-_COLLAPSED_SHARE = 0.1
 # The log likelihood ratio against the baseline's share that a stretch needs. Chance reaches it once in 10^9.
 _EVIDENCE = 21.0
 _SOUND_ROWS = 100
@@ -52,7 +50,6 @@ def find_suspects(baseline: Baseline, summary: PredictionSummary) -> list[Suspec
     if summary.histogram_bounds is None:
         stuck = list(_constant_output(reference, summary.output, window))
         suspects += stuck or _spike(reference, summary.output, window)
-    suspects += _traffic_collapse(summary.output, window)
     return sorted(suspects, key=lambda suspect: not suspect.ongoing)
 
 
@@ -154,23 +151,6 @@ def _stretches(
         sound_since = rows[np.flatnonzero(flagged)[-1] + 1 :].sum()
         yield Suspect(
             cause, describe(odd[flagged].sum() / rows[flagged].sum()), flagged, bool(sound_since < _SOUND_ROWS)
-        )
-
-
-def _traffic_collapse(counts: Counts, window: Window) -> Iterator[Suspect]:
-    """The last seventh of the window against the others: a day against six, so that nights and daily batches pass."""
-    rows = _per_bucket(counts, window)
-    span = rows.size // 7
-    if span < 2:
-        return
-    usual = statistics.median(rows[-7 * span : -span].reshape(6, span).sum(axis=1).tolist())
-    # Half a span more, so that a daily batch that runs late is not missed.
-    recent = rows[-span - span // 2 :].sum() if not rows[-span:].any() else rows[-span:].sum()
-    # In a short window, silence is only a pause.
-    if usual >= _SOUND_ROWS and recent < _COLLAPSED_SHARE * usual and (recent or span * window.width >= 3600):
-        flagged = np.arange(rows.size) >= rows.size - span
-        yield Suspect(
-            BrokenCause.TRAFFIC_COLLAPSE, f"traffic fell to {percent(recent / usual)} of normal", flagged, True
         )
 
 

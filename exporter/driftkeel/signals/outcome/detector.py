@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from driftkeel.signals.detector import Detector, Display, Evidence, warming_up_if_new
+from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
 from driftkeel.signals.outcome.judge import judge_outcomes
 from driftkeel.signals.outcome.metrics import outcome_entries
 from driftkeel.signals.outcome.sentences import outcome_sentences
@@ -16,7 +16,6 @@ from driftkeel.summaries.readings import (
     Lookback,
     OutcomeSummary,
     PredictionSummary,
-    Reading,
     SourceRole,
 )
 from driftkeel.wording import moment
@@ -68,15 +67,15 @@ class OutcomeDetector(Detector[OutcomeSignal]):
                 else ""
             )
             return replace(signal, reason=Reason.LABELS_STALLED, detail=f"the label feed looks stalled{newest}")
-        return warming_up_if_new(signal, evidence, self.window + self.delay)
+        return with_known_cause(signal, evidence, self.window + self.delay)
 
     def failed(self, reason: Reason, detail: str) -> OutcomeSignal | None:
         return self._error(reason, detail) if self.required else None
 
-    def at_later_time(self, signal: OutcomeSignal, reading: Reading) -> OutcomeSignal | None:
-        if not signal.known or signal.feed_stalled or not isinstance(reading.outcomes, OutcomeSummary):
+    def at_later_time(self, signal: OutcomeSignal, evidence: Evidence) -> OutcomeSignal | None:
+        if not signal.known or signal.feed_stalled or not isinstance(evidence.reading.outcomes, OutcomeSummary):
             return None
-        return replace(signal, window=reading.outcomes.window)
+        return replace(signal, window=evidence.reading.outcomes.window)
 
     def notes(self, evidence: Evidence) -> Iterator[str]:
         baseline, predictions = evidence.baseline, evidence.reading.predictions

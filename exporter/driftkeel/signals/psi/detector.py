@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from driftkeel.signals.detector import Detector, Display, Evidence, warming_up_if_new
+from driftkeel.rhythm.rhythm import Rhythm, history_windows
+from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
 from driftkeel.signals.psi.judge import PsiSettings, judge_predictions
 from driftkeel.signals.psi.metrics import psi_entries
 from driftkeel.signals.psi.sentences import psi_sentences
 from driftkeel.signals.psi.signal import PsiSignal
 from driftkeel.signals.signal import Reason, State
 from driftkeel.stats.comparison import Comparison
-from driftkeel.summaries.readings import PREDICTIONS, Failure, Lookback, PredictionSummary, Reading, SourceRole
+from driftkeel.summaries.readings import PREDICTIONS, Failure, Lookback, PredictionSummary, SourceRole
+from driftkeel.wording import moment
 
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
@@ -36,7 +38,7 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
 
     @property
     def windows(self) -> dict[str, Lookback]:
-        return {PREDICTIONS: Lookback(SourceRole.PREDICTIONS, self.window)}
+        return {PREDICTIONS: Lookback(SourceRole.PREDICTIONS, self.window)} | history_windows()
 
     def judge(self, evidence: Evidence) -> PsiSignal:
         summary = evidence.reading.predictions or Failure("the model has no predictions")
@@ -48,13 +50,19 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
             detail = f"the predictions are {needs}, but the baseline holds only {has}; give it {needs} too"
             return self.failed(Reason.BAD_BASELINE, detail)
         comparison = Comparison.of(reference, summary.output, summary.histogram_bounds)
-        return warming_up_if_new(judge_predictions(comparison, summary, self), evidence, self.window)
+        signal = judge_predictions(comparison, summary, self, evidence.rhythm)
+        if evidence.whole and isinstance(whole := evidence.whole.predictions, PredictionSummary) and whole.output.rows:
+            plain = Comparison.of(reference, whole.output, whole.histogram_bounds).terms(self.epsilon).sum()
+            signal = replace(signal, estimate=float(plain), adjusted=signal.adjusted or signal.estimate)
+        if evidence.rhythm and (since := evidence.rhythm.stopped_since) and signal.state is not State.ERROR:
+            return signal.stopped(_why_stopped(evidence.rhythm, since, evidence.now))
+        return with_known_cause(signal, evidence, self.window)
 
     def failed(self, reason: Reason, detail: str) -> PsiSignal:
         return PsiSignal(state=State.ERROR, threshold=self.threshold, reason=reason, detail=detail)
 
-    def at_later_time(self, signal: PsiSignal, reading: Reading) -> PsiSignal | None:
-        summary = reading.predictions
+    def at_later_time(self, signal: PsiSignal, evidence: Evidence) -> PsiSignal | None:
+        summary = evidence.reading.predictions
         if not signal.known or not isinstance(summary, PredictionSummary):
             return None
         return replace(signal, window=summary.window, coverage=summary.coverage)
@@ -73,3 +81,12 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
                 f"the histogram's buckets are too coarse to see drift: one holds {fullest:.0%} of the baseline's "
                 "scores; `driftkeel baseline` prints good ones"
             )
+
+
+def _why_stopped(rhythm: Rhythm, since: float, now: float) -> str:
+    if rhythm.works_in_batches:
+        return f"the next batch is overdue; the last one came by {moment(since, now)}"
+    return (
+        f"predictions stopped by {moment(since, now)}, at hours when the model usually makes them; "
+        "if they are only logged late, set predictions.delay"
+    )

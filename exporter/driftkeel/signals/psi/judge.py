@@ -1,17 +1,17 @@
 """The verdict on the predictions' distribution."""
 
 from dataclasses import dataclass, replace
-from math import fsum
 
-from driftkeel.signals.psi.bin_names import bin_names
-from driftkeel.signals.psi.signal import Bin, PsiSignal
+from driftkeel.rhythm.rhythm import Rhythm
+from driftkeel.signals.bins import bins_of
+from driftkeel.signals.psi.signal import PsiSignal
 from driftkeel.signals.signal import Reason, State
 from driftkeel.stats.changepoint import first_changed_bucket
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
-from driftkeel.summaries.grid import MISSING_CELL
-from driftkeel.summaries.names import OTHER, class_mismatch
+from driftkeel.summaries.names import class_mismatch
 from driftkeel.summaries.readings import PredictionSummary
+from driftkeel.summaries.window import Window
 from driftkeel.wording import counted
 
 
@@ -23,7 +23,9 @@ class PsiSettings:
     window: float = 7 * 86400.0
 
 
-def judge_predictions(comparison: Comparison, summary: PredictionSummary, settings: PsiSettings) -> PsiSignal:
+def judge_predictions(
+    comparison: Comparison, summary: PredictionSummary, settings: PsiSettings, rhythm: Rhythm | None
+) -> PsiSignal:
     rows, independent = comparison.current.rows, summary.independent_share
     empty = PsiSignal(
         state=State.INSUFFICIENT,
@@ -47,6 +49,16 @@ def judge_predictions(comparison: Comparison, summary: PredictionSummary, settin
     sample = counted(rows * independent, "distinct id" if independent < 1 else "prediction")
     if round(rows * independent) < FEWEST_PREDICTIONS:
         return replace(measured, reason=Reason.TOO_FEW, detail=f"{sample}, and {FEWEST_PREDICTIONS} are needed")
+    needed, partial = settings.threshold, rhythm and rhythm.partial_window(summary, settings.window)
+    if rhythm and partial:
+        needed = partial.needed
+        usual = (
+            comparison if partial.tilt is None else comparison.tilted(partial.tilt[rhythm.hours.groups_of(comparison)])
+        )
+        # The rhythm may excuse a window, but never accuses one.
+        if (adjusted := float(usual.terms(settings.epsilon).sum())) < estimate:
+            comparison, estimate = usual, adjusted
+            measured = replace(measured, adjusted=adjusted, is_partial=True, bins=bins_of(usual, settings.epsilon))
     if floor > settings.threshold and estimate <= floor:
         against = "" if comparison.exact else f" against {counted(comparison.expected.sum(), 'baseline row')}"
         detail = f"with {sample}{against}, chance alone can take PSI to {floor:.2f}; it reads {estimate:.2f}"
@@ -54,28 +66,21 @@ def judge_predictions(comparison: Comparison, summary: PredictionSummary, settin
     if estimate <= settings.threshold:
         state = State.WATCH if estimate >= settings.watch else State.STABLE
         return replace(measured, state=state, reason=None, detail="")
-    buckets = summary.window.buckets
-    changed = first_changed_bucket(comparison.by_bucket(buckets), comparison.shares[0], settings.epsilon)
-    return replace(measured, state=State.DRIFT, reason=None, detail="", onset=summary.window.start_of(buckets[changed]))
+    if partial and estimate <= needed:
+        detail = f"after {counted(partial.hours, 'hour')} live, PSI must pass {needed:.2f}; it reads {estimate:.2f}"
+        return replace(measured, reason=Reason.WARMING_UP, detail=detail)
+    onset = _onset(comparison, summary.window, settings, rhythm)
+    since = bins_of(comparison.since(int(onset // summary.window.width)), settings.epsilon)
+    return replace(measured, state=State.DRIFT, reason=None, detail="", onset=onset, bins_since_onset=since)
 
 
-def bins_of(comparison: Comparison, epsilon: float) -> tuple[Bin, ...]:
-    """The bins that have rows on either side, in order."""
-    columns = (*comparison.shares, comparison.terms(epsilon))
-    named = zip(bin_names(comparison), *(column.tolist() for column in columns), strict=True)
-    bins = [
-        Bin(name, before, now, psi, unseen=bool(comparison.classes) and not before and at != MISSING_CELL)
-        for at, (name, before, now, psi) in enumerate(named)
-        if before or now
-    ]
-    # A value that occurs once may be an id that has slipped into the column.
-    nameless = {
-        part for part in bins if part.unseen and (part.current * comparison.current.rows < 1.5 or part.name == OTHER)
-    }
-    if not nameless:
-        return tuple(bins)
-    other = Bin(OTHER, 0.0, fsum(part.current for part in nameless), fsum(part.psi for part in nameless), unseen=True)
-    return (*(part for part in bins if part not in nameless), other)
+def _onset(comparison: Comparison, window: Window, settings: PsiSettings, rhythm: Rhythm | None) -> float:
+    """That of a sudden change is sharper, since its search allows for nights and weekends."""
+    incident = rhythm and rhythm.open_incident
+    if incident and incident.start < window.end_of(int(comparison.current.buckets[-1])):
+        return max(incident.start, window.start)
+    changed = first_changed_bucket(comparison.by_bucket(window.buckets), comparison.shares[0], settings.epsilon)
+    return window.start_of(window.buckets[changed])
 
 
 def _class_mismatch(comparison: Comparison) -> str | None:

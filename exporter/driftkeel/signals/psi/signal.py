@@ -1,27 +1,23 @@
 """What the PSI signal says of a window."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from driftkeel.signals.signal import Signal
-
-
-@dataclass(frozen=True)
-class Bin:
-    """One class or score range: its shares, and its part of the PSI."""
-
-    name: str
-    baseline: float
-    current: float
-    psi: float
-    unseen: bool = False
+from driftkeel.signals.bins import Bin
+from driftkeel.signals.signal import Reason, Signal, State
 
 
 @dataclass(frozen=True, kw_only=True)
 class PsiSignal(Signal):
-    # The score, even where it is too noisy to count.
+    # The plain PSI of the whole window, even where it is too noisy to count.
     estimate: float | None = None
+    # What is judged in its place, where an incident has left the window or the window is partial.
+    adjusted: float | None = None
+    # Whether the baseline's shares in `bins` are those of the hours that the window holds.
+    is_partial: bool = False
     noise_floor: float | None = None
     bins: tuple[Bin, ...] = ()
+    # While drifting.
+    bins_since_onset: tuple[Bin, ...] = ()
     of_classes: bool = False
     coverage: float | None = None
     newest: float | None = None
@@ -29,7 +25,18 @@ class PsiSignal(Signal):
     @property
     def score(self) -> float | None:
         """Above the threshold exactly when the state is `drift`."""
-        return self.estimate if self.known else None
+        return None if not self.known else self.estimate if self.adjusted is None else self.adjusted
+
+    def stopped(self, detail: str) -> "PsiSignal":
+        """What is left in the window says nothing about a model that no longer predicts."""
+        return replace(
+            self,
+            state=State.INSUFFICIENT,
+            reason=Reason.PREDICTIONS_STOPPED,
+            detail=detail,
+            onset=None,
+            bins_since_onset=(),
+        )
 
     @property
     def guides(self) -> dict[str, float | None]:

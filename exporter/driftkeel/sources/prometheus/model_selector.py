@@ -5,6 +5,8 @@ from typing import NamedTuple
 from driftkeel.config.data import DataSources
 from driftkeel.config.prometheus import CounterSource, Matcher, Selector
 from driftkeel.config.rows import RowSource
+from driftkeel.summaries.readings import Lookback, SourceRole
+from driftkeel.summaries.window import WEEK
 
 BOUND_LABEL = "le"
 
@@ -19,7 +21,7 @@ class Shape(NamedTuple):
     others: tuple[Matcher, ...]
     by: str
     version_label: str
-    window: float
+    lookback: Lookback
 
 
 class ModelSelector(NamedTuple):
@@ -28,7 +30,7 @@ class ModelSelector(NamedTuple):
     values: tuple[str, ...]
 
     @classmethod
-    def of(cls, name: str, sources: DataSources, window: float) -> "ModelSelector":
+    def of(cls, name: str, sources: DataSources, lookback: Lookback) -> "ModelSelector":
         source = sources.predictions
         assert not isinstance(source, RowSource)
         matchers = list(source.selector.matchers)
@@ -37,7 +39,10 @@ class ModelSelector(NamedTuple):
         exact = {matcher.label: matcher for matcher in matchers if matcher.operator == "="}
         others = tuple(matcher for matcher in matchers if matcher != exact.get(matcher.label))
         by = source.by if isinstance(source, CounterSource) else BOUND_LABEL
-        shape = Shape(tuple(exact), others, by, sources.columns.version, window)
+        if lookback == Lookback(SourceRole.HISTORY, WEEK):
+            # The same hours as the default window, so the two are counted once.
+            lookback = Lookback(SourceRole.PREDICTIONS, WEEK)
+        shape = Shape(tuple(exact), others, by, sources.columns.version, lookback)
         return cls(shape, source.selector.metric, tuple(matcher.value for matcher in exact.values()))
 
     @property

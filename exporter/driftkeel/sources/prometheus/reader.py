@@ -13,9 +13,9 @@ from driftkeel.sources.prometheus.counting.batches import Batches
 from driftkeel.sources.prometheus.counting.queries import is_native_histogram
 from driftkeel.sources.prometheus.counting.selector_counts import SelectorCounts
 from driftkeel.sources.prometheus.model_selector import ModelSelector
-from driftkeel.sources.prometheus.to_summary import is_versioned, require_labels, summarise
+from driftkeel.sources.prometheus.to_summary import is_versioned, output_history, require_labels, summarise
 from driftkeel.sources.request import ReadRequest
-from driftkeel.summaries.readings import Failure, PredictionSummary, Reading
+from driftkeel.summaries.readings import Failure, Reading, SourceRole, Summary
 from driftkeel.summaries.window import Window
 
 _GROUPS = 8
@@ -65,7 +65,7 @@ class PrometheusReader:
 
     def _read_at(self, answers: Sequence[tuple[ReadRequest, Reading]], now: float) -> None:
         wanted = [
-            (request, reading, name, ModelSelector.of(request.model, request.sources, lookback.length))
+            (request, reading, name, ModelSelector.of(request.model, request.sources, lookback))
             for request, reading in answers
             for name, lookback in request.windows.items()
         ]
@@ -74,17 +74,21 @@ class PrometheusReader:
         heads = self._batches.update({(read.selector, read.head_start) for read in reads if read.head_start}, now)
         self._batches.keep_only(counts | heads)
         for (request, reading, name, _), read in zip(wanted, reads, strict=True):
-            reading[name] = self._summary(request, read, heads.get((read.selector, read.head_start)))
+            reading[name] = self._summary(
+                request, request.windows[name].role, read, heads.get((read.selector, read.head_start))
+            )
 
     def _summary(
-        self, request: ReadRequest, read: _Read, head: SelectorCounts | Failure | None
-    ) -> PredictionSummary | Failure:
+        self, request: ReadRequest, role: SourceRole, read: _Read, head: SelectorCounts | Failure | None
+    ) -> Summary | Failure:
         selector, counts, window, _ = read
         if isinstance(counts, Failure):
             return counts
         if isinstance(head, Failure):
             return head
         try:
+            if role is SourceRole.HISTORY:
+                return output_history(request, window, counts)
             if not counts.versions:
                 return Failure(self._why_empty(request, selector))
             require_labels(request, selector, counts)

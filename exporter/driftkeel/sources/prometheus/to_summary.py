@@ -14,6 +14,7 @@ from driftkeel.sources.prometheus.model_selector import ModelSelector
 from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.names import NO_VERSION, class_name
+from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
@@ -50,19 +51,12 @@ def summarise(
     versioned = is_versioned(request, counts)
     version = class_name(request.version) if versioned else None
     matrix = CountMatrix(window, counts, head, version)
-    bounds = None
-    notes: list[str] = []
-    if not matrix.names:
-        output = Counts.empty()
-    elif isinstance(request.sources.predictions, HistogramSource):
-        bounds, counted = between_bounds(matrix.names, matrix.counted(), matrix.series())
-        output = _counts(window, counted, first_cell=1)
-        if len(bounds) < len(matrix.names) - 1:
-            notes.append(
-                f"the histogram's buckets differ between processes, so only the {len(bounds)} bounds in common are used"
-            )
-    else:
-        output = _counts(window, matrix.counted(), names=matrix.names)
+    output, bounds = _output(request, window, matrix)
+    notes = []
+    if bounds and len(bounds) < len(matrix.names) - 1:
+        notes.append(
+            f"the histogram's buckets differ between processes, so only the {len(bounds)} bounds in common are used"
+        )
     discarded = matrix.discarded(only="inf" if bounds else None)
     if discarded and not output.rows:
         notes.append(
@@ -75,11 +69,40 @@ def summarise(
         histogram_bounds=bounds,
         coverage=matrix.coverage(),
         newest=window.end_of(int(output.buckets[-1])) if output.cells.size else None,
+        oldest=window.start_of(int(output.buckets[0])) if output.cells.size else None,
+        all_versions=_traffic(request, window, CountMatrix(window, counts, head, None)) if versioned else None,
         unmatched_versions=_unmatched(request, counts) if versioned else {},
         mixes_versions=bool(output.rows) and not versioned,
         discarded=discarded,
         notes=tuple(notes),
     )
+
+
+def output_history(request: ReadRequest, window: Window, counts: SelectorCounts) -> OutputHistory:
+    everything = CountMatrix(window, counts, None, None)
+    version = class_name(request.version) if is_versioned(request, counts) else None
+    own = None if version is None else _output(request, window, CountMatrix(window, counts, None, version))
+    output, bounds = _output(request, window, everything)
+    if own and own[1] not in (None, bounds):
+        # Versions whose buckets differ have no past in common.
+        output, bounds = own
+    return OutputHistory.of(window, output, own[0] if own else None, request.since, bounds=bounds)
+
+
+def _output(request: ReadRequest, window: Window, matrix: CountMatrix) -> tuple[Counts, tuple[float, ...] | None]:
+    """The counts, and for a histogram its bounds."""
+    if not matrix.names:
+        return Counts.empty(), None
+    if not isinstance(request.sources.predictions, HistogramSource):
+        return _counts(window, matrix.counted(), names=matrix.names), None
+    bounds, counted = between_bounds(matrix.names, matrix.counted(), matrix.series())
+    return _counts(window, counted, first_cell=1), bounds
+
+
+def _traffic(request: ReadRequest, window: Window, matrix: CountMatrix) -> Counts:
+    histogram = isinstance(request.sources.predictions, HistogramSource)
+    counted = [name == "inf" or not histogram for name in matrix.names]
+    return _counts(window, matrix.counted()[counted].sum(axis=0, keepdims=True)) if matrix.names else Counts.empty()
 
 
 def _counts(window: Window, counted: Floats, first_cell: int = 0, names: Sequence[str] = ()) -> Counts:

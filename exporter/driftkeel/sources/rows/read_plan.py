@@ -1,7 +1,7 @@
 """What has to be read to answer one request."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from driftkeel.config.rows import RowSource
@@ -9,6 +9,8 @@ from driftkeel.errors import DataError
 from driftkeel.sources.request import ReadRequest
 from driftkeel.sources.rows.column_mapping import ColumnMapping
 from driftkeel.sources.rows.labeled_predictions import Rows
+from driftkeel.summaries.cells import Cells
+from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.names import class_name
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import Failure, Lookback, Reading, SourceRole
@@ -35,9 +37,8 @@ class ReadPlan:
         for source, fields in self.mapping.fields():
             fields = [*fields, *self.segments.values()]
             if source is request.sources.predictions:
-                # A window more than is summarised tells whether the source covers all of this one.
-                reach = max(lookback.delay + 2 * lookback.length for lookback in request.windows.values())
-                yield source, [*fields, *self.features.values()], self.mapping.logged_time, request.now - reach - 1
+                start = min(_reach(lookback, request.now) for lookback in request.windows.values())
+                yield source, [*fields, *self.features.values()], self.mapping.logged_time, start
             elif request.cells.losses:
                 yield source, fields, None, 0
 
@@ -46,18 +47,19 @@ class ReadPlan:
         reads: list[WindowRead] = []
         for name, lookback in self.request.windows.items():
             try:
-                rows = self._counted(failures) if lookback.role is SourceRole.PREDICTIONS else self._labeled(failures)
+                rows = self._labeled(failures) if lookback.role is SourceRole.OUTCOMES else self._counted(failures)
             except DataError as error:
                 self.reading[name] = Failure(str(error))
                 continue
             if rows is None:
                 continue
-            if rows.labels is None:
-                reads.append(WindowRead(self, rows, lookback, counted=name))
-            elif reads and reads[-1].can_also_sum(rows, lookback):
-                reads[-1] = WindowRead(self, rows, lookback, counted=reads[-1].counted, labeled=name)
-            else:
-                reads.append(WindowRead(self, rows, lookback, labeled=name))
+            read = WindowRead(self, replace(rows, id=None) if lookback.role is SourceRole.HISTORY else rows, lookback)
+            shared = next((earlier for earlier in reads if earlier.can_also_answer(read)), read)
+            if shared is read:
+                reads.append(read)
+            elif rows.labels:
+                shared.rows = rows
+            shared.windows[name] = lookback.role
         return reads
 
     def _counted(self, failures: Mapping[Hashable, Failure]) -> Rows:
@@ -74,56 +76,67 @@ class ReadPlan:
         return mapping.labeled(self.request.version is not None, golden)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class WindowRead:
-    """One pass over some rows, and the names of the windows that get its counts and its losses."""
+    """One pass over some rows, and the windows of the request that it answers."""
 
     plan: ReadPlan
     rows: Rows
     lookback: Lookback
-    counted: str | None = None
-    labeled: str | None = None
+    windows: dict[str, SourceRole] = field(default_factory=dict)
 
     @cached_property
     def window(self) -> Window:
         return self.plan.request.window(self.lookback, versioned=self.rows.version is not None)
 
     @cached_property
+    def cells(self) -> Cells:
+        cells = self.plan.request.cells
+        if self.lookback.role is not SourceRole.HISTORY:
+            return cells
+        grid = cells.output.grid
+        return Cells(cells.task, cells.output._replace(grid=grid and Grid(grid.cuts, grid.cuts)))
+
+    @property
+    def counts_output(self) -> bool:
+        return self.lookback.role is not SourceRole.OUTCOMES
+
+    @cached_property
     def features(self) -> dict[str, Field]:
-        return self._present(self.plan.features) if self.counted else {}
+        return self._present(self.plan.features) if self.lookback.role is SourceRole.PREDICTIONS else {}
 
     @cached_property
     def segments(self) -> dict[str, Field]:
-        return self._present(self.plan.segments)
+        return {} if self.lookback.role is SourceRole.HISTORY else self._present(self.plan.segments)
 
     @property
-    def model(self) -> tuple[str, float | None]:
-        """Its name in the rows, and the time from which they count."""
-        request = self.plan.request
-        return request.model if self.rows.model else "", None if self.rows.version else request.since
+    def condition(self) -> tuple[str, float | None]:
+        """The model's name in the rows, and the time from which they count."""
+        request, whole = self.plan.request, self.rows.version or self.lookback.role is SourceRole.HISTORY
+        return request.model if self.rows.model else "", None if whole else request.since
 
     @property
     def version(self) -> str | None:
         return class_name(self.plan.request.version) if self.rows.version else None
 
-    def can_also_sum(self, labeled: Rows, lookback: Lookback) -> bool:
-        """Whether those labels are in the very rows that this read counts."""
-        labels = labeled.labels
-        return (
-            self.lookback == lookback._replace(role=SourceRole.PREDICTIONS)
-            and self.rows == replace(labeled, labels=None)
-            and labels is not None
-            and labels.kind is not LossKind.REGRESSION
-            and not labels.id
-        )
-
-    def fail(self, failure: Failure) -> None:
-        self.plan.reading.update(dict.fromkeys(filter(None, (self.counted, self.labeled)), failure))
+    def can_also_answer(self, other: "WindowRead") -> bool:
+        """Whether the other wants the very rows that this one counts, with at most a label that is in them."""
+        if self.lookback.role is not SourceRole.PREDICTIONS or self.window != other.window:
+            return False
+        if (labels := other.rows.labels) is None:
+            return other.lookback.role is SourceRole.HISTORY
+        own_row = labels.kind is not LossKind.REGRESSION and not labels.id
+        return own_row and self.rows == replace(other.rows, labels=None)
 
     def _present(self, fields: Mapping[str, Field]) -> dict[str, Field]:
-        return {name: field for name, field in fields.items() if self.rows.table.kind(field)}
+        return {name: column for name, column in fields.items() if self.rows.table.kind(column)}
 
 
 def _require(source: object, failures: Mapping[Hashable, Failure]) -> None:
     if failures and isinstance(source, RowSource) and (failure := failures.get(source.place)):
         raise DataError(failure.message)
+
+
+def _reach(lookback: Lookback, now: float) -> float:
+    # A window more than is summarised tells whether the source covers all of this one.
+    return lookback.at(now).start - (0 if lookback.role is SourceRole.HISTORY else lookback.length) - 1

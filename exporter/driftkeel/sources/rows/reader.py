@@ -18,9 +18,9 @@ from driftkeel.sources.rows.read_plan import ReadPlan, WindowRead
 from driftkeel.sources.rows.shared_passes import SharedPasses, Summarizer
 from driftkeel.sources.rows.summary_queries import SummaryQueries
 from driftkeel.sources.rows.tallies import Tallies
-from driftkeel.sources.rows.to_summary import outcome_summary, prediction_summary
+from driftkeel.sources.rows.to_summary import outcome_summary, output_history, prediction_summary
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.readings import Failure, Reading
+from driftkeel.summaries.readings import Failure, Reading, SourceRole
 from driftkeel.tables.fields import Field, Slice
 from driftkeel.tables.open_tables import OpenTables
 
@@ -54,7 +54,7 @@ class RowReader:
             except DataError as error:
                 self._passes.discard(shared)
                 for read, _ in shared.reads:
-                    read.fail(_failure(queries, error))
+                    read.plan.reading.update(dict.fromkeys(read.windows, _failure(queries, error)))
                 continue
             for read, tallies in results:
                 self._summarise(read, queries, tallies)
@@ -94,14 +94,18 @@ class RowReader:
         return failures
 
     def _summarise(self, read: WindowRead, queries: SummaryQueries, tallies: Tallies) -> None:
-        reading, labels = read.plan.reading, queries.rows.labels
-        if read.counted:
-            reading[read.counted] = _attempt(partial(prediction_summary, read, tallies))
-        if read.labeled and labels:
-            times = self._label_times(labels, queries.width, read.plan.request.now) if labels.time else None
-            reading[read.labeled] = (
-                times if isinstance(times, Failure) else _attempt(partial(outcome_summary, read, tallies, times))
-            )
+        labels = queries.rows.labels
+        times = self._label_times(labels, queries.width, read.plan.request.now) if labels and labels.time else None
+        for name, role in read.windows.items():
+            if role is SourceRole.OUTCOMES:
+                summary = (
+                    times if isinstance(times, Failure) else _attempt(partial(outcome_summary, read, tallies, times))
+                )
+                read.plan.reading[name] = summary
+            elif role is SourceRole.PREDICTIONS:
+                read.plan.reading[name] = _attempt(partial(prediction_summary, read, tallies))
+            else:
+                read.plan.reading[name] = output_history(read, tallies)
 
     def _label_times(self, labels: Labels, width: float, now: float) -> Floats | Failure:
         key = labels, width

@@ -19,7 +19,6 @@ from driftkeel.sources.rows.shared_passes import Summarizer
 from driftkeel.sources.rows.summary_queries import SummaryQueries
 from driftkeel.sources.rows.tallies import Tallies
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.readings import Failure
 from driftkeel.summaries.window import Window
 from driftkeel.tables.fields import Slice
@@ -50,10 +49,10 @@ class _ReplayReader(RowReader):
         super().__init__(folder)
         self._steps = steps
         self._failures: dict[Hashable, Failure] = {}
-        self._asked: set[tuple[str, Cells]] = set()
+        self._asked: set[tuple[object, ...]] = set()
 
     def _refresh(self, plans: Sequence[ReadPlan]) -> dict[Hashable, Failure]:
-        asked = {(plan.request.model, plan.request.cells) for plan in plans}
+        asked = {(plan.request.model, plan.request.cells, *plan.request.windows.values()) for plan in plans}
         if not asked <= self._asked:
             self._asked, self._failures = asked, super()._refresh(plans)
         return self._failures

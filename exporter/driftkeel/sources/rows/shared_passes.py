@@ -72,9 +72,9 @@ class SharedPasses:
         return [*kept.values(), *(self._new_pass(new[start : start + size]) for start in range(0, len(new), size))]
 
     def _new_pass(self, reads: Sequence[WindowRead]) -> SharedPass:
-        first, models = reads[0], {model: m for m, model in enumerate(dict.fromkeys(read.model for read in reads))}
-        versions = [ModelVersion(models[read.model], read.version, read.plan.request.cells) for read in reads]
-        rows, counts_output = replace(first.rows, models=tuple(models)), first.counted is not None
+        first, models = reads[0], {model: m for m, model in enumerate(dict.fromkeys(read.condition for read in reads))}
+        versions = [ModelVersion(models[read.condition], read.version, read.cells) for read in reads]
+        rows, counts_output = replace(first.rows, models=tuple(models)), first.counts_output
         queries = SummaryQueries(rows, versions, first.window.width, counts_output, first.features, first.segments)
         return SharedPass(self._new_summarizer(queries, first), [(read, index) for index, read in enumerate(reads)])
 
@@ -83,13 +83,13 @@ def _by_kind(reads: Sequence[WindowRead]) -> Iterator[tuple[Hashable, list[Windo
     alike: dict[tuple[Hashable, float], list[WindowRead]] = defaultdict(list)
     seen: Counter[Hashable] = Counter()
     for read in reads:
-        kind = read.rows, read.counted is None, tuple(read.features.values()), tuple(read.segments), read.lookback
+        kind = read.rows, tuple(read.features.values()), tuple(read.segments), read.lookback
         # Reads that want the same rows from different times on cannot share a condition.
-        starts = () if read.rows.version else (read.model[0],)
+        starts = () if read.rows.version else (read.condition[0],)
         seen[kind, starts] += bool(starts)
         alike[(kind, seen[kind, starts]), read.plan.request.now].append(read)
     return ((kind, own) for (kind, _), own in alike.items())
 
 
 def _key(read: WindowRead) -> Hashable:
-    return read.model, read.version, read.plan.request.cells
+    return read.condition, read.version, read.cells

@@ -11,7 +11,17 @@ import numpy as np
 from driftkeel.sources.rows.aggregation import GroupedRows, Tabulation, bucket_of, places_of
 from driftkeel.sources.rows.labeled_predictions import Rows
 from driftkeel.sources.rows.loss_sql import Fault
-from driftkeel.sources.rows.tallies import FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Part, Tallies
+from driftkeel.sources.rows.tallies import (
+    ALL_VERSIONS,
+    FEATURE,
+    LOSSES,
+    OUTPUT,
+    ROWS,
+    UNREADABLE,
+    VERSIONS,
+    Part,
+    Tallies,
+)
 from driftkeel.summaries.arrays import Array
 from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.grid import Grid
@@ -72,6 +82,7 @@ class SummaryQueries:
                     tallies[index].newest = max(tallies[index].newest, own["newest"].max(initial=-np.inf))
                     if version.name is not None and self.counts_output:
                         tallies[index].add((VERSIONS,), _named(of_model, of_model["version"], groups.names["version"]))
+                        tallies[index].add((ALL_VERSIONS,), self._all_versions(version.cells, of_model))
 
     def split(self, groups: GroupedRows) -> Iterator[tuple[int, ModelVersion, GroupedRows, GroupedRows]]:
         """Each version with its index, its model's groups and its own."""
@@ -147,6 +158,10 @@ class SummaryQueries:
             yield (OUTPUT, *where), self._output(groups, on_grid)
         if self.rows.labels and grid:
             yield (LOSSES, *where), _class_losses(groups, grid) if self.rows.predicted else _losses(groups, on_grid)
+
+    def _all_versions(self, cells: Cells, groups: GroupedRows) -> Counts:
+        on_grid = cells.output.grid.cells(groups["binned"]) if cells.output.grid and self.rows.score else groups["rows"]
+        return self._output(groups.spelled_as("guess", cells.output.names), on_grid)
 
     def _output(self, groups: GroupedRows, on_grid: Array) -> Counts:
         if self.rows.score:

@@ -15,6 +15,8 @@ T = TypeVar("T", bound=Tally)
 # What a tally is of: one of these, followed by a feature's name or by a segment's name and value.
 Part = tuple[str, ...]
 OUTPUT, LOSSES, FEATURE, UNREADABLE, VERSIONS = "output", "losses", "feature", "unreadable", "versions"
+# The output of all versions together.
+ALL_VERSIONS = "all versions"
 # Every row, in the cell `2 * fault + whether it has a label of its own`.
 ROWS = "rows"
 

@@ -1,6 +1,8 @@
 """From a model version's tallies to its summaries, or to what is wrong with its rows."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -11,11 +13,12 @@ from driftkeel.sources.rows.label_freshness import mature_until
 from driftkeel.sources.rows.labeled_predictions import Labels, Rows
 from driftkeel.sources.rows.loss_sql import Fault
 from driftkeel.sources.rows.read_plan import WindowRead
-from driftkeel.sources.rows.tallies import FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Tallies
+from driftkeel.sources.rows.tallies import ALL_VERSIONS, FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Tallies
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.names import NO_VERSION, OTHER, class_mismatch
 from driftkeel.summaries.outcomes import LossKind
+from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
 from driftkeel.summaries.tally import Counts, Losses, Tally
 from driftkeel.summaries.window import Window
@@ -45,6 +48,8 @@ def prediction_summary(read: WindowRead, tallies: Tallies) -> PredictionSummary:
         distinct_ids=_distinct(output.rows, tallies.repeated),
         coverage=0.0 if earliest is None or not length else float(np.clip((window.end - earliest) / length, 0, 1)),
         newest=float(tallies.newest) if output.rows else None,
+        oldest=max(window.start_of(int(output.buckets[0])), earliest or -math.inf) if output.rows else None,
+        all_versions=tallies.tally(Counts, VERSIONS) if rows.version else None,
         features=features,
         segments={
             name: _split(Counts, tallies, OUTPUT, name, values)
@@ -59,6 +64,20 @@ def prediction_summary(read: WindowRead, tallies: Tallies) -> PredictionSummary:
         has_labels=read.plan.mapping.has_labels(),
         notes=tuple(notes),
     )
+
+
+def output_history(read: WindowRead, tallies: Tallies) -> OutputHistory:
+    """A faulty row of weeks ago is no reason to doubt today's verdict, so none is looked for."""
+    rows, window, own = read.rows, read.window, tallies.tally(Counts, OUTPUT).within(read.window.buckets)
+    everything = tallies.tally(Counts, ALL_VERSIONS).within(window.buckets) if rows.version else own
+    grid = read.cells.output.grid
+    history = OutputHistory.of(window, everything, own if rows.version else None, read.plan.request.since, grid)
+    if grid and (fine := read.plan.request.cells.output.grid) != grid and fine:
+        history = replace(history, columns=replace(history.columns, cells=fine.first_cell_of_bin))
+    if not everything.rows or read.lookback.is_distant:
+        return history
+    interval = rows.table.delivery_interval(rows.time, window.end_of(int(everything.buckets[-1])))
+    return replace(history, delivery_interval=interval) if interval else history
 
 
 def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) -> OutcomeSummary:

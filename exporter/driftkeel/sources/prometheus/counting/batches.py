@@ -92,7 +92,7 @@ def _in_batches(selectors: Sequence[ModelSelector]) -> list[list[ModelSelector]]
 
 
 def _window(shape: Shape, start: float | None, now: float) -> Window:
-    window = Window.ending(now, shape.window)
+    window = shape.lookback.at(now)
     if start is None:
         return window
     return Window(start, min(now, (start // window.width + 1) * window.width), window.width)

@@ -22,7 +22,9 @@ class SlidingCounts:
         self.selectors = selectors
         self.counts_of: dict[ModelSelector, SelectorCounts] = {}
         self._replica_label = replica_label
-        self._queries = Queries(client, selectors, overlap=min(selectors[0].shape.window / 4, _LONGEST_OVERLAP))
+        self._queries = Queries(
+            client, selectors, overlap=min(selectors[0].shape.lookback.length / 4, _LONGEST_OVERLAP)
+        )
         self._series_index = SeriesIndex(selectors[0].shape, {}, replica_label)
         self._window = Window(0, 0, 1)
         self._counted_until = -math.inf

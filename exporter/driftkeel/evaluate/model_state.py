@@ -1,0 +1,76 @@
+"""What the last cycle has shown of a model: which windows and versions to read, and how late its log is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.config.model import Model
+from driftkeel.evaluate.readers import request_for
+from driftkeel.rhythm.analysis import Analysis
+from driftkeel.rhythm.rhythm import Rhythm
+from driftkeel.signals.detector import Evidence
+from driftkeel.sources.request import ReadRequest
+from driftkeel.summaries.readings import Lookback, PredictionSummary, Reading
+from driftkeel.summaries.window import HOUR
+from driftkeel.verdict.settings import VerdictSettings
+
+
+@dataclass
+class ModelState:
+    """All but `lateness` only spares work: a fresh one comes to the same verdicts."""
+
+    settings: VerdictSettings
+    windows: Mapping[str, Lookback]
+    # Versions that have predictions in the window, and no baseline among those in force.
+    unmatched: Mapping[str, float] = field(default_factory=dict)
+    analyses: dict[str, Analysis] = field(default_factory=dict)
+    # The time of the last cycle, and the end of the last hour that had predictions then.
+    last_seen: tuple[float, float] | None = None
+    # How late predictions were last seen to arrive, and when that was.
+    lateness: tuple[float, float] = (0.0, 0.0)
+
+    def requests(
+        self, name: str, model: Model, baselines: Sequence[Baseline], known: frozenset[str], now: float
+    ) -> list[ReadRequest]:
+        return [
+            request_for(name, model, one, self.windows, now, None if at else known) for at, one in enumerate(baselines)
+        ]
+
+    def take(self, baselines: Sequence[Baseline], readings: Sequence[Reading], now: float) -> list[Evidence]:
+        """Learn from the readings which windows and versions are needed."""
+        late, seen_at = self.lateness
+        settings = self.settings.rhythm
+        if now - seen_at < 2 * late:
+            settings = replace(settings, delay=max(settings.delay, 1.25 * late))
+        evidence = [
+            Evidence(
+                baseline, reading, now, Rhythm.of(baseline, reading, now, settings, self.analyses.get(baseline.label))
+            )
+            for baseline, reading in zip(baselines, readings, strict=True)
+        ]
+        if evidence and isinstance(summary := readings[0].predictions, PredictionSummary):
+            self.unmatched = summary.unmatched_versions
+        if evidence and (rhythm := evidence[0].rhythm):
+            self._note_arrivals(rhythm, now)
+            if rhythm.is_complete:
+                self.windows = rhythm.windows(self.settings.windows)
+        return evidence
+
+    def keep_analyses(self, judged: Sequence[Evidence]) -> None:
+        self.analyses = {
+            one.baseline.label: one.rhythm.analysis for one in judged if one.rhythm and one.rhythm.analysis
+        }
+
+    def _note_arrivals(self, rhythm: Rhythm, now: float) -> None:
+        """Hours that were empty a moment ago, and now are not, have been delivered late."""
+        hours = rhythm.hours
+        ends = hours.starts[np.flatnonzero(hours.volume)] + HOUR
+        if not ends.size:
+            return
+        if self.last_seen and 0 <= now - self.last_seen[0] < HOUR:
+            late = ends[(ends > self.last_seen[1]) & (ends < self.last_seen[0] - HOUR)]
+            if late.size:
+                self.lateness = now - late[0] + HOUR, now
+        self.last_seen = now, ends[-1]

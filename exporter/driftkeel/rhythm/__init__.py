@@ -1,0 +1,1 @@
+"""What a model usually does at each hour of each weekday, and what follows from that."""

@@ -1,0 +1,152 @@
+"""What the search for sudden changes has found, in times. It is worked out once an hour, and checked in between."""
+
+import zlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
+from driftkeel.rhythm.incidents import find_episodes
+from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch, Spans, limits, nearest
+from driftkeel.rhythm.usual_mix import Variation, distances
+from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.window import HOUR
+
+# The last week and the four before it.
+SEARCHED_HOURS = 5 * WEEK_HOURS + 2
+_TAIL = int(SPANS[-1]) + 1
+# A span this near to the limit that was kept is checked against the exact one.
+_NEAR_LIMIT = 0.7
+
+
+@dataclass(frozen=True)
+class Incident:
+    """A sudden change in a version's output."""
+
+    start: float
+    noticed: float
+    # While it lasts, these are None: the end of the last hour that showed it, and when it was found to be over.
+    end: float | None = None
+    over: float | None = None
+    # Whether normal hours have begun to count towards its end.
+    is_fading: bool = False
+
+
+@dataclass(frozen=True)
+class RecentHours:
+    """The span that is nearest to its limit or, during an incident, all hours since it began."""
+
+    start: float
+    rows: float
+    psi: float
+    limit: float
+    # During an incident: each group's usual share in those hours.
+    usual: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """Small enough to keep for every model from one cycle to the next."""
+
+    # Of all the whole hours that it rests on.
+    checksum: tuple[float, ...]
+    incidents: tuple[Incident, ...]
+    # Whether there is a week of past to compare with.
+    has_past: bool
+    recent: RecentHours | None
+    variation: Variation
+    day: int
+    # The references of the last hours, and all earlier rows. During an incident, the last week as it should have been.
+    mixes: Floats
+    earlier: Floats
+
+    @classmethod
+    def of(cls, hours: Hours, threshold: float, kept: "Analysis | None") -> "Analysis":
+        own, past = hours.own[-SEARCHED_HOURS:], hours.past[-SEARCHED_HOURS:]
+        checksum = (
+            hours.starts[-1],
+            threshold,
+            *(zlib.crc32(part.tobytes()) for part in (own[:-1], past[:-1], hours.expected)),
+        )
+        if kept and kept.checksum == checksum:
+            return kept
+        return _searched(hours, threshold, len(own) - 1, checksum, kept)
+
+    def with_running_hour(self, hours: Hours, threshold: float) -> "Analysis":
+        own, starts = hours.own[-self.mixes.shape[1] :], hours.starts[-self.mixes.shape[1] :]
+        if self.incidents and self.incidents[-1].over is None:
+            return replace(self, recent=_since_onset(own, starts, self.mixes[0], self.incidents[-1], threshold))
+        since = int(np.searchsorted(starts, self.incidents[-1].end or 0)) if self.incidents else 0
+        spans = Spans.ending_in(own.sum(axis=1), range(len(own) - 1, len(own)), since)
+        if not self.has_past or not spans.rows.size:
+            return self
+        psi = nearest(own, self.mixes, self.earlier, hours.expected, spans)
+        limit = limits(hours.past[-len(own) :].sum(axis=1), spans, self.variation, threshold)
+        if (psi > np.maximum(_NEAR_LIMIT * limit, threshold)).any():
+            exact = _searched(hours, threshold, min(len(hours.own), SEARCHED_HOURS), (), None)
+            if exact.incidents and exact.incidents[-1].over is None:
+                return exact.with_running_hour(hours, threshold)
+        return replace(self, recent=_nearest_to_limit(starts, spans, psi, limit))
+
+
+def _searched(
+    hours: Hours, threshold: float, until: int, checksum: tuple[float, ...], kept: Analysis | None
+) -> Analysis:
+    own, starts = hours.own[-SEARCHED_HOURS:], hours.starts[-SEARCHED_HOURS:]
+    search = ChangeSearch(
+        own, hours.past[-SEARCHED_HOURS:], hours.expected, threshold, int(starts[0] // HOUR) % DAY_HOURS
+    )
+    episodes, search = find_episodes(search, until)
+    ends, now = starts + HOUR, len(own) - 1
+    incidents = tuple(
+        Incident(starts[one.first], min(ends[one.noticed], hours.now), is_fading=one.is_fading)
+        if one.over is None
+        else Incident(starts[one.first], ends[one.noticed], ends[one.last], ends[one.over])
+        for one in episodes
+    )
+    day = int(starts[now] // HOUR) // DAY_HOURS
+    variation = kept.variation if kept and kept.day == day and kept.has_past else search.variation_before(now)
+    if episodes and episodes[-1].over is None:
+        return Analysis(
+            checksum,
+            incidents,
+            True,
+            None,
+            variation,
+            day,
+            episodes[-1].hours.usual[None, -WEEK_HOURS:].copy(),
+            own[0].copy(),
+        )
+    recent, since = None, episodes[-1].last + 1 if episodes else 0
+    if has_past := search.first_judged <= now and bool(np.isfinite(variation.unit)):
+        spans = Spans.ending_in(own.sum(axis=1), range(max(since, now - WEEK_HOURS), now), since)
+        if (spans := spans.where(spans.lasts == spans.lasts.max(initial=0))).rows.size:
+            recent = _nearest_to_limit(
+                starts, spans, search.distance(spans), limits(search.volume, spans, variation, threshold)
+            )
+    return Analysis(
+        checksum,
+        incidents,
+        has_past,
+        recent,
+        variation,
+        day,
+        search.mixes[:, -_TAIL:].copy(),
+        search.past[:-_TAIL].sum(axis=0),
+    )
+
+
+def _nearest_to_limit(starts: Floats, spans: Spans, psi: Floats, limit: Floats) -> RecentHours:
+    at = int(np.argmax(psi / limit))
+    return RecentHours(starts[spans.firsts[at]], spans.rows[at], psi[at], limit[at])
+
+
+def _since_onset(
+    own: Floats, starts: Floats, usual: Floats, incident: Incident, threshold: float
+) -> RecentHours | None:
+    first, last = np.array([np.searchsorted(starts, incident.start)]), np.array([len(own) - 1])
+    volume = own[first[0] :].sum(axis=1)
+    if not volume.any():
+        return None
+    shares = volume @ usual[first[0] :] / volume.sum()
+    return RecentHours(starts[first[0]], volume.sum(), distances(own, usual, first, last)[0], threshold, tuple(shares))

@@ -1,0 +1,146 @@
+"""A model's history as arrays, with a row for each hour of its own clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, lru_cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.stats.comparison import Comparison
+from driftkeel.stats.psi import psi_terms
+from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.summaries.grid import MISSING_CELL
+from driftkeel.summaries.output_history import HourlyCounts, OutputHistory
+from driftkeel.summaries.window import HOUR
+
+DAY_HOURS, WEEK_HOURS = 24, 168
+_MOST_GROUPS = 32
+# Other versions whose output is this far from the baseline say nothing about this version's mix.
+_UNRELATED_PSI = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Hours:
+    """Row `r` is a local hour, so `r - 24` is the same hour a day before. The last row is the hour now running."""
+
+    baseline: Baseline
+    # The oldest comes first.
+    histories: Sequence[OutputHistory]
+    now: float
+    zone: str
+
+    @cached_property
+    def starts(self) -> Floats:
+        """When each row begins. An hour that the clocks skip begins with the next."""
+        hours = self._first + np.searchsorted(self._rows, np.arange(self._rows[-1] + 1))
+        return np.asarray(hours * HOUR, float)
+
+    @cached_property
+    def volume(self) -> Floats:
+        """The predictions of all versions."""
+        return self._by_row([history.all_versions.sum(axis=1, keepdims=True) for history in self.histories])[:, 0]
+
+    @cached_property
+    def own(self) -> Floats:
+        """This version's predictions, with a column for each group of bins."""
+        return self._grouped([history.own for history in self.histories])
+
+    @cached_property
+    def past(self) -> Floats:
+        """What its mix is compared with: the predictions of all versions, unless the others are nothing like it."""
+        if all(history.own is history.all_versions for history in self.histories):
+            return self.own
+        everything = self._grouped([history.all_versions for history in self.histories])
+        others = (everything - self.own).sum(axis=0)
+        related = others.sum() < 1 or psi_terms(self.expected, others / others.sum(), 1e-3).sum() < _UNRELATED_PSI
+        return everything if related else self.own
+
+    @cached_property
+    def expected(self) -> Floats:
+        """The baseline's share of each group."""
+        expected = self.comparison.expected
+        shares: Floats = np.bincount(self.groups_of(self.comparison), expected, self._size) / expected.sum()
+        return shares
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        """The baseline's bins, lined up with the newest columns."""
+        newest = self._newest
+        return Comparison.of(self.baseline.reference_for(newest.columns), newest.columns, newest.histogram_bounds)
+
+    def groups_of(self, comparison: Comparison) -> Ints:
+        """Each bin's group. Classes that the baseline lacks share the last, and many bins are dealt into a few."""
+        expected = comparison.expected
+        groups = np.arange(expected.size)
+        if self._size > _MOST_GROUPS:
+            groups = np.argsort(np.argsort(-expected, kind="stable")) % (_MOST_GROUPS - 1) + 1
+            groups[MISSING_CELL] = MISSING_CELL
+        return np.where(np.arange(expected.size) < self._known_bins, groups, self._size - 1)
+
+    def row_at(self, time: float) -> int:
+        """The row that holds a time, or the nearest that there is."""
+        return max(int(np.searchsorted(self.starts, time, side="right")) - 1, 0)
+
+    @cached_property
+    def _newest(self) -> OutputHistory:
+        return next((one for one in reversed(self.histories) if one.all_versions.any()), self.histories[-1])
+
+    @cached_property
+    def _known_bins(self) -> int:
+        return (
+            int(np.flatnonzero(self.comparison.expected)[-1]) + 1
+            if self.comparison.classes
+            else self.comparison.expected.size
+        )
+
+    @cached_property
+    def _size(self) -> int:
+        return min(self._known_bins, _MOST_GROUPS) + 1
+
+    @cached_property
+    def _first(self) -> int:
+        return self.histories[0].window.buckets.start
+
+    @cached_property
+    def _rows(self) -> Ints:
+        return _local_hours(self.zone, self._first, int(self.now // HOUR) + 1)
+
+    def _grouped(self, parts: Sequence[HourlyCounts]) -> Floats:
+        return self._by_row([counts @ groups for counts, groups in zip(parts, self._column_groups, strict=True)])
+
+    @cached_property
+    def _column_groups(self) -> list[HourlyCounts]:
+        """For each history, a 1 in the group of each column."""
+        tables = []
+        for history in self.histories:
+            columns, table = history.columns, np.zeros((history.columns.cells.size, self._size), np.float32)
+            # A histogram whose buckets have been changed has no mix from before that.
+            if history.histogram_bounds == self._newest.histogram_bounds and history.all_versions.any():
+                bins = Comparison.of(self.baseline.reference_for(columns), columns, history.histogram_bounds)
+                table[np.arange(len(table)), self.groups_of(bins)[bins.entry_bins]] = 1
+            tables.append(table)
+        return tables
+
+    def _by_row(self, parts: Sequence[HourlyCounts]) -> Floats:
+        hourly = np.zeros((self._rows.size, parts[0].shape[1]))
+        for history, part in zip(self.histories, parts, strict=True):
+            start = history.window.buckets.start - self._first
+            hourly[start : start + len(part)] = part
+        if (np.diff(self._rows) == 1).all():
+            return hourly
+        local = np.zeros((self._rows[-1] + 1, hourly.shape[1]))
+        np.add.at(local, self._rows, hourly)
+        return local
+
+
+@lru_cache(maxsize=256)
+def _local_hours(zone: str, first: int, stop: int) -> Ints:
+    """For each hour since 1970, how many hours the local clock has moved on since the first."""
+    if zone == "UTC":
+        return np.arange(stop - first)
+    clocks = (datetime.fromtimestamp(hour * HOUR, ZoneInfo(zone)) for hour in range(first, stop))
+    local = np.array([clock.toordinal() * DAY_HOURS + clock.hour for clock in clocks])
+    return np.maximum.accumulate(local) - int(local[0])

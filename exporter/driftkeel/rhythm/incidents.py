@@ -1,0 +1,158 @@
+"""Sudden changes in a version's output: when each began, and whether it is over."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from driftkeel.rhythm.hours import DAY_HOURS
+from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch
+from driftkeel.rhythm.usual_mix import relevelled, usual_mixes
+from driftkeel.stats.changepoint import first_changed_bucket
+from driftkeel.summaries.arrays import Floats
+
+_MOST_INCIDENTS = 12
+# An hour is normal once less than this share of the change is left in it.
+_LEFT_WHEN_NORMAL = 0.4
+# An hour is wholly normal, or wholly changed, at this log likelihood ratio. So many normal hours end an incident.
+_SURE, _NORMAL_HOURS = 4.0, 3
+# The same change, back within so many hours, had only paused for a night or a weekend.
+_LONGEST_PAUSE = 3 * DAY_HOURS
+# Hours are alike only if their usual volumes are within this factor, which tells a weekday from a weekend.
+_LIKE_VOLUME = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """An incident, in rows of the history."""
+
+    first: int
+    noticed: int
+    # The last hour that showed it.
+    last: int
+    # The hour with which it was over.
+    over: int | None
+    # Whether normal hours have begun to count towards its end.
+    is_fading: bool
+    hours: "_HourlyEvidence"
+
+
+@dataclass(frozen=True, eq=False)
+class _HourlyEvidence:
+    """Each hour against what it was usually like before the change, along the change's own direction."""
+
+    own: Floats
+    usual: Floats
+    usual_volume: Floats
+    # What the change adds to each group's log share.
+    direction: Floats
+    burstiness: float
+
+    @cached_property
+    def normality(self) -> Floats:
+        """From -1 for an hour that surely shows the change, to 1 for a normal one. A batch counts for more."""
+        changed = self.usual * np.exp(self.direction)
+        before, after = self.usual @ self.direction, changed @ self.direction / changed.sum(axis=1)
+        variance = np.maximum(self.usual @ self.direction**2 - before**2, 1e-9)
+        dividing = before + _LEFT_WHEN_NORMAL * (after - before)
+        evidence = (self.own.sum(axis=1) * dividing - self.own @ self.direction) * (after - before) / variance
+        volume = self.own.sum(axis=1)
+        day = np.convolve(np.maximum(volume, self.usual_volume), np.ones(DAY_HOURS))[: volume.size]
+        most = np.maximum(1, np.round(_NORMAL_HOURS * volume / np.maximum(day, 1)))
+        normality: Floats = np.clip(evidence / self.burstiness / _SURE, -most, most)
+        return normality
+
+    def showed_at(self, hour: int, first: int, last: int, strictly: bool = False) -> bool | None:
+        """Whether the change showed when this hour of the day last came in `first` to `last`, if that is known."""
+        earlier = [
+            at for at in range(hour - DAY_HOURS, first - 1, -DAY_HOURS) if at <= last and abs(self.normality[at]) > 0.25
+        ]
+        volume = self.usual_volume[hour] + 1
+        alike = [at for at in earlier if 1 / _LIKE_VOLUME < (self.usual_volume[at] + 1) / volume < _LIKE_VOLUME]
+        chosen = alike if strictly else alike or earlier
+        return bool(self.normality[chosen[0]] < 0) if chosen else None
+
+
+def find_episodes(search: ChangeSearch, complete: int) -> tuple[list[Episode], ChangeSearch]:
+    """The incidents in order, and the search with their hours taken out of the past.
+
+    `complete` hours are searched, and only whole ones can end an incident.
+    """
+    episodes: list[Episode] = []
+    whole_past, start = search.past, 0
+    for _ in range(_MOST_INCIDENTS):
+        noticed = search.first_change(range(start, complete), start)
+        if noticed is None:
+            break
+        first, hours = _onset(search, noticed, start)
+        if episodes and _resumes(episodes[-1], first, hours):
+            earlier = episodes.pop()
+            episode = replace(_followed(hours, earlier.first, noticed), noticed=earlier.noticed)
+        else:
+            episode = _followed(hours, first, noticed)
+        episodes.append(episode)
+        past = whole_past.copy()
+        for one in episodes:
+            past[one.first : None if one.over is None else one.last + 1] = 0
+        if episode.over is None:
+            break
+        search, start = replace(search, past=past), episode.last + 1
+    return episodes, search
+
+
+def _onset(search: ChangeSearch, noticed: int, not_before: int) -> tuple[int, _HourlyEvidence]:
+    start = max(noticed + 1 - int(SPANS[-1]), not_before)
+    counts = search.own[start : noticed + 1]
+    usual = _usual(search, start)
+    expected = usual[start : noticed + 1] * counts.sum(axis=1, keepdims=True)
+    first = start + first_changed_bucket(counts, expected, 1e-3)
+    actual, normal = (side[first - start :].sum(axis=0) + 1 for side in (counts, expected))
+    burstiness = search.variation_before(noticed).burstiness
+    return first, _HourlyEvidence(
+        search.own, _usual(search, first), _usual_volume(search, first), np.log(actual / normal), burstiness
+    )
+
+
+def _usual(search: ChangeSearch, first: int) -> Floats:
+    """Each hour's mix on its own weekday, from before an hour."""
+    before = search.past * (np.arange(len(search.past)) < first)[:, None]
+    mixes, usual = usual_mixes(before, search.expected, days=len(before))[0], before.sum(axis=0)
+    is_own = search.own[:first].sum() > usual.sum() / 2
+    return mixes if is_own else relevelled(mixes, usual / usual.sum(), search.expected)
+
+
+def _usual_volume(search: ChangeSearch, first: int) -> Floats:
+    volume, week = search.past[:first].sum(axis=1), 7 * DAY_HOURS
+    hours = np.arange(len(search.past)) % week
+    usual: Floats = np.bincount(hours[:first], volume, week) / np.maximum(
+        np.bincount(hours[:first], volume > 0, week), 1
+    )
+    return usual[hours]
+
+
+def _followed(hours: _HourlyEvidence, first: int, noticed: int) -> Episode:
+    """Hours that were normal while the change lasted, as nights may be, say nothing about its end."""
+    last, normal = noticed, 0.0
+    for hour in range(noticed + 1, len(hours.own) - 1):
+        normality = float(hours.normality[hour])
+        if normality < 0 or hours.showed_at(hour, first, last) is not False:
+            normal = max(normal + normality, 0)
+        if normality < 0 and not normal:
+            last = hour
+        if normal >= _NORMAL_HOURS:
+            return Episode(first, noticed, last, hour, False, hours)
+    return Episode(first, noticed, last, None, normal >= 1, hours)
+
+
+def _resumes(earlier: Episode, first: int, hours: _HourlyEvidence) -> bool:
+    """Whether a change is the earlier one again, and no hours just like those that showed it were normal in between."""
+    before = earlier.hours
+    weights = before.usual[earlier.noticed] + hours.own[first:].sum(axis=0) / hours.own[first:].sum()
+    one, other = (direction - weights @ direction / 2 for direction in (before.direction, hours.direction))
+    alike = weights @ (one * other) > 0.5 * np.sqrt((weights @ one**2) * (weights @ other**2))
+    if not alike or first - earlier.last > _LONGEST_PAUSE:
+        return False
+    between = [
+        hour for hour in range(earlier.last + 1, first) if before.showed_at(hour, earlier.first, earlier.last, True)
+    ]
+    return bool(before.normality[between].sum() < min(_NORMAL_HOURS, earlier.last - earlier.first + 0.5))

@@ -1,0 +1,170 @@
+"""The one rhythm of a model version, on which the rules for shifts, partial windows, silence and batches rest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.rhythm.analysis import SEARCHED_HOURS, Analysis, Incident, RecentHours
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
+from driftkeel.rhythm.partial_window import PartialWindow, caution, tilt_of
+from driftkeel.rhythm.sudden_change import SPANS
+from driftkeel.rhythm.volume import Runs, is_usually_quiet, silent_since
+from driftkeel.summaries.output_history import OutputHistory
+from driftkeel.summaries.readings import Lookback, PredictionSummary, Reading, SourceRole
+from driftkeel.summaries.window import DAY, HOUR, WEEK, Window
+
+# The names of its two windows.
+LAST_WEEK, EARLIER = "last_week", "earlier"
+# One batch is written within this long, and then nothing for at least half of it.
+_ONE_BATCH = 3 * HOUR
+
+
+@dataclass(frozen=True)
+class RhythmSettings:
+    zone: str = "UTC"
+    threshold: float = 0.2
+    # How long a prediction may take to show in its source.
+    delay: float = 0.0
+    # Where no window is set, it reaches back to the latest batch.
+    follows_batches: bool = True
+
+
+def history_windows(long: bool = False) -> dict[str, Lookback]:
+    """`long` is for batches that come less often than the four weeks would show."""
+    return {
+        LAST_WEEK: Lookback(SourceRole.HISTORY, WEEK),
+        EARLIER: Lookback(SourceRole.HISTORY, 400 * DAY if long else 4 * WEEK, delay=WEEK),
+    }
+
+
+class Rhythm:
+    """Each part is worked out when it is first asked for. With an `analysis` from the last cycle, little is."""
+
+    def __init__(self, hours: Hours, settings: RhythmSettings, is_complete: bool, analysis: Analysis | None) -> None:
+        self.hours, self.analysis = hours, analysis
+        # False while the earlier weeks have not been read.
+        self.is_complete = is_complete
+        self._settings = settings
+
+    @classmethod
+    def of(
+        cls,
+        baseline: Baseline,
+        reading: Reading,
+        now: float,
+        settings: RhythmSettings,
+        analysis: Analysis | None = None,
+    ) -> "Rhythm | None":
+        histories = [one for name in (EARLIER, LAST_WEEK) if isinstance(one := reading.get(name), OutputHistory)]
+        if not isinstance(reading.get(LAST_WEEK), OutputHistory):
+            return None
+        if any(
+            one.all_versions.any() and bool(one.columns.names) != (baseline.reference_for(one.columns).grid is None)
+            for one in histories
+        ):
+            return None
+        return cls(Hours(baseline, histories, now, settings.zone), settings, len(histories) == 2, analysis)
+
+    @property
+    def incidents(self) -> tuple[Incident, ...]:
+        return self._current.incidents if self._current else ()
+
+    @property
+    def open_incident(self) -> Incident | None:
+        return next((incident for incident in self.incidents if incident.over is None), None)
+
+    @property
+    def ended_spans(self) -> list[tuple[float, float]]:
+        """The times to leave out. An incident begins and ends inside an hour, so the hours beside it go too."""
+        return [(one.start - HOUR, one.end + HOUR) for one in self.incidents if one.end is not None]
+
+    @property
+    def recent(self) -> RecentHours | None:
+        """None without a week of past, or without recent predictions."""
+        return self._current.recent if self._current else None
+
+    @cached_property
+    def stopped_since(self) -> float | None:
+        """When a model that should be predicting stopped."""
+        hours = self.hours
+        lag = max(self._settings.delay, 1.5 * hours.histories[-1].delivery_interval)
+        delivered = hours.row_at(hours.now - lag)
+        if batch := self._runs.overdue_after(hours.volume.size):
+            return hours.starts[self._runs.lasts[-1]] + HOUR if delivered > batch[1] else None
+        start = silent_since(hours.volume, delivered)
+        return None if start is None else hours.starts[start]
+
+    @property
+    def works_in_batches(self) -> bool:
+        return self._runs.overdue_after(self.hours.volume.size) is not None
+
+    def is_usually_quiet(self, window: Window) -> bool:
+        rows = range(self.hours.row_at(window.start), self.hours.row_at(window.end) + 1)
+        return self.stopped_since is None and is_usually_quiet(self.hours.volume, rows)
+
+    @cached_property
+    def took_over(self) -> float | None:
+        """When the version began to predict, if another did before it."""
+        own, first = self.hours.own.any(axis=1), (self.hours.volume > 0).argmax()
+        return self.hours.starts[own.argmax()] if own.argmax() > first else None
+
+    def windows(self, usual: Mapping[str, Lookback]) -> dict[str, Lookback]:
+        """The windows to read: the usual ones, or for a model that works in batches, those that reach the latest."""
+        hours, windows = self.hours, dict(usual)
+        if not self._settings.follows_batches or not self._runs.are_short:
+            return windows
+        lately = self._runs.lasts[self._runs.lasts >= hours.volume.size - SEARCHED_HOURS]
+        if lately.size in (0, 2, 3) or (lately.size == 1 and lately[0] < hours.volume.size - DAY_HOURS):
+            windows |= history_windows(long=True)
+        for name, lookback in usual.items():
+            window = lookback.at(hours.now)
+            batch = self._runs.overdue_after(end := hours.row_at(window.end))
+            if lookback.role is not SourceRole.HISTORY and batch and end <= batch[1]:
+                start = hours.starts[batch[0]] - HOUR
+                windows[name] = lookback._replace(start=start) if start < window.start else lookback
+        return windows
+
+    def partial_window(self, summary: PredictionSummary, length: float) -> PartialWindow | None:
+        """None if a window of this length holds its hours as usual, or a whole batch."""
+        hours, threshold = self.hours, self._settings.threshold
+        if length < 2 * HOUR or self.works_in_batches or _is_one_batch(summary, hours.now):
+            return None
+        own, first, sound = hours.own, hours.row_at(hours.now - length), np.ones((len(hours.own), 1))
+        for start, end in self.ended_spans:
+            sound[hours.row_at(start) : hours.row_at(end)] = 0
+        in_window = own * sound * (np.arange(len(own)) >= first)[:, None]
+        past, rows = hours.past * sound - in_window, in_window.sum(axis=1)
+        began = int(own.any(axis=1).argmax()) if own.any() else len(own) - 1
+        covered = float(sound[max(first, began) :].sum())
+        needed = threshold * caution(covered, length / HOUR)
+        earlier = np.flatnonzero(past.any(axis=1))
+        if not (rows.any() and earlier.size and earlier[0] + WEEK_HOURS <= (rows > 0).argmax() + 1):
+            return PartialWindow(covered, needed) if needed > threshold else None
+        if (tilt := tilt_of(rows, past, range(first, len(own)))) is None:
+            return None
+        if np.count_nonzero(rows) > SPANS[-1]:
+            needed = threshold
+        elif self._current and self._current.has_past:
+            needed = max(threshold, float(self._current.variation.limit(rows.sum())))
+        return PartialWindow(covered, needed, tilt)
+
+    @cached_property
+    def _runs(self) -> Runs:
+        return Runs.of(self.hours.volume)
+
+    @cached_property
+    def _current(self) -> Analysis | None:
+        if not self.hours.volume[-SEARCHED_HOURS:-WEEK_HOURS].any():
+            return None
+        self.analysis = Analysis.of(self.hours, self._settings.threshold, self.analysis)
+        return self.analysis.with_running_hour(self.hours, self._settings.threshold)
+
+
+def _is_one_batch(summary: PredictionSummary, now: float) -> bool:
+    if summary.newest is None or summary.oldest is None:
+        return False
+    span = summary.newest - summary.oldest
+    return span < 1 or (span <= _ONE_BATCH and now - summary.newest >= max(span, _ONE_BATCH / 2))

@@ -1,0 +1,124 @@
+"""Finds the first span of hours that is unlike the baseline, and unlike the same hours on earlier days."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
+from driftkeel.rhythm.usual_mix import Variation, distances, relevelled, usual_mixes
+from driftkeel.stats.noise import FEWEST_PREDICTIONS
+from driftkeel.summaries.arrays import Bools, Floats, Ints
+
+SPANS = np.array([1, 2, 4, 8, 16, 32])
+_FEWEST_DAYS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Spans:
+    """Runs of hours, in the order of their last, with the rows in each."""
+
+    firsts: Ints
+    lasts: Ints
+    rows: Floats
+
+    @classmethod
+    def ending_in(cls, volume: Floats, lasts: range, not_before: int = 0) -> "Spans":
+        """Those that end in an hour with predictions, and hold enough."""
+        ends = np.flatnonzero(volume[lasts.start : lasts.stop]).repeat(SPANS.size) + lasts.start
+        firsts = np.maximum(ends + 1 - np.tile(SPANS, ends.size // SPANS.size), not_before)
+        running = np.concatenate([[0], volume.cumsum()])
+        spans = cls(firsts, ends, running[ends + 1] - running[firsts])
+        return spans.where(spans.rows >= FEWEST_PREDICTIONS)
+
+    def where(self, keep: Bools) -> "Spans":
+        return Spans(self.firsts[keep], self.lasts[keep], self.rows[keep])
+
+
+@dataclass(frozen=True, eq=False)
+class ChangeSearch:
+    """All arrays have a row for each hour. The last hour may be incomplete."""
+
+    own: Floats
+    # With the hours of incidents empty.
+    past: Floats
+    expected: Floats
+    threshold: float
+    # Row 0's hour of the day, so that the days do not move as the history slides.
+    phase: int
+
+    @cached_property
+    def mixes(self) -> Floats:
+        return usual_mixes(self.past, self.expected)
+
+    @cached_property
+    def volume(self) -> Floats:
+        volume: Floats = self.past.sum(axis=1)
+        return volume
+
+    @cached_property
+    def first_judged(self) -> int:
+        """The first hour that has a week of past, in which the model predicted on most days."""
+        days = np.unique((np.flatnonzero((self.volume > 0)) + self.phase) // DAY_HOURS)
+        if days.size <= _FEWEST_DAYS:
+            return len(self.past)
+        return max(int((self.volume > 0).argmax()) + WEEK_HOURS, int(days[_FEWEST_DAYS]) * DAY_HOURS - self.phase)
+
+    def first_change(self, lasts: range, not_before: int) -> int | None:
+        """The first of these hours in which a span ends that is past its limit."""
+        spans = Spans.ending_in(
+            self.own.sum(axis=1), range(max(lasts.start, self.first_judged), lasts.stop), not_before
+        )
+        if not spans.rows.size:
+            return None
+        # Most spans are near their own weekday, and need neither the other references nor the model's variation.
+        least = np.maximum(Variation(self._freedom).limit(spans.rows), self.threshold)
+        spans = spans.where(distances(self.own, self.mixes[0], spans.firsts, spans.lasts) > least)
+        days = (spans.lasts + self.phase) // DAY_HOURS
+        for day in np.unique(days):
+            own = spans.where(days == day)
+            distance = self.distance(own)
+            if (distance > self.threshold).any() and (
+                past_limit := distance > limits(self.volume, own, self.variation_before(own.lasts[0]), self.threshold)
+            ).any():
+                return int(own.lasts[past_limit.argmax()])
+        return None
+
+    def distance(self, spans: Spans) -> Floats:
+        return nearest(self.own, self.mixes, self.past[: spans.firsts.min()].sum(axis=0), self.expected, spans)
+
+    def variation_before(self, hour: int) -> Variation:
+        """From the days before the one that precedes it, so that a change does not excuse itself."""
+        spans, distance = self._past_spans
+        earlier = spans.lasts < hour - (hour + self.phase) % DAY_HOURS - DAY_HOURS
+        if earlier.sum() < 3 * SPANS.size:
+            return Variation(self._freedom, unit=np.inf)
+        return Variation.fit(self._freedom, spans.rows[earlier], distance[earlier])
+
+    @cached_property
+    def _freedom(self) -> int:
+        return max(int(np.count_nonzero(self.expected)) - 1, 1)
+
+    @cached_property
+    def _past_spans(self) -> tuple[Spans, Floats]:
+        spans = Spans.ending_in(self.volume, range(len(self.past)))
+        if not spans.rows.size:
+            return spans, spans.rows
+        return spans, distances(self.past, self.mixes, spans.firsts, spans.lasts).min(axis=0)
+
+
+def nearest(own: Floats, mixes: Floats, earlier: Floats, expected: Floats, spans: Spans) -> Floats:
+    """Each span's PSI to the nearest of the usual mixes, those mixes around the baseline, and the baseline itself."""
+    hours = np.arange(spans.firsts.min(), spans.lasts.max() + 1)
+    # An hour's slip is a change of the clocks that the model's time zone does not know of.
+    usual = np.concatenate([mixes[:, hours], [mixes[0, np.clip(hours + slip, 0, len(own) - 1)] for slip in (-1, 1)]])
+    around_baseline = relevelled(usual, earlier / max(earlier.sum(), 1), expected)
+    references = np.concatenate([usual, around_baseline, np.broadcast_to(expected, (1, *usual.shape[1:]))])
+    psi: Floats = distances(own[hours], references, spans.firsts - hours[0], spans.lasts - hours[0]).min(axis=0)
+    return psi
+
+
+def limits(volume: Floats, spans: Spans, variation: Variation, threshold: float) -> Floats:
+    """What each span's PSI must pass. The first minutes of the running hour need more than the whole hour will."""
+    elapsed = np.where(spans.firsts == volume.size - 1, np.clip(volume[-1] / max(volume[-2], 1), 1e-3, 1), 1)
+    return np.maximum(variation.limit(spans.rows), threshold / elapsed)

@@ -1,0 +1,91 @@
+"""What the output's mix usually is at each hour, and how far a span of hours may stray from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
+from driftkeel.stats.noise import chi_square_quantile
+from driftkeel.summaries.arrays import Floats, Ints
+
+# A reference of few rows leans on a wider one as much as on this many rows of its own.
+_PRIOR_ROWS = 20
+# A shift is this many times as far from the usual as the model's own 97th percentile, and far past chance.
+_UNITS, _UNIT_LEVEL, _CHANCE = 5.0, 0.97, 1e-7
+
+
+def usual_mixes(past: Floats, expected: Floats, days: int = 28) -> Floats:
+    """Shares by reference, hour and group. Each pools the same hour of earlier days.
+
+    Reference 0 takes the same weekday, 1 to 6 another weekday each, and 7 all days, so a holiday is some Sunday.
+    The first week has no earlier days, so there the later ones of that week stand in.
+    """
+    pools, first = np.zeros((8, *past.shape)), int(past.any(axis=1).argmax())
+    for day in range(1, min(days, (len(past) - first - 1) // DAY_HOURS) + 1):
+        pools[day % 7, day * DAY_HOURS :] += past[: -day * DAY_HOURS]
+        if day < 7:
+            later = past[first + day * DAY_HOURS : first + WEEK_HOURS]
+            pools[-day % 7, first : first + len(later)] += later
+    pools[7] = _leaning(pools.sum(axis=0), expected)
+    pools[:7] = _leaning(pools[:7], pools[7])
+    return pools
+
+
+def relevelled(mixes: Floats, usual: Floats, expected: Floats) -> Floats:
+    """The same rhythm around the baseline's shares, for a version whose past is mostly another's."""
+    moved = mixes * (expected + 1e-4) / (usual + 1e-4)
+    return _leaning(moved, 0, 0)
+
+
+def distances(counts: Floats, mixes: Floats, firsts: Ints, lasts: Ints) -> Floats:
+    """PSI by reference and span. Each hour weighs as much in the reference as it does in the counts."""
+    actual = _sums(counts, firsts, lasts)
+    expected = _sums(mixes * counts.sum(axis=1, keepdims=True), firsts, lasts)
+    # One row is added to each group, so that an empty one in a thin span does not weigh much.
+    rows = actual.sum(axis=1, keepdims=True)
+    smoothing = np.maximum(1, 1e-4 * rows)
+    psi: Floats = ((actual - expected) / rows * np.log((actual + smoothing) / (expected + smoothing))).sum(axis=-1)
+    return psi
+
+
+@dataclass(frozen=True)
+class Variation:
+    """A span's distance to the nearest reference is about `wobble + burstiness * freedom / rows`."""
+
+    freedom: int
+    wobble: float = 0.0
+    burstiness: float = 1.0
+    # The distance that few spans pass, as a multiple of that.
+    unit: float = 1.0
+
+    @classmethod
+    def fit(cls, freedom: int, rows: Floats, distance: Floats) -> "Variation":
+        noise = freedom / rows
+        order = np.argsort(noise)
+        (low, near), (high, far) = (
+            np.median([noise[part], distance[part]], axis=1) for part in np.array_split(order, 3)[::2]
+        )
+        burstiness = max((far - near) / (high - low), 1.0) if high > 1.5 * low else 1.0
+        wobble = max(near - burstiness * low, 0.0)
+        unit = np.quantile(distance / (wobble + burstiness * noise), _UNIT_LEVEL)
+        return cls(freedom, float(wobble), float(burstiness), max(float(unit), 1.0))
+
+    def limit(self, rows: Floats) -> Floats:
+        """The distance past which a span of so many rows is unlike the model."""
+        unusual = _UNITS * self.unit * (self.wobble + self.burstiness * self.freedom / rows)
+        limit: Floats = np.maximum(unusual, self.burstiness * chi_square_quantile(self.freedom, _CHANCE) / rows)
+        return limit
+
+
+def _leaning(counts: Floats, prior: Floats | float, weight: float = _PRIOR_ROWS) -> Floats:
+    shares: Floats = (counts + weight * prior) / (counts.sum(axis=-1, keepdims=True) + weight)
+    return shares
+
+
+def _sums(counts: Floats, firsts: Ints, lasts: Ints) -> Floats:
+    """Over each span of hours, which are the last axis but one."""
+    low = int(firsts.min())
+    part = counts[..., low : int(lasts.max()) + 1, :]
+    running = part.cumsum(axis=-2)
+    sums: Floats = running.take(lasts - low, axis=-2) - (running - part).take(firsts - low, axis=-2)
+    return np.maximum(sums, 0)

@@ -1,0 +1,94 @@
+"""When a model usually predicts: whether it has stopped, and whether it works in batches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
+from driftkeel.summaries.arrays import Floats, Ints
+
+# Below this share of the usual volume, what is left is health checks.
+_SILENT_SHARE = 0.1
+# A silence must have missed this many predictions.
+_MISSED = 50
+_LONG_WEEKEND = 84
+# A batch may be late by this share of the time between batches.
+_LATENESS = 0.15
+_RECENT_BATCHES = 13
+_LONGEST_BATCH = 2 * DAY_HOURS
+# More frequent batches have a weekly rhythm, and several of them fill the window.
+_SHORTEST_CYCLE = 5 * DAY_HOURS
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """The stretches of predictions that more than a day of near silence parts: each one's first and last hour."""
+
+    firsts: Ints
+    lasts: Ints
+
+    @classmethod
+    def of(cls, volume: Floats) -> "Runs":
+        # The volume of the hour that the average prediction is made in.
+        typical = volume @ volume / max(volume.sum(), 1)
+        busy = np.flatnonzero(volume > _SILENT_SHARE / 2 * typical)
+        breaks = np.flatnonzero(np.diff(busy) > DAY_HOURS + 6)
+        return cls(np.append(busy[:1], busy[breaks + 1]), np.append(busy[breaks], busy[-1:]))
+
+    @property
+    def are_short(self) -> bool:
+        return bool(((self.lasts - self.firsts)[-_RECENT_BATCHES:] < _LONGEST_BATCH).all())
+
+    def overdue_after(self, hour: int) -> tuple[int, int] | None:
+        """Where these are batches: the first hour of the latest one by then, and the hour when the next is overdue."""
+        firsts = self.firsts[self.firsts <= hour]
+        gaps = np.diff(self.firsts[-_RECENT_BATCHES:])
+        if not (firsts.size and gaps.size and self.are_short) or (cycle := np.median(gaps)) < _SHORTEST_CYCLE:
+            return None
+        # The longest gaps may be batches that were missed.
+        return int(firsts[-1]), int(firsts[-1] + gaps[gaps <= 1.5 * cycle].max() + _LATENESS * cycle)
+
+
+def silent_since(volume: Floats, delivered: int) -> int | None:
+    """The first hour of a silence that the model's past does not have, judged up to the hour `delivered`."""
+    if not volume.any() or volume[-2:].max() > _SILENT_SHARE * volume.max():
+        return None
+    first = int((volume > 0).argmax())
+    average = volume[first:].mean()
+    recent = max(volume.size - 2 * WEEK_HOURS, first)
+    floor = np.full(volume.size, average)
+    floor[recent:] = np.maximum(np.nan_to_num(_usual(volume, np.arange(recent, volume.size), first)), average)
+    busy = np.flatnonzero(volume > _SILENT_SHARE * floor)
+    if not busy.size or (start := int(busy[-1]) + 1) >= delivered - 1:
+        return None
+    in_batches = busy.size < (start - first) / 4
+    # The last hour is spared, for a day that begins a little late.
+    stop = min(delivered - max(1, round(_LATENESS * (delivered - start)) * in_batches), start + WEEK_HOURS)
+    # An hour's slip is a change of the clocks that the model's time zone does not know of.
+    earlier = sorted(
+        min(volume[start - back + slip : stop - back + slip].sum() for slip in (-1, 0, 1))
+        for back in range(WEEK_HOURS, min(start - first, 4 * WEEK_HOURS + 1), WEEK_HOURS)
+    )
+    if earlier:
+        missed = earlier[len(earlier) > 2]
+    else:
+        # In its first week, a model that has paused before may be pausing for the weekend.
+        has_paused = np.diff(busy).max(initial=0) > 2
+        known = start - first >= DAY_HOURS and not (has_paused and delivered - start < _LONG_WEEKEND)
+        missed = known * (stop - start) * volume[first:start].mean()
+    return start if missed >= _MISSED and volume[start:stop].sum() < _SILENT_SHARE * missed else None
+
+
+def is_usually_quiet(volume: Floats, hours: range) -> bool:
+    """Whether these hours had next to no predictions in earlier weeks, although others have many."""
+    first = int((volume > 0).argmax())
+    usual = _usual(volume, np.array(hours), first).sum()
+    return bool(usual < _MISSED and usual < _SILENT_SHARE * volume[first:].mean() * len(hours))
+
+
+def _usual(volume: Floats, hours: Ints, first: int) -> Floats:
+    """The median of up to four earlier weeks, or the lower of the middle two. NaN in the first week."""
+    earlier = hours - WEEK_HOURS * np.arange(1, 5)[:, None]
+    weeks = np.sort(np.where(earlier >= first, volume[np.maximum(earlier, 0)], np.nan), axis=0)
+    usual: Floats = weeks[np.maximum((earlier >= first).sum(axis=0) - 1, 0) // 2, np.arange(hours.size)]
+    return usual
