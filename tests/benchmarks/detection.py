@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 from river import drift
 
-from driftkeel.retrain import lifecycle
 from driftkeel.simulation.default_policy import DefaultPolicy
 from driftkeel.simulation.policies import FixedThreshold, Policy
 from driftkeel.simulation.simulate import replay
@@ -46,14 +45,6 @@ class PageHinkley(Adwin):
 
 class Unrefined(DefaultPolicy):
     refines = False
-
-
-class Resumed(DefaultPolicy):
-    """With an operator who ends every `loop` hold at once."""
-
-    def observe(self, seen, scores, first):
-        self._retrains = lifecycle.resume(self._retrains)
-        super().observe(seen, scores, first)
 
 
 PEERS = {"fixed threshold": FixedThreshold, "ADWIN": Adwin, "Page-Hinkley": PageHinkley}
@@ -108,15 +99,15 @@ def report_generated(families, seeds):
 
 
 def report_real(streams, folder):
-    print_header("Log loss (alarms)", "static", *POLICIES, "resumed", "default over the best peer")
+    print_header("Log loss (alarms)", "static", *POLICIES, "default over the best peer", "operator needed")
     for stream in streams:
         if (rows := stream.read(folder)) is not None:
             sizes = stream.reference_rows, stream.batch_rows
-            kinds = Policy, *POLICIES.values(), Resumed
-            results = [replay(kind, LogisticRegression, rows, *sizes) for kind in kinds]
-            excess = results[-2].log_loss() / min(result.log_loss() for result in results[1:-2]) - 1
+            results = [replay(kind, LogisticRegression, rows, *sizes) for kind in (Policy, *POLICIES.values())]
+            _, *peers, default = results
+            excess = default.log_loss() / min(peer.log_loss() for peer in peers) - 1
             cells = [f"{result.log_loss():.4f} ({len(result.alarms)})" for result in results]
-            print_row(stream.name, *cells, f"{excess:+.1%}")
+            print_row(stream.name, *cells, f"{excess:+.1%}", str(len(default.resumes)))
 
 
 def main():

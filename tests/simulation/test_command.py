@@ -6,6 +6,7 @@ import pytest
 
 from driftkeel import simulate
 from driftkeel.simulation.scenarios import concept_drift
+from driftkeel.stats.odds import sigmoid
 from tests.support.command import driftkeel
 
 STREAM = concept_drift(1)
@@ -44,6 +45,18 @@ def test_a_scenario_is_tabled_and_drawn(tmp_path):
     assert after[3].startswith("default")
     assert after[3].endswith("row 1,600")
     assert (tmp_path / "plot.html").read_text().count("<svg") == 2
+    assert "operator" not in result.stdout
+
+
+def test_the_need_for_an_operator_is_reported(tmp_path):
+    random = np.random.default_rng(0)
+    x = random.normal(size=3000)
+    label = random.random(3000) < sigmoid(3 * x * np.repeat([1, -1, 1, -1], [1000, 200, 200, 1600]))
+    pd.DataFrame({"x": x, "label": label}).to_csv(tmp_path / "rows.csv", index=False)
+    words = "simulate", tmp_path / "rows.csv", "--reference-rows", 400, "--batch-rows", 200
+    policies = json.loads(driftkeel(*words, "--format", "json").stdout)["policies"]
+    assert [figures["resumes"] for figures in policies.values()] == [[1600], [], [], []]
+    assert driftkeel(*words).stdout.splitlines()[-1].startswith("The default policy needed an operator 1 time to")
 
 
 @pytest.mark.parametrize(

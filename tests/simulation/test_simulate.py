@@ -53,10 +53,7 @@ def test_a_new_model_does_not_drift_from_its_own_baseline(shaped, estimator):
     assert result.promotions
 
 
-@pytest.mark.parametrize(
-    "batch_rows",
-    [500, pytest.param(200, marks=pytest.mark.xfail(reason="the gate waits for PSI to be known", strict=True))],
-)
+@pytest.mark.parametrize("batch_rows", [500, 200])
 def test_a_thin_model_is_refined_as_its_data_doubles_without_another_alarm(batch_rows):
     stream = concept_drift(1, rows=12_000)
     result = simulate(stream.X, stream.y, reference_rows=400, batch_rows=batch_rows)
@@ -66,12 +63,23 @@ def test_a_thin_model_is_refined_as_its_data_doubles_without_another_alarm(batch
     assert (changed_rows[1:] >= 1.7 * changed_rows[:-1]).all()
 
 
-def test_two_retrains_without_a_stable_spell_hold_the_third():
+def test_a_third_retrain_without_a_stable_spell_needs_an_operator_who_comes_at_once():
     random = np.random.default_rng(0)
     X = random.normal(size=(3000, 1))
     y = random.random(3000) < sigmoid(3 * X[:, 0] * np.repeat([1, -1, 1, -1], [1000, 200, 200, 1600]))
     result = simulate(X, y, **SIZES)
-    assert (result.alarms, result.promotions) == ([1200, 1400, 1600], [1200, 1400])
+    assert result.alarms == result.promotions[:3] == [1200, 1400, 1600]
+    assert result.resumes == [1600]
+
+
+@pytest.mark.parametrize(("rows_between_changes", "resumes"), [(200, [1600, 2000]), (800, [])])
+def test_an_operator_is_needed_for_each_loop_and_not_after_a_stable_spell(rows_between_changes, resumes):
+    random = np.random.default_rng(0)
+    signs = np.repeat([1, -1, 1, -1, 1, -1], [1000, *[rows_between_changes] * 5])
+    X = random.normal(size=(signs.size, 1))
+    result = simulate(X, random.random(signs.size) < sigmoid(3 * X[:, 0] * signs), **SIZES)
+    assert len(result.alarms) == 5
+    assert result.resumes == resumes
 
 
 def test_lists_booleans_and_data_frames_give_the_same_scores():

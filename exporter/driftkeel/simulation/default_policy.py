@@ -10,7 +10,7 @@ from driftkeel.signals.detector import Evidence
 from driftkeel.signals.outcome.detector import OutcomeDetector
 from driftkeel.signals.psi.detector import PsiDetector
 from driftkeel.simulation.policies import Policy
-from driftkeel.store.request import Request, Retrains, Stage
+from driftkeel.store.request import Hold, Request, Retrains, Stage
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import count_numbers
 from driftkeel.summaries.outcomes import Graded
@@ -35,7 +35,10 @@ _FEWEST_BUCKET_ROWS = 25
 
 
 class DefaultPolicy(Policy):
-    """Alarms once per incident, and trains on each request that the exporter would send."""
+    """Alarms once per incident, and trains on each request that the exporter would send.
+
+    It also plays the operator whom a `loop` hold pages, and who resumes retraining at once.
+    """
 
     refines = True
     _drifting: bool
@@ -50,13 +53,21 @@ class DefaultPolicy(Policy):
         if verdict.drifting and not self._drifting:
             self.alarms.append(len(seen))
         self._drifting = bool(verdict.drifting)
-        in_force = frozenset({verdict.baseline_id})
-        situation = Situation(now=verdict.at, policy=_RETRAIN, in_force=in_force, verdicts=(verdict,))
-        self._retrains = lifecycle.advance(self._retrains, situation)
-        request = self._retrains.latest(verdict.baseline_id)
+        request = self._advance(verdict)
+        if request and request.hold is Hold.LOOP:
+            self.resumes.append(len(seen))
+            self._retrains = lifecycle.resume(self._retrains)
+            request = self._advance(verdict)
         if request and request.state is Stage.SENDING:
             delivered = lifecycle.answered(request, lifecycle.Answer(True, ""), verdict.at)
             self._retrains = self._retrains.with_request(self._train(delivered, seen, scores))
+
+    def _advance(self, verdict: Verdict) -> Request | None:
+        """Show the gate a verdict, and return the latest request for its baseline."""
+        in_force = frozenset({verdict.baseline_id})
+        situation = Situation(now=verdict.at, policy=_RETRAIN, in_force=in_force, verdicts=(verdict,))
+        self._retrains = lifecycle.advance(self._retrains, situation)
+        return self._retrains.latest(verdict.baseline_id)
 
     def _train(self, request: Request, seen: Labeled, scores: Floats) -> Request:
         """As the trainer does, it reports a rejection, and answers a promotion with a new baseline alone."""

@@ -20,9 +20,10 @@ class Policy:
     factory: Factory
     reference: Labeled
     batch_rows: int
-    # How many rows had been seen at each alarm, and at each change of model.
+    # How many rows had been seen at each alarm, at each change of model, and whenever an operator had to resume.
     alarms: list[int] = field(default_factory=list)
     promotions: list[int] = field(default_factory=list)
+    resumes: list[int] = field(default_factory=list)
     estimator: Estimator = field(init=False)
 
     def __post_init__(self) -> None:

@@ -24,6 +24,7 @@ def figures(result: Simulation) -> dict[str, object]:
         "base_rate": result.base_rate(),
         "alarms": result.alarms,
         "promotions": result.promotions,
+        "resumes": result.resumes,
     }
 
 

@@ -1,7 +1,7 @@
 """Runs a retraining policy over a labeled table, batch by batch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,8 @@ class Simulation:
     promotions: list[int]
     reference_rows: int
     batch_rows: int
+    # Where the `loop` hold would have paged an operator, who is taken to resume retraining at once.
+    resumes: list[int] = field(default_factory=list)
 
     def log_loss(self, start: int = 0, end: int | None = None) -> float:
         scores, labels = self._between(start, end)
@@ -103,7 +105,9 @@ def replay(
         policy.observe(rows[:end], scores[:end], first)
         progress(end - first)
     after = slice(reference_rows, None)
-    return Simulation(scores[after], rows.y[after], policy.alarms, policy.promotions, reference_rows, batch_rows)
+    return Simulation(
+        scores[after], rows.y[after], policy.alarms, policy.promotions, reference_rows, batch_rows, policy.resumes
+    )
 
 
 def _inputs(X: Any, reference_rows: int, encode: bool) -> Any:

@@ -24,6 +24,7 @@ from driftkeel.simulation.from_table import SimulationInput, input_from_table
 from driftkeel.simulation.report import figures, page
 from driftkeel.simulation.simulate import POLICIES, Simulation, replay
 from driftkeel.training.estimator import Labeled, load_factory
+from driftkeel.wording import counted
 
 _HEADERS = ("policy", "log loss", "precision at k", "base rate", "alarms", "retrains", "first alarm")
 
@@ -113,6 +114,12 @@ def _print_tables(given: SimulationInput, results: dict[str, Simulation]) -> Non
     for start, title in titles.items():
         output.print(title)
         output.print(table(_HEADERS, [(name, *_cells(run, start)) for name, run in results.items()], _HEADERS[1:]))
+    for name, result in results.items():
+        if result.resumes:
+            output.print(
+                f"\nThe {name} policy needed an operator {counted(len(result.resumes), 'time')} to resume retraining, "
+                "after two retrains in a row did not end the drift; these figures assume that one did so at once."
+            )
 
 
 def _cells(result: Simulation, start: int) -> list[str]:
