@@ -57,30 +57,6 @@ def test_a_rollback_gets_the_old_baseline_back_but_not_the_other_models_predicti
         served.await_state("stable")
 
 
-def test_traffic_that_goes_back_to_the_previous_version_brings_its_baseline_back(site):
-    path = site.folder / "versions.csv"
-    path.write_text("time,class,version\n")
-
-    def predict(version, seconds_ago):
-        with path.open("a") as file:
-            file.writelines(f"{time.time() - seconds_ago:.0f},{name},{version}\n" for name in "aaaaaabbbc" * 50)
-
-    predict("v1", 900)
-    site.configure({"m": site.model(path.name)})
-    with site.serve() as served:
-        served.put(baseline_of(SHIFTED, "v2"))
-        # The old version before the deployment, the new one, and rows of the old one that arrive late.
-        for count, (version, seconds_ago) in ((1000, ("v1", 800)), (1000, ("v2", 600)), (1500, ("v1", 700))):
-            predict(version, seconds_ago)
-            served.await_value("driftkeel_unmatched_predictions", count, version="v1")
-            served.await_cycles()
-        assert served.value("driftkeel_baseline_changes_total") == 1
-
-        predict("v1", 10)
-        served.await_state("stable", version="v1")
-        assert served.call("GET", "/api/v1/models/m/baselines").json()["in_force"][0]["origin"] == "traffic"
-
-
 def test_a_baseline_file_caught_half_written_changes_nothing(site):
     path = site.folder / "baseline.json"
     whole = path.read_text()

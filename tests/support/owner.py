@@ -10,8 +10,8 @@ from tests.support.command import Exposition
 
 
 class SetClock(Clock):
-    def __init__(self):
-        self.wall, self._elapsed, self._computed = time.time(), 0.0, 0.0
+    def __init__(self, wall=None):
+        self.wall, self._elapsed, self._computed = wall or time.time(), 0.0, 0.0
 
     def advance(self, seconds, busy=True):
         self.wall += seconds
@@ -38,8 +38,8 @@ class HeldInbox(Inbox):
 
 
 class Owner:
-    def __init__(self, config):
-        self.config, self.clock, self.inbox = config, SetClock(), HeldInbox()
+    def __init__(self, config, now=None):
+        self.config, self.clock, self.inbox = config, SetClock(now), HeldInbox()
         self.exporter = Exporter(load_config(config), Shard(), self.inbox, self.clock)
 
     def work(self):

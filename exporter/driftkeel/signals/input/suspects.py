@@ -26,6 +26,7 @@ _SPIKE_OVER_NEIGHBOURS = 10
 _EVIDENCE = 21.0
 _SOUND_ROWS = 100
 _MOST_STRETCHES = 5
+_FEWEST_NEIGHBOURS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,12 +140,13 @@ def _stretches(
 ) -> Iterator[Suspect]:
     """The stretches in which odd rows pass the `dividing` share, if they reach `least` and chance cannot explain it."""
     weights, flagged = odd - dividing * rows, np.zeros(rows.size, bool)
+    needed = _EVIDENCE * _burstiness(odd[weights < 0], rows[weights < 0])
     for _ in range(_MOST_STRETCHES):
         run = heaviest_run(weights)
         total, share = rows[run].sum(), odd[run].sum() / max(rows[run].sum(), 1)
         # Where the whole window has moved, a stretch must stand out from the rest of it too.
         elsewhere = (odd[~flagged].sum() - odd[run].sum()) / max(rows[~flagged].sum() - total, _SOUND_ROWS)
-        if share < least or total < 30 or total * divergence(share, max(usual, elsewhere, 1e-3)) < _EVIDENCE:
+        if share < least or total < 30 or total * divergence(share, max(usual, elsewhere, 1e-3)) < needed:
             break
         flagged[run], weights[run] = True, -rows.sum()
     if flagged.any():
@@ -152,6 +154,15 @@ def _stretches(
         yield Suspect(
             cause, describe(odd[flagged].sum() / rows[flagged].sum()), flagged, bool(sound_since < _SOUND_ROWS)
         )
+
+
+def _burstiness(odd: Floats, rows: Floats) -> float:
+    """How many rows count as one, as when a user repeats a request. Comparing neighbours leaves out the daily wave."""
+    if rows.size < _FEWEST_NEIGHBOURS or not odd.any():
+        return 1.0
+    share = odd.sum() / rows.sum()
+    by_chance = share * (1 - share) * (1 / rows[1:] + 1 / rows[:-1])
+    return max(float(np.mean(np.diff(odd / rows) ** 2 / by_chance)), 1.0)
 
 
 def _is_missing(counts: Counts) -> Bools:

@@ -1,0 +1,91 @@
+"""Windows that hold only some hours of the week, and versions that come and go."""
+
+import numpy as np
+import pytest
+
+import driftkeel
+from driftkeel.times import iso_time
+from tests.support.traffic import DAY, HOUR, VERSIONS, Traffic, at, configure, events, kinds, verdict
+
+USUAL = Traffic.of(46)
+GO_LIVES = {"Monday noon": at(28, 11), "Wednesday night": at(30, 22), "Saturday morning": at(33, 6)}
+
+
+def going_live(folder, log, moment, has_past):
+    baseline = {"file": "baseline.parquet", "effective_from": iso_time(moment)}
+    return configure(folder, log.where(has_past | log.between(moment)), baseline=baseline)
+
+
+@pytest.mark.parametrize("has_past", [True, False], ids=["with a past", "with none"])
+@pytest.mark.parametrize("moment", GO_LIVES.values(), ids=GO_LIVES)
+def test_a_healthy_go_live_raises_nothing(tmp_path, moment, has_past):
+    config = going_live(tmp_path, USUAL, moment, has_past)
+    assert kinds(config, moment, moment + 3 * DAY, 2 * HOUR) == []
+    assert verdict(config, moment + (4 * HOUR if has_past else 7 * DAY)).state == "stable"
+
+
+def test_with_no_past_a_night_is_not_called_healthy_either(tmp_path):
+    psi = verdict(going_live(tmp_path, USUAL, at(30, 22), False), at(31, 4)).psi
+    assert (psi.state, psi.reason, psi.score, psi.estimate > 0.2) == ("insufficient", "warming_up", None, True)
+
+
+@pytest.mark.parametrize(("has_past", "within"), [(True, 2), (False, 12)])
+def test_a_broken_go_live_pages(tmp_path, has_past, within):
+    live = at(28, 11)
+    found = events(going_live(tmp_path, USUAL.spoiled(USUAL.between(live)), live, has_past), live, live + 20 * HOUR)
+    assert (found[0][0][:4], found[0][1] <= within) == ("page", True)
+
+
+def versions_at(config, moment):
+    return {one.version: one.state for one in driftkeel.check(config, moment)}
+
+
+def test_a_version_that_is_replaced_retires_without_a_sound(tmp_path):
+    begins = at(33, 9)
+    log = USUAL.served_by_v2(USUAL.between(begins + DAY) | (USUAL.between(begins) & USUAL.some(0.1)))
+    config = configure(tmp_path, log, baseline=VERSIONS)
+    assert kinds(config, begins - DAY, begins + 9 * DAY, 3 * HOUR) == []
+    assert [list(versions_at(config, begins + hours * HOUR)) for hours in (-1, 12, 30)] == [
+        ["v1"],
+        ["v1", "v2"],
+        ["v2"],
+    ]
+
+
+def test_an_old_version_that_gets_half_of_the_traffic_again_is_judged_beside_the_new_one(tmp_path):
+    log = USUAL.served_by_v2(USUAL.between(at(20)) & (~USUAL.between(at(33, 9)) | USUAL.some(0.5)))
+    config = configure(tmp_path, log, baseline=VERSIONS)
+    assert versions_at(config, at(33, 12)) == {"v1": "stable", "v2": "stable"}
+    assert kinds(config, at(33), at(36), 2 * HOUR) == []
+
+
+def test_a_broken_canary_pages_with_the_advice_to_roll_back_and_is_not_retrained(tmp_path):
+    canary = USUAL.between(at(29, 10), at(33, 10)) & USUAL.some(0.1)
+    config = configure(tmp_path, USUAL.spoiled(canary).served_by_v2(canary), baseline=VERSIONS)
+    found = [kind.partition(":")[0] for kind in kinds(config, at(29, 10), at(35), 2 * HOUR)]
+    assert (found[0], "retrain" in found, "warning" in found, found[-1]) == ("page", False, False, "resolved")
+    (broken,) = driftkeel.check(config, at(31)).drifting
+    assert (broken.version, "v1 is sound on the same traffic, so roll back" in broken.explanation) == ("v2", True)
+
+
+def test_a_change_in_the_world_moves_both_versions_and_both_are_retrained(tmp_path):
+    log = USUAL.spoiled(USUAL.between(at(29, 10))).served_by_v2(USUAL.some(0.3))
+    assert kinds(configure(tmp_path, log, baseline=VERSIONS), at(29), at(34), 6 * HOUR).count("retrain:psi") == 2
+
+
+def test_when_all_traffic_stops_the_version_that_served_last_says_so(tmp_path):
+    log = USUAL.served_by_v2(USUAL.between(at(28))).where(USUAL.times < at(30, 10))
+    for days in (0.2, 9):
+        stopped = verdict(configure(tmp_path, log, baseline=VERSIONS), at(30 + days, 10))
+        assert (stopped.version, stopped.psi.reason) == ("v2", "predictions_stopped")
+
+
+def test_traffic_that_goes_to_a_version_without_a_baseline_is_never_green(tmp_path):
+    config = configure(tmp_path, USUAL.served_by_v2(USUAL.between(at(30))), baseline=VERSIONS[0])
+    left = verdict(config, at(30, 12))
+    assert (left.state, list(left.unmatched_versions)) == ("insufficient", ["v2"])
+
+
+def test_a_version_that_serves_only_at_night_is_not_retired_each_morning(tmp_path):
+    log = USUAL.served_by_v2(np.abs((USUAL.times - at(0)) % DAY - 3 * HOUR) < 3 * HOUR)
+    assert list(versions_at(configure(tmp_path, log, baseline=VERSIONS), at(30, 20))) == ["v1", "v2"]

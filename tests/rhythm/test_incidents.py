@@ -1,0 +1,81 @@
+"""A shift from its page to its end."""
+
+import numpy as np
+import pytest
+
+from driftkeel.times import iso_time
+from tests.support.traffic import DAY, HOUR, SPAM, Traffic, at, configure, events, hour_of, kinds, verdict
+
+USUAL = Traffic.of(49)
+DEPLOY = at(29, 10)
+
+
+def incidents(folder, *spans, **model):
+    return configure(folder, USUAL.spoiled(np.any([USUAL.between(*span) for span in spans], axis=0)), **model)
+
+
+@pytest.mark.parametrize("hours", [1, 7, 15, 30])
+def test_a_rollback_ends_the_one_page_within_five_hours(tmp_path, hours):
+    page, resolved = events(incidents(tmp_path, (DEPLOY, DEPLOY + hours * HOUR)), DEPLOY, DEPLOY + 3 * DAY)
+    assert (page, resolved[0]) == (("page:shift", 1), "resolved:shift")
+    assert hours < resolved[1] <= hours + 5
+
+
+def test_a_long_incident_leaves_the_window_once_it_is_over(tmp_path):
+    config = incidents(tmp_path, (DEPLOY, DEPLOY + 4 * DAY))
+    assert verdict(config, DEPLOY + 4 * DAY).drifting == ("psi", "shift")
+    after = verdict(config, DEPLOY + 4.5 * DAY)
+    assert (after.state, after.psi.estimate > 0.4, after.psi.score < 0.05) == ("stable", True, True)
+    assert "left out" in after.notes[0]
+    assert kinds(config, DEPLOY + 4.5 * DAY, DEPLOY + 13 * DAY, 4 * HOUR) == []
+
+
+def test_one_incident_does_not_excuse_the_same_one_a_week_later(tmp_path):
+    config = incidents(tmp_path, *((DEPLOY + days * DAY, DEPLOY + days * DAY + 6 * HOUR) for days in (-14, -7, 0)))
+    assert verdict(config, DEPLOY + HOUR).drifting == ("shift",)
+
+
+def test_a_lasting_change_fires_throughout_and_is_retrained_once_from_its_onset(tmp_path):
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(DEPLOY), 0.25))
+    assert kinds(config, DEPLOY, DEPLOY + 12 * DAY, 3 * HOUR) == ["page:shift", "page:psi", "retrain:psi"]
+    assert verdict(config, DEPLOY + 6 * DAY).train_window.start == pytest.approx(DEPLOY, abs=HOUR)
+
+
+def test_a_change_that_shows_only_by_day_is_trained_on_whole(tmp_path):
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(DEPLOY) & (abs(hour_of(USUAL.times) - 13) < 5)))
+    assert "resolved:shift" not in kinds(config, DEPLOY + 1.1 * DAY, DEPLOY + 6 * DAY, 2 * HOUR)
+    assert verdict(config, DEPLOY + 6 * DAY).train_window.start == pytest.approx(DEPLOY, abs=HOUR)
+
+
+def test_a_change_that_fills_the_window_at_once_is_not_retrained_in_its_first_day(tmp_path):
+    found = events(incidents(tmp_path, (DEPLOY, np.inf), window="6h"), DEPLOY, DEPLOY + 30 * HOUR)
+    assert [hours for kind, hours in found if kind == "retrain:psi"] == [24]
+
+
+def test_no_training_window_holds_an_incident(tmp_path):
+    slow = np.random.default_rng(0).random(USUAL.times.size) < (USUAL.times - at(0)) / (110 * DAY)
+    log = USUAL.spoiled(slow, 1, answer=0).spoiled(USUAL.between(at(45, 8), at(45, 20)))
+    window = verdict(configure(tmp_path, log), at(49)).train_window
+    assert window.end <= at(45, 8) or window.start >= at(45, 20)
+
+
+def test_a_new_baseline_ends_the_incident(tmp_path):
+    log, live = USUAL.spoiled(USUAL.between(DEPLOY)), DEPLOY + 5 * DAY
+    baseline = {"file": "baseline.parquet", "effective_from": iso_time(live)}
+    config = configure(tmp_path, log, log.where(log.between(DEPLOY, live)), baseline=baseline)
+    assert kinds(config, live, live + 10 * DAY, 3 * HOUR) == []
+
+
+def test_a_second_fault_on_top_of_the_first_keeps_it_firing(tmp_path):
+    log = USUAL.spoiled(USUAL.between(DEPLOY, DEPLOY + 5 * HOUR)).spoiled(USUAL.between(DEPLOY + 5 * HOUR), answer=0)
+    assert kinds(configure(tmp_path, log), DEPLOY, DEPLOY + DAY) == ["page:shift"]
+
+
+def test_a_stop_is_not_the_end_of_an_incident(tmp_path):
+    log = USUAL.spoiled(USUAL.between(DEPLOY), answer=SPAM).where(USUAL.times < DEPLOY + 3 * HOUR)
+    assert kinds(configure(tmp_path, log), DEPLOY, DEPLOY + DAY) == ["page:shift", "warning:psi"]
+
+
+def test_a_backtest_in_daily_steps_finds_an_incident_between_two(tmp_path):
+    config = incidents(tmp_path, (DEPLOY, DEPLOY + 3 * HOUR))
+    assert events(config, at(29), at(31), DAY) == [("page:shift", 11), ("resolved:shift", 16)]

@@ -1,0 +1,94 @@
+"""What is a sudden shift, and what only looks like one."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.support.traffic import DAY, HOUR, SPAM, Traffic, at, configure, events, hour_of, kinds, verdict
+
+USUAL = Traffic.of(42)
+DEPLOY = at(30, 10.5)
+
+
+@pytest.mark.parametrize("output", ["class", "score", "regression"])
+def test_a_bad_deploy_pages_within_the_hour_and_asks_for_no_retrain(tmp_path, output):
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(DEPLOY)), output=output)
+    before, after = verdict(config, DEPLOY), verdict(config, DEPLOY + HOUR)
+    assert (before.state, before.shift.state) == ("stable", "stable")
+    assert (after.drifting, after.train_window) == (("shift",), None)
+    assert abs(after.shift.onset - DEPLOY) <= HOUR / 2
+
+
+def test_both_pages_give_the_shares_since_the_onset(tmp_path):
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(30, 10))))
+    later = verdict(config, at(33, 10))
+    assert later.drifting == ("psi", "shift")
+    for bins in (later.shift.bins, later.psi.bins_since_onset):
+        spam = next(one for one in bins if one.name == "spam")
+        assert (spam.baseline, spam.current) == pytest.approx((0.1, 0.595), abs=0.015)
+
+
+def test_a_class_that_the_baseline_lacks_is_a_shift(tmp_path):
+    without = USUAL.where(USUAL.answers != SPAM)
+    config = configure(tmp_path, without.spoiled(without.between(DEPLOY), 0.2), without.where(without.times < at(7)))
+    assert verdict(config, DEPLOY + 1.5 * HOUR).drifting == ("shift",)
+
+
+def test_a_model_with_25_predictions_an_hour_pages_within_four_hours(tmp_path):
+    thin = Traffic.of(32, per_hour=25)
+    ((kind, hours),) = events(configure(tmp_path, thin.spoiled(thin.between(at(30, 10)))), at(29, 10), at(31))
+    assert (kind, 24 < hours <= 28) == ("page:shift", True)
+
+
+def test_without_a_week_of_past_there_is_no_shift_signal(tmp_path):
+    config = configure(tmp_path, USUAL)
+    assert (verdict(config, at(6, 20)).shift, verdict(config, at(8, 12)).shift.state) == (None, "stable")
+
+
+def test_two_weeks_of_retention_are_enough(tmp_path):
+    kept = USUAL.where(USUAL.between(DEPLOY - 14 * DAY))
+    assert verdict(configure(tmp_path, kept.spoiled(kept.between(DEPLOY))), DEPLOY + HOUR).drifting == ("shift",)
+
+
+def weekly_job():
+    job = Traffic.batches(range(6, 42, 7), hour=2, rows=600)
+    return USUAL + job.spoiled(job.between(0), 0.9)
+
+
+def repeating_users():
+    users, random = USUAL.where(USUAL.some(0.2)), np.random.default_rng(3)
+    requests = random.geometric(0.2, users.times.size) + 60 * users.some(0.01)
+    return users.where(np.repeat(np.arange(requests.size), requests))
+
+
+HEALTHY = {
+    "nights and weekends": lambda: USUAL,
+    "a holiday": lambda: Traffic.of(42, holiday=31),
+    "a weekly job with its own mix": weekly_job,
+    "users who repeat themselves": repeating_users,
+    "ten times the traffic": lambda: USUAL + Traffic.of(32, per_hour=2700, first_day=31, seed=1),
+    "a third of the traffic": lambda: USUAL.where(~USUAL.between(at(31)) | USUAL.some(0.33)),
+    "a change of the clocks": lambda: replace(USUAL, times=USUAL.times - HOUR * USUAL.between(at(34, 1))),
+    "a very busy model": lambda: Traffic.of(36, per_hour=4000, first_day=20),
+}
+
+
+@pytest.mark.parametrize("history", HEALTHY)
+def test_healthy_traffic_raises_nothing(tmp_path, history):
+    assert kinds(configure(tmp_path, HEALTHY[history]()), at(30), at(36), 3 * HOUR) == []
+
+
+def test_the_rhythm_follows_the_clocks_of_the_models_time_zone(tmp_path):
+    """New York's went forward on day 34, at 07:00 UTC."""
+    sharp = USUAL.spoiled((hour_of(USUAL.times) // 1 == 15) | (hour_of(USUAL.times) // 1 == 17), 0.8)
+    log = replace(sharp, times=sharp.times - HOUR * sharp.between(at(34, 7)))
+    config = configure(tmp_path, log, sharp.where(sharp.times < at(7)), timezone="America/New_York")
+    assert kinds(config, at(34), at(37)) == []
+    assert verdict(config, at(35, 15)).shift.recent_psi < 0.05
+
+
+def test_a_slow_change_is_left_to_psi(tmp_path):
+    log = Traffic.of(70, per_hour=150)
+    log = log.spoiled(np.random.default_rng(0).random(log.times.size) < (log.times - at(14)) / (170 * DAY), 1)
+    assert kinds(configure(tmp_path, log), at(28), at(70), DAY) == ["page:psi", "retrain:psi"]

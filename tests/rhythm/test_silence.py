@@ -1,0 +1,81 @@
+"""Models that stop, that rest, and that work in batches."""
+
+import numpy as np
+import pytest
+
+import driftkeel
+from tests.support.traffic import DAY, HELD_OUT, HOUR, Traffic, at, configure, events, in_office, kinds, verdict
+
+USUAL = Traffic.of(42)
+STOP = at(30, 10.4)
+MONTHS = np.cumsum([0, 31, 28, 31, 30, 31])
+
+
+@pytest.mark.parametrize("left", [0, 0.01], ids=["nothing", "health checks"])
+def test_a_busy_model_that_stops_warns_within_three_hours_and_is_never_green(tmp_path, left):
+    config = configure(tmp_path, USUAL.where((USUAL.times < STOP) | USUAL.some(left)))
+    ((kind, hours),) = events(config, STOP, STOP + 2 * DAY)
+    assert (kind, hours <= 3) == ("warning:psi", True)
+    for days in (0.5, 4, 10):
+        report = driftkeel.check(config, STOP + days * DAY)
+        assert (report.exit_code, report.verdicts[0].psi.reason) == (3, "predictions_stopped")
+
+
+@pytest.mark.parametrize("days", [20, 30, 60, 500])
+def test_a_model_that_stopped_long_ago_still_warns(tmp_path, days):
+    assert kinds(configure(tmp_path, USUAL), at(42 + days), at(42 + days, 3)) == ["warning:psi"]
+
+
+def test_predictions_that_come_back_end_the_warning_and_page_nobody(tmp_path):
+    config = configure(tmp_path, USUAL.where(~USUAL.between(STOP, STOP + 3 * DAY)))
+    assert kinds(config, STOP, STOP + 11 * DAY, 3 * HOUR) == ["warning:psi"]
+    assert verdict(config, STOP + 3 * DAY + HOUR).state == "stable"
+
+
+def office(folder, log=USUAL, **model):
+    return configure(folder, log.where(in_office(log.times)), HELD_OUT.where(in_office(HELD_OUT.times)), **model)
+
+
+def test_office_hours_raise_nothing_from_the_first_day_on(tmp_path):
+    assert kinds(office(tmp_path), at(0, 12), at(16), 2 * HOUR) == []
+
+
+def test_an_empty_window_at_hours_that_are_always_quiet_raises_nothing(tmp_path):
+    config = office(tmp_path, window="1d")
+    assert verdict(config, at(34, 12)).psi.reason == "usually_quiet"
+    assert kinds(config, at(31), at(37), 2 * HOUR) == []
+
+
+def test_an_office_model_that_does_not_start_on_monday_warns_that_morning(tmp_path):
+    ((kind, hours),) = events(office(tmp_path, USUAL.where(USUAL.times < at(35))), at(33), at(35, 18))
+    assert (kind, 48 + 9 < hours <= 48 + 12) == ("warning:psi", True)
+
+
+def test_a_log_that_is_loaded_late_is_no_stop_within_its_delay(tmp_path):
+    config = configure(tmp_path, USUAL, predictions={"file": "log.parquet", "delay": "26h"})
+    assert [verdict(config, at(42, hours)).psi.reason for hours in (25, 36)] == [None, "predictions_stopped"]
+
+
+def test_a_monthly_model_is_always_judged_on_its_latest_batch(tmp_path):
+    log = Traffic.batches(MONTHS)
+    config = configure(tmp_path, log.spoiled(log.between(at(MONTHS[-1]))))
+    assert kinds(config, at(MONTHS[1] + 1), at(MONTHS[-1]), DAY) == []
+    late_in_the_month = [verdict(config, at(day + 27)).psi for day in MONTHS[-2:]]
+    assert [(psi.state, psi.samples) for psi in late_in_the_month] == [("stable", 2000), ("drift", 2000)]
+
+
+@pytest.mark.parametrize(("days", "within"), [(MONTHS, 7 * 24), (range(0, 43, 7), 36), (range(30), 8)])
+def test_a_missed_batch_warns(tmp_path, days, within):
+    due = at(days[-1] + days[-1] - days[-2], 3)
+    ((kind, hours),) = events(configure(tmp_path, Traffic.batches(days)), due, due + within * HOUR, within / 8 * HOUR)
+    assert (kind, hours > 0) == ("warning:psi", True)
+
+
+def test_a_nightly_job_that_runs_at_varying_hours_raises_nothing(tmp_path):
+    days = np.arange(42) + np.random.default_rng(0).uniform(0, 3 / 24, 42)
+    assert kinds(configure(tmp_path, Traffic.batches(days, rows=500)), at(28), at(41), 2 * HOUR) == []
+
+
+def test_a_window_that_is_set_is_kept(tmp_path):
+    psi = verdict(configure(tmp_path, Traffic.batches(MONTHS), window="7d"), at(MONTHS[-1] + 20)).psi
+    assert (psi.state, psi.samples) == ("insufficient", 0)
