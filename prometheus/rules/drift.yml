@@ -1,5 +1,6 @@
-# A drift alert ends when a verdict says that the drift is over, or when its baseline is replaced. It does not end
-# because the data, or the exporter, went away. The recording rules remember, and must stay ahead of the alerts.
+# These alerts end when a verdict says that the change is over, when their baseline is replaced, or when their version
+# retires. They do not end because the data, or the exporter, went away. The recording rules remember, and must stay
+# ahead of the alerts.
 groups:
 - name: driftkeel-drift
   rules:
@@ -28,6 +29,7 @@ groups:
       or on (model, version) group by (model, version) (psi_score or driftkeel_signal_state)
 
   # A window too noisy to judge ends the drift too: a small model may never read anything better.
+  # `shift` has no series while there are no predictions to read. Then `psi` has the reason.
   - record: signal:driftkeel_drift:last_known
     expr: |
       group by (model, version, baseline, signal) (
@@ -37,6 +39,9 @@ groups:
       or (
         signal:driftkeel_drift:last_known
         and on (model, version, signal) driftkeel_signal_reason{reason!~"noisy|warming_up"} == 1
+        or signal:driftkeel_drift:last_known{signal="shift"}
+        and on (model, version) driftkeel_signal_reason{signal="psi", reason!~"noisy|warming_up"} == 1
+        unless on (model, version, signal) driftkeel_signal_state
         or signal:driftkeel_drift:last_known unless on (model) driftkeel_model_info
       ) and on (model, version, baseline) model:driftkeel_info:last_known
 
@@ -81,7 +86,7 @@ groups:
         {{- else }}Class {{ .Labels.bin }}{{ end }} went
         {{- with printf "100 * max(driftkeel_bin_share_ratio{%s,of='baseline'})" $bin | query }}
         from {{ . | first | value | printf "%.0f%%" }}{{ end }}
-        {{- with printf "100 * max(driftkeel_bin_share_ratio{%s,of='current'})" $bin | query }}
+        {{- with printf "100 * (max(driftkeel_bin_share_ratio{%[1]s,of='since_onset'}) or max(driftkeel_bin_share_ratio{%[1]s,of='current'}))" $bin | query }}
         to {{ . | first | value | printf "%.0f%%" }}{{ end }}.{{ end }}
         {{- range printf "topk(1, driftkeel_segment_psi{%[1]s} > driftkeel_segment_psi_noise_floor{%[1]s} > 0.1)" $of | query }}
         It moved most in {{ .Labels.segment }} {{ .Labels.value }}.{{ end }}
@@ -100,10 +105,15 @@ groups:
         {{ range printf "driftkeel_retrain_held{%s} == 1" $of | query }}{{ $held = .Labels.reason }}{{ end -}}
         {{ range printf "driftkeel_retrain_state{%s} == 1" $of | query }}{{ $state = .Labels.state }}{{ end -}}
         {{ $broken := printf "driftkeel_input_broken{%s} == 1" $of | query -}}
-        {{ if eq $labels.retrain "off" }}{{ if $broken }}This looks like broken input. {{ end }}No retrain is set up.
+        {{ $sound := or (eq $held "other_version_sound") (printf "driftkeel_other_version_sound{%s} == 1" $of | query) -}}
+        {{ if and $sound (ne $state "promoted") }}Another version is sound on the same traffic: roll back. {{ end -}}
+        {{ if eq $state "promoted" }}The retrain is done, and its new version waits to be deployed.
+        {{- else if eq $labels.retrain "off" }}{{ if $broken }}This looks like broken input. {{ end }}No retrain is set up.
         {{- else if printf "driftkeel_retrain_stopped{%s} == 1" $of | query -}}
         Retraining has stopped: two retrains in a row did not end the drift.
         {{- else if eq $held "broken_input" }}Retrain held: this looks like broken input.
+        {{- else if eq $held "other_version_sound" }}Retrain held.
+        {{- else if eq $held "sudden_shift" }}Retrain held: the change was sudden, and may not last.
         {{- else if eq $held "few_labels" }}Retrain held: too few labels have come in since the change.
         {{- else if eq $held "cooldown" }}Retrain held: the last one was too recent.
         {{- else if eq $held "fleet_cap" }}Retrain held: too many models are retraining.
@@ -117,6 +127,7 @@ groups:
         {{- else if eq $state "expired" }}The pipeline never answered the retrain request.
         {{- else if eq $state "cancelled" }}The retrain was cancelled.
         {{- else if $broken }}This looks like broken input.
+        {{- else if $sound }}No retrain starts meanwhile.
         {{- else }}This alert also asks for a retrain.{{ end }}
       dashboard_url: &dashboard >-
         http://localhost:3000/d/driftkeel-model?var-model={{ urlquery $labels.model }}&var-version={{ urlquery $labels.version }}
@@ -172,3 +183,46 @@ groups:
       retrain: *retrain
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
+
+  # Most often a bad deploy, so it asks for no retrain.
+  - alert: ModelSuddenShift
+    expr: |
+      model:driftkeel_info:last_known
+      and on (model, version) driftkeel_signal_state{signal="shift", state="drift"} == 1
+      or model:driftkeel_info:last_known
+      and on (model, version, baseline) signal:driftkeel_drift:last_known{signal="shift"}
+    for: 2m
+    keep_firing_for: 5m
+    labels: *drift_labels
+    annotations:
+      summary: >-
+        {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
+        {{ $labels.model }} {{ $labels.version }}{{ with $labels.team }} ({{ . }}){{ end }}:
+        sudden shift in {{ if eq $labels.task "binary" }}scores{{ else }}predictions{{ end }}
+        {{- with printf "min(driftkeel_drift_onset_timestamp_seconds{%s,signal='shift'})" $of | query }}
+        since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}{{ end }}.
+      description: >-
+        {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
+        {{ range printf "topk(1, driftkeel_recent_bin_psi{%s})" $of | query -}}
+        {{ $bin := printf "%s,bin=%q" $of .Labels.bin -}}
+        {{ if eq .Labels.bin "missing" }}Missing predictions
+        {{- else if and (ne $labels.task "multiclass") (match "^[0-9]{2,3}: " .Labels.bin) -}}
+        {{ if eq $labels.task "binary" }}Scores{{ else }}Predictions{{ end }}
+        {{ .Labels.bin | reReplaceAll "^[0-9]+: " "" }}
+        {{- else }}Class {{ .Labels.bin }}{{ end }} went
+        {{- with printf "100 * max(driftkeel_recent_share_ratio{%s,of='usual'})" $bin | query }}
+        from the usual {{ . | first | value | printf "%.0f%%" }}{{ end }}
+        {{- with printf "100 * max(driftkeel_recent_share_ratio{%s,of='current'})" $bin | query }}
+        to {{ . | first | value | printf "%.0f%%" }}{{ end }}. {{ end -}}
+        {{ with printf "max(driftkeel_recent_psi{%s})" $of | query }}Recent PSI {{ . | first | value | printf "%.2f" }}
+        {{- with printf "max(driftkeel_recent_psi_limit{%s})" $of | query }},
+        limit {{ . | first | value | printf "%.2f" }}{{ end }}
+        {{- with printf "max(driftkeel_samples{%s,signal='shift'})" $of | query }},
+        {{ . | first | value | humanize }} predictions{{ end }}.
+        {{- else }}A shift was the last verdict, and there is no newer one.{{ end }}
+        {{ if printf "driftkeel_retrain_state{%s,state='promoted'} == 1" $of | query }}A retrained version waits to be deployed.
+        {{- else if printf "driftkeel_other_version_sound{%s} == 1" $of | query -}}
+        Another version is sound on the same traffic: roll back.
+        {{- else }}Look at what was deployed when it began, and roll back if that is the cause.{{ end }}
+      dashboard_url: *dashboard
+      runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21

@@ -5,6 +5,7 @@ groups:
   - record: signal:driftkeel_info:last_known
     expr: |
       label_replace(model:driftkeel_info:last_known, "signal", "psi", "", "")
+      or label_replace(model:driftkeel_info:last_known, "signal", "shift", "", "")
       or label_replace(model:driftkeel_info:last_known, "signal", "outcome", "", "")
 
   - alert: ModelMonitorBlind
@@ -21,7 +22,9 @@ groups:
       summary: '{{ $labels.model }} {{ $labels.version }}: the {{ $labels.signal }} signal cannot be read.'
       description: >-
         {{ if printf "driftkeel_signal_reason{model=%q,version=%q,reason='bad_baseline'} == 1" $labels.model $labels.version | query -}}
-        Its baseline is unusable{{ else }}Its source fails{{ end }}, so drift would go unseen.
+        Its baseline is unusable, so drift
+        {{- else if eq $labels.signal "shift" }}Its past cannot be read, so a sudden shift
+        {{- else }}Its source fails, so drift{{ end }} would go unseen.
         The exporter's status page names the cause.
       dashboard_url: &dashboard http://localhost:3000/d/driftkeel-model?var-model={{ urlquery $labels.model }}
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=3
@@ -31,7 +34,8 @@ groups:
     expr: |
       signal:driftkeel_info:last_known
       and on (model, version, signal) driftkeel_signal_state{state=~"insufficient|error"} == 1
-      unless on (model, version, signal) driftkeel_signal_reason{reason="warming_up"} == 1
+      unless on (model, version, signal) driftkeel_signal_reason{reason=~"warming_up|usually_quiet"} == 1
+      unless on (model) driftkeel_signal_reason{reason="predictions_stopped"} == 1
     for: 1h
     keep_firing_for: 5m
     labels: *warning
@@ -43,9 +47,30 @@ groups:
         {{- else if eq .Labels.reason "too_few" }}The window holds too few rows.
         {{- else if eq .Labels.reason "noisy" }}At this sample size, chance alone can pass the limit.
         {{- else if eq .Labels.reason "labels_stalled" }}Labels have stopped coming.
+        {{- else if eq .Labels.reason "reading_past" }}The exporter is still reading the model's past.
+        {{- else if eq .Labels.reason "predictions_stopped" }}Predictions have stopped.
+        {{- else if eq .Labels.reason "usually_quiet" }}The model is usually quiet at these hours.
+        {{- else if eq .Labels.reason "warming_up" }}The window is still filling.
         {{- else }}The last read failed.{{ end }} {{ end }}Drift may go unseen.
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=4
+
+  # The exporter has already waited, for as long as this model's rhythm calls for.
+  - alert: ModelPredictionsStopped
+    expr: |
+      model:driftkeel_info:last_known
+      and on (model, version) driftkeel_signal_reason{reason="predictions_stopped"} == 1
+    for: 5m
+    keep_firing_for: 5m
+    labels: *warning
+    annotations:
+      summary: '{{ $labels.model }} {{ $labels.version }}: predictions have stopped.'
+      description: >-
+        {{ with printf "max(driftkeel_last_prediction_timestamp_seconds{model=%q,version=%q})" $labels.model $labels.version | query -}}
+        The newest is from {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}.
+        {{ end }}More were due by now. Check that the model serves, and that its predictions are recorded.
+      dashboard_url: *dashboard
+      runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=22
 
   # The exporter says so itself. The timestamp is there for when it cannot.
   - alert: ModelEvaluationStale
@@ -67,13 +92,8 @@ groups:
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=5
 
   # A week's window goes on reading stable for days after its feed has broken.
-  # Traffic that was just as low a week ago is a weekend.
   - alert: ModelInputBroken
-    expr: |
-      model:driftkeel_info:last_known and on (model, version) (
-        driftkeel_input_broken == 1
-        unless on (model, cause) max_over_time(driftkeel_input_broken{cause="traffic_collapse"}[12h] offset 162h)
-      )
+    expr: model:driftkeel_info:last_known and on (model, version) driftkeel_input_broken == 1
     for: 30m
     keep_firing_for: 5m
     labels: *warning
@@ -82,8 +102,7 @@ groups:
       description: >-
         {{ range printf "group by (cause) (driftkeel_input_broken{model=%q,version=%q} == 1)" $labels.model $labels.version | query | sortByLabel "cause" -}}
         {{ if eq .Labels.cause "missing_values" }}Missing values have surged.
-        {{- else if eq .Labels.cause "constant_output" }}The output is constant.
-        {{- else }}Traffic has collapsed.{{ end }} {{ end }}Retrains are held meanwhile.
+        {{- else }}The output is constant.{{ end }} {{ end }}Retrains are held meanwhile.
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=6
 

@@ -1,4 +1,4 @@
-# A retrain that did not start, did not arrive, or did not help.
+# A retrain that did not start, did not arrive, or did not help. A sudden shift asks for none.
 groups:
 - name: driftkeel-retrain
   rules:
@@ -6,7 +6,7 @@ groups:
   - alert: RetrainNotRequested
     expr: |
       model:driftkeel_info:last_known{retrain=~"alertmanager|direct"}
-      and on (model, version) driftkeel_signal_state{state="drift"} == 1
+      and on (model, version) driftkeel_signal_state{signal!="shift", state="drift"} == 1
       unless on (model, version) (
         driftkeel_retrain_state == 1 unless on (model, version) driftkeel_retrain_held{reason="awaiting_alert"} == 1
       )
@@ -39,7 +39,7 @@ groups:
     expr: |
       model:driftkeel_info:last_known
       and on (model, version) driftkeel_retrain_state{state=~"rejected|failed|expired"} == 1
-      and on (model, version) signal:driftkeel_drift:last_known
+      and on (model, version) signal:driftkeel_drift:last_known{signal!="shift"}
     for: 2m
     keep_firing_for: 5m
     labels: *warning

@@ -1,5 +1,8 @@
 rule_files:
 - ../../prometheus/rules/drift.yml
+- ../../prometheus/rules/models.yml
+
+group_eval_order: [driftkeel-drift, driftkeel-models]
 
 tests:
 - name: a score shift with everything known about it
@@ -13,7 +16,8 @@ tests:
   - {values: 0.3x9, series: 'driftkeel_bin_psi{model="churn", version="v7", bin="01: up to 0.05"}'}
   - {values: 0.1x9, series: 'driftkeel_bin_psi{model="churn", version="v7", bin="02: over 0.05"}'}
   - {values: 0.1x9, series: 'driftkeel_bin_share_ratio{model="churn", version="v7", bin="01: up to 0.05", of="baseline"}'}
-  - {values: 0.34x9, series: 'driftkeel_bin_share_ratio{model="churn", version="v7", bin="01: up to 0.05", of="current"}'}
+  - {values: 0.27x9, series: 'driftkeel_bin_share_ratio{model="churn", version="v7", bin="01: up to 0.05", of="current"}'}
+  - {values: 0.34x9, series: 'driftkeel_bin_share_ratio{model="churn", version="v7", bin="01: up to 0.05", of="since_onset"}'}
   - {values: 0.9x9, series: 'driftkeel_segment_psi{model="churn", version="v7", segment="region", value="EU"}'}
   - {values: 0.02x9, series: 'driftkeel_segment_psi_noise_floor{model="churn", version="v7", segment="region", value="EU"}'}
   - {values: 2x9, series: 'driftkeel_segment_psi{model="churn", version="v7", segment="region", value="tiny"}'}
@@ -102,3 +106,164 @@ tests:
         retrain: Retrain started.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
+
+- name: a sudden shift of a class, and then no predictions to read
+  interval: 1m
+  input_series:
+  - {values: 1x9, series: 'driftkeel_model_info{model="churn", version="v7", task="multiclass", team="growth"}'}
+  - {values: 1x5 stale, series: 'driftkeel_signal_state{model="churn", version="v7", signal="shift", state="drift"}'}
+  - {values: _x6 1x4, series: 'driftkeel_signal_reason{model="churn", version="v7", signal="psi", reason="read_failed"}'}
+  - {values: 1777945200x5 stale, series: 'driftkeel_drift_onset_timestamp_seconds{model="churn", version="v7", signal="shift"}'}
+  - {values: 1.3x5 stale, series: 'driftkeel_recent_psi{model="churn", version="v7"}'}
+  - {values: 0.25x5 stale, series: 'driftkeel_recent_psi_limit{model="churn", version="v7"}'}
+  - {values: 1200x5 stale, series: 'driftkeel_samples{model="churn", version="v7", signal="shift"}'}
+  - {values: 0.9x5 stale, series: 'driftkeel_recent_bin_psi{model="churn", version="v7", bin="REFUND"}'}
+  - {values: 0.4x5 stale, series: 'driftkeel_recent_bin_psi{model="churn", version="v7", bin="SEARCH"}'}
+  - {values: 0.1x5 stale, series: 'driftkeel_recent_share_ratio{model="churn", version="v7", bin="REFUND", of="usual"}'}
+  - {values: 0.6x5 stale, series: 'driftkeel_recent_share_ratio{model="churn", version="v7", bin="REFUND", of="current"}'}
+  alert_rule_test:
+  - alertname: ModelSuddenShift
+    eval_time: 5m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, task: multiclass, team: growth, job: driftkeel, severity: critical}
+      exp_annotations:
+        summary: 'churn v7 (growth): sudden shift in predictions since Tue 5 May 01:40 UTC.'
+        description: >-
+          Class REFUND went from the usual 10% to 60%. Recent PSI 1.30, limit 0.25, 1.2k predictions. Look at what was
+          deployed when it began, and roll back if that is the cause.
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
+  - alertname: ModelSuddenShift
+    eval_time: 9m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, task: multiclass, team: growth, job: driftkeel, severity: critical}
+      exp_annotations:
+        summary: 'churn v7 (growth): sudden shift in predictions.'
+        description: >-
+          A shift was the last verdict, and there is no newer one. Look at what was deployed when it began, and roll
+          back if that is the cause.
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
+
+- name: beside a sound version, then held as sudden, then retrained
+  interval: 1m
+  input_series:
+  - {values: 1x20, series: 'driftkeel_model_info{model="churn", version="v7", task="binary", retrain="alertmanager"}'}
+  - {values: 0.5x20, series: 'psi_score{model="churn", version="v7"}'}
+  - {values: 1x20, series: 'driftkeel_signal_state{model="churn", version="v7", signal="shift", state="drift"}'}
+  - {values: 0.8x20, series: 'driftkeel_recent_psi{model="churn", version="v7"}'}
+  - {values: 0.5x20, series: 'driftkeel_recent_bin_psi{model="churn", version="v7", bin="10: over 0.9"}'}
+  - {values: 0.1x20, series: 'driftkeel_recent_share_ratio{model="churn", version="v7", bin="10: over 0.9", of="usual"}'}
+  - {values: 0.45x20, series: 'driftkeel_recent_share_ratio{model="churn", version="v7", bin="10: over 0.9", of="current"}'}
+  - {values: 1x9 0x4 1x5, series: 'driftkeel_other_version_sound{model="churn", version="v7"}'}
+  - {values: _x5 1x9 0x5, series: 'driftkeel_retrain_state{model="churn", version="v7", state="held"}'}
+  - {values: _x5 0x9 1x5, series: 'driftkeel_retrain_state{model="churn", version="v7", state="promoted"}'}
+  - {values: _x5 1x4 stale, series: 'driftkeel_retrain_held{model="churn", version="v7", reason="other_version_sound"}'}
+  - {values: _x10 1x4 stale, series: 'driftkeel_retrain_held{model="churn", version="v7", reason="sudden_shift"}'}
+  alert_rule_test:
+  - alertname: ModelSuddenShift
+    eval_time: 4m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, task: binary, retrain: alertmanager, job: driftkeel, severity: critical}
+      exp_annotations:
+        summary: 'churn v7: sudden shift in scores.'
+        description: >-
+          Scores over 0.9 went from the usual 10% to 45%. Recent PSI 0.80. Another version is sound on the same traffic:
+          roll back.
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
+  - alertname: ModelDataDrift
+    eval_time: 4m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, task: binary, retrain: alertmanager, job: driftkeel, severity: critical}
+      exp_annotations:
+        summary: 'churn v7: scores shifted.'
+        description: 'PSI 0.50.'
+        retrain: 'Another version is sound on the same traffic: roll back. No retrain starts meanwhile.'
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
+  - alertname: ModelDataDrift
+    eval_time: 9m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, task: binary, retrain: alertmanager, job: driftkeel, severity: critical}
+      exp_annotations:
+        summary: 'churn v7: scores shifted.'
+        description: 'PSI 0.50.'
+        retrain: 'Another version is sound on the same traffic: roll back. Retrain held.'
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
+  - alertname: ModelDataDrift
+    eval_time: 14m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, task: binary, retrain: alertmanager, job: driftkeel, severity: critical}
+      exp_annotations:
+        summary: 'churn v7: scores shifted.'
+        description: 'PSI 0.50.'
+        retrain: 'Retrain held: the change was sudden, and may not last.'
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
+  - alertname: ModelDataDrift
+    eval_time: 19m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, task: binary, retrain: alertmanager, job: driftkeel, severity: critical}
+      exp_annotations:
+        summary: 'churn v7: scores shifted.'
+        description: 'PSI 0.50.'
+        retrain: 'The retrain is done, and its new version waits to be deployed.'
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
+  - alertname: ModelSuddenShift
+    eval_time: 19m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, task: binary, retrain: alertmanager, job: driftkeel, severity: critical}
+      exp_annotations:
+        summary: 'churn v7: sudden shift in scores.'
+        description: >-
+          Scores over 0.9 went from the usual 10% to 45%. Recent PSI 0.80. A retrained version waits to be deployed.
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
+
+- name: stopped predictions, until the newest has left the window
+  interval: 1m
+  input_series:
+  - {values: 1x9, series: 'driftkeel_model_info{model="churn", version="v7"}'}
+  - {values: 1x9, series: 'driftkeel_signal_reason{model="churn", version="v7", signal="psi", reason="predictions_stopped"}'}
+  - {values: 1777945200x6 stale, series: 'driftkeel_last_prediction_timestamp_seconds{model="churn", version="v7"}'}
+  alert_rule_test:
+  - alertname: ModelPredictionsStopped
+    eval_time: 6m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, job: driftkeel, severity: warning}
+      exp_annotations:
+        summary: 'churn v7: predictions have stopped.'
+        description: >-
+          The newest is from Tue 5 May 01:40 UTC. More were due by now. Check that the model serves, and that its
+          predictions are recorded.
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=22
+  - alertname: ModelPredictionsStopped
+    eval_time: 9m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, job: driftkeel, severity: warning}
+      exp_annotations:
+        summary: 'churn v7: predictions have stopped.'
+        description: 'More were due by now. Check that the model serves, and that its predictions are recorded.'
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=22
+
+- name: a past that cannot be read
+  interval: 1m
+  input_series:
+  - {values: 1x12, series: 'driftkeel_model_info{model="churn", version="v7"}'}
+  - {values: 1x12, series: 'driftkeel_signal_state{model="churn", version="v7", signal="shift", state="error"}'}
+  alert_rule_test:
+  - alertname: ModelMonitorBlind
+    eval_time: 12m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, signal: shift, job: driftkeel, severity: warning}
+      exp_annotations:
+        summary: 'churn v7: the shift signal cannot be read.'
+        description: >-
+          Its past cannot be read, so a sudden shift would go unseen. The exporter's status page names the cause.
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=3

@@ -79,7 +79,9 @@ def expect(tmp_path):
     return run
 
 
-@pytest.mark.parametrize(("signal", "alert"), [("psi", "ModelDataDrift"), ("outcome", "ModelOutcomeDrift")])
+@pytest.mark.parametrize(
+    ("signal", "alert"), [("psi", "ModelDataDrift"), ("shift", "ModelSuddenShift"), ("outcome", "ModelOutcomeDrift")]
+)
 class TestDrift:
     def test_is_quiet_then_pending_firing_and_recovered(self, expect, signal, alert):
         inputs = [*exporter(), info(), *drift(signal, "0x4 1x9 0x20")]
@@ -126,6 +128,18 @@ class TestDrift:
         inputs = [*exporter("2x4 1x20"), info(model="other"), info("1x4 stale"), *drift(signal, "1x4 stale")]
         expect(inputs, {4: {alert: "firing"}, 11: {}})
 
+    @pytest.mark.parametrize("up", [ALWAYS, "1x4 0x9 1x20"], ids=["at once", "while the exporter is down"])
+    def test_ends_when_its_version_retires(self, expect, signal, alert, up):
+        back = 5 if up == ALWAYS else 15
+        reported = ALWAYS if up == ALWAYS else "1x4 stale _x9 1x20"
+        inputs = [*exporter(reported, up), info(reported, version="v8", baseline="b2")]
+        inputs += [info("1x4 stale"), *drift(signal, "1x4 stale")]
+        expect(inputs, {4: {alert: "firing"}, back + 6: {}})
+
+    def test_outlasts_a_restart_that_reads_the_past(self, expect, signal, alert):
+        inputs = [*exporter(), info(), *drift(signal, "1x4 0x40"), reason("reading_past", "_x5 1x19 stale", signal)]
+        expect(inputs, {24: {alert: "firing"}, 31: {}})
+
     def test_stays_one_alert_when_the_exporter_moves(self, expect, signal, alert):
         old, new = {"instance": "a:1", "pod": "a"}, {"instance": "b:1", "pod": "b"}
         inputs = [*exporter("1x5 stale", "1x5 stale", **old), info("1x5 stale", **old)]
@@ -140,6 +154,28 @@ class TestDrift:
     @pytest.mark.parametrize(("own", "used"), [({}, "critical"), ({"severity": "info"}, "info")])
     def test_takes_the_models_own_severity(self, expect, signal, alert, own, used):
         expect([*exporter(), info(**own), *drift(signal, "1x9")], {5: {used: "firing"}}, by="severity")
+
+
+@pytest.mark.parametrize("why", ["read_failed", "no_data", "usually_quiet", "predictions_stopped"])
+def test_a_shift_outlasts_the_loss_of_its_predictions(expect, why):
+    inputs = [*exporter(), info(), *drift("shift", "1x4 stale _x39 0x20"), reason(why, "_x5 1x39 stale")]
+    warning = {"ModelPredictionsStopped": "firing"} if why == "predictions_stopped" else {}
+    expect(inputs, {44: {"ModelSuddenShift": "firing"} | warning, 51: {}})
+
+
+@pytest.mark.parametrize(
+    ("shift", "psi"),
+    [("1x4 0x20", [reason("too_few", ALWAYS)]), ("1x4 stale", []), ("1x4 stale", [reason("noisy", ALWAYS)])],
+    ids=["stable while psi is unknown", "left out", "left out while psi is noisy"],
+)
+def test_a_shift_ends_while_predictions_are_read(expect, shift, psi):
+    expect([*exporter(), info(), *drift("shift", shift), *psi], {4: {"ModelSuddenShift": "firing"}, 11: {}})
+
+
+@pytest.mark.parametrize("earlier", [[], [of_churn("driftkeel_retrain_state", ALWAYS, state="failed")]])
+def test_a_shift_raises_no_alert_about_retrains(expect, earlier):
+    inputs = [*exporter(), info(retrain="alertmanager"), *drift("shift", ALWAYS), *earlier]
+    expect(inputs, {40: {"ModelSuddenShift": "firing"}})
 
 
 @pytest.mark.parametrize(
@@ -160,6 +196,7 @@ def test_a_high_ratio_that_noise_explains_pages_nobody(expect):
 ON = "0x4 1x69 0x20"
 TROUBLES = {
     "ModelDataInsufficient": (60, [state("insufficient", ON), reason("too_few", ON)]),
+    "ModelPredictionsStopped": (5, [state("insufficient", ON), reason("predictions_stopped", ON)]),
     "ModelEvaluationStale": (5, [reason("stale", ON)]),
     "ModelInputBroken": (30, [of_churn("driftkeel_input_broken", ON, cause=cause) for cause in "ab"]),
     "ModelLabelsStalled": (30, [of_churn("driftkeel_label_feed_stalled", ON)]),
@@ -181,16 +218,29 @@ def test_trouble_is_quiet_then_pending_firing_and_recovered(expect, alert):
     expect([*exporter(), info(), *inputs], timeline)
 
 
-def test_both_signals_can_be_blind(expect):
-    inputs = [*exporter(), info(), state("error", "1x20"), state("error", "1x20", "outcome")]
-    expect(
-        [*inputs, *(reason("warming_up", "1x20", signal) for signal in ("psi", "outcome"))],
-        {
-            9: {"psi": "pending", "outcome": "pending"},
-            10: {"psi": "firing", "outcome": "firing"},
-        },
-        by="signal",
-    )
+def test_every_signal_can_be_blind(expect):
+    signals = ("psi", "shift", "outcome")
+    inputs = [*exporter(), info(), *(state("error", "1x20", signal) for signal in signals)]
+    inputs += [reason("warming_up", "1x20", signal) for signal in signals]
+    expect(inputs, {9: dict.fromkeys(signals, "pending"), 10: dict.fromkeys(signals, "firing")}, by="signal")
+
+
+def test_a_past_that_takes_an_hour_to_read_is_reported(expect):
+    inputs = [*exporter(), info(), state("insufficient", ALWAYS, "shift"), reason("reading_past", ALWAYS, "shift")]
+    expect(inputs, {59: {"shift": "pending"}, 60: {"shift": "firing"}}, by="signal")
+
+
+def test_stopped_predictions_raise_one_alert(expect):
+    inputs = [*exporter(), info(), state("insufficient", ALWAYS), reason("predictions_stopped", ALWAYS)]
+    inputs += [state("insufficient", ALWAYS, "outcome"), reason("no_data", ALWAYS, "outcome")]
+    expect(inputs, {120: {"ModelPredictionsStopped": "firing"}})
+
+
+def test_stopped_predictions_outlast_a_short_gap_and_give_way_to_a_dead_exporter(expect):
+    reported = "1x9 stale _ 1x9 stale"
+    inputs = [*exporter(reported, up="1x9 0 0 1x9 0x20"), info(reported), reason("predictions_stopped", reported)]
+    timeline = {minute: {"ModelPredictionsStopped": "firing"} for minute in (9, 11, 13)}
+    expect(inputs, timeline | {30: {"DriftkeelDown": "firing"}})
 
 
 def test_a_signal_that_swings_between_error_and_no_data_is_reported(expect):
@@ -198,8 +248,9 @@ def test_a_signal_that_swings_between_error_and_no_data_is_reported(expect):
     expect(inputs, {61: {"ModelDataInsufficient": "firing"}})
 
 
-def test_warming_up_pages_nobody(expect):
-    expect([*exporter(), info(), state("insufficient", ALWAYS), reason("warming_up", ALWAYS)], {0: {}, 120: {}})
+@pytest.mark.parametrize("why", ["warming_up", "usually_quiet"])
+def test_an_expected_lack_of_data_pages_nobody(expect, why):
+    expect([*exporter(), info(), state("insufficient", ALWAYS), reason(why, ALWAYS)], {0: {}, 120: {}})
 
 
 def test_a_frozen_timestamp_is_stale(expect):
@@ -224,6 +275,7 @@ def test_a_version_without_a_baseline_is_reported_while_it_serves(expect, counts
         ("off", None, None),
         ("alertmanager", "held", None),
         ("alertmanager", "delivered", None),
+        ("alertmanager", "promoted", None),
         *(("direct", ended, "RetrainYieldedNoBaseline") for ended in ("rejected", "failed", "expired")),
     ],
 )
@@ -280,13 +332,3 @@ def test_the_text_of_pages():
 def test_rules_use_only_declared_metrics():
     text = "".join(path.read_text() for path in RULES)
     assert set(re.findall(r"(?<![:\w])driftkeel_\w+(?![:\w(])", text)) <= CATALOG.keys()
-
-
-@pytest.mark.parametrize(
-    ("cause", "again"), [("traffic_collapse", {}), ("missing_values", {"ModelInputBroken": "firing"})]
-)
-def test_only_the_first_quiet_weekend_looks_broken(expect, cause, again):
-    week = 7 * 24 * 60
-    always = f"1x{week + 60}"
-    broken = of_churn("driftkeel_input_broken", f"1x59 stale _x{week - 61} 1x59", cause=cause)
-    expect([*exporter(always, always), info(always), broken], {50: {"ModelInputBroken": "firing"}, week + 50: again})
