@@ -19,11 +19,12 @@ route:
     repeat_interval: 2m
     continue: true
 
-  # One page per model. It waits until Prometheus has seen what came of the retrain request, since
-  # Alertmanager never sends a page again just because its text has changed.
-  - matchers: [alertname=~"ModelDataDrift|ModelOutcomeDrift"]
+  # One page per model version, however many signals show the change. They are grouped and not inhibited, since an
+  # inhibited alert would not reach the route above either. The page waits until Prometheus has seen what came of
+  # the retrain request, since Alertmanager never sends a page again just because its text has changed.
+  - matchers: [alertname=~"ModelSuddenShift|ModelDataDrift|ModelOutcomeDrift"]
     receiver: driftkeel-page
-    group_by: [alertname, model, version]
+    group_by: [model, version]
     group_wait: 2m
     group_interval: 5m
     repeat_interval: 12h
@@ -50,6 +51,9 @@ inhibit_rules:
 - source_matchers: [alertname="ModelMonitorBlind"]
   target_matchers: [alertname="ModelDataInsufficient"]
   equal: [model, version, signal]
+- source_matchers: [alertname="ModelPredictionsStopped"]
+  target_matchers: [alertname=~"ModelDataInsufficient|ModelLabelsStalled"]
+  equal: [model]
 - source_matchers: [alertname="ModelLabelsStalled"]
   target_matchers: [alertname="ModelDataInsufficient", signal="outcome"]
   equal: [model, version]

@@ -2,12 +2,12 @@
   - routing_key_file: /secrets/pagerduty-routing-key
     description: '{{ template "driftkeel.title" . }}'
     severity: '{{ template "driftkeel.pagerduty.severity" . }}'
-    class: '{{ .CommonLabels.alertname }}'
+    class: '{{ template "driftkeel.pagerduty.class" . }}'
     component: '{{ .CommonLabels.model }}'
     details:
       firing: '{{ template "driftkeel.text" . }}'
       resolved: ''
     links:
     - {text: Dashboard, href: '{{ (index .Alerts 0).Annotations.dashboard_url }}'}
-    - {text: Runbook, href: '{{ (index .Alerts 0).Annotations.runbook_url }}'}
+    - {text: Runbook, href: '{{ template "driftkeel.runbook_url" . }}'}
     - {text: Silence, href: '{{ template "driftkeel.silence_url" . }}'}

@@ -26,6 +26,7 @@ TEXT = {
     "dashboard_url": "http://grafana/d/driftkeel-model?var-model=churn",
     "runbook_url": "http://grafana/d/driftkeel-runbooks?viewPanel=1",
 }
+INCIDENT = "ModelSuddenShift|ModelDataDrift|ModelOutcomeDrift|RetrainNotRequested"
 ODD = 'a "b" <!channel> & c'
 
 
@@ -136,7 +137,7 @@ def test_a_page_reads_the_same_in_slack_pagerduty_and_email(stack):
     targets = {name: url for url, name in re.findall(r"<(.+?)\|(\w+)>", links)}
     assert (targets["Dashboard"], targets["Runbook"]) == (TEXT["dashboard_url"], TEXT["runbook_url"])
     assert targets["Silence"].startswith(stack.url)
-    expected = '{alertname=~"ModelDataDrift|RetrainNotRequested",model="churn",version="v7"}'
+    expected = f'{{alertname=~"{INCIDENT}",model="churn",version="v7"}}'
     assert silence_filter(targets["Silence"]) == expected
 
     event = stack.pagerduty("churn")
@@ -172,10 +173,74 @@ def test_an_ended_alert_claims_no_recovery(stack):
     assert stack.pagerduty("ending", "resolve")["dedup_key"] == opened["dedup_key"]
 
 
+def signal_alert(name, model, **more):
+    """With a summary and a runbook that tell it from the model's other alerts."""
+    own = TEXT | {"summary": f"{model}: {name}.", "runbook_url": f"http://grafana/runbooks?viewPanel={name}"}
+    if name == "ModelSuddenShift":
+        del own["retrain"]
+    return alert(name, model, **more) | {"annotations": own}
+
+
+def test_one_incident_is_one_page_from_its_first_signal_to_its_last(stack):
+    def events():
+        return [event for event in stack.inbox.bodies("/pagerduty") if event["payload"].get("component") == "deploy"]
+
+    def after(title, *names, ended=False):
+        stack.send(*(signal_alert(name, "deploy", ended=ended) for name in names))
+        wait_for(lambda: events() and events()[-1]["payload"]["summary"] == title, what=title)
+        return events()[-1]
+
+    after("deploy: ModelSuddenShift.", "ModelSuddenShift")
+    assert "deploy" not in stack.models("/api/v1/alerts")
+
+    title = "deploy: ModelSuddenShift. Also firing: ModelDataDrift, ModelOutcomeDrift."
+    event = after(title, "ModelDataDrift", "ModelOutcomeDrift")
+    links = {link["text"]: link["href"] for link in event["links"]}
+    assert event["payload"]["class"] == links["Runbook"].partition("=")[2] == "ModelSuddenShift"
+    assert silence_filter(links["Silence"]) == f'{{alertname=~"{INCIDENT}",model="deploy",version="v7"}}'
+    mail = stack.email(title)
+    texts = [mail.get_body([kind]).get_content() for kind in ("plain", "html")]
+    for text in (event["payload"]["custom_details"]["firing"], stack.slack(title)["text"], *texts):
+        assert (text.count(TEXT["description"]), text.count(TEXT["retrain"])) == (3, 1)
+
+    def sent_for_retrain():
+        labels = (alert["labels"] for alert in stack.inbox.alerts("/api/v1/alerts"))
+        return {one["alertname"] for one in labels if one["model"] == "deploy"}
+
+    wait_for(lambda: sent_for_retrain() == {"ModelDataDrift", "ModelOutcomeDrift"})
+
+    event = after("deploy: ModelDataDrift.", "ModelSuddenShift", "ModelOutcomeDrift", ended=True)
+    assert event["payload"]["class"] == "ModelDataDrift"
+    after("Ended: deploy: ModelDataDrift.", "ModelDataDrift", ended=True)
+    assert [event["event_action"] for event in events()] == ["trigger"] * (len(events()) - 1) + ["resolve"]
+    assert len({event["dedup_key"] for event in events()}) == 1
+
+
+def test_signals_that_end_together_make_one_message_with_escaped_text(stack):
+    names = ("ModelSuddenShift", "ModelDataDrift")
+    stack.send(*(signal_alert(name, "<both>") for name in names))
+    stack.slack("&lt;both&gt;: ModelSuddenShift. Also firing: ModelDataDrift.")
+    stack.send(*(signal_alert(name, "<both>", ended=True) for name in names))
+    assert stack.slack("Ended: &lt;both")["title"] == "Ended: &lt;both&gt;: ModelSuddenShift."
+
+
+def test_each_version_has_its_own_incident(stack):
+    stack.send(*(alert("ModelSuddenShift", "pair", version=version) for version in ("v7", "v8")))
+
+    def incidents():
+        events = stack.inbox.bodies("/pagerduty")
+        return {event["dedup_key"] for event in events if event["payload"].get("component") == "pair"}
+
+    wait_for(lambda: len(incidents()) == 2)
+
+
 def test_many_blind_models_make_one_short_message(stack):
     stack.send(*(alert("ModelInputBroken", f"fleet-{number}", severity="warning") for number in range(50)))
     message = stack.slack("ModelInputBroken: 50 firing")
     assert (message["text"].count("fleet-"), message["color"]) == (20, "warning")
+    assert silence_filter(re.search(r"<([^<]+)\|Silence>", message["text"])[1]).startswith(
+        '{alertname=~"ModelInputBroken"'
+    )
 
 
 def test_a_severity_that_pagerduty_lacks_still_pages(stack):
@@ -223,3 +288,9 @@ def test_a_cause_mutes_its_consequences_and_never_drift(stack):
     names = ("ModelEvaluationStale", "ModelMonitorBlind", "ModelDataInsufficient", "ModelDataDrift")
     stack.send(*(alert(name, "stuck") for name in names))
     wait_for(lambda: stack.muted(model="stuck") == {"ModelMonitorBlind", "ModelDataInsufficient"})
+
+
+def test_stopped_predictions_mute_the_lack_of_data_and_labels(stack):
+    names = ("ModelPredictionsStopped", "ModelDataInsufficient", "ModelLabelsStalled", "ModelSuddenShift")
+    stack.send(*(alert(name, "halted") for name in names))
+    wait_for(lambda: stack.muted(model="halted") == {"ModelDataInsufficient", "ModelLabelsStalled"})
