@@ -45,8 +45,18 @@ def _moved(metric: str, by: str) -> list[Column]:
     ]
 
 
+def _usual_and_now() -> list[Column]:
+    """The shares that a page gives: a sudden shift's, else those since a drift began, else the window's."""
+
+    def shares(recent: str, *window: str) -> str:
+        choices = [("driftkeel_recent_share_ratio", recent), *(("driftkeel_bin_share_ratio", of) for of in window)]
+        return " or on () ".join(top(metric, f'of="{of}", {CHOSEN}', "bin") for metric, of in choices)
+
+    return [Column("Usual", shares("usual", "baseline")), Column("Now", shares("current", "since_onset", "current"))]
+
+
 def movement() -> list[Any]:
-    before, after = _shares("driftkeel_bin_share_ratio", "bin", "baseline", "current")
+    before, after = _usual_and_now()
     missing = [
         top("driftkeel_feature_missing_ratio", f'of="{of}", {CHOSEN}', "feature") for of in ("current", "baseline")
     ]
@@ -55,8 +65,9 @@ def movement() -> list[Any]:
     segment = "segment, value"
     return [
         bars(
-            "Baseline against current",
-            "Share of each class or score range; at most the 20 that moved most.",
+            "Usual against now",
+            "Share of each class or score range; at most the 20 that moved most. Now is since the change began, or "
+            "else the window. Usual is the baseline or, during a sudden shift, what these hours are usually like.",
             (8, 9),
             "bin",
             before,

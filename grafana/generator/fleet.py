@@ -59,6 +59,7 @@ def fleet() -> grafana.Dashboard:
 
 def signal_columns(scope: str) -> list[Column]:
     return [
+        Column("Last hours", queries.verdict("shift", scope), "shift", tinted(VERDICTS)),
         Column("Predictions", queries.verdict("psi", scope), "psi", tinted(VERDICTS)),
         Column("PSI", top("psi_score", scope), style=figure(decimals=2)),
         Column("Rows", top("driftkeel_samples", f'signal="psi", {scope}'), style=figure("locale", 0)),
@@ -80,7 +81,7 @@ def _counts() -> list[Any]:
     requests = f'group by (model) (driftkeel_retrain_state{{state=~"%s", {SCOPE}}} == 1)'
     return [
         count("Drifting", "Models with a signal in drift.", f"{rank} == {RANK['drift']}", RED),
-        count("Cannot be judged", "Too little data, a failed read, or no word from the exporter.", unknown, GREY),
+        count("Cannot be judged", "Too little data or none, a failed read, or a silent exporter.", unknown, GREY),
         count("To watch", "A signal has moved, but is under its limit.", f"{rank} == {RANK['watch']}", AMBER),
         count("Stable", "Every signal was judged, and none has moved.", f"{rank} == {RANK['stable']}", GREEN),
         count("Retrains running", "Requests on their way, or with the pipeline.", requests % "sending|delivered", BLUE),

@@ -10,6 +10,7 @@ from grafana.generator.frame import laid_out, live_board, mark, variable
 from grafana.generator.panels import (
     Column,
     Line,
+    chart,
     dashed,
     figure,
     listing,
@@ -61,12 +62,14 @@ def model() -> grafana.Dashboard:
 
 
 def _verdict() -> list[Any]:
-    size = (4, 3)
+    size, narrow = (4, 3), (3, 3)
+    sudden = "Are they unlike the same hours on earlier days? This needs a week of past."
     return [
+        word("Last hours", sudden, narrow, queries.verdict("shift", CHOSEN), "shift", VERDICTS),
         word("Predictions", "Has what it predicts shifted?", size, queries.verdict("psi", CHOSEN), "psi", VERDICTS),
-        number("PSI", "Absent while it cannot be judged.", size, top("psi_score", CHOSEN), empty="-").decimals(2),
+        number("PSI", "Absent while it cannot be judged.", (2, 3), top("psi_score", CHOSEN), empty="-").decimals(2),
         word("Outcomes", "Has it got worse?", size, queries.verdict("outcome", CHOSEN), "outcome", VERDICTS),
-        number("Loss ratio", "1 is as good as in training.", size, queries.loss_ratio(CHOSEN), empty="-").decimals(2),
+        number("Loss ratio", "1 is as good as in training.", narrow, queries.loss_ratio(CHOSEN), empty="-").decimals(2),
         number("Change began", "Estimated while a signal drifts.", size, queries.onset(CHOSEN), "dateTimeFromNow", "-"),
         word("Retrain", "The latest request, or why it is held.", size, queries.retrain(CHOSEN), "request", RETRAINS),
     ]
@@ -80,10 +83,21 @@ def _signals() -> list[Any]:
     upper = edge | {"custom.fillBelowTo": "Lower end", "custom.fillOpacity": 25}
     lower = edge | {"custom.hideFrom": {"legend": True, "tooltip": False, "viz": False}}
     return [
+        chart(
+            "Recent PSI",
+            "The last hours against the nearest thing that is usual for them; during a shift, the hours since it "
+            "began. Above the limit is a sudden shift.",
+            (8, 9),
+            Line("Recent PSI {{version}}", top("driftkeel_recent_psi", MODEL), solid(BLUE)),
+            Line("Limit {{version}}", top("driftkeel_recent_psi_limit", MODEL), dashed(RED)),
+            empty="Not judged: it needs a week of past",
+        )
+        .min(0)
+        .axis_soft_max(0.3),
         psi_chart(
             "PSI",
             "Chance alone stays under the noise floor, which is drawn up to 0.5. The bands are the default limits.",
-            (12, 9),
+            (8, 9),
             Line("PSI {{version}}", top("psi_score", CHOSEN), solid(BLUE)),
             Line("PSI {{version}}", top("psi_score", OTHERS), solid(TEAL)),
             Line("Too noisy to count {{version}}", too_noisy, solid(GREY, 1)),
@@ -94,7 +108,7 @@ def _signals() -> list[Any]:
             "Loss ratio",
             "Loss over the baseline's: log loss, or else error rate or absolute error. The interval is the chosen "
             "version's. A lasting rise can count as drift under the limit.",
-            (12, 9),
+            (8, 9),
             Line("Ratio {{version}}", queries.loss_ratio(CHOSEN), solid(BLUE)),
             Line("Ratio {{version}}", queries.loss_ratio(OTHERS), solid(TEAL)),
             Line("95% interval", top("driftkeel_outcome_ratio_upper", CHOSEN), upper),
@@ -104,7 +118,7 @@ def _signals() -> list[Any]:
         ),
         timeline(
             "State by version",
-            "The more urgent of the two signals. A gap means that nothing was reported.",
+            "The most urgent of the signals. A gap means that nothing was reported.",
             (24, 4),
             RANKS,
             Line("{{version}}", queries.rank(MODEL, "version")),
@@ -129,7 +143,10 @@ def _versions() -> Any:
         (24, 5),
         VERSION_COLUMN,
         *signal_columns(MODEL),
-        *(Column(title, top(metric, MODEL), style=figure(decimals=2)) for title, metric in measures.items()),
+        *(
+            Column(title, top(metric, MODEL), style={**figure(decimals=2), "custom.width": 35 + 7 * len(title)})
+            for title, metric in measures.items()
+        ),
         sort="Rows",
     )
 

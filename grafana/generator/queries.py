@@ -23,7 +23,8 @@ def onset(scope: str) -> str:
     """In milliseconds. Once a change has left the window, the exporter reports the window's start: look back then."""
     now = f"driftkeel_drift_onset_timestamp_seconds{{{scope}}}"
     inside = f"{now} > 0.98 * driftkeel_window_start_timestamp_seconds + 0.02 * driftkeel_window_end_timestamp_seconds"
-    return f"1000 * min by ({VERSION}) ({inside} or min_over_time({now}[$__range]) and {now})"
+    sudden = f'driftkeel_drift_onset_timestamp_seconds{{signal="shift", {scope}}}'
+    return f"1000 * min by ({VERSION}) ({sudden} or {inside} or min_over_time({now}[$__range]) and {now})"
 
 
 def unreported(scope: str) -> str:
@@ -32,11 +33,13 @@ def unreported(scope: str) -> str:
 
 
 def rank(scope: str, by: str) -> str:
-    """The most urgent state, as its number in RANK."""
+    """The most urgent state, as its number in RANK. A signal that is quiet as usual leaves only its other states' 0."""
+    quiet = f'driftkeel_signal_reason{{reason="usually_quiet", {scope}}} == 1'
     states = [
         f'{number} * driftkeel_signal_state{{state="{state}", {scope}}}'
+        + (f" unless on ({VERSION}, signal) {quiet}" if state == "insufficient" else "")
         for state, number in RANK.items()
-        if state != "unreported"
+        if state not in ("usually_quiet", "unreported")
     ]
     return f"max by ({by}) ({' or '.join(states)} or {RANK['unreported']} * {unreported(scope)})"
 
@@ -48,7 +51,7 @@ def verdict(signal: str, scope: str) -> str:
         signal,
         (f"driftkeel_signal_reason{{{own}}} == 1", "reason"),
         (f"driftkeel_signal_state{{{own}}} == 1", "state"),
-        (f"driftkeel_model_info{{{scope}}}", "=unlabeled"),
+        (f"driftkeel_model_info{{{scope}}}", "=unlabeled" if signal == "outcome" else "=unjudged"),
         (unreported(scope), "=unreported"),
     )
 

@@ -19,16 +19,20 @@ VERDICTS: Words = {
     "too_few": ("Too few rows", GREY),
     "noisy": ("Too noisy", GREY),
     "warming_up": ("Warming up", GREY),
+    "reading_past": ("Reading past", GREY),
+    "usually_quiet": ("Usually quiet", GREY),
+    "predictions_stopped": ("Stopped", GREY),
     "labels_stalled": ("Labels stalled", GREY),
     "read_failed": ("Read failed", DARK_GREY),
     "bad_baseline": ("Bad baseline", DARK_GREY),
     "stale": ("Stale", DARK_GREY),
     "unreported": ("Not reported", DARK_GREY),
     "unlabeled": ("No labels", PLAIN),
+    "unjudged": ("Not judged", PLAIN),
 }
 
 # Higher is more urgent. Unknown outranks healthy.
-RANK = {"stable": 1, "watch": 2, "insufficient": 3, "error": 4, "unreported": 5, "drift": 6}
+RANK = {"usually_quiet": 0, "stable": 1, "watch": 2, "insufficient": 3, "error": 4, "unreported": 5, "drift": 6}
 RANKS: Words = {
     str(RANK[state]): words
     for state, words in {**VERDICTS, "insufficient": ("Too little data", GREY), "error": ("Error", DARK_GREY)}.items()
@@ -43,11 +47,14 @@ RETRAINS: Words = {
     "fleet_cap": ("Held: fleet cap", AMBER),
     "paused": ("Paused", AMBER),
     "broken_input": ("Held: broken input", AMBER),
+    "other_version_sound": ("Held: roll back", AMBER),
+    "sudden_shift": ("Held: sudden shift", AMBER),
     "few_labels": ("Held: few labels", AMBER),
     "awaiting_alert": ("Held: awaits alert", AMBER),
     "held": ("Held", AMBER),
     "sending": ("Sending", "#1f60c4"),
     "delivered": ("Running", "#1f60c4"),
+    "promoted": ("Awaits deploy", "#1f60c4"),
     "cancelled": ("Cancelled", GREY),
     # A healthy model's refit is often rejected, and that is no trouble.
     "rejected": ("Rejected", GREY),
