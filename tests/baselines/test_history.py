@@ -59,13 +59,13 @@ def test_entries_of_a_list_keep_their_own_history_however_it_is_edited():
 def test_a_baseline_can_be_put_where_the_file_was_never_readable():
     history = BaselineHistory().following([UNREADABLE], 10).pushing(V2, 0, 20)
     assert in_force(history.following([UNREADABLE], 30)) == [("v2", 20)]
-    assert [record.stamp.label for record in history.as_of([UNREADABLE], 30)] == ["v2"]
+    assert [record.stamp.label for record in history.as_of([UNREADABLE], 30).records] == ["v2"]
 
 
 def test_a_look_from_outside_hides_no_fault_and_dates_no_change():
     history = BaselineHistory().following([V1], 10)
-    assert history.as_of([UNREADABLE], 20) == [None]
-    assert history.as_of([V2], 20) == [None]
+    assert history.as_of([UNREADABLE], 20).records == [None]
+    assert history.as_of([V2], 20).records == [None]
 
 
 def test_a_baseline_from_a_clock_that_was_ahead_does_not_warm_up_until_then():

@@ -28,7 +28,7 @@ def test_beat_runs_the_check_and_only_the_drifting_model_is_retrained(tmp_path):
     (source,) = (block for block in blocks(ROOT / "docs" / "config.md", "python") if "Celery" in block)
     (tmp_path / "tasks.py").write_text(source + ADDITIONS)
     write_held_out(tmp_path)
-    times, scores = time.time() - np.arange(2000), calibrated(np.random.default_rng(1), 2000, 1.5)[0]
+    times, scores = time.time() - 300 * np.arange(2000), calibrated(np.random.default_rng(1), 2000, 1.5)[0]
     write_csv(tmp_path / "predictions.csv", time=times, score=scores)
     write_config(tmp_path, {"drifting": {}, "lax": {"thresholds": {"psi": 9}}})
     # The memory broker serves one process, so beat runs on a thread of the worker.

@@ -56,16 +56,16 @@ def test_broken_input_pages_and_starts_no_retrain(tmp_path):
     log(tmp_path, broken=True)
     track = backtest(tmp_path)
     assert (track["pages"], track["retrains"]) == (1, 0)
-    assert "broken input" in track["events"][1]["explanation"]
+    assert "broken input" in track["events"][2]["explanation"]
 
 
 def test_the_report_stands_alone_and_shows_names_as_text(tmp_path):
     log(tmp_path, name="<b>m</b>")
     result = driftkeel("backtest", "--html", "report.html", "--json", "report.json", cwd=tmp_path)
-    assert "1 page and 1 retrain in 53 steps" in result.stdout
+    assert "1 page, 0 warnings and 1 retrain in 53 steps" in result.stdout
     assert json.loads((tmp_path / "report.json").read_text())["models"][0]["pages"] == 1
     html = (tmp_path / "report.html").read_text()
-    assert (html.count("<svg"), "http:" in html, "https:" in html) == (3, False, False)
+    assert (html.count("<svg"), "http:" in html, "https:" in html) == (4, False, False)
     assert "<b>m</b>" in page_text((tmp_path / "report.html").as_uri(), tmp_path)
 
 

@@ -21,7 +21,7 @@ def going_live(folder, log, moment, has_past):
 def test_a_healthy_go_live_raises_nothing(tmp_path, moment, has_past):
     config = going_live(tmp_path, USUAL, moment, has_past)
     assert kinds(config, moment, moment + 3 * DAY, 2 * HOUR) == []
-    assert verdict(config, moment + (4 * HOUR if has_past else 7 * DAY)).state == "stable"
+    assert verdict(config, moment + (8 * HOUR if has_past else 7 * DAY)).state == "stable"
 
 
 def test_with_no_past_a_night_is_not_called_healthy_either(tmp_path):
@@ -29,7 +29,7 @@ def test_with_no_past_a_night_is_not_called_healthy_either(tmp_path):
     assert (psi.state, psi.reason, psi.score, psi.estimate > 0.2) == ("insufficient", "warming_up", None, True)
 
 
-@pytest.mark.parametrize(("has_past", "within"), [(True, 2), (False, 12)])
+@pytest.mark.parametrize(("has_past", "within"), [(True, 2), (False, 16)])
 def test_a_broken_go_live_pages(tmp_path, has_past, within):
     live = at(28, 11)
     found = events(going_live(tmp_path, USUAL.spoiled(USUAL.between(live)), live, has_past), live, live + 20 * HOUR)

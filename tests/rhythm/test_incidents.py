@@ -35,6 +35,20 @@ def test_one_incident_does_not_excuse_the_same_one_a_week_later(tmp_path):
     assert verdict(config, DEPLOY + HOUR).drifting == ("shift",)
 
 
+@pytest.mark.parametrize(("day", "days"), [(18.9, 2.2), (15.4, 0.2), (15.4, 4), (15.4, 10), (15.4, 20), (15.4, 40)])
+def test_an_incident_does_not_come_back_as_it_slides_out_of_the_past(tmp_path, day, days):
+    log = Traffic.of(round(day + days) + 40, per_hour=150)
+    config = configure(tmp_path, log.spoiled(log.between(at(day), at(day + days))))
+    assert "page:shift" not in kinds(config, at(day + days + 0.5), at(day + days + 38), 17 * HOUR)
+
+
+def test_an_incident_with_a_class_that_is_new_ends_too(tmp_path):
+    without = USUAL.where(USUAL.answers != SPAM)
+    log = without.spoiled(without.between(DEPLOY, DEPLOY + 5 * HOUR), 0.3)
+    config = configure(tmp_path, log, without.where(without.times < at(7)))
+    assert events(config, DEPLOY, DEPLOY + DAY) == [("page:shift", 1), ("resolved:shift", 8)]
+
+
 def test_a_lasting_change_fires_throughout_and_is_retrained_once_from_its_onset(tmp_path):
     config = configure(tmp_path, USUAL.spoiled(USUAL.between(DEPLOY), 0.25))
     assert kinds(config, DEPLOY, DEPLOY + 12 * DAY, 3 * HOUR) == ["page:shift", "page:psi", "retrain:psi"]

@@ -54,7 +54,8 @@ def test_a_change_to_one_model_reads_no_other_models_rows_again(site, queries):
     site.configure({"a": shared | {"thresholds": {"psi": 5}}, "b": shared, "c": shared, "own": site.model()})
     owner.reload()
     owner.settle()
-    assert sum(size for _, size in queries) == len(rows)
+    # The new model's rows are read twice: for its window, and for its past.
+    assert sum(size for _, size in queries) == pytest.approx(2 * len(rows), abs=20)
     assert [owner.metrics().state("psi", model=model) for model in "abc"] == ["watch", "drift", "drift"]
 
 

@@ -8,7 +8,7 @@ from driftkeel.signals.detector import Evidence
 from driftkeel.signals.input.broken_input import BrokenCause
 from driftkeel.verdict.judge import judge
 from driftkeel.verdict.settings import VerdictSettings
-from tests.support.summaries import DAY, HOUR, NOW, WEEK, calibrated, reading
+from tests.support.summaries import DAY, HOUR, NOW, calibrated, reading
 
 BASELINE = Baseline.from_predictions(
     calibrated(np.random.default_rng(0), 4000)[0], features={"tenure": np.arange(4000.0)}
@@ -61,17 +61,6 @@ def test_a_router_stuck_on_one_class_is_broken_and_one_that_shifted_is_not():
     random, baseline = np.random.default_rng(2), Baseline.from_distribution({"a": 0.4, "b": 0.6})
     assert verdict(["a"] * 1000, baseline=baseline).broken_input.cause is BrokenCause.CONSTANT_OUTPUT
     assert verdict(random.choice(["a", "b"], 1000, p=[0.9, 0.1]), baseline=baseline).broken_input is None
-
-
-def test_traffic_that_collapses():
-    times = np.append(np.linspace(WEEK.start + 1, NOW - 1.5 * DAY, 6960), np.linspace(NOW - DAY, NOW, 40))
-    assert verdict(scores(), times=times).broken_input.cause is BrokenCause.TRAFFIC_COLLAPSE
-
-
-@pytest.mark.parametrize("hours_ago", [0.5, 12, 23.5, 26])
-def test_a_daily_batch_is_no_collapse_even_when_a_little_late(hours_ago):
-    times = np.repeat(NOW - hours_ago * HOUR - np.arange(6) * DAY, 1000)
-    assert verdict(scores(6000), times=times).broken_input is None
 
 
 @pytest.mark.parametrize("shift", [0, 1, -3, 3])

@@ -38,7 +38,7 @@ def test_each_format_version_opens(tmp_path, version):
         promoted.id,
     )
     assert (sending.state, sending.failures, store.retrains["m"].paused) == ("sending", 1, True)
-    baseline = Store(tmp_path, read_only=True).baselines["m"].as_of([FIRST], 2e9)[0].baseline()
+    baseline = Store(tmp_path, read_only=True).baselines["m"].as_of([FIRST], 2e9).records[0].baseline()
     assert (baseline.version, baseline.effective_from, baseline.identity) == ("v2", 1_793_149_200, sending.baseline)
 
 
@@ -51,7 +51,7 @@ def test_a_record_that_cannot_be_read_is_damage(tmp_path):
 
 
 def test_looking_at_a_folder_with_no_store_leaves_it_empty(tmp_path):
-    assert Store(tmp_path, read_only=True).baselines["m"].as_of([FIRST], 0) == [None]
+    assert Store(tmp_path, read_only=True).baselines["m"].as_of([FIRST], 0).records == [None]
     assert list(tmp_path.iterdir()) == []
 
 

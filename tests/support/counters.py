@@ -118,11 +118,12 @@ def victoria_metrics(folder, scrapes):
 class Monitor:
     """A reader and its models, each given as the keys of its config."""
 
-    def __init__(self, server, models, folder=".", baselines=None):
+    def __init__(self, server, models, folder=".", baselines=None, windows=("predictions",)):
         defaults = {"baseline": {"distribution": TRAINED}, "window": "1d"}
         prometheus = server if isinstance(server, dict) else {"url": server}
         self.config = parse_settings(Config, {"prometheus": prometheus, "defaults": defaults, "models": models}, folder)
         self.baselines = baselines or [Baseline.from_distribution(TRAINED)]
+        self.windows = windows
         self.reader = PrometheusReader(self.config.prometheus)
 
     def read_all(self, now=NOW):
@@ -133,7 +134,7 @@ class Monitor:
                 name,
                 model,
                 baseline,
-                PsiDetector.of(model).windows,
+                {name: PsiDetector.of(model).windows[name] for name in self.windows},
                 now,
                 known if baseline is self.baselines[0] else None,
             )

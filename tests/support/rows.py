@@ -94,7 +94,7 @@ def store(where, folder, name, rows):
     with engine_for(where).begin() as connection:
         table.create(connection)
         connection.execute(table.insert().values(rows))
-    return {"sql": {"url": where, "table": table.name}}
+    return {"sql": {"url": where, "table": str(table.name)}}
 
 
 def model_of(folder, **settings):

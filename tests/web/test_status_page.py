@@ -14,7 +14,7 @@ IMAGE = "<img src=x>"
 
 def test_it_shows_each_state_and_the_retrain_with_users_text_as_text(tmp_path):
     classes = np.tile(["a", *[IMAGE] * 4], 400)
-    write_csv(tmp_path / "predictions.csv", time=time.time() - np.arange(2000), **{"class": classes})
+    write_csv(tmp_path / "predictions.csv", time=time.time() - 300 * np.arange(2000), **{"class": classes})
     retrain = {"url": f"http://127.0.0.1:{free_port()}/hook?key=hunter2", "trigger": "direct"}
     models = {
         "calm": {"baseline": {"distribution": {"a": 0.2, IMAGE: 0.8}}},

@@ -53,10 +53,6 @@ class DistantPast:
         for key, (request, reading, name) in readable.items():
             reading[name] = self._summary(key, request.windows[name], request.now)
 
-    def expire(self) -> None:
-        """Have everything read again. Until then, what there is stays in use."""
-        self._entries = {key: entry._replace(read_at=0) for key, entry in self._entries.items()}
-
     def _is_due(self, key: Hashable, request: ReadRequest) -> bool:
         if (entry := self._entries.get(key)) is None:
             return True

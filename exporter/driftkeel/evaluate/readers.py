@@ -52,10 +52,8 @@ class Readers:
         return readings
 
     def on_reload(self) -> None:
-        """Accept that labels which have gone were meant to, and see a past that has been filled in."""
+        """Accept that labels which have gone were meant to."""
         self._had_labels.clear()
-        if self._past:
-            self._past.expire()
 
     def close(self) -> None:
         while self._open:

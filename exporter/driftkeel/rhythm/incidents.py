@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from driftkeel.rhythm.hours import DAY_HOURS
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch
-from driftkeel.rhythm.usual_mix import relevelled, usual_mixes
+from driftkeel.rhythm.usual_mix import distances, relevelled, usual_mixes
 from driftkeel.stats.changepoint import first_changed_bucket
 from driftkeel.summaries.arrays import Floats
 
@@ -47,13 +47,16 @@ class _HourlyEvidence:
     # What the change adds to each group's log share.
     direction: Floats
     burstiness: float
+    # The share of a group that had no rows before the change.
+    least_share: float
 
     @cached_property
     def normality(self) -> Floats:
         """From -1 for an hour that surely shows the change, to 1 for a normal one. A batch counts for more."""
-        changed = self.usual * np.exp(self.direction)
+        usual = np.maximum(self.usual, self.least_share)
+        changed = usual * np.exp(self.direction)
         before, after = self.usual @ self.direction, changed @ self.direction / changed.sum(axis=1)
-        variance = np.maximum(self.usual @ self.direction**2 - before**2, 1e-9)
+        variance = np.maximum((usual * (self.direction - before[:, None]) ** 2).sum(axis=1), 1e-9)
         dividing = before + _LEFT_WHEN_NORMAL * (after - before)
         evidence = (self.own.sum(axis=1) * dividing - self.own @ self.direction) * (after - before) / variance
         volume = self.own.sum(axis=1)
@@ -85,6 +88,10 @@ def find_episodes(search: ChangeSearch, complete: int) -> tuple[list[Episode], C
         if noticed is None:
             break
         first, hours = _onset(search, noticed, start)
+        if _is_return(search, first, noticed, hours):
+            whole_past = whole_past * (np.arange(len(whole_past)) > first)[:, None]
+            search, start = replace(search, past=whole_past), noticed + 1
+            continue
         if episodes and _resumes(episodes[-1], first, hours):
             earlier = episodes.pop()
             episode = replace(_followed(hours, earlier.first, noticed), noticed=earlier.noticed)
@@ -107,10 +114,21 @@ def _onset(search: ChangeSearch, noticed: int, not_before: int) -> tuple[int, _H
     expected = usual[start : noticed + 1] * counts.sum(axis=1, keepdims=True)
     first = start + first_changed_bucket(counts, expected, 1e-3)
     actual, normal = (side[first - start :].sum(axis=0) + 1 for side in (counts, expected))
-    burstiness = search.variation_before(noticed).burstiness
-    return first, _HourlyEvidence(
-        search.own, _usual(search, first), _usual_volume(search, first), np.log(actual / normal), burstiness
-    )
+    burstiness = max(search.variation_before(noticed).burstiness, 1)
+    direction, volume = np.log(actual / normal), _usual_volume(search, first)
+    return first, _HourlyEvidence(search.own, _usual(search, first), volume, direction, burstiness, 1 / normal.sum())
+
+
+def _is_return(search: ChangeSearch, first: int, noticed: int, hours: _HourlyEvidence) -> bool:
+    """Whether a change is the end of one that began too early to be found, so that the past before it is no guide.
+
+    Its first day is nearer to the baseline than usual. In the last week, what came before must also be far from it.
+    """
+    day = slice(first, max(first + DAY_HOURS, noticed + 1))
+    usual = search.own[day].sum(axis=1) @ hours.usual[day]
+    mixes, each = np.stack([search.own[day].sum(axis=0), usual, search.own[:first].sum(axis=0) + 1e-9]), np.arange(3)
+    after, before, earlier = distances(mixes, search.expected, each, each)
+    return bool(after < before and (first < len(search.own) - WEEK_HOURS or earlier > search.threshold / 4))
 
 
 def _usual(search: ChangeSearch, first: int) -> Floats:

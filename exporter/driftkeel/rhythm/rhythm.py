@@ -8,10 +8,10 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.rhythm.analysis import SEARCHED_HOURS, Analysis, Incident, RecentHours
-from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
+from driftkeel.rhythm.hours import WEEK_HOURS, Hours
 from driftkeel.rhythm.partial_window import PartialWindow, caution, tilt_of
 from driftkeel.rhythm.sudden_change import SPANS
-from driftkeel.rhythm.volume import Runs, is_usually_quiet, silent_since
+from driftkeel.rhythm.volume import Runs, is_usually_quiet, may_be_rare_batches, silent_since
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.readings import Lookback, PredictionSummary, Reading, SourceRole
 from driftkeel.summaries.window import DAY, HOUR, WEEK, Window
@@ -107,17 +107,17 @@ class Rhythm:
 
     @cached_property
     def took_over(self) -> float | None:
-        """When the version began to predict, if another did before it."""
-        own, first = self.hours.own.any(axis=1), (self.hours.volume > 0).argmax()
-        return self.hours.starts[own.argmax()] if own.argmax() > first else None
+        """When the version began to predict, or came back after a week or more, if another did before it."""
+        own = np.flatnonzero(self.hours.own.any(axis=1))
+        began = own[np.diff(own, prepend=-WEEK_HOURS) >= WEEK_HOURS][-1:]
+        return self.hours.starts[began[0]] if began.size and self.hours.volume[: began[0]].any() else None
 
     def windows(self, usual: Mapping[str, Lookback]) -> dict[str, Lookback]:
         """The windows to read: the usual ones, or for a model that works in batches, those that reach the latest."""
         hours, windows = self.hours, dict(usual)
-        if not self._settings.follows_batches or not self._runs.are_short:
+        if not self._settings.follows_batches:
             return windows
-        lately = self._runs.lasts[self._runs.lasts >= hours.volume.size - SEARCHED_HOURS]
-        if lately.size in (0, 2, 3) or (lately.size == 1 and lately[0] < hours.volume.size - DAY_HOURS):
+        if may_be_rare_batches(hours.volume[-5 * WEEK_HOURS :]):
             windows |= history_windows(long=True)
         for name, lookback in usual.items():
             window = lookback.at(hours.now)

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
-from driftkeel.rhythm.usual_mix import Variation, distances, relevelled, usual_mixes
+from driftkeel.rhythm.usual_mix import LEAST_BURSTINESS, Variation, distances, relevelled, usual_mixes
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.arrays import Bools, Floats, Ints
 
 SPANS = np.array([1, 2, 4, 8, 16, 32])
-_FEWEST_DAYS = 5
+_FEWEST_DAYS, _CALIBRATION_DAYS = 5, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ class ChangeSearch:
         if not spans.rows.size:
             return None
         # Most spans are near their own weekday, and need neither the other references nor the model's variation.
-        least = np.maximum(Variation(self._freedom).limit(spans.rows), self.threshold)
+        least = np.hypot(Variation(self._freedom, burstiness=LEAST_BURSTINESS).limit(spans.rows), self.threshold)
         spans = spans.where(distances(self.own, self.mixes[0], spans.firsts, spans.lasts) > least)
         days = (spans.lasts + self.phase) // DAY_HOURS
         for day in np.unique(days):
@@ -91,9 +91,13 @@ class ChangeSearch:
         """From the days before the one that precedes it, so that a change does not excuse itself."""
         spans, distance = self._past_spans
         earlier = spans.lasts < hour - (hour + self.phase) % DAY_HOURS - DAY_HOURS
+        # The first week has no earlier day of its own weekday, so it looks more restless than the model is.
+        later = earlier & (spans.firsts >= (self.volume > 0).argmax() + WEEK_HOURS)
+        if np.unique(spans.lasts[later] // DAY_HOURS).size > _CALIBRATION_DAYS:
+            earlier = later
         if earlier.sum() < 3 * SPANS.size:
             return Variation(self._freedom, unit=np.inf)
-        return Variation.fit(self._freedom, spans.rows[earlier], distance[earlier])
+        return Variation.fit(self._freedom, spans.rows[earlier], distance[:, earlier])
 
     @cached_property
     def _freedom(self) -> int:
@@ -104,7 +108,7 @@ class ChangeSearch:
         spans = Spans.ending_in(self.volume, range(len(self.past)))
         if not spans.rows.size:
             return spans, spans.rows
-        return spans, distances(self.past, self.mixes, spans.firsts, spans.lasts).min(axis=0)
+        return spans, distances(self.past, self.mixes, spans.firsts, spans.lasts)
 
 
 def nearest(own: Floats, mixes: Floats, earlier: Floats, expected: Floats, spans: Spans) -> Floats:
@@ -121,4 +125,4 @@ def nearest(own: Floats, mixes: Floats, earlier: Floats, expected: Floats, spans
 def limits(volume: Floats, spans: Spans, variation: Variation, threshold: float) -> Floats:
     """What each span's PSI must pass. The first minutes of the running hour need more than the whole hour will."""
     elapsed = np.where(spans.firsts == volume.size - 1, np.clip(volume[-1] / max(volume[-2], 1), 1e-3, 1), 1)
-    return np.maximum(variation.limit(spans.rows), threshold / elapsed)
+    return np.hypot(variation.limit(spans.rows), threshold / elapsed)

@@ -9,9 +9,11 @@ from driftkeel.stats.noise import chi_square_quantile
 from driftkeel.summaries.arrays import Floats, Ints
 
 # A reference of few rows leans on a wider one as much as on this many rows of its own.
-_PRIOR_ROWS = 20
+_PRIOR_ROWS = 3
 # A shift is this many times as far from the usual as the model's own 97th percentile, and far past chance.
-_UNITS, _UNIT_LEVEL, _CHANCE = 5.0, 0.97, 1e-7
+_UNITS, _UNIT_LEVEL, _CHANCE = 5.5, 0.97, 1e-7
+# Traffic that keeps to a timetable varies less than by chance, but is trusted only so far.
+LEAST_BURSTINESS = 1 / 3
 
 
 def usual_mixes(past: Floats, expected: Floats, days: int = 28) -> Floats:
@@ -54,18 +56,20 @@ class Variation:
 
     freedom: int
     wobble: float = 0.0
+    # 1 for independent rows.
     burstiness: float = 1.0
     # The distance that few spans pass, as a multiple of that.
     unit: float = 1.0
 
     @classmethod
-    def fit(cls, freedom: int, rows: Floats, distance: Floats) -> "Variation":
-        noise = freedom / rows
-        order = np.argsort(noise)
-        (low, near), (high, far) = (
-            np.median([noise[part], distance[part]], axis=1) for part in np.array_split(order, 3)[::2]
-        )
-        burstiness = max((far - near) / (high - low), 1.0) if high > 1.5 * low else 1.0
+    def fit(cls, freedom: int, rows: Floats, by_reference: Floats) -> "Variation":
+        noise, distance = freedom / rows, by_reference.min(axis=0)
+        large, _, small = np.array_split(np.argsort(noise), 3)
+        (low, near), (high, far) = (np.median([noise[part], distance[part]], axis=1) for part in (large, small))
+        # The nearest of several references is nearer than chance, so one reference alone is held against chance.
+        seen = np.quantile((rows * by_reference[0])[small], _UNIT_LEVEL)
+        least = np.clip(seen / chi_square_quantile(freedom, 1 - _UNIT_LEVEL), LEAST_BURSTINESS, 1)
+        burstiness = max((far - near) / (high - low), least) if high > 1.5 * low else least
         wobble = max(near - burstiness * low, 0.0)
         unit = np.quantile(distance / (wobble + burstiness * noise), _UNIT_LEVEL)
         return cls(freedom, float(wobble), float(burstiness), max(float(unit), 1.0))

@@ -49,6 +49,13 @@ class Runs:
         return int(firsts[-1]), int(firsts[-1] + gaps[gaps <= 1.5 * cycle].max() + _LATENESS * cycle)
 
 
+def may_be_rare_batches(volume: Floats) -> bool:
+    """Whether these hours hold too few batches to show their cycle. The first day of a new model is not one yet."""
+    runs = Runs.of(volume)
+    is_new = runs.lasts.size == 1 and runs.lasts[0] >= volume.size - DAY_HOURS
+    return runs.are_short and runs.lasts.size < 4 and not is_new
+
+
 def silent_since(volume: Floats, delivered: int) -> int | None:
     """The first hour of a silence that the model's past does not have, judged up to the hour `delivered`."""
     if not volume.any() or volume[-2:].max() > _SILENT_SHARE * volume.max():
@@ -61,9 +68,13 @@ def silent_since(volume: Floats, delivered: int) -> int | None:
     busy = np.flatnonzero(volume > _SILENT_SHARE * floor)
     if not busy.size or (start := int(busy[-1]) + 1) >= delivered - 1:
         return None
-    in_batches = busy.size < (start - first) / 4
-    # The last hour is spared, for a day that begins a little late.
-    stop = min(delivered - max(1, round(_LATENESS * (delivered - start)) * in_batches), start + WEEK_HOURS)
+    # The last hour is spared, for a day that begins a little late. A batch may come a little early, or late.
+    since, spared, pauses = start, 1, np.diff(busy)
+    if busy.size < (start - first) / 4 and (pauses > 1).any():
+        cycle = float(np.median(pauses[pauses > 1]))
+        start, spared = start + int(cycle / 2), max(1, round(_LATENESS * cycle))
+    if (stop := min(delivered - spared, start + WEEK_HOURS)) <= start:
+        return None
     # An hour's slip is a change of the clocks that the model's time zone does not know of.
     earlier = sorted(
         min(volume[start - back + slip : stop - back + slip].sum() for slip in (-1, 0, 1))
@@ -73,10 +84,10 @@ def silent_since(volume: Floats, delivered: int) -> int | None:
         missed = earlier[len(earlier) > 2]
     else:
         # In its first week, a model that has paused before may be pausing for the weekend.
-        has_paused = np.diff(busy).max(initial=0) > 2
+        has_paused = pauses.max(initial=0) > 2
         known = start - first >= DAY_HOURS and not (has_paused and delivered - start < _LONG_WEEKEND)
-        missed = known * (stop - start) * volume[first:start].mean()
-    return start if missed >= _MISSED and volume[start:stop].sum() < _SILENT_SHARE * missed else None
+        missed = known * (stop - start) * volume[first:since].mean()
+    return since if missed >= _MISSED and volume[start:stop].sum() < _SILENT_SHARE * missed else None
 
 
 def is_usually_quiet(volume: Floats, hours: range) -> bool:

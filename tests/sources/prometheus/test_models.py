@@ -88,6 +88,14 @@ def test_models_share_queries_and_a_warm_cycle_asks_only_for_what_is_new(front, 
     assert [summary.output.by_name() for summary in summaries] == truths
 
 
+def test_the_rhythms_last_week_costs_no_query_beside_the_default_window(front):
+    monitor = Monitor(front.url, {"m": counter("steady_total", window="7d")}, windows=("predictions", "last_week"))
+    monitor.read(NOW - 90)
+    front.requests.clear()
+    monitor.read(NOW - 30)
+    assert len(front.requests) == 2
+
+
 def test_pod_churn_needs_few_queries(front):
     assert Monitor(front.url, {"m": counter("pods_total")}).read().output.rows > 0
     assert len(front.requests) <= 10

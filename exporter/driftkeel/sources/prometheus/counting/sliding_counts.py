@@ -14,7 +14,8 @@ from driftkeel.summaries.window import Window
 _LONGEST_OVERLAP = 600.0
 _LONGEST_GAP = 86400.0
 _POINTS_PER_QUERY = 150_000
-_STEPS_OF_UNKNOWN_SIZE = 24
+# Where no series is live yet: the steps to ask for, and how many series each selector may turn out to have.
+_STEPS_OF_UNKNOWN_SIZE, _UNKNOWN_SERIES = 24, 800
 
 
 class SlidingCounts:
@@ -76,7 +77,8 @@ class SlidingCounts:
         start, end, width = self._counted_until, self._window.end, self._window.width
         if start % width or end - start < width:
             return Steps(start, min(end, (start // width + 1) * width) - start, 1)
-        affordable = _POINTS_PER_QUERY // self._live_series if self._live_series else _STEPS_OF_UNKNOWN_SIZE
+        unknown = max(_STEPS_OF_UNKNOWN_SIZE, _POINTS_PER_QUERY // (_UNKNOWN_SERIES * len(self.selectors)))
+        affordable = _POINTS_PER_QUERY // self._live_series if self._live_series else unknown
         return Steps(start, width, int(min((end - start) // width, max(affordable, 1), self._most_steps)))
 
     def _count(self, steps: Steps) -> None:
