@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.model import Model
 from driftkeel.evaluate.readers import request_for
@@ -66,7 +64,7 @@ class ModelState:
     def _note_arrivals(self, rhythm: Rhythm, now: float) -> None:
         """Hours that were empty a moment ago, and now are not, have been delivered late."""
         hours = rhythm.hours
-        ends = hours.starts[np.flatnonzero(hours.volume)] + HOUR
+        ends = hours.starts[hours.volume > 0] + HOUR
         if not ends.size:
             return
         if self.last_seen and 0 <= now - self.last_seen[0] < HOUR:

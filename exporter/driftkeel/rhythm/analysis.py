@@ -70,7 +70,7 @@ class Analysis:
         )
         if kept and kept.checksum == checksum:
             return kept
-        return _searched(hours, threshold, len(own) - 1, checksum, kept)
+        return _searched(hours, threshold, False, checksum, kept)
 
     def with_running_hour(self, hours: Hours, threshold: float) -> "Analysis":
         own, starts = hours.own[-self.mixes.shape[1] :], hours.starts[-self.mixes.shape[1] :]
@@ -83,20 +83,21 @@ class Analysis:
         psi = nearest(own, self.mixes, self.earlier, hours.expected, spans)
         limit = limits(hours.past[-len(own) :].sum(axis=1), spans, self.variation, threshold)
         if (psi > np.maximum(_NEAR_LIMIT * limit, threshold)).any():
-            exact = _searched(hours, threshold, min(len(hours.own), SEARCHED_HOURS), (), None)
+            exact = _searched(hours, threshold, True, (), None)
             if exact.incidents and exact.incidents[-1].over is None:
                 return exact.with_running_hour(hours, threshold)
         return replace(self, recent=_nearest_to_limit(starts, spans, psi, limit))
 
 
 def _searched(
-    hours: Hours, threshold: float, until: int, checksum: tuple[float, ...], kept: Analysis | None
+    hours: Hours, threshold: float, running_hour: bool, checksum: tuple[float, ...], kept: Analysis | None
 ) -> Analysis:
-    own, starts = hours.own[-SEARCHED_HOURS:], hours.starts[-SEARCHED_HOURS:]
-    search = ChangeSearch(
-        own, hours.past[-SEARCHED_HOURS:], hours.expected, threshold, int(starts[0] // HOUR) % DAY_HOURS
+    empty_days = int((hours.volume[-SEARCHED_HOURS:] > 0).argmax()) // DAY_HOURS
+    own, past, starts = (
+        part[-SEARCHED_HOURS:][empty_days * DAY_HOURS :] for part in (hours.own, hours.past, hours.starts)
     )
-    episodes, search = find_episodes(search, until)
+    search = ChangeSearch(own, past, hours.expected, threshold, int(starts[0] // HOUR) % DAY_HOURS)
+    episodes, search = find_episodes(search, len(own) - 1 + running_hour)
     ends, now = starts + HOUR, len(own) - 1
     incidents = tuple(
         Incident(starts[one.first], min(ends[one.noticed], hours.now), is_fading=one.is_fading)

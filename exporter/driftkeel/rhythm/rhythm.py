@@ -8,7 +8,7 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.rhythm.analysis import SEARCHED_HOURS, Analysis, Incident, RecentHours
-from driftkeel.rhythm.hours import WEEK_HOURS, Hours
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
 from driftkeel.rhythm.partial_window import PartialWindow, caution, tilt_of
 from driftkeel.rhythm.sudden_change import SPANS
 from driftkeel.rhythm.volume import Runs, is_usually_quiet, may_be_rare_batches, silent_since
@@ -115,7 +115,7 @@ class Rhythm:
     def windows(self, usual: Mapping[str, Lookback]) -> dict[str, Lookback]:
         """The windows to read: the usual ones, or for a model that works in batches, those that reach the latest."""
         hours, windows = self.hours, dict(usual)
-        if not self._settings.follows_batches:
+        if not self._settings.follows_batches or hours.volume[-3 * DAY_HOURS : -1].all():
             return windows
         if may_be_rare_batches(hours.volume[-5 * WEEK_HOURS :]):
             windows |= history_windows(long=True)

@@ -46,7 +46,8 @@ def distances(counts: Floats, mixes: Floats, firsts: Ints, lasts: Ints) -> Float
     # One row is added to each group, so that an empty one in a thin span does not weigh much.
     rows = actual.sum(axis=1, keepdims=True)
     smoothing = np.maximum(1, 1e-4 * rows)
-    psi: Floats = ((actual - expected) / rows * np.log((actual + smoothing) / (expected + smoothing))).sum(axis=-1)
+    log_ratios = np.log((actual + smoothing) / (expected + smoothing))
+    psi: Floats = np.einsum("...g,...g->...", actual - expected, log_ratios) / rows[:, 0]
     return psi
 
 
@@ -90,6 +91,7 @@ def _sums(counts: Floats, firsts: Ints, lasts: Ints) -> Floats:
     """Over each span of hours, which are the last axis but one."""
     low = int(firsts.min())
     part = counts[..., low : int(lasts.max()) + 1, :]
-    running = part.cumsum(axis=-2)
-    sums: Floats = running.take(lasts - low, axis=-2) - (running - part).take(firsts - low, axis=-2)
-    return np.maximum(sums, 0)
+    running = np.zeros((*part.shape[:-2], part.shape[-2] + 1, part.shape[-1]))
+    part.cumsum(axis=-2, out=running[..., 1:, :])
+    sums: Floats = running.take(lasts + 1 - low, axis=-2) - running.take(firsts - low, axis=-2)
+    return sums
