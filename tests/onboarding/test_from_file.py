@@ -104,7 +104,7 @@ def init(folder, capsys):
 def test_columns_are_recognised(save, init, columns, expected, task):
     save(**columns)
     keys, verdict = init("log.csv")
-    assert (keys.get("columns"), keys.get("task")) == (expected, task)
+    assert (keys.get("columns"), keys.get("task"), keys.get("window")) == (expected, task, None)
     assert verdict["outcome"]["state"] == "stable"
     assert verdict["psi"]["samples"] == pytest.approx(ROWS / 2, abs=1)
 

@@ -11,20 +11,20 @@ from driftkeel.baselines.from_rows import PredictionRows
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
+from driftkeel.onboarding.batches import Batches
 from driftkeel.onboarding.draft import Draft, Entry
 from driftkeel.onboarding.options import Options, features_of, given_baseline, output_name, renamed
+from driftkeel.onboarding.periods import baseline_end, window_days
 from driftkeel.onboarding.roles import WHEN, coded, seconds, words
 from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.distribution import Coded
+from driftkeel.summaries.window import DAY
 from driftkeel.tables.fields import Field, Role
 from driftkeel.tables.load_columns import Column, fetch_table, taken
 from driftkeel.tables.open_tables import OpenTables
 from driftkeel.times import iso_time
 from driftkeel.wording import counted, listed
 
-_DAY = 86400
-_WINDOW_DAYS = (7, 14, 30, 90, 365)
-_ROWS_FOR_A_VERDICT = 500
 _SPLITS = r"(data_)?(split|set|subset|dataset|partition|period|stage|phase)"
 _HELD_OUT = ("reference", "baseline", "holdout", "held_out", "validation", "valid", "val", "dev", "test", "train")
 _LIVE = ("live", "production", "prod", "current", "analysis", "serving", "test")
@@ -51,8 +51,11 @@ class _Log:
         outcomes = [self._outcomes(options.outcomes)] if options.outcomes else []
         self._require_named_columns(outcomes)
         held_out = self._split()
+        self._batches = Batches.of_times(self._times[self._watched])
         self._features = features_of(roles)
         baseline = self._given_baseline() if options.baseline else self._own_baseline(held_out)
+        self._window_days = window_days(self._times[self._watched], self._batches)
+        self.draft.ended = self._ended()
         self.draft.models[self._name] = [baseline, self._logged(), *outcomes, *self._settings()]
         self._report()
 
@@ -136,18 +139,11 @@ class _Log:
         if held_out:
             return self._saved(self._held_out, {}, "A summary of the held-out rows and their labels.")
         keys = self._newest_version()
-        times = self._times[self._watched]
-        first, last = np.nanmin(times), np.nanmax(times)
-        if first == last:
+        if (until := baseline_end(self._times[self._watched], self._batches)) is None:
             return self._saved(self._watched, keys, f"The file as it is now, to compare later ones with. {better}")
-        # Whole weeks where there are enough, so that the baseline has each weekday's share.
-        weeks = min((last - first) // (14 * _DAY), 4)
-        until = first + weeks * 7 * _DAY if weeks else np.nanmedian(times)
-        if (times < until).sum() < min(_ROWS_FOR_A_VERDICT, times.size / 4):
-            until = max(np.nanmedian(times), times[times > first].min())
-        early = self._watched & (self._times < np.ceil(until))
+        early = self._watched & (self._times < until)
         self._watched &= ~early
-        keys["effective_from"] = iso_time(np.ceil(until))
+        keys["effective_from"] = iso_time(until)
         return self._saved(early, keys, f"A summary of the log's first {counted(early.sum(), 'row')}. {better}")
 
     def _newest_version(self) -> dict[str, object]:
@@ -184,20 +180,20 @@ class _Log:
         undated = "With no time column, each row is as old as its file. " if "dated_by" in self._predictions else ""
         return Entry("predictions", self._predictions, undated + "A glob such as logs/*.csv reads many files.")
 
+    def _ended(self) -> float | None:
+        newest = float(np.nanmax(self._times[self._watched], initial=0))
+        current_until = self._batches.overdue if self._batches else newest + DAY
+        return None if newest - 1 < self._options.now < current_until else newest
+
     def _settings(self) -> list[Entry]:
-        roles, times = self._roles, self._times[self._watched]
-        enough = min(_ROWS_FOR_A_VERDICT, int(np.isfinite(times).sum()))
-        newest = float(np.nanmax(times, initial=0))
-        days = next((days for days in _WINDOW_DAYS if (times > newest - days * _DAY).sum() >= enough), _WINDOW_DAYS[-1])
-        if not self._options.now - _DAY < newest < self._options.now + 1:
-            self.draft.ended = newest
+        roles, days = self._roles, self._window_days
         # A score makes a model binary unless it says otherwise.
         unusual = roles.task == "regression" or (roles.task == "multiclass" and "score" in map(words, roles.table))
         entries = [
             Entry("columns", renamed(roles), "Where your names differ from id, time, score, class and label."),
             Entry("task", roles.task if unusual else None),
             Entry("features", self._features, "These explain a drift. They never page or retrain."),
-            Entry("window", f"{days}d", "How far back each verdict looks."),
+            Entry("window", days and f"{days}d", "How far back each verdict looks. A week holds too few rows."),
         ]
         return [entry for entry in entries if entry.value]
 
@@ -209,6 +205,8 @@ class _Log:
             f"Found a {roles.task} model in {counted(self._times.size, 'row')}: {', '.join(columns)}.",
             "If a column is the wrong one, change it under `columns`.",
         ]
+        if self._batches:
+            self.draft.messages.append(self._batches.sentence(self._window_days))
         if "time" not in roles.names:
             named = [name for name in roles.unused if re.fullmatch(rf"(.*_)?{WHEN}", words(name))]
             which = f"{listed(named)} cannot be read as times (see --time-format)" if named else "No column holds times"

@@ -12,13 +12,19 @@ from driftkeel.config.loading import parse_settings
 from driftkeel.config.prometheus import Matcher, Prometheus, Selector
 from driftkeel.config.values import parse_duration
 from driftkeel.errors import ConfigError, DataError
+from driftkeel.onboarding.batches import REACH, Batches
 from driftkeel.onboarding.draft import Draft, Entry
 from driftkeel.onboarding.options import Options, given_baseline
+from driftkeel.onboarding.periods import ROWS_FOR_A_VERDICT
+from driftkeel.rhythm.volume import Runs
 from driftkeel.sources.prometheus.client import Client
 from driftkeel.sources.prometheus.reader import PrometheusReader
 from driftkeel.sources.request import ReadRequest
+from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.cells import Cells
+from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.readings import PREDICTIONS, Failure, Lookback, PredictionSummary, SourceRole
+from driftkeel.summaries.window import HOUR, WEEK
 from driftkeel.times import iso_time
 from driftkeel.wording import counted, listed
 
@@ -52,14 +58,20 @@ def draft_for_series(
         draft.messages.append(
             f"Found {counted(len(labels[by]), 'value')} of {by}: {listed(sorted(labels[by]), most=5)}."
         )
-    for name, own in _models(selector, labels, by, options.name).items():
+    models = _models(selector, labels, by, options.name)
+    for name, own in models.items():
         predictions = {"counter": str(own), "by": by} if by else {"histogram": str(own)}
-        baseline = given_baseline(options, {})[0] if options.baseline else _earlier_half(predictions, server, options)
-        draft.models[name] = [
-            baseline,
-            Entry("predictions", predictions, 'Labels narrow it, as in {env="prod"}.'),
-            Entry("window", "7d", "How far back each verdict looks."),
-        ]
+        history = _hourly_history(predictions, server, options)
+        batches = history and Batches.of_volume(_volume(history), history.window.start)
+        if options.baseline:
+            baseline = given_baseline(options, {})[0]
+        elif history and batches:
+            baseline = _first_batches(history, batches)
+        else:
+            baseline = _earlier_half(predictions, server, options)
+        if batches:
+            draft.messages.append(f"{name}: " * (len(models) > 1) + batches.sentence())
+        draft.models[name] = [baseline, Entry("predictions", predictions, 'Labels narrow it, as in {env="prod"}.')]
     return draft
 
 
@@ -100,6 +112,33 @@ def _models(
     if len(values) > _MOST_MODELS:
         raise ConfigError(f"{selector.metric} counts {counted(len(values), 'model')}; pick the first with --name")
     return {value: selector._replace(matchers=(*selector.matchers, Matcher(label, "=", value))) for value in values}
+
+
+def _hourly_history(predictions: Mapping[str, str], server: Prometheus, options: Options) -> OutputHistory | None:
+    """None unless the predictions of the last two weeks may be batches, which spares most models the long read."""
+    sources = parse_settings(DataSources, {"predictions": predictions}, options.folder)
+    with closing(PrometheusReader(server)) as reader:
+        for length in (2 * WEEK, REACH):
+            request = ReadRequest("", sources, {"past": Lookback(SourceRole.HISTORY, length)}, Cells(), options.now)
+            history = reader.read([request])[0]["past"]
+            if not isinstance(history, OutputHistory) or not Runs.of(_volume(history)).are_short:
+                return None
+    return history
+
+
+def _volume(history: OutputHistory) -> Floats:
+    volume: Floats = history.all_versions.sum(axis=1, dtype=float)
+    return volume
+
+
+def _first_batches(history: OutputHistory, batches: Batches) -> Entry:
+    hours = np.array(history.window.buckets) * HOUR
+    until = batches.baseline_end(batches.sizes(hours, _volume(history)), ROWS_FOR_A_VERDICT)
+    assert until is not None
+    early = history.all_versions[hours < until].sum(axis=0, dtype=float)
+    counts = {name: round(count) for name, count in zip(history.columns.names, early.tolist(), strict=True) if count}
+    comment = "The counts of the first batches. The mix at training time is better."
+    return Entry("baseline", {"distribution": counts, "effective_from": iso_time(until)}, comment)
 
 
 def _earlier_half(predictions: Mapping[str, str], server: Prometheus, options: Options) -> Entry:
