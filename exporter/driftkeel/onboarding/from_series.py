@@ -123,7 +123,8 @@ def _hourly_history(predictions: Mapping[str, str], server: Prometheus, options:
             history = reader.read([request])[0]["past"]
             if not isinstance(history, OutputHistory) or not Runs.of(_volume(history)).are_short:
                 return None
-    return history
+            found = history
+    return found
 
 
 def _volume(history: OutputHistory) -> Floats:

@@ -20,15 +20,15 @@ def baseline_end(times: Floats, batches: Batches | None) -> float | None:
         return None
     # Whole weeks where there are enough, so that the baseline has each weekday's share.
     weeks = min((last - first) // (2 * WEEK), 4)
-    until = first + weeks * WEEK if weeks else np.nanmedian(times)
+    until = float(first + weeks * WEEK if weeks else np.nanmedian(times))
     if (times < until).sum() < min(ROWS_FOR_A_VERDICT, times.size / 4):
-        until = max(np.nanmedian(times), times[times > first].min())
+        until = float(max(np.nanmedian(times), times[times > first].min()))
     return _at_a_pause(until, times)
 
 
 def window_days(times: Floats, batches: Batches | None) -> int | None:
     """None where the default will do. It is best left unset, since only then does it reach back to a batch."""
-    enough, end = min(ROWS_FOR_A_VERDICT, int(np.isfinite(times).sum())), np.nanmax(times, initial=0)
+    enough, end = min(ROWS_FOR_A_VERDICT, int(np.isfinite(times).sum())), float(np.nanmax(times, initial=0))
     if (times > end - WEEK).sum() >= enough:
         return None
     if batches:
