@@ -33,6 +33,13 @@ def test_it_shows_drift_page_retrain_and_recovery_then_leaves_nothing(tmp_path, 
         assert len(re.findall(f"{model}: one request asks for a retrain", story)) == 1, story
         assert re.search(f"page +{model}", story), story
         assert re.search(f"recovered +{model}", story), story
+    bad_deploy = (
+        "hour passes in 3 seconds.*bad deploy.* page +moderation.*BLOCK.*rolls moderation.* resolved +moderation"
+    )
+    assert re.search(bad_deploy, story, re.DOTALL), story
+    assert len(re.findall("page +moderation", story)) == 1, story
+    assert not re.search(r"(retrain|held|error) +moderation", story), story
+    assert metrics.state("shift", model="moderation") == "stable"
     assert not re.search(r"(drift|page|retrain|error) +fraud", story), story
     assert metrics.state("psi", model="fraud") == "stable"
     servers = re.findall(r"http://127.0.0.1:\d+(?=\n)", story)
@@ -46,4 +53,4 @@ def test_its_history_loads_into_prometheus(tmp_path):
     with prometheus(tmp_path / "prometheus", openmetrics=(tmp_path / "history.om").read_text()) as url:
         query = {"query": "count_over_time(psi_score[4h]) > 80 and max_over_time(psi_score[4h]) < 0.1"}
         found = requests.get(f"{url}/api/v1/query", params=query, timeout=10).json()["data"]["result"]
-    assert {series["metric"]["model"] for series in found} == {"intent-router", "churn", "fraud"}
+    assert {series["metric"]["model"] for series in found} == {"intent-router", "churn", "fraud", "moderation"}

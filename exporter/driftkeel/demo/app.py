@@ -56,7 +56,7 @@ def create_demo_app(world: World, exporter_url: str, token_file: Path, say: Call
     @app.post("/retrain")
     def retrain() -> tuple[str, int]:
         require_bearer(token_file)
-        if request.json["id"] not in accepted:
+        if request.json["model"] == "intent-router" and request.json["id"] not in accepted:
             accepted.append(request.json["id"])
             training = threading.Timer(_TRAINING_SECONDS, deploy, [f"v{len(accepted) + 1}"])
             training.daemon = True
@@ -70,7 +70,7 @@ def create_demo_app(world: World, exporter_url: str, token_file: Path, say: Call
             if alert["status"] == "firing":
                 say("page", " ".join(" ".join(words).split()))
             else:
-                say("resolved", f"{alert['labels']['alertname']} {alert['labels'].get('model', '')}")
+                say("resolved", f"{alert['labels'].get('model', '')} {alert['labels']['alertname']}".strip())
         return "", 204
 
     return app

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from driftkeel.demo.moderation import DECISIONS, HELD_OUT_MIX
 from driftkeel.demo.world import CHURN_FEATURES, INTENTS, TRAINING_MIX, World
 
 COUNTER = "guardrails_classification_requests_total"
@@ -37,6 +38,14 @@ def write_config(
             "features": ["amount"],
         },
     }
+    for model in models.values():
+        model["window"] = f"{pace.window}s"
+    # Its log goes back weeks, so it keeps the default window.
+    models["moderation"] = {
+        "labels": {"team": "safety"},
+        "baseline": {"distribution": dict(zip(DECISIONS, HELD_OUT_MIX, strict=True)), "version": "v4"},
+        "predictions": {"file": "logs/moderation.csv"},
+    }
     for name, url in (retrain_urls or {}).items():
         models[name]["retrain"] = {
             "url": url,
@@ -50,7 +59,6 @@ def write_config(
         "api": {"token_file": str(token_file)},
         **({"prometheus": {"url": prometheus_url}} if prometheus_url else {}),
         "fleet": {"per": f"{pace.window}s"},
-        "defaults": {"window": f"{pace.window}s"},
         "models": models,
     }
     path = world.folder / "driftkeel.yml"

@@ -22,7 +22,8 @@ def history(folder: Path, now: float) -> bytes:
     """Real verdicts on simulated traffic from before anything changed."""
     world = World(folder, STEADY, start=now)
     world.save_baselines()
-    unused = dict.fromkeys(("intent-router", "churn"), "http://localhost")
+    world.bad_deploy.live(now)
+    unused = dict.fromkeys(("intent-router", "churn", "moderation"), "http://localhost")
     config = load_config(write_config(world, folder / "token", None, unused))
     first = round(now) - _MINUTES * 60
     world.live(first - 2 * STEADY.window, first - _STEP)

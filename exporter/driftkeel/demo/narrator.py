@@ -11,25 +11,28 @@ from rich.text import Text
 from driftkeel.demo.world import World
 
 _STYLES = {"drift": "bold red", "page": "bold red", "error": "bold red", "held": "yellow", "world": "cyan"}
-_STYLES |= {"retrain": "magenta", "stable": "green", "recovered": "bold green", "resolved": "green"}
+_STYLES |= {"retrain": "magenta", "stable": "green", "over": "green", "recovered": "bold green", "resolved": "green"}
 
 
 class Narrator:
     def __init__(self, world: World, exporter_url: str, console: Console, has_pager: bool) -> None:
         self._world, self._url, self._console, self._has_pager = world, exporter_url, console, has_pager
-        self._told: dict[tuple[str, str], object] = {("world", "intent-router"): False, ("world", "churn"): False}
+        self._told: dict[tuple[str, str], object] = {
+            ("world", subject): False for subject in ("intent-router", "churn", "deploy", "rollback")
+        }
         self._drifted: dict[str, str] = {}
-        self._paged: set[str] = set()
+        self.paged: set[str] = set()
+        self._resolved: set[str] = set()
         self._recovered: set[str] = set()
 
     @property
     def finished(self) -> bool:
-        """Whether both models that go stale have been paged for and have recovered."""
-        return {"intent-router", "churn"} <= self._paged & self._recovered
+        """Whether both models that go stale have been paged for and have recovered, and the bad deploy is over."""
+        return {"intent-router", "churn"} <= self.paged & self._recovered and "moderation" in self._resolved
 
     def say(self, kind: str, text: str) -> None:
-        if kind == "page":
-            self._paged.add(text.partition(" ")[0])
+        if kind in ("page", "resolved"):
+            (self.paged if kind == "page" else self._resolved).add(text.partition(" ")[0])
         minutes, seconds = divmod(max(0, round(time.time() - self._world.start)), 60)
         line = Table.grid(padding=(0, 1))
         printable = "".join(filter(str.isprintable, text))
@@ -45,6 +48,10 @@ class Narrator:
             self.say(
                 "world", "Churn reverses: those who would have stayed now leave. Its inputs and scores look the same."
             )
+        if self._is_news("world", "deploy", now >= self._world.bad_deploy.at):
+            self.say("world", "A bad deploy makes moderation block most posts. Its hours now pass in seconds.")
+        if self._is_news("world", "rollback", self._world.bad_deploy.rolled_back_at is not None):
+            self.say("world", "Whoever was paged rolls moderation's deploy back. Normal hours pass in seconds.")
         try:
             retrains, models = (
                 requests.get(f"{self._url}/api/v1/{name}", timeout=5).json()[name] for name in ("retrains", "models")
@@ -69,11 +76,12 @@ class Narrator:
             return
         if state == "drift":
             self._drifted[model] = version
-        elif state == "stable" and self._drifted.pop(model, version) != version:
+        elif state == "stable" and model in self._drifted:
+            state = "over" if self._drifted.pop(model) == version else "recovered"
+        if state == "recovered":
             self._recovered.add(model)
-            state = "recovered"
-        # With no Alertmanager to send the page, this line stands for it.
-        kind = "page" if state == "drift" and not self._has_pager else state
+        # With no Alertmanager to send the page and its end, this line stands for them.
+        kind = state if self._has_pager else {"drift": "page", "over": "resolved"}.get(state, state)
         self.say(kind, f"{model} {version}: {verdict['explanation']}")
 
     def _tell_request(self, request: dict[str, Any]) -> None:

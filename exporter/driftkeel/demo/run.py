@@ -8,6 +8,7 @@ from rich.console import Console
 
 from driftkeel.bundle.local import write_local_stack
 from driftkeel.demo.app import create_demo_app
+from driftkeel.demo.bad_deploy import SECONDS_AN_HOUR
 from driftkeel.demo.config import write_config
 from driftkeel.demo.narrator import Narrator
 from driftkeel.demo.processes import DRIFTKEEL, Children, free_address, monitoring_programs
@@ -16,6 +17,14 @@ from driftkeel.web.bearer import create_token
 from driftkeel.web.server import listen, serve_in_background
 
 _TICK = 0.5
+_OPENING = f"""Four simulated models are serving traffic. Two of them are about to go stale.
+moderation, which has nights and weekends, is about to get a bad deploy.
+Its log is in time-lapse: an hour passes in {SECONDS_AN_HOUR} seconds.
+"""
+_ENDING = (
+    "intent-router and churn drifted, paged, were retrained and recovered. "
+    "moderation paged, was rolled back and needed no retrain. fraud was healthy, and left alone."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +46,7 @@ def run_demo(options: DemoOptions, console: Console) -> None:
     world.save_baselines()
     world.live(world.start - world.pace.window - world.pace.label_delay, world.start)
     world.intent_counts[:] = 0
+    world.bad_deploy.live(world.start)
     create_token(options.token_file)
     exporter_url = f"http://{_reachable(options.exporter)}"
     programs = None if options.files_only or options.prometheus_url else monitoring_programs()
@@ -47,7 +57,7 @@ def run_demo(options: DemoOptions, console: Console) -> None:
         if programs:
             places |= _start_monitoring(options, programs, children)
         config = _start_driftkeel(options, world, options.prometheus_url or places.get("Prometheus"), children)
-        console.print("Three simulated models are serving traffic. Two of them are about to go stale.\n")
+        console.print(_OPENING)
         for name, place in (places | {"Config": str(config)}).items():
             console.print(f"  {name:13} {place}", soft_wrap=True)
         if not programs and not options.prometheus_url:
@@ -64,14 +74,13 @@ def _turn(world: World, narrator: Narrator, children: Children, until_recovered:
         # After the machine has slept, there is no use in making up more than a window.
         world.live(max(lived, now - world.pace.window), now)
         world.forget_before(now - 5 * world.pace.window)
+        world.bad_deploy.live(now, is_paged="moderation" in narrator.paged)
         lived = now
         children.check()
         narrator.observe(now)
         if not told and narrator.finished:
             told = True
-            narrator.say(
-                "done", "Both drifted, paged, were retrained and recovered. fraud was healthy, and left alone."
-            )
+            narrator.say("done", _ENDING)
 
 
 def _start_monitoring(options: DemoOptions, programs: tuple[str, str], children: Children) -> dict[str, str]:
@@ -93,7 +102,8 @@ def _start_monitoring(options: DemoOptions, programs: tuple[str, str], children:
 
 def _start_driftkeel(options: DemoOptions, world: World, prometheus_url: str | None, children: Children) -> Path:
     trainer = free_address()
-    targets = {"intent-router": f"http://{_reachable(options.app)}/retrain", "churn": f"http://{trainer}/retrain"}
+    pipeline = f"http://{_reachable(options.app)}/retrain"
+    targets = {"intent-router": pipeline, "churn": f"http://{trainer}/retrain", "moderation": pipeline}
     config = write_config(world, options.token_file, prometheus_url, targets)
     children.start("exporter", [*DRIFTKEEL, "serve", "-c", config, "--listen", options.exporter])
     trainer_options = ["--listen", trainer, "--exporter", f"http://{_reachable(options.exporter)}"]

@@ -1,4 +1,4 @@
-"""Three simulated models in production: their traffic, their logs, and the two changes that befall them."""
+"""Simulated models in production: their traffic, their logs, and the changes that befall them."""
 
 import csv
 import math
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftkeel.baselines.baseline import Baseline
+from driftkeel.demo.bad_deploy import BadDeploy
 from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.arrays import Floats
 from driftkeel.training.saved_model import load_model
@@ -26,26 +27,32 @@ _Columns = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True)
 class Pace:
-    """Seconds, and predictions a second. Each change is undone after `period`, and so on for ever."""
+    """Seconds, and predictions a second. Each drift is undone after `period`, and so on for ever."""
 
     window: int
     interval: int
     label_delay: int
     rate: int
+    bad_deploy: float
     intents_shift: float
     churn_inverts: float
     period: float
 
 
 # Beside a Prometheus with its shipped timers, an alert takes minutes.
-QUICK = Pace(window=60, interval=1, label_delay=3, rate=60, intents_shift=12, churn_inverts=35, period=300)
-STEADY = Pace(window=300, interval=10, label_delay=20, rate=15, intents_shift=45, churn_inverts=60, period=1800)
+QUICK = Pace(
+    window=60, interval=1, label_delay=3, rate=60, bad_deploy=6, intents_shift=12, churn_inverts=35, period=300
+)
+STEADY = Pace(
+    window=300, interval=10, label_delay=20, rate=15, bad_deploy=30, intents_shift=45, churn_inverts=60, period=1800
+)
 
 
 class World:
     def __init__(self, folder: Path, pace: Pace, start: float) -> None:
         self.folder, self.pace, self.start = folder, pace, start
         self.intent_counts = np.zeros(len(INTENTS), np.int64)
+        self.bad_deploy = BadDeploy(folder / "logs" / "moderation.csv", start + pace.bad_deploy)
         self._random = np.random.default_rng(1)
         self._customers = 0
 

@@ -1,4 +1,4 @@
-"""Watch drift, page, retrain and recovery on three simulated models, through the real exporter and trainer.
+"""Watch drift, retrain and recovery, and a bad deploy, on simulated models, through the real exporter and trainer.
 
 With prometheus and alertmanager on PATH it starts them on loopback with the shipped rules and routes.
 Without, it runs on files. Ctrl-C ends it, and leaves nothing running.
@@ -21,7 +21,7 @@ from driftkeel.demo.run import DemoOptions, run_demo
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--listen", metavar="HOST:PORT", help="the exporter (default: 127.0.0.1:9794, if free)")
     parser.add_argument("--files-only", action="store_true", help="do not start Prometheus and Alertmanager")
-    parser.add_argument("--until-recovered", action="store_true", help="end once both models have recovered")
+    parser.add_argument("--until-recovered", action="store_true", help="end once all models have recovered")
     stack = parser.add_argument_group("beside a stack that is already running, as in docker-compose.yml")
     stack.add_argument("--prometheus-url", metavar="URL", help="a Prometheus that scrapes the exporter and the app")
     stack.add_argument("--app-listen", metavar="HOST:PORT", help="the simulated app's /metrics and its pager, /page")
