@@ -1,5 +1,7 @@
 """From an app's counters and rows to pages, retrains and dashboards, with the shipped rules and routes."""
 
+import csv
+import re
 import time
 
 import pytest
@@ -19,7 +21,8 @@ def chain(tmp_path_factory):
     with whole_chain(tmp_path_factory.mktemp("chain")) as chain:
         stable = 'driftkeel_signal_state{signal="psi", state="stable"} == 1'
         wait_for(lambda: {one["metric"]["model"] for one in chain.query(stable)} >= {*ROUTERS, *SCORERS}, PATIENCE)
-        assert chain.query('ALERTS{alertname=~".*Drift"}') == []
+        wait_for(lambda: chain.query(stable.replace("psi", "shift")), PATIENCE, "a verdict on the last hours")
+        assert chain.query('ALERTS{alertname=~".*(Drift|Shift)"}') == []
         chain.app.change()
         yield chain
 
@@ -45,6 +48,34 @@ def test_shifted_counters_page_and_start_one_retrain(chain):
     (request,) = chain.requests_for("router")
     assert (request["reason"], request["signals"]) == ("drift", ["psi"])
     assert request["psi_score"] > 0.2
+
+
+def blocked_percent_since(chain, onset):
+    with (chain.app.folder / "moderation.csv").open() as log:
+        decisions = [row["class"] for row in csv.DictReader(log) if float(row["time"]) > onset]
+    return 100 * decisions.count("BLOCK") / len(decisions)
+
+
+def test_a_bad_deploy_pages_and_ends_after_its_rollback_with_no_retrain(chain):
+    page = wait_for(lambda: chain.page("moderation"), PATIENCE, "the page")
+    assert page["labels"]["alertname"] == "ModelSuddenShift"
+    assert page["annotations"]["summary"].startswith("moderation v1 (growth): sudden shift in predictions since ")
+    onset = chain.scrape().value("driftkeel_drift_onset_timestamp_seconds", model="moderation", signal="shift")
+    assert onset == pytest.approx(chain.app.changed_at - 2 * 3600, abs=3600)
+    shares = re.match(r"Class BLOCK went from the usual (\d+)% to (\d+)%\.", page["annotations"]["description"])
+    assert shares, page
+    assert int(shares[1]) < 25
+    assert int(shares[2]) == pytest.approx(blocked_percent_since(chain, onset), abs=1)
+    assert chain.page("moderation", "resolved") is None
+
+    chain.app.log_bad_deploy(hours_ago=5)
+    ended = wait_for(lambda: chain.page("moderation", "resolved"), PATIENCE, "the alert to end")
+    assert ended["fingerprint"] == page["fingerprint"]
+    metrics = chain.scrape()
+    assert [metrics.state(signal, model="moderation") for signal in ("shift", "psi")] == ["stable", "stable"]
+    notified = [body for body in chain.inbox.bodies("/page") if body["commonLabels"].get("model") == "moderation"]
+    assert [body["status"] for body in notified] == ["firing", "resolved"]
+    assert chain.requests_for("moderation") == []
 
 
 def test_inverted_labels_page_and_start_one_retrain_while_psi_is_flat(chain):
@@ -87,7 +118,7 @@ def test_no_rule_or_template_failed(chain):
 def test_every_query_of_every_panel_finds_data(chain, uid):
     wait_for(lambda: chain.page("churn", "resolved") and chain.requests_for("inverted"), PATIENCE, "the whole story")
     dashboard = DASHBOARDS[uid]
-    models = [*SCORERS, "eta", "sparse"] if uid == "driftkeel-model" else [".+"]
+    models = [*SCORERS, "moderation", "eta", "sparse"] if uid == "driftkeel-model" else [".+"]
 
     def finds_data(expression, instant, model):
         # This Prometheus is a minute old.

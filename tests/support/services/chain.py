@@ -12,7 +12,9 @@ import yaml
 
 from driftkeel import Baseline
 from driftkeel.bundle.local import write_local_stack
+from driftkeel.demo import moderation
 from driftkeel.stats.odds import sigmoid
+from driftkeel.summaries.window import HOUR
 from driftkeel.training.saved_model import load_model
 from tests.support.command import DRIFTKEEL, Exposition
 from tests.support.services.alerting import Inbox, alertmanager, silence
@@ -26,7 +28,10 @@ RATE = 100
 
 
 class App:
-    """Three routers that count their intents, and two scorers that log rows. `change` upsets all but `steady`."""
+    """Three routers that count their intents, two scorers that log rows, and `moderation`, which has weeks of past.
+
+    `change` upsets all but `steady`.
+    """
 
     def __init__(self, folder):
         self.folder = folder
@@ -36,6 +41,14 @@ class App:
 
     def change(self):
         self.changed_at = time.time()
+        self.log_bad_deploy(hours_ago=0)
+
+    def log_bad_deploy(self, hours_ago):
+        """Two bad hours. The exporter's clock is the real one, so hours pass by moving them back."""
+        now = time.time()
+        moderation.write_log(
+            self.folder / "moderation.csv", now, (now - (hours_ago + 2) * HOUR, now - hours_ago * HOUR)
+        )
 
     def metrics(self):
         now, lines = time.time(), [f"process_start_time_seconds {self.started}"]
@@ -76,6 +89,7 @@ class App:
                 self.log(start, logged)
 
         self.log(self.started - 20, self.started)
+        moderation.write_log(self.folder / "moderation.csv", self.started)
         thread = threading.Thread(target=serve, args=[self.started])
         thread.start()
         try:
@@ -105,7 +119,8 @@ class Chain:
         return [body for body in self.inbox.bodies("/retrain") if body["model"] == model]
 
     def page(self, model, status="firing"):
-        pages = (page for page in self.inbox.alerts("/page", status) if page["labels"]["alertname"].endswith("Drift"))
+        alerts = self.inbox.alerts("/page", status)
+        pages = (page for page in alerts if page["labels"]["alertname"].endswith(("Drift", "Shift")))
         return next((page for page in pages if page["labels"]["model"] == model), None)
 
 
@@ -146,6 +161,11 @@ def _write_config(app, prometheus, pipeline, trainer):
     rows = {"baseline": {"file": "baseline.json"}, "features": ["usage"], "segments": ["region"], "window": "2m"}
     models |= {name: rows | {"predictions": {"file": f"{name}.csv"}} for name in SCORERS}
     models["churn"]["retrain"] = {"url": f"http://{trainer}/retrain", "bearer_token_file": "token", "min_labels": 600}
+    held_out = dict(zip(moderation.DECISIONS, moderation.HELD_OUT_MIX, strict=True))
+    models["moderation"] = {
+        "baseline": {"distribution": held_out, "version": "v1"},
+        "predictions": {"file": "moderation.csv"},
+    }
     config = {
         "interval": "1s",
         "api": {"token_file": "token"},
