@@ -27,10 +27,10 @@ def test_it_is_one_shift_that_lasts_until_the_page_and_then_ends(tmp_path, momen
     config = load_config(write_config(tmp_path, {"moderation": {"baseline": baseline}}))
     paged_at, verdicts = 4, []
     with closing(ModelRegistry(config)) as registry:
-        for hour in range(10):
+        for hour in range(-1, 11):
             now = deploy.at + hour * SECONDS_AN_HOUR
             deploy.live(now, is_paged=hour >= paged_at)
             verdicts += registry.evaluate(now)
     assert [state for state, _ in groupby(one.shift.state for one in verdicts)] == ["stable", "drift", "stable"]
-    assert verdicts[paged_at].shift.onset == pytest.approx(deploy.at - 2 * 3600, abs=3600)
+    assert verdicts[1 + paged_at].shift.onset == (deploy.at // 3600 - 2) * 3600
     assert {one.psi.state for one in verdicts} == {"stable"}

@@ -8,8 +8,8 @@ from driftkeel.summaries.window import HOUR
 
 SECONDS_AN_HOUR = 3
 _BAD_HOURS = 2
-# An incident ends after three whole normal hours, and the first and last of these are partial.
-_HOURS_AFTER = 5
+# An incident ends after three whole normal hours, or a few more where they are quiet.
+_HOURS_AFTER = 6
 
 
 class BadDeploy:
@@ -29,7 +29,10 @@ class BadDeploy:
             write_log(self._log, now, broken)
 
     def _broken(self, now: float) -> tuple[float, float]:
-        start = self.at - _hours_since(self.at, now, _BAD_HOURS) * HOUR
+        if now < self.at:
+            return 0, 0
+        # On the hour, so that the onset is as sharp at any minute.
+        start = (self.at // HOUR - _hours_since(self.at, now, _BAD_HOURS)) * HOUR
         if self.rolled_back_at is None:
             return start, math.inf
         passed = _hours_since(self.rolled_back_at, now, _HOURS_AFTER) * HOUR
@@ -37,4 +40,4 @@ class BadDeploy:
 
 
 def _hours_since(moment: float, now: float, most: int) -> float:
-    return min(max(now - moment, 0) // SECONDS_AN_HOUR, most)
+    return min((now - moment) // SECONDS_AN_HOUR, most)

@@ -10,8 +10,8 @@ from driftkeel.summaries.window import DAY, HOUR
 DECISIONS = ("ALLOW", "REVIEW", "BLOCK")
 HELD_OUT_MIX = (0.75, 0.15, 0.10)
 
-_DAY_MIX, _NIGHT_MIX, _BROKEN_MIX = (0.78, 0.14, 0.08), (0.65, 0.19, 0.16), (0.30, 0.10, 0.60)
-_DAY_POSTS, _NIGHT_POSTS, _WEEKEND_SHARE = 240, 100, 0.7
+_DAY_MIX, _NIGHT_MIX, _BROKEN_MIX = (0.78, 0.14, 0.08), (0.65, 0.19, 0.16), (0.20, 0.10, 0.70)
+_DAY_POSTS, _NIGHT_POSTS, _WEEKEND_SHARE = 260, 160, 0.75
 _HOURS_KEPT = 15 * 24
 
 
@@ -31,5 +31,5 @@ def _lines_of(hour: int, now: float, broken: tuple[float, float]) -> list[str]:
     sound, faulty = (
         random.choice(DECISIONS, posts, p=mix) for mix in (_DAY_MIX if is_day else _NIGHT_MIX, _BROKEN_MIX)
     )
-    decisions = np.where((broken[0] < times) & (times <= broken[1]), faulty, sound)
+    decisions = np.where((broken[0] <= times) & (times <= broken[1]), faulty, sound)
     return [f"{time},{made}" for time, made in zip(times.tolist(), decisions.tolist(), strict=True) if time <= now]

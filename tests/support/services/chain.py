@@ -44,11 +44,9 @@ class App:
         self.log_bad_deploy(hours_ago=0)
 
     def log_bad_deploy(self, hours_ago):
-        """Two bad hours. The exporter's clock is the real one, so hours pass by moving them back."""
-        now = time.time()
-        moderation.write_log(
-            self.folder / "moderation.csv", now, (now - (hours_ago + 2) * HOUR, now - hours_ago * HOUR)
-        )
+        """Two whole bad hours and a part. The exporter's clock is the real one, so hours pass by moving them back."""
+        end = self.changed_at - hours_ago * HOUR
+        moderation.write_log(self.folder / "moderation.csv", time.time(), ((end // HOUR - 2) * HOUR, end))
 
     def metrics(self):
         now, lines = time.time(), [f"process_start_time_seconds {self.started}"]
