@@ -29,6 +29,11 @@ def test_both_pages_give_the_shares_since_the_onset(tmp_path):
         assert (spam.baseline, spam.current) == pytest.approx((0.1, 0.595), abs=0.015)
 
 
+def test_a_sundays_mix_with_a_wednesdays_volume_is_no_holiday(tmp_path):
+    log = USUAL.spoiled(USUAL.between(DEPLOY) & (USUAL.answers == 2), 0.9, answer=1)
+    assert verdict(configure(tmp_path, log), DEPLOY + 2.5 * HOUR).drifting == ("shift",)
+
+
 def test_a_class_that_the_baseline_lacks_is_a_shift(tmp_path):
     without = USUAL.where(USUAL.answers != SPAM)
     config = configure(tmp_path, without.spoiled(without.between(DEPLOY), 0.2), without.where(without.times < at(7)))

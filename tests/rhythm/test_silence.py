@@ -76,6 +76,11 @@ def test_a_nightly_job_that_runs_at_varying_hours_raises_nothing(tmp_path):
     assert kinds(configure(tmp_path, Traffic.batches(days, rows=500)), at(28), at(41), 2 * HOUR) == []
 
 
+def test_with_a_long_window_a_missed_monthly_batch_warns_too(tmp_path):
+    config = configure(tmp_path, Traffic.batches(MONTHS), window="60d")
+    assert [verdict(config, at(MONTHS[-1] + days)).psi.reason for days in (30, 40)] == [None, "predictions_stopped"]
+
+
 def test_a_window_that_is_set_is_kept(tmp_path):
     psi = verdict(configure(tmp_path, Traffic.batches(MONTHS), window="7d"), at(MONTHS[-1] + 20)).psi
     assert (psi.state, psi.samples) == ("insufficient", 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
 from driftkeel.rhythm.incidents import find_episodes
-from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch, Spans, limits, nearest
+from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch, References, Spans, limits
 from driftkeel.rhythm.usual_mix import Variation, distances
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.window import HOUR
@@ -56,9 +56,9 @@ class Analysis:
     recent: RecentHours | None
     variation: Variation
     day: int
-    # The references of the last hours, and all earlier rows. During an incident, the last week as it should have been.
-    mixes: Floats
-    earlier: Floats
+    references: References
+    # During an incident: the shares of each hour of the last week, as they should have been.
+    usual: Floats | None
 
     @classmethod
     def of(cls, hours: Hours, threshold: float, kept: "Analysis | None") -> "Analysis":
@@ -73,18 +73,17 @@ class Analysis:
         return _searched(hours, threshold, False, checksum, kept)
 
     def with_running_hour(self, hours: Hours, threshold: float) -> "Analysis":
-        own, starts = hours.own[-self.mixes.shape[1] :], hours.starts[-self.mixes.shape[1] :]
-        if self.incidents and self.incidents[-1].over is None:
-            return replace(self, recent=_since_onset(own, starts, self.mixes[0], self.incidents[-1], threshold))
+        if self.usual is not None:
+            return replace(self, recent=_since_onset(hours, self.usual, self.incidents[-1], threshold))
+        own, starts, volume = hours.own[-_TAIL:], hours.starts[-_TAIL:], hours.past[-_TAIL:].sum(axis=1)
         since = int(np.searchsorted(starts, self.incidents[-1].end or 0)) if self.incidents else 0
         spans = Spans.ending_in(own.sum(axis=1), range(len(own) - 1, len(own)), since)
         if not self.has_past or not spans.rows.size:
             return self
-        psi = nearest(own, self.mixes, self.earlier, hours.expected, spans)
-        limit = limits(hours.past[-len(own) :].sum(axis=1), spans, self.variation, threshold)
+        psi, limit = self.references.nearest(own, volume, spans), limits(volume, spans, self.variation, threshold)
         if (psi > np.maximum(_NEAR_LIMIT * limit, threshold)).any():
             exact = _searched(hours, threshold, True, (), None)
-            if exact.incidents and exact.incidents[-1].over is None:
+            if exact.usual is not None:
                 return exact.with_running_hour(hours, threshold)
         return replace(self, recent=_nearest_to_limit(starts, spans, psi, limit))
 
@@ -107,17 +106,10 @@ def _searched(
     )
     day = int(starts[now] // HOUR) // DAY_HOURS
     variation = kept.variation if kept and kept.day == day and kept.has_past else search.variation_before(now)
+    references = search.references_of_last(_TAIL)
     if episodes and episodes[-1].over is None:
-        return Analysis(
-            checksum,
-            incidents,
-            True,
-            None,
-            variation,
-            day,
-            episodes[-1].hours.usual[None, -WEEK_HOURS:].copy(),
-            own[0].copy(),
-        )
+        usual = episodes[-1].hours.usual[-WEEK_HOURS:].copy()
+        return Analysis(checksum, incidents, True, None, variation, day, references, usual)
     recent, since = None, episodes[-1].last + 1 if episodes else 0
     if has_past := search.first_judged <= now and bool(np.isfinite(variation.unit)):
         spans = Spans.ending_in(own.sum(axis=1), range(max(since, now - WEEK_HOURS), now), since)
@@ -125,16 +117,7 @@ def _searched(
             recent = _nearest_to_limit(
                 starts, spans, search.distance(spans), limits(search.volume, spans, variation, threshold)
             )
-    return Analysis(
-        checksum,
-        incidents,
-        has_past,
-        recent,
-        variation,
-        day,
-        search.mixes[:, -_TAIL:].copy(),
-        search.past[:-_TAIL].sum(axis=0),
-    )
+    return Analysis(checksum, incidents, has_past, recent, variation, day, references, None)
 
 
 def _nearest_to_limit(starts: Floats, spans: Spans, psi: Floats, limit: Floats) -> RecentHours:
@@ -142,9 +125,8 @@ def _nearest_to_limit(starts: Floats, spans: Spans, psi: Floats, limit: Floats) 
     return RecentHours(starts[spans.firsts[at]], spans.rows[at], psi[at], limit[at])
 
 
-def _since_onset(
-    own: Floats, starts: Floats, usual: Floats, incident: Incident, threshold: float
-) -> RecentHours | None:
+def _since_onset(hours: Hours, usual: Floats, incident: Incident, threshold: float) -> RecentHours | None:
+    own, starts = hours.own[-len(usual) :], hours.starts[-len(usual) :]
     first, last = np.array([np.searchsorted(starts, incident.start)]), np.array([len(own) - 1])
     volume = own[first[0] :].sum(axis=1)
     if not volume.any():

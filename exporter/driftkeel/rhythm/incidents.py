@@ -1,6 +1,6 @@
 """Sudden changes in a version's output: when each began, and whether it is over."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch
 from driftkeel.rhythm.usual_mix import distances, relevelled, usual_mixes
 from driftkeel.stats.changepoint import first_changed_bucket
-from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.arrays import Floats, Ints
 
 _MOST_INCIDENTS = 12
 # An hour is normal once less than this share of the change is left in it.
@@ -44,11 +44,11 @@ class _HourlyEvidence:
     own: Floats
     usual: Floats
     usual_volume: Floats
-    # What the change adds to each group's log share.
-    direction: Floats
     burstiness: float
+    # What the change adds to each group's log share.
+    direction: Floats = field(default_factory=lambda: np.zeros(0))
     # The share of a group that had no rows before the change.
-    least_share: float
+    least_share: float = 0.0
 
     @cached_property
     def normality(self) -> Floats:
@@ -64,6 +64,12 @@ class _HourlyEvidence:
         most = np.maximum(1, np.round(_NORMAL_HOURS * volume / np.maximum(day, 1)))
         normality: Floats = np.clip(evidence / self.burstiness / _SURE, -most, most)
         return normality
+
+    def along(self, hours: Ints) -> "_HourlyEvidence":
+        """With the direction that the change has in these hours."""
+        counts = self.own[hours]
+        actual, normal = counts.sum(axis=0) + 1, counts.sum(axis=1) @ self.usual[hours] + 1
+        return replace(self, direction=np.log(actual / normal), least_share=1 / normal.sum())
 
     def showed_at(self, hour: int, first: int, last: int, strictly: bool = False) -> bool | None:
         """Whether the change showed when this hour of the day last came in `first` to `last`, if that is known."""
@@ -113,10 +119,12 @@ def _onset(search: ChangeSearch, noticed: int, not_before: int) -> tuple[int, _H
     usual = _usual(search, start)
     expected = usual[start : noticed + 1] * counts.sum(axis=1, keepdims=True)
     first = start + first_changed_bucket(counts, expected, 1e-3)
-    actual, normal = (side[first - start :].sum(axis=0) + 1 for side in (counts, expected))
     burstiness = max(search.variation_before(noticed).burstiness, 1)
-    direction, volume = np.log(actual / normal), _usual_volume(search, first)
-    return first, _HourlyEvidence(search.own, _usual(search, first), volume, direction, burstiness, 1 / normal.sum())
+    hours = _HourlyEvidence(search.own, _usual(search, first), _usual_volume(search, first), burstiness)
+    hours = hours.along(np.arange(first, noticed + 1))
+    # The first hour is changed only in part, and would make the change seem smaller than it is.
+    showing = first + 1 + np.flatnonzero(hours.normality[first + 1 : noticed + _NORMAL_HOURS] < 0)
+    return first, hours.along(showing) if search.own[showing].sum() > search.own[first].sum() / 2 else hours
 
 
 def _is_return(search: ChangeSearch, first: int, noticed: int, hours: _HourlyEvidence) -> bool:

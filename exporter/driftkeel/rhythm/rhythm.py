@@ -115,11 +115,11 @@ class Rhythm:
     def windows(self, usual: Mapping[str, Lookback]) -> dict[str, Lookback]:
         """The windows to read: the usual ones, or for a model that works in batches, those that reach the latest."""
         hours, windows = self.hours, dict(usual)
-        if not self._settings.follows_batches or hours.volume[-3 * DAY_HOURS : -1].all():
+        if hours.volume[-3 * DAY_HOURS : -1].all():
             return windows
         if may_be_rare_batches(hours.volume[-5 * WEEK_HOURS :]):
             windows |= history_windows(long=True)
-        for name, lookback in usual.items():
+        for name, lookback in usual.items() if self._settings.follows_batches else ():
             window = lookback.at(hours.now)
             batch = self._runs.overdue_after(end := hours.row_at(window.end))
             if lookback.role is not SourceRole.HISTORY and batch and end <= batch[1]:

@@ -6,7 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
-from driftkeel.rhythm.usual_mix import LEAST_BURSTINESS, Variation, distances, relevelled, usual_mixes
+from driftkeel.rhythm.usual_mix import (
+    LEAST_BURSTINESS,
+    Variation,
+    distances,
+    relevelled,
+    unlike_days,
+    usual_mixes,
+    usual_volumes,
+)
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.arrays import Bools, Floats, Ints
 
@@ -85,7 +93,12 @@ class ChangeSearch:
         return None
 
     def distance(self, spans: Spans) -> Floats:
-        return nearest(self.own, self.mixes, self.past[: spans.firsts.min()].sum(axis=0), self.expected, spans)
+        references = References(self.mixes, self._volumes, self.past[: spans.firsts.min()].sum(axis=0), self.expected)
+        return references.nearest(self.own, self.volume, spans)
+
+    def references_of_last(self, hours: int) -> "References":
+        mixes, volumes = (part[:, -hours:].copy() for part in (self.mixes, self._volumes))
+        return References(mixes, volumes, self.past[:-hours].sum(axis=0), self.expected)
 
     def variation_before(self, hour: int) -> Variation:
         """From the days before the one that precedes it, so that a change does not excuse itself."""
@@ -100,6 +113,10 @@ class ChangeSearch:
         return Variation.fit(self._freedom, spans.rows[earlier], distance[:, earlier])
 
     @cached_property
+    def _volumes(self) -> Floats:
+        return usual_volumes(self.volume)
+
+    @cached_property
     def _freedom(self) -> int:
         return max(int(np.count_nonzero(self.expected)) - 1, 1)
 
@@ -111,15 +128,31 @@ class ChangeSearch:
         return spans, distances(self.past, self.mixes, spans.firsts, spans.lasts)
 
 
-def nearest(own: Floats, mixes: Floats, earlier: Floats, expected: Floats, spans: Spans) -> Floats:
-    """Each span's PSI to the nearest of the usual mixes, those mixes around the baseline, and the baseline itself."""
-    hours = np.arange(spans.firsts.min(), spans.lasts.max() + 1)
-    # An hour's slip is a change of the clocks that the model's time zone does not know of.
-    usual = np.concatenate([mixes[:, hours], [mixes[0, np.clip(hours + slip, 0, len(own) - 1)] for slip in (-1, 1)]])
-    around_baseline = relevelled(usual, earlier / max(earlier.sum(), 1), expected)
-    references = np.concatenate([usual, around_baseline, np.broadcast_to(expected, (1, *usual.shape[1:]))])
-    psi: Floats = distances(own[hours], references, spans.firsts - hours[0], spans.lasts - hours[0]).min(axis=0)
-    return psi
+@dataclass(frozen=True, eq=False)
+class References:
+    """What each of some hours is usually like."""
+
+    # By reference and hour.
+    mixes: Floats
+    volumes: Floats
+    # The rows in each group before those that are judged, and the baseline's shares.
+    earlier: Floats
+    expected: Floats
+
+    def nearest(self, own: Floats, volume: Floats, spans: Spans) -> Floats:
+        """Each span's PSI to the nearest of the usual mixes, those mixes around the baseline, and the baseline."""
+        hours = np.arange(spans.firsts.min(), spans.lasts.max() + 1)
+        # An hour's slip is a change of the clocks that the model's time zone does not know of.
+        slipped = [self.mixes[0, np.clip(hours + slip, 0, len(own) - 1)] for slip in (-1, 1)]
+        usual = np.concatenate([self.mixes[:, hours], slipped])
+        around_baseline = relevelled(usual, self.earlier / max(self.earlier.sum(), 1), self.expected)
+        mixes = np.concatenate([usual, around_baseline, np.broadcast_to(self.expected, (1, *usual.shape[1:]))])
+        psi = distances(own[hours], mixes, spans.firsts - hours[0], spans.lasts - hours[0])
+        unlike = unlike_days(volume, self.volumes, spans.firsts, spans.lasts)
+        for first in (0, len(usual)):
+            psi[first : first + len(unlike)][unlike] = np.inf
+        least: Floats = psi.min(axis=0)
+        return least
 
 
 def limits(volume: Floats, spans: Spans, variation: Variation, threshold: float) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.stats.noise import chi_square_quantile
-from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.summaries.arrays import Bools, Floats, Ints
 
 # A reference of few rows leans on a wider one as much as on this many rows of its own.
 _PRIOR_ROWS = 3
@@ -14,23 +14,34 @@ _PRIOR_ROWS = 3
 _UNITS, _UNIT_LEVEL, _CHANCE = 5.5, 0.97, 1e-7
 # Traffic that keeps to a timetable varies less than by chance, but is trusted only so far.
 LEAST_BURSTINESS = 1 / 3
+# A volume is the usual one within this log ratio.
+_USUAL_VOLUME = 0.15
 
 
 def usual_mixes(past: Floats, expected: Floats, days: int = 28) -> Floats:
     """Shares by reference, hour and group. Each pools the same hour of earlier days.
 
-    Reference 0 takes the same weekday, 1 to 6 another weekday each, and 7 all days, so a holiday is some Sunday.
-    The first week has no earlier days, so there the later ones of that week stand in.
+    Reference 0 takes the same weekday, 1 to 6 another weekday each, and 7 all days.
     """
-    pools, first = np.zeros((8, *past.shape)), int(past.any(axis=1).argmax())
-    for day in range(1, min(days, (len(past) - first - 1) // DAY_HOURS) + 1):
-        pools[day % 7, day * DAY_HOURS :] += past[: -day * DAY_HOURS]
-        if day < 7:
-            later = past[first + day * DAY_HOURS : first + WEEK_HOURS]
-            pools[-day % 7, first : first + len(later)] += later
-    pools[7] = _leaning(pools.sum(axis=0), expected)
+    pools = _pooled(past, days)
+    pools[7] = _leaning(pools[7], expected)
     pools[:7] = _leaning(pools[:7], pools[7])
     return pools
+
+
+def usual_volumes(volume: Floats, days: int = 28) -> Floats:
+    """Predictions by reference and hour, as the mean of the days that had any."""
+    pools = _pooled(np.stack([volume, volume > 0], axis=1), days)
+    means: Floats = pools[..., 0] / np.maximum(pools[..., 1], 1)
+    return means
+
+
+def unlike_days(volume: Floats, usual: Floats, firsts: Ints, lasts: Ints) -> Bools:
+    """By reference and span: those that cannot explain it. A holiday passes as a Sunday, if its volume does."""
+    actual = _sums(volume[:, None], firsts, lasts)[:, 0]
+    apart = np.abs(np.log((_sums(usual[..., None] * (volume > 0)[:, None], firsts, lasts)[..., 0] + 1) / (actual + 1)))
+    unlike: Bools = (apart[0] < _USUAL_VOLUME) & (apart > 2 * _USUAL_VOLUME)
+    return unlike
 
 
 def relevelled(mixes: Floats, usual: Floats, expected: Floats) -> Floats:
@@ -80,6 +91,18 @@ class Variation:
         unusual = _UNITS * self.unit * (self.wobble + self.burstiness * self.freedom / rows)
         limit: Floats = np.maximum(unusual, self.burstiness * chi_square_quantile(self.freedom, _CHANCE) / rows)
         return limit
+
+
+def _pooled(past: Floats, days: int) -> Floats:
+    """The first week has no earlier days, so there the later ones of that week stand in."""
+    pools, first = np.zeros((8, *past.shape)), int(past.any(axis=1).argmax())
+    for day in range(1, min(days, (len(past) - first - 1) // DAY_HOURS) + 1):
+        pools[day % 7, day * DAY_HOURS :] += past[: -day * DAY_HOURS]
+        if day < 7:
+            later = past[first + day * DAY_HOURS : first + WEEK_HOURS]
+            pools[-day % 7, first : first + len(later)] += later
+    pools[7] = pools.sum(axis=0)
+    return pools
 
 
 def _leaning(counts: Floats, prior: Floats | float, weight: float = _PRIOR_ROWS) -> Floats:

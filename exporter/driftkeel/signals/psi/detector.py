@@ -54,6 +54,8 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
         if evidence.whole and isinstance(whole := evidence.whole.predictions, PredictionSummary) and whole.output.rows:
             plain = Comparison.of(reference, whole.output, whole.histogram_bounds).terms(self.epsilon).sum()
             signal = replace(signal, estimate=float(plain), adjusted=signal.adjusted or signal.estimate)
+        if evidence.rhythm and evidence.rhythm.open_incident:
+            signal = replace(signal, beside_shift=True)
         if evidence.rhythm and (since := evidence.rhythm.stopped_since) and signal.state is not State.ERROR:
             return signal.stopped(_why_stopped(evidence.rhythm, since, evidence.now))
         return with_known_cause(signal, evidence, self.window)

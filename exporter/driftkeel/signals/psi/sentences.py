@@ -17,6 +17,8 @@ def psi_sentences(psi: PsiSignal, insight: Insight, now: float) -> Iterator[str]
         State.DRIFT: f"shifted{psi.since(now)}",
     }[psi.state]
     sample = counted(psi.samples or 0, "prediction") + " against what these hours are usually like" * psi.is_partial
+    if psi.state is not State.DRIFT and psi.beside_shift:
+        subject = f"Over the whole window, {subject.lower()}"
     yield f"{subject} {verb}: PSI {psi.score:.2f}, limit {psi.threshold:.2f}, {sample}."
     if psi.state is not State.STABLE:
         yield from biggest_move(psi.bins_since_onset or psi.bins, psi.of_classes)

@@ -14,6 +14,8 @@ class PsiSignal(Signal):
     adjusted: float | None = None
     # Whether the baseline's shares in `bins` are those of the hours that the window holds.
     is_partial: bool = False
+    # Whether the last hours have shifted, whatever the window says.
+    beside_shift: bool = False
     noise_floor: float | None = None
     bins: tuple[Bin, ...] = ()
     # While drifting.
