@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from driftkeel.config.values import parse_duration
+from driftkeel.replay.events import WARNING_DELAYS
 from tests.support.catalog import CATALOG
 from tests.support.services.servers import debian_program
 
@@ -332,3 +334,9 @@ def test_the_text_of_pages():
 def test_rules_use_only_declared_metrics():
     text = "".join(path.read_text() for path in RULES)
     assert set(re.findall(r"(?<![:\w])driftkeel_\w+(?![:\w(])", text)) <= CATALOG.keys()
+
+
+def test_a_backtest_waits_as_long_as_each_warning_does():
+    groups = [group for path in RULES for group in yaml.safe_load(path.read_text())["groups"]]
+    waits = {rule.get("alert"): rule.get("for") for group in groups for rule in group["rules"]}
+    assert {alert: parse_duration(waits[alert]) for alert in WARNING_DELAYS} == WARNING_DELAYS

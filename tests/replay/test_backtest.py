@@ -81,3 +81,13 @@ def test_no_step_lies_in_the_future(tmp_path, first):
     now = NOW + 3600
     write_csv(tmp_path / "predictions.csv", time=[first, now], score=[0.1, 0.2])
     assert moments(load_config(write_config(tmp_path)), None, None, None, now)[-1] == NOW
+
+
+def test_a_model_whose_file_is_missing_is_reported_and_the_others_are_replayed(tmp_path):
+    log(tmp_path)
+    write_config(tmp_path, {"m": {"outcomes": {"file": "labels.csv"}}, "gone": {"predictions": {"file": "gone.csv"}}})
+    result = driftkeel("backtest", "--format", "json", cwd=tmp_path)
+    tracks = {track["model"]: track for track in json.loads(result.stdout)["models"]}
+    warning = tracks["gone"]["events"][0]
+    assert (tracks["m"]["pages"], warning["alerts"], result.returncode) == (1, ["ModelMonitorBlind"], 3)
+    assert "gone.csv" in warning["explanation"]

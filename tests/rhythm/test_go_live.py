@@ -1,11 +1,13 @@
 """Windows that hold only some hours of the week, and versions that come and go."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import driftkeel
 from driftkeel.times import iso_time
-from tests.support.traffic import DAY, HOUR, VERSIONS, Traffic, at, configure, events, kinds, verdict
+from tests.support.traffic import DAY, HELD_OUT, HOUR, VERSIONS, Traffic, at, configure, events, hour_of, kinds, verdict
 
 USUAL = Traffic.of(46)
 GO_LIVES = {"Monday noon": at(28, 11), "Wednesday night": at(30, 22), "Saturday morning": at(33, 6)}
@@ -34,6 +36,55 @@ def test_a_broken_go_live_pages(tmp_path, has_past, within):
     live = at(28, 11)
     found = events(going_live(tmp_path, USUAL.spoiled(USUAL.between(live)), live, has_past), live, live + 20 * HOUR)
     assert (found[0][0][:4], found[0][1] <= within) == ("page", True)
+
+
+@pytest.mark.parametrize("has_past", [True, False], ids=["with a past", "with none"])
+def test_scores_that_depend_on_the_hour_may_leave_most_bins_empty_at_a_go_live(tmp_path, has_past):
+    def by_the_hour(log):
+        return replace(log, answers=(hour_of(log.times) // 4.8).astype(int))
+
+    live, log = at(30, 10.15), by_the_hour(USUAL)
+    baseline = {"file": "baseline.parquet", "effective_from": iso_time(live)}
+    config = configure(
+        tmp_path, log.where(has_past | log.between(live)), by_the_hour(HELD_OUT), "score", baseline=baseline
+    )
+    assert verdict(config, live + HOUR).psi.estimate > 3
+    assert kinds(config, live + HOUR / 2, live + DAY) == []
+
+
+def retrained(log):
+    return log.spoiled(True, 0.3, answer=1)
+
+
+@pytest.mark.parametrize("after_drift", [False, True], ids=["after a steady version", "after one that drifted"])
+@pytest.mark.parametrize("days", [3, 10, 17])
+def test_a_bad_deploy_pages_as_fast_on_a_new_version_with_a_mix_of_its_own(tmp_path, days, after_drift):
+    live, deploy = at(21, 10), at(21 + days, 10)
+    changed = USUAL.between(live - after_drift * 5 * DAY)
+    log = replace(USUAL, answers=np.where(changed, retrained(USUAL).answers, USUAL.answers))
+    baseline = {"file": "baseline.parquet", "effective_from": iso_time(live)}
+    config = configure(tmp_path, log.spoiled(log.between(deploy)), retrained(HELD_OUT), baseline=baseline)
+    assert kinds(config, live, deploy, 5 * HOUR) == []
+    assert "shift" in verdict(config, deploy + HOUR).drifting
+
+
+def test_a_version_that_is_broken_from_its_first_hour_is_not_retrained(tmp_path):
+    second = USUAL.between(at(32, 18))
+    config = configure(tmp_path, USUAL.spoiled(second).served_by_v2(second), baseline=VERSIONS)
+    assert "retrain:psi" not in kinds(config, at(32, 18), at(37), 6 * HOUR)
+    assert "It began when this version went live, so roll that back" in verdict(config, at(34)).explanation
+
+
+def test_a_canary_that_comes_back_mended_pages_nobody(tmp_path):
+    broken, mended = (USUAL.between(*span) & USUAL.some(0.2) for span in ((at(29, 10), at(29, 16)), (at(31, 10),)))
+    config = configure(tmp_path, USUAL.spoiled(broken).served_by_v2(broken | mended), baseline=VERSIONS)
+    assert kinds(config, at(31), at(33)) == []
+
+
+def test_a_canary_with_too_few_predictions_to_tell_is_not_called_sound(tmp_path):
+    log = USUAL.spoiled(USUAL.between(at(29, 10))).served_by_v2(USUAL.some(0.05))
+    (first,) = driftkeel.check(configure(tmp_path, log, baseline=VERSIONS), at(29, 11)).drifting
+    assert (first.version, first.sound_version) == ("v1", None)
 
 
 def versions_at(config, moment):

@@ -4,7 +4,20 @@ import numpy as np
 import pytest
 
 from driftkeel.times import iso_time
-from tests.support.traffic import DAY, HOUR, SPAM, Traffic, at, configure, events, hour_of, kinds, verdict
+from tests.support.traffic import (
+    DAY,
+    HELD_OUT,
+    HOUR,
+    SPAM,
+    Traffic,
+    at,
+    configure,
+    events,
+    hour_of,
+    kinds,
+    verdict,
+    write_parquet,
+)
 
 USUAL = Traffic.of(49)
 DEPLOY = at(29, 10)
@@ -83,6 +96,26 @@ def test_a_new_baseline_ends_the_incident(tmp_path):
 def test_a_second_fault_on_top_of_the_first_keeps_it_firing(tmp_path):
     log = USUAL.spoiled(USUAL.between(DEPLOY, DEPLOY + 5 * HOUR)).spoiled(USUAL.between(DEPLOY + 5 * HOUR), answer=0)
     assert kinds(configure(tmp_path, log), DEPLOY, DEPLOY + DAY) == ["page:shift"]
+
+
+def test_a_bad_deploy_on_top_of_a_lasting_change_does_not_end_it(tmp_path):
+    log = USUAL.spoiled(USUAL.between(DEPLOY), 0.3).spoiled(
+        USUAL.between(DEPLOY + DAY, DEPLOY + 1.3 * DAY), 0.8, answer=0
+    )
+    assert [(one.start, one.over) for one in verdict(configure(tmp_path, log), DEPLOY + 2 * DAY).incidents] == [
+        (DEPLOY, None)
+    ]
+
+
+def test_with_labels_that_take_a_month_an_incident_does_not_page_again_when_they_come(tmp_path):
+    log = Traffic.of(70, per_hour=100)
+    broken = log.spoiled(log.between(DEPLOY, DEPLOY + 2 * DAY), 0.9)
+    config = configure(tmp_path, broken, output="score", outcomes={"delay": "30d"})
+    for name, traffic, truth in (("log", broken, log), ("baseline", HELD_OUT, HELD_OUT)):
+        labels = np.random.default_rng(1).random(truth.times.size) < truth.columns("score")["score"]
+        write_parquet(tmp_path / f"{name}.parquet", traffic.columns("score") | {"label": labels})
+    later = verdict(config, DEPLOY + 33 * DAY)
+    assert (later.outcome.state, later.outcome.ratio < 1.05, len(later.incidents)) == ("stable", True, 1)
 
 
 def test_a_stop_is_not_the_end_of_an_incident(tmp_path):

@@ -5,7 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.support.traffic import DAY, HOUR, SPAM, Traffic, at, configure, events, hour_of, kinds, verdict
+from tests.support.traffic import (
+    DAY,
+    HOUR,
+    SPAM,
+    Traffic,
+    at,
+    configure,
+    events,
+    hour_of,
+    kinds,
+    verdict,
+    write_parquet,
+)
 
 USUAL = Traffic.of(42)
 DEPLOY = at(30, 10.5)
@@ -38,6 +50,17 @@ def test_a_class_that_the_baseline_lacks_is_a_shift(tmp_path):
     without = USUAL.where(USUAL.answers != SPAM)
     config = configure(tmp_path, without.spoiled(without.between(DEPLOY), 0.2), without.where(without.times < at(7)))
     assert verdict(config, DEPLOY + 1.5 * HOUR).drifting == ("shift",)
+
+
+def test_of_150_classes_the_loss_of_the_100_rarest_is_a_shift(tmp_path):
+    random, shares = np.random.default_rng(0), 1 / np.arange(10, 160)
+    ranks, held_out = (random.choice(150, size, p=shares / shares.sum()) for size in (USUAL.times.size, 20_000))
+    config = configure(tmp_path, USUAL, task="multiclass")
+    write_parquet(tmp_path / "baseline.parquet", {"class": held_out})
+    write_parquet(
+        tmp_path / "log.parquet", {"time": USUAL.times, "class": np.where(USUAL.between(DEPLOY), ranks % 50, ranks)}
+    )
+    assert [verdict(config, DEPLOY + hours * HOUR).drifting for hours in (0, 2)] == [(), ("shift",)]
 
 
 def test_a_model_with_25_predictions_an_hour_pages_within_four_hours(tmp_path):

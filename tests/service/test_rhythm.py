@@ -59,14 +59,15 @@ def test_the_end_of_an_incident_cancels_its_request_and_check_agrees_throughout(
     assert (requests(owner), len(target.calls)) == (["cancelled"], 1)
 
 
-def test_each_version_is_judged_for_as_long_as_it_serves_whichever_baseline_was_put_last(serve, target):
+@pytest.mark.parametrize("first_row", [1, 0], ids=["other rows", "the same rows"])
+def test_each_version_is_judged_for_as_long_as_it_serves_whichever_baseline_was_put_last(serve, target, first_row):
     second = USUAL.between(at(30), at(34)) & (~USUAL.between(at(32)) | USUAL.some(0.5))
     owner = serve(USUAL.served_by_v2(second), DEPLOY, baseline=VERSIONS[0])
     owner.exporter.change_baseline(
-        "m", Baseline.from_predictions(classes=CLASSES[HELD_OUT.answers][1:], version="v2"), None
+        "m", Baseline.from_predictions(classes=CLASSES[HELD_OUT.answers][first_row:], version="v2"), None
     )
     for day, expected in (
-        (29.9, {"v1": "stable", "v2": "warming_up"}),
+        (29.9, {"v1": "stable"} | ({"v2": "warming_up"} if first_row else {})),
         (31, {"v2": "stable"}),
         (33, {"v1": "stable", "v2": "stable"}),
         (35, {"v1": "stable"}),

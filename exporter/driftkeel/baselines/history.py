@@ -162,6 +162,12 @@ class BaselineHistory:
         before = {kept.stamp.identity: kept for kept in self.in_force}
         after = {slot.kept.stamp.identity for slot in slots if slot.kept}
         ended = [replace(kept, ended_at=now) for identity, kept in before.items() if identity not in after]
+        # A version whose baseline has been given another's name may still serve.
+        labels = {slot.kept.stamp.label for slot in slots if slot.kept}
+        renamed = [kept for kept in before.values() if kept.stamp.identity in after and kept.stamp.label not in labels]
+        ended += [
+            replace(kept, ended_at=now) for kept in renamed if not kept.stamp.identity.startswith(kept.stamp.label)
+        ]
         past = [*self.past, *ended]
         # Only a change drops anything, since which versions serve is not known right after a start.
         if ended:

@@ -49,7 +49,10 @@ class DistantPast:
         }
         if due and self._job is None:
             self._start(due)
-            self._collect(0 if due.keys() <= self._entries.keys() else _PATIENCE)
+            ages = [
+                one.now - self._entries[key].read_at if key in self._entries else _AHEAD for key, one in due.items()
+            ]
+            self._collect(0 if max(ages) < _AHEAD else _PATIENCE)
         for key, (request, reading, name) in readable.items():
             reading[name] = self._summary(key, request.windows[name], request.now)
 

@@ -140,7 +140,11 @@ class Evaluator:
         verdict, baseline = self._memo.judge(run.name, evidence, run.state.settings, insight), evidence.baseline
         if verdict.psi.known and has_handed_over(evidence):
             signals = {name: signal for name, signal in verdict.signals.items() if name != "shift"}
-            verdict = replace(verdict, signals=signals | {"psi": verdict.psi.stopped("another version has taken over")})
+            verdict = replace(
+                verdict,
+                signals=signals
+                | {"psi": verdict.psi.stopped("another version has taken over; give that one a baseline")},
+            )
         notes, replaced = (
             [*run.notes, *not_watched(run.model, baseline, run.notes)],
             baseline.version not in run.in_force,

@@ -11,11 +11,12 @@ from driftkeel.signals.signal import State
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.arrays import Floats, sum_by
 from driftkeel.summaries.readings import Failure, PredictionSummary, Reading
-from driftkeel.summaries.window import WEEK
+from driftkeel.summaries.window import DAY, WEEK
 from driftkeel.verdict.verdict import Verdict
 from driftkeel.wording import counted, listed
 
 _RECENT_BUCKETS = 24
+_ROWS_TO_BE_SOUND = 100
 
 
 def to_be_judged(versions: Sequence[Evidence], version_column: str) -> list[Evidence]:
@@ -79,9 +80,19 @@ def _sound_version(verdict: Verdict, verdicts: Sequence[Verdict]) -> str | None:
     """It must have been judged on what this one fails. Where it has no shift signal, its window speaks for it."""
     for other in verdicts:
         alike = [other.signals.get(name, other.psi if name == "shift" else None) for name in verdict.drifting]
-        if not other.drifting and all(signal and signal.state is State.STABLE for signal in alike):
+        is_stable = not other.drifting and all(signal and signal.state is State.STABLE for signal in alike)
+        if is_stable and not _may_follow(other, verdict):
             return other.version
     return None
+
+
+def _may_follow(other: Verdict, verdict: Verdict) -> bool:
+    """In a shift's first day, whether another version has too few predictions to show it, or begins to."""
+    shift, theirs = verdict.shift, other.shift
+    if shift is None or shift.onset is None or verdict.at - shift.onset >= DAY:
+        return False
+    their_rows = (shift.samples or 0) * (other.psi.samples or 0) / max(verdict.psi.samples or 0, 1)
+    return their_rows < _ROWS_TO_BE_SOUND or bool(theirs and 2 * (theirs.recent_psi or 0) > (shift.recent_psi or 0))
 
 
 def _told_apart_by_time(versions: Sequence[Evidence], version_column: str) -> Iterator[Evidence]:

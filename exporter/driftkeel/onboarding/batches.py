@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftkeel.rhythm.rhythm import EARLIER, history_windows
+from driftkeel.rhythm.rhythm import EARLIER, LONGEST_PAST, history_windows
 from driftkeel.rhythm.volume import Runs
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.window import DAY, HOUR, WEEK
 
 # How far back the exporter looks for batches.
-REACH = history_windows(long=True)[EARLIER].length
+REACH = history_windows(LONGEST_PAST)[EARLIER].length
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,6 +44,8 @@ def hold_on(verdict: Verdict, retrains: Retrains, situation: Situation) -> tuple
             Hold.OTHER_VERSION_SOUND,
             f"version {verdict.sound_version} is sound on the same traffic; roll back to it",
         )
+    if verdict.shifted_from_the_start:
+        return Hold.SUDDEN_SHIFT, "the change came with this version; roll it back, or send the retrain by hand"
     if any(one.over is None and (one.is_fading or situation.now - one.start < DAY) for one in verdict.incidents):
         return Hold.SUDDEN_SHIFT, "the change was sudden, and may yet be rolled back"
     if is_looping(retrains):

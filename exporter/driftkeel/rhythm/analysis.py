@@ -7,13 +7,12 @@ import numpy as np
 
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
 from driftkeel.rhythm.incidents import find_episodes
+from driftkeel.rhythm.lent_past import with_lent_past
 from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch, References, Spans, limits
 from driftkeel.rhythm.usual_mix import Variation, distances
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.window import HOUR
 
-# The last week and the four before it.
-SEARCHED_HOURS = 5 * WEEK_HOURS + 2
 _TAIL = int(SPANS[-1]) + 1
 # A span this near to the limit that was kept is checked against the exact one.
 _NEAR_LIMIT = 0.7
@@ -30,6 +29,8 @@ class Incident:
     over: float | None = None
     # Whether normal hours have begun to count towards its end.
     is_fading: bool = False
+    # Whether it began with the version's first predictions.
+    came_with_version: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Analysis:
 
     @classmethod
     def of(cls, hours: Hours, threshold: float, kept: "Analysis | None") -> "Analysis":
-        own, past = hours.own[-SEARCHED_HOURS:], hours.past[-SEARCHED_HOURS:]
+        own, past = hours.own[hours.searched], hours.past[hours.searched]
         checksum = (
             hours.starts[-1],
             threshold,
@@ -91,15 +92,18 @@ class Analysis:
 def _searched(
     hours: Hours, threshold: float, running_hour: bool, checksum: tuple[float, ...], kept: Analysis | None
 ) -> Analysis:
-    empty_days = int((hours.volume[-SEARCHED_HOURS:] > 0).argmax()) // DAY_HOURS
-    own, past, starts = (
-        part[-SEARCHED_HOURS:][empty_days * DAY_HOURS :] for part in (hours.own, hours.past, hours.starts)
+    empty_days = int((hours.volume[hours.searched] > 0).argmax()) // DAY_HOURS
+    own, past, served, starts = (
+        part[hours.searched][empty_days * DAY_HOURS :] for part in (hours.own, hours.past, hours.volume, hours.starts)
     )
-    search = ChangeSearch(own, past, hours.expected, threshold, int(starts[0] // HOUR) % DAY_HOURS)
+    phase = int(starts[0] // HOUR) % DAY_HOURS
+    search = with_lent_past(ChangeSearch(own, past, served, hours.expected, threshold, phase))
     episodes, search = find_episodes(search, len(own) - 1 + running_hour)
-    ends, now = starts + HOUR, len(own) - 1
+    ends, now, began = starts + HOUR, len(own) - 1, int(own.any(axis=1).argmax())
     incidents = tuple(
-        Incident(starts[one.first], min(ends[one.noticed], hours.now), is_fading=one.is_fading)
+        Incident(
+            starts[one.first], min(ends[one.noticed], hours.now), None, None, one.is_fading, one.first <= began + 1
+        )
         if one.over is None
         else Incident(starts[one.first], ends[one.noticed], ends[one.last], ends[one.over])
         for one in episodes

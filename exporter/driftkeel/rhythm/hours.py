@@ -19,7 +19,8 @@ from driftkeel.summaries.window import HOUR
 DAY_HOURS, WEEK_HOURS = 24, 168
 _MOST_GROUPS = 32
 # Other versions whose output is this far from the baseline say nothing about this version's mix.
-_UNRELATED_PSI = 0.5
+_UNRELATED_PSI = 1.0
+_OWN_DAYS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,8 @@ class Hours:
     histories: Sequence[OutputHistory]
     now: float
     zone: str
+    # The last rows, which are searched for incidents.
+    searched: slice
 
     @cached_property
     def starts(self) -> Floats:
@@ -50,12 +53,16 @@ class Hours:
 
     @cached_property
     def past(self) -> Floats:
-        """What its mix is compared with: the predictions of all versions, unless the others are nothing like it."""
+        """What its mix is compared with. Other versions count in its first two weeks, if they are at all like it."""
         if all(history.own is history.all_versions for history in self.histories):
             return self.own
+        if np.unique(np.flatnonzero(self.own.any(axis=1)) // DAY_HOURS).size > _OWN_DAYS:
+            return self.own
         everything = self._grouped([history.all_versions for history in self.histories])
-        others = (everything - self.own).sum(axis=0)
-        related = others.sum() < 1 or psi_terms(self.expected, others / others.sum(), 1e-3).sum() < _UNRELATED_PSI
+        others = (everything - self.own)[(everything > self.own).any(axis=1)]
+        # After a retrain, it is only like the last days of the version before it.
+        mixes = (part.sum(axis=0) / part.sum() for part in (others, others[-DAY_HOURS:]) if part.size)
+        related = any(psi_terms(self.expected, mix, 1e-3).sum() < _UNRELATED_PSI for mix in mixes)
         return everything if related else self.own
 
     @cached_property
@@ -72,11 +79,14 @@ class Hours:
         return Comparison.of(self.baseline.reference_for(newest.columns), newest.columns, newest.histogram_bounds)
 
     def groups_of(self, comparison: Comparison) -> Ints:
-        """Each bin's group. Classes that the baseline lacks share the last, and many bins are dealt into a few."""
+        """Each bin's group. Classes that the baseline lacks share the last, and many are merged with their like."""
         expected = comparison.expected
         groups = np.arange(expected.size)
         if self._size > _MOST_GROUPS:
-            groups = np.argsort(np.argsort(-expected, kind="stable")) % (_MOST_GROUPS - 1) + 1
+            # Scores are merged with their neighbours, and classes with those that are about as common.
+            order = np.argsort(-expected, kind="stable") if comparison.classes else groups.copy()
+            before = (expected[order].cumsum() - expected[order]) / expected.sum()
+            groups[order] = np.minimum(before * (_MOST_GROUPS - 1), _MOST_GROUPS - 2).astype(int) + 1
             groups[MISSING_CELL] = MISSING_CELL
         return np.where(np.arange(expected.size) < self._known_bins, groups, self._size - 1)
 

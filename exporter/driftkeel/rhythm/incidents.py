@@ -7,15 +7,17 @@ import numpy as np
 
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch
-from driftkeel.rhythm.usual_mix import distances, relevelled, usual_mixes
+from driftkeel.rhythm.usual_mix import Variation, distances, usual_mixes
 from driftkeel.stats.changepoint import first_changed_bucket
 from driftkeel.summaries.arrays import Floats, Ints
 
-_MOST_INCIDENTS = 12
+_MOST_INCIDENTS = 100
 # An hour is normal once less than this share of the change is left in it.
 _LEFT_WHEN_NORMAL = 0.4
 # An hour is wholly normal, or wholly changed, at this log likelihood ratio. So many normal hours end an incident.
 _SURE, _NORMAL_HOURS = 4.0, 3
+# Or when the version made none of so many predictions that would have been its share.
+_SURE_ROWS = 20
 # The same change, back within so many hours, had only paused for a night or a weekend.
 _LONGEST_PAUSE = 3 * DAY_HOURS
 # Hours are alike only if their usual volumes are within this factor, which tells a weekday from a weekend.
@@ -44,7 +46,8 @@ class _HourlyEvidence:
     own: Floats
     usual: Floats
     usual_volume: Floats
-    burstiness: float
+    variation: Variation
+    threshold: float
     # What the change adds to each group's log share.
     direction: Floats = field(default_factory=lambda: np.zeros(0))
     # The share of a group that had no rows before the change.
@@ -62,7 +65,11 @@ class _HourlyEvidence:
         volume = self.own.sum(axis=1)
         day = np.convolve(np.maximum(volume, self.usual_volume), np.ones(DAY_HOURS))[: volume.size]
         most = np.maximum(1, np.round(_NORMAL_HOURS * volume / np.maximum(day, 1)))
-        normality: Floats = np.clip(evidence / self.burstiness / _SURE, -most, most)
+        # An hour that is off in another way, as in a second fault on top of the first, is not normal either.
+        each = np.arange(volume.size)
+        limit = np.hypot(self.variation.limit(np.maximum(volume, 1)), self.threshold)
+        is_off = distances(self.own + 1e-9, self.usual, each, each) > limit
+        normality: Floats = np.clip(evidence / max(self.variation.burstiness, 1) / _SURE, -most, most * ~is_off)
         return normality
 
     def along(self, hours: Ints) -> "_HourlyEvidence":
@@ -95,14 +102,14 @@ def find_episodes(search: ChangeSearch, complete: int) -> tuple[list[Episode], C
             break
         first, hours = _onset(search, noticed, start)
         if _is_return(search, first, noticed, hours):
-            whole_past = whole_past * (np.arange(len(whole_past)) > first)[:, None]
+            whole_past = whole_past * (np.arange(len(whole_past)) > noticed)[:, None]
             search, start = replace(search, past=whole_past), noticed + 1
             continue
         if episodes and _resumes(episodes[-1], first, hours):
             earlier = episodes.pop()
-            episode = replace(_followed(hours, earlier.first, noticed), noticed=earlier.noticed)
+            episode = replace(_followed(hours, earlier.first, noticed, search.served), noticed=earlier.noticed)
         else:
-            episode = _followed(hours, first, noticed)
+            episode = _followed(hours, first, noticed, search.served)
         episodes.append(episode)
         past = whole_past.copy()
         for one in episodes:
@@ -119,8 +126,10 @@ def _onset(search: ChangeSearch, noticed: int, not_before: int) -> tuple[int, _H
     usual = _usual(search, start)
     expected = usual[start : noticed + 1] * counts.sum(axis=1, keepdims=True)
     first = start + first_changed_bucket(counts, expected, 1e-3)
-    burstiness = max(search.variation_before(noticed).burstiness, 1)
-    hours = _HourlyEvidence(search.own, _usual(search, first), _usual_volume(search, first), burstiness)
+    variation = search.variation_before(noticed)
+    hours = _HourlyEvidence(
+        search.own, _usual(search, first), _usual_volume(search, first), variation, search.threshold
+    )
     hours = hours.along(np.arange(first, noticed + 1))
     # The first hour is changed only in part, and would make the change seem smaller than it is.
     showing = first + 1 + np.flatnonzero(hours.normality[first + 1 : noticed + _NORMAL_HOURS] < 0)
@@ -132,7 +141,7 @@ def _is_return(search: ChangeSearch, first: int, noticed: int, hours: _HourlyEvi
 
     Its first day is nearer to the baseline than usual. In the last week, what came before must also be far from it.
     """
-    day = slice(first, max(first + DAY_HOURS, noticed + 1))
+    day = slice(first, noticed + DAY_HOURS)
     usual = search.own[day].sum(axis=1) @ hours.usual[day]
     mixes, each = np.stack([search.own[day].sum(axis=0), usual, search.own[:first].sum(axis=0) + 1e-9]), np.arange(3)
     after, before, earlier = distances(mixes, search.expected, each, each)
@@ -142,9 +151,8 @@ def _is_return(search: ChangeSearch, first: int, noticed: int, hours: _HourlyEvi
 def _usual(search: ChangeSearch, first: int) -> Floats:
     """Each hour's mix on its own weekday, from before an hour."""
     before = search.past * (np.arange(len(search.past)) < first)[:, None]
-    mixes, usual = usual_mixes(before, search.expected, days=len(before))[0], before.sum(axis=0)
-    is_own = search.own[:first].sum() > usual.sum() / 2
-    return mixes if is_own else relevelled(mixes, usual / usual.sum(), search.expected)
+    mixes: Floats = usual_mixes(before, search.expected, days=len(before))[0]
+    return mixes
 
 
 def _usual_volume(search: ChangeSearch, first: int) -> Floats:
@@ -156,11 +164,15 @@ def _usual_volume(search: ChangeSearch, first: int) -> Floats:
     return usual[hours]
 
 
-def _followed(hours: _HourlyEvidence, first: int, noticed: int) -> Episode:
-    """Hours that were normal while the change lasted, as nights may be, say nothing about its end."""
-    last, normal = noticed, 0.0
+def _followed(hours: _HourlyEvidence, first: int, noticed: int, served: Floats) -> Episode:
+    """Hours that were normal while the change lasted, as nights may be, say nothing about its end.
+
+    An hour that other versions have `served` alone is a normal one: the version has been rolled back.
+    """
+    last, normal, own = noticed, 0.0, hours.own.sum(axis=1)
+    missed = served * own[first : noticed + 1].sum() / served[first : noticed + 1].sum() * (own == 0)
     for hour in range(noticed + 1, len(hours.own) - 1):
-        normality = float(hours.normality[hour])
+        normality = float(hours.normality[hour] if own[hour] else min(missed[hour] / _SURE_ROWS, 1))
         if normality < 0 or hours.showed_at(hour, first, last) is not False:
             normal = max(normal + normality, 0)
         if normality < 0 and not normal:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftkeel.rhythm.hours import WEEK_HOURS
+from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats
 
 _BLOCK_HOURS = 6
@@ -13,6 +14,8 @@ _MISPLACED_SHARE = 0.15
 # With no past, the PSI needed grows with the week's hours over those covered, to this power and up to this factor.
 _EXPONENT, _MOST_FACTOR = 0.75, 15.0
 _PRIOR_ROWS = 20
+# Some hours use only some bins, so a bin that is emptier than this part of its share counts as no emptier.
+_EMPTIEST = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +28,12 @@ class PartialWindow:
     tilt: Floats | None = None
 
 
-def tilt_of(rows: Floats, past: Floats, window: range) -> Floats | None:
+def psi_of_some_hours(expected: Floats, actual: Floats, epsilon: float) -> float:
+    """What is held against the PSI that a partial window needs."""
+    return float(psi_terms(expected, np.maximum(actual, _EMPTIEST * expected), epsilon).sum())
+
+
+def tilt_of(rows: Floats, past: Floats, window: range, is_short: bool) -> Floats | None:
     """None for a whole window. `rows` are the window's by hour, and `past` holds none of them."""
     slots = np.arange(len(past)) % WEEK_HOURS
     weekly = np.stack([np.bincount(slots, column, WEEK_HOURS) for column in past.T], axis=1)
@@ -36,7 +44,7 @@ def tilt_of(rows: Floats, past: Floats, window: range) -> Floats | None:
         return None
     actual, expected = (side.reshape(-1, _BLOCK_HOURS).sum(axis=1) / side.sum() for side in (held, usual))
     by_chance = np.sqrt(2 / np.pi * expected / held.sum()).sum()
-    if (np.abs(actual - expected).sum() - by_chance) / 2 <= _MISPLACED_SHARE:
+    if not is_short and (np.abs(actual - expected).sum() - by_chance) / 2 <= _MISPLACED_SHARE:
         return None
     mixes = (weekly + _PRIOR_ROWS * weekly.sum(axis=0) / weekly.sum()) / (
         weekly.sum(axis=1, keepdims=True) + _PRIOR_ROWS

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.rhythm.analysis import SEARCHED_HOURS, Analysis, Incident, RecentHours
+from driftkeel.rhythm.analysis import Analysis, Incident, RecentHours
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
 from driftkeel.rhythm.partial_window import PartialWindow, caution, tilt_of
 from driftkeel.rhythm.sudden_change import SPANS
@@ -20,6 +20,7 @@ from driftkeel.summaries.window import DAY, HOUR, WEEK, Window
 LAST_WEEK, EARLIER = "last_week", "earlier"
 # One batch is written within this long, and then nothing for at least half of it.
 _ONE_BATCH = 3 * HOUR
+LONGEST_PAST = 400 * DAY
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,19 @@ class RhythmSettings:
     delay: float = 0.0
     # Where no window is set, it reaches back to the latest batch.
     follows_batches: bool = True
+    # How long ago the oldest prediction in any window was made.
+    oldest: float = WEEK
+
+    @property
+    def reach(self) -> float:
+        """How far back incidents are searched: as far as any window goes, and two weeks more to find them by."""
+        return min(max(5 * WEEK, self.oldest + 2 * WEEK), LONGEST_PAST)
 
 
-def history_windows(long: bool = False) -> dict[str, Lookback]:
-    """`long` is for batches that come less often than the four weeks would show."""
+def history_windows(reach: float = 5 * WEEK) -> dict[str, Lookback]:
     return {
         LAST_WEEK: Lookback(SourceRole.HISTORY, WEEK),
-        EARLIER: Lookback(SourceRole.HISTORY, 400 * DAY if long else 4 * WEEK, delay=WEEK),
+        EARLIER: Lookback(SourceRole.HISTORY, reach - WEEK, delay=WEEK),
     }
 
 
@@ -66,7 +73,8 @@ class Rhythm:
             for one in histories
         ):
             return None
-        return cls(Hours(baseline, histories, now, settings.zone), settings, len(histories) == 2, analysis)
+        searched = slice(-round(settings.reach / HOUR) - 2, None)
+        return cls(Hours(baseline, histories, now, settings.zone, searched), settings, len(histories) == 2, analysis)
 
     @property
     def incidents(self) -> tuple[Incident, ...]:
@@ -114,11 +122,11 @@ class Rhythm:
 
     def windows(self, usual: Mapping[str, Lookback]) -> dict[str, Lookback]:
         """The windows to read: the usual ones, or for a model that works in batches, those that reach the latest."""
-        hours, windows = self.hours, dict(usual)
+        hours, windows = self.hours, dict(usual) | history_windows(self._settings.reach)
         if hours.volume[-3 * DAY_HOURS : -1].all():
             return windows
         if may_be_rare_batches(hours.volume[-5 * WEEK_HOURS :]):
-            windows |= history_windows(long=True)
+            windows |= history_windows(LONGEST_PAST)
         for name, lookback in usual.items() if self._settings.follows_batches else ():
             window = lookback.at(hours.now)
             batch = self._runs.overdue_after(end := hours.row_at(window.end))
@@ -137,13 +145,18 @@ class Rhythm:
             sound[hours.row_at(start) : hours.row_at(end)] = 0
         in_window = own * sound * (np.arange(len(own)) >= first)[:, None]
         past, rows = hours.past * sound - in_window, in_window.sum(axis=1)
+        # The history counts a version's hours from its first whole one.
+        if summary.window.start > hours.now - length:
+            rows[hours.row_at(summary.window.start)] += max(summary.output.rows - rows.sum(), 0)
         began = int(own.any(axis=1).argmax()) if own.any() else len(own) - 1
         covered = float(sound[max(first, began) :].sum())
-        needed = threshold * caution(covered, length / HOUR)
+        # Within the first day, a night without predictions has shown nothing.
+        shown = float(np.count_nonzero(rows)) if covered <= DAY_HOURS < length / HOUR / 2 else covered
+        needed = threshold * caution(shown, length / HOUR)
         earlier = np.flatnonzero(past.any(axis=1))
         if not (rows.any() and earlier.size and earlier[0] + WEEK_HOURS <= (rows > 0).argmax() + 1):
             return PartialWindow(covered, needed) if needed > threshold else None
-        if (tilt := tilt_of(rows, past, range(first, len(own)))) is None:
+        if (tilt := tilt_of(rows, past, range(first, len(own)), needed > threshold)) is None:
             return None
         if np.count_nonzero(rows) > SPANS[-1]:
             needed = threshold
@@ -157,7 +170,7 @@ class Rhythm:
 
     @cached_property
     def _current(self) -> Analysis | None:
-        if not self.hours.volume[-SEARCHED_HOURS:-WEEK_HOURS].any():
+        if not self.hours.volume[self.hours.searched][:-WEEK_HOURS].any():
             return None
         self.analysis = Analysis.of(self.hours, self._settings.threshold, self.analysis)
         return self.analysis.with_running_hour(self.hours, self._settings.threshold)

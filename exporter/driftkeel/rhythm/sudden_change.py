@@ -50,6 +50,8 @@ class ChangeSearch:
     own: Floats
     # With the hours of incidents empty.
     past: Floats
+    # The predictions of all versions.
+    served: Floats
     expected: Floats
     threshold: float
     # Row 0's hour of the day, so that the days do not move as the history slides.

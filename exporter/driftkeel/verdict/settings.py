@@ -26,7 +26,7 @@ class VerdictSettings:
     @classmethod
     def of(cls, model: "Model") -> "VerdictSettings":
         late, unset = getattr(model.predictions, "delay", 0.0), "window" not in model.model_fields_set
-        rhythm = RhythmSettings(model.timezone, model.thresholds.psi, late, follows_batches=unset)
+        rhythm = RhythmSettings(model.timezone, model.thresholds.psi, late, unset, model.window + model.delay)
         detectors = tuple(kind.of(model) for kind in DETECTORS.values())
         return cls(
             detectors, InsightSettings(model.thresholds.psi, model.epsilon), rhythm, model.delay, model.logs_rows

@@ -81,6 +81,11 @@ class Verdict:
         return any(signal.reason is Reason.READING_PAST for signal in self.signals.values())
 
     @property
+    def shifted_from_the_start(self) -> bool:
+        """Whether a sudden shift that still lasts came with this version."""
+        return any(incident.came_with_version for incident in self.incidents)
+
+    @property
     def drifting(self) -> tuple[str, ...]:
         """The names of the signals that drift."""
         return tuple(name for name, signal in self.signals.items() if signal.state is State.DRIFT)
@@ -142,6 +147,8 @@ class Verdict:
             sentences += self.insight.estimate_sentences()
         if self.sound_version:
             sentences.append(f"Version {self.sound_version} is sound on the same traffic, so roll back to it.")
+        elif self.shifted_from_the_start:
+            sentences.append("It began when this version went live, so roll that back.")
         return " ".join(
             [*dict.fromkeys(sentences), *([self.broken_input.sentence(self.at)] if self.broken_input else [])]
         )

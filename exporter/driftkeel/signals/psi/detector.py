@@ -89,6 +89,6 @@ def _why_stopped(rhythm: Rhythm, since: float, now: float) -> str:
     if rhythm.works_in_batches:
         return f"the next batch is overdue; the last one came by {moment(since, now)}"
     return (
-        f"predictions stopped by {moment(since, now)}, at hours when the model usually makes them; "
+        f"predictions stopped, or fell under a tenth of the usual, by {moment(since, now)}; "
         "if they are only logged late, set predictions.delay"
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from driftkeel.rhythm.partial_window import psi_of_some_hours
 from driftkeel.rhythm.rhythm import Rhythm
 from driftkeel.signals.bins import bins_of
 from driftkeel.signals.psi.signal import PsiSignal
@@ -66,8 +67,10 @@ def judge_predictions(
     if estimate <= settings.threshold:
         state = State.WATCH if estimate >= settings.watch else State.STABLE
         return replace(measured, state=state, reason=None, detail="")
-    if partial and estimate <= needed:
-        detail = f"after {counted(partial.hours, 'hour')} live, PSI must pass {needed:.2f}; it reads {estimate:.2f}"
+    if partial and needed > settings.threshold and psi_of_some_hours(*comparison.shares, settings.epsilon) <= needed:
+        detail = (
+            f"after {counted(partial.hours, 'hour')} live, the time of day may still explain a PSI of {estimate:.2f}"
+        )
         return replace(measured, reason=Reason.WARMING_UP, detail=detail)
     onset = _onset(comparison, summary.window, settings, rhythm)
     since = bins_of(comparison.since(int(onset // summary.window.width)), settings.epsilon)

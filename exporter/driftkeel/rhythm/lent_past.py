@@ -1,0 +1,38 @@
+"""Other versions' predictions, made to stand in for the past that a new version lacks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from driftkeel.rhythm.hours import WEEK_HOURS
+from driftkeel.rhythm.incidents import find_episodes
+from driftkeel.rhythm.sudden_change import ChangeSearch
+from driftkeel.rhythm.usual_mix import relevelled
+from driftkeel.summaries.arrays import Floats
+
+
+def with_lent_past(search: ChangeSearch) -> ChangeSearch:
+    """Their incidents are taken out, and their rhythm is moved around this version's baseline."""
+    others = np.maximum(search.past - search.own, 0)
+    if not others.any():
+        return search
+    level = _shares(others[others.any(axis=1).argmax() :][:WEEK_HOURS])
+    episodes, cleaned = find_episodes(replace(search, own=others, past=others, expected=level), len(others))
+    lent = cleaned.past.copy()
+    lasting = episodes[-1] if episodes and episodes[-1].over is None else None
+    if lasting:
+        since = np.arange(lasting.first, len(others))
+        lent[since] = _scaled(others[since] * np.exp(-lasting.hours.along(since).direction), others[since])
+    moved = relevelled(lent + 1e-9, _shares(lent), search.expected)
+    return replace(search, past=search.own + _scaled(moved, lent))
+
+
+def _shares(counts: Floats) -> Floats:
+    shares: Floats = counts.sum(axis=0) / max(counts.sum(), 1)
+    return shares
+
+
+def _scaled(mixes: Floats, like: Floats) -> Floats:
+    """With as many rows in each hour as `like` has."""
+    counts: Floats = mixes * (like.sum(axis=1) / np.maximum(mixes.sum(axis=1), 1e-12))[:, None]
+    return counts
