@@ -127,6 +127,8 @@ class Evaluator:
                 for one in run.evidence
             ]
         run.state.keep_analyses(judged)
+        # Its hours would otherwise be held until the group's last model is judged.
+        run.evidence.clear()
         unmatched = {
             version: rows for version, rows in run.state.unmatched.items() if class_name(version) not in run.replaced
         }

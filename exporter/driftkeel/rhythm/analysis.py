@@ -16,6 +16,8 @@ from driftkeel.summaries.window import HOUR
 _TAIL = int(SPANS[-1]) + 1
 # A span this near to the limit that was kept is checked against the exact one.
 _NEAR_LIMIT = 0.7
+# One this far from it, against its own weekday, needs no other reference.
+_FAR_FROM_LIMIT = 0.25
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,10 @@ class Analysis:
         spans = Spans.ending_in(own.sum(axis=1), range(len(own) - 1, len(own)), since)
         if not self.has_past or not spans.rows.size:
             return self
-        psi, limit = self.references.nearest(own, volume, spans), limits(volume, spans, self.variation, threshold)
+        limit = limits(volume, spans, self.variation, threshold)
+        psi = distances(own, self.references.mixes[0], spans.firsts, spans.lasts)
+        if (psi > _FAR_FROM_LIMIT * limit).any():
+            psi = self.references.nearest(own, volume, spans)
         if (psi > np.maximum(_NEAR_LIMIT * limit, threshold)).any():
             exact = _searched(hours, threshold, True, (), None)
             if exact.usual is not None:

@@ -129,7 +129,11 @@ class Hours:
             columns, table = history.columns, np.zeros((history.columns.cells.size, self._size), np.float32)
             # A histogram whose buckets have been changed has no mix from before that.
             if history.histogram_bounds == self._newest.histogram_bounds and history.all_versions.any():
-                bins = Comparison.of(self.baseline.reference_for(columns), columns, history.histogram_bounds)
+                newest, bounds = self._newest.columns, history.histogram_bounds
+                alike = columns.names == newest.names and np.array_equal(columns.cells, newest.cells)
+                bins = (
+                    self.comparison if alike else Comparison.of(self.baseline.reference_for(columns), columns, bounds)
+                )
                 table[np.arange(len(table)), self.groups_of(bins)[bins.entry_bins]] = 1
             tables.append(table)
         return tables

@@ -15,6 +15,9 @@ from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.summaries.window import Window
 from driftkeel.wording import counted
 
+# Under this part of the threshold, there is nothing for the time of day to explain.
+_NEGLIGIBLE = 0.1
+
 
 @dataclass(frozen=True)
 class PsiSettings:
@@ -50,7 +53,8 @@ def judge_predictions(
     sample = counted(rows * independent, "distinct id" if independent < 1 else "prediction")
     if round(rows * independent) < FEWEST_PREDICTIONS:
         return replace(measured, reason=Reason.TOO_FEW, detail=f"{sample}, and {FEWEST_PREDICTIONS} are needed")
-    needed, partial = settings.threshold, rhythm and rhythm.partial_window(summary, settings.window)
+    needed = settings.threshold
+    partial = rhythm.partial_window(summary, settings.window) if rhythm and estimate > _NEGLIGIBLE * needed else None
     if rhythm and partial:
         needed = partial.needed
         usual = (

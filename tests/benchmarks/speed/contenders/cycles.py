@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from driftkeel.config.loading import load_config
+from driftkeel.evaluate import distant_past
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.metrics.exposition import render
 from driftkeel.verdict.metrics import verdict_samples
@@ -52,8 +53,10 @@ def cycle(registry, config, now):
 
 
 def main():
+    # The first cycle waits for the past, so that its cost is counted there.
+    distant_past._PATIENCE = None
     config = load_config("driftkeel.yml")
-    registry, cycles = ModelRegistry(config), []
+    registry, cycles = ModelRegistry(config, in_background=True), []
     for number, now in enumerate(map(float, sys.argv[1:])):
         if number == 2:
             arrive()
