@@ -1,12 +1,17 @@
 """A window that holds only some of the hours that it should, as after a go-live or an incident."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from driftkeel.rhythm.hours import WEEK_HOURS
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
+from driftkeel.rhythm.sudden_change import SPANS
+from driftkeel.rhythm.usual_mix import Variation
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.readings import PredictionSummary
+from driftkeel.summaries.window import HOUR
 
 _BLOCK_HOURS = 6
 # A window is whole if no more than this share of its rows lies in other hours than usual.
@@ -33,24 +38,67 @@ def psi_of_some_hours(expected: Floats, actual: Floats, epsilon: float) -> float
     return float(psi_terms(expected, np.maximum(actual, _EMPTIEST * expected), epsilon).sum())
 
 
-def tilt_of(rows: Floats, past: Floats, window: range, is_short: bool) -> Floats | None:
-    """None for a whole window. `rows` are the window's by hour, and `past` holds none of them."""
-    slots = np.arange(len(past)) % WEEK_HOURS
-    weekly = np.stack([np.bincount(slots, column, WEEK_HOURS) for column in past.T], axis=1)
-    weeks = np.maximum(np.bincount(slots, past.any(axis=1), WEEK_HOURS), 1)
-    usual = weekly.sum(axis=1) / weeks * np.bincount(slots[window.start :], minlength=WEEK_HOURS).clip(0, 1)
-    held = np.bincount(slots, rows, WEEK_HOURS)
-    if not usual.any():
-        return None
+@dataclass(frozen=True, eq=False)
+class HeldHours:
+    """The hours that a window holds, beside the past that shows what they are usually like."""
+
+    # By hour: the window's predictions, and those in each group that are neither the window's nor an incident's.
+    rows: Floats
+    past: Floats
+    # The window's first hour, its length in hours, and for how many of them the version has been live.
+    first: int
+    length: float
+    live: float
+
+    @classmethod
+    def of(
+        cls, hours: Hours, summary: PredictionSummary, length: float, incidents: Sequence[tuple[float, float]]
+    ) -> "HeldHours":
+        own, first, sound = hours.own, hours.row_at(hours.now - length), np.ones((len(hours.own), 1))
+        for start, end in incidents:
+            sound[hours.row_at(start) : hours.row_at(end)] = 0
+        in_window = own * sound * (np.arange(len(own)) >= first)[:, None]
+        rows = in_window.sum(axis=1)
+        # The history counts a version's hours from its first whole one.
+        if summary.window.start > hours.now - length:
+            rows[hours.row_at(summary.window.start)] += max(summary.output.rows - rows.sum(), 0)
+        began = int(own.any(axis=1).argmax()) if own.any() else len(own) - 1
+        return cls(rows, hours.past * sound - in_window, first, length / HOUR, float(sound[max(first, began) :].sum()))
+
+    def as_partial(self, threshold: float, variation: Variation | None) -> PartialWindow | None:
+        """None for a whole window."""
+        busy = int(np.count_nonzero(self.rows))
+        # Within the first day, a night without predictions has shown nothing.
+        needed = threshold * caution(busy if self.live <= DAY_HOURS < self.length / 2 else self.live, self.length)
+        earlier = np.flatnonzero(self.past.any(axis=1))
+        if not (busy and earlier.size and earlier[0] + WEEK_HOURS <= (self.rows > 0).argmax() + 1):
+            return PartialWindow(self.live, needed) if needed > threshold else None
+        if (tilt := self._tilt(is_short=needed > threshold)) is None:
+            return None
+        if busy > SPANS[-1]:
+            needed = threshold
+        elif variation:
+            needed = max(threshold, float(variation.limit(self.rows.sum())))
+        return PartialWindow(self.live, needed, tilt)
+
+    def _tilt(self, is_short: bool) -> Floats | None:
+        slots = np.arange(len(self.past)) % WEEK_HOURS
+        weekly = np.stack([np.bincount(slots, column, WEEK_HOURS) for column in self.past.T], axis=1)
+        weeks = np.maximum(np.bincount(slots, self.past.any(axis=1), WEEK_HOURS), 1)
+        usual = weekly.sum(axis=1) / weeks * np.bincount(slots[self.first :], minlength=WEEK_HOURS).clip(0, 1)
+        held = np.bincount(slots, self.rows, WEEK_HOURS).astype(float)
+        if not usual.any() or not (is_short or _is_misplaced(held, usual)):
+            return None
+        leaning = weekly + _PRIOR_ROWS * weekly.sum(axis=0) / weekly.sum()
+        mixes = leaning / leaning.sum(axis=1, keepdims=True)
+        tilt: Floats = (held @ mixes / held.sum() + 1e-4) / (usual @ mixes / usual.sum() + 1e-4)
+        return tilt
+
+
+def _is_misplaced(held: Floats, usual: Floats) -> bool:
     actual, expected = (side.reshape(-1, _BLOCK_HOURS).sum(axis=1) / side.sum() for side in (held, usual))
     by_chance = np.sqrt(2 / np.pi * expected / held.sum()).sum()
-    if not is_short and (np.abs(actual - expected).sum() - by_chance) / 2 <= _MISPLACED_SHARE:
-        return None
-    mixes = (weekly + _PRIOR_ROWS * weekly.sum(axis=0) / weekly.sum()) / (
-        weekly.sum(axis=1, keepdims=True) + _PRIOR_ROWS
-    )
-    tilt: Floats = (held @ mixes / held.sum() + 1e-4) / (usual @ mixes / usual.sum() + 1e-4)
-    return tilt
+    return bool((np.abs(actual - expected).sum() - by_chance) / 2 > _MISPLACED_SHARE)
 
 
 def caution(covered: float, whole: float) -> float:

@@ -9,8 +9,7 @@ import numpy as np
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.rhythm.analysis import Analysis, Incident, RecentHours
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
-from driftkeel.rhythm.partial_window import PartialWindow, caution, tilt_of
-from driftkeel.rhythm.sudden_change import SPANS
+from driftkeel.rhythm.partial_window import HeldHours, PartialWindow
 from driftkeel.rhythm.volume import Runs, is_usually_quiet, may_be_rare_batches, silent_since
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.readings import Lookback, PredictionSummary, Reading, SourceRole
@@ -137,32 +136,11 @@ class Rhythm:
 
     def partial_window(self, summary: PredictionSummary, length: float) -> PartialWindow | None:
         """None if a window of this length holds its hours as usual, or a whole batch."""
-        hours, threshold = self.hours, self._settings.threshold
-        if length < 2 * HOUR or self.works_in_batches or _is_one_batch(summary, hours.now):
+        if length < 2 * HOUR or self.works_in_batches or _is_one_batch(summary, self.hours.now):
             return None
-        own, first, sound = hours.own, hours.row_at(hours.now - length), np.ones((len(hours.own), 1))
-        for start, end in self.ended_spans:
-            sound[hours.row_at(start) : hours.row_at(end)] = 0
-        in_window = own * sound * (np.arange(len(own)) >= first)[:, None]
-        past, rows = hours.past * sound - in_window, in_window.sum(axis=1)
-        # The history counts a version's hours from its first whole one.
-        if summary.window.start > hours.now - length:
-            rows[hours.row_at(summary.window.start)] += max(summary.output.rows - rows.sum(), 0)
-        began = int(own.any(axis=1).argmax()) if own.any() else len(own) - 1
-        covered = float(sound[max(first, began) :].sum())
-        # Within the first day, a night without predictions has shown nothing.
-        shown = float(np.count_nonzero(rows)) if covered <= DAY_HOURS < length / HOUR / 2 else covered
-        needed = threshold * caution(shown, length / HOUR)
-        earlier = np.flatnonzero(past.any(axis=1))
-        if not (rows.any() and earlier.size and earlier[0] + WEEK_HOURS <= (rows > 0).argmax() + 1):
-            return PartialWindow(covered, needed) if needed > threshold else None
-        if (tilt := tilt_of(rows, past, range(first, len(own)), needed > threshold)) is None:
-            return None
-        if np.count_nonzero(rows) > SPANS[-1]:
-            needed = threshold
-        elif self._current and self._current.has_past:
-            needed = max(threshold, float(self._current.variation.limit(rows.sum())))
-        return PartialWindow(covered, needed, tilt)
+        variation = self._current.variation if self._current and self._current.has_past else None
+        held = HeldHours.of(self.hours, summary, length, self.ended_spans)
+        return held.as_partial(self._settings.threshold, variation)
 
     @cached_property
     def _runs(self) -> Runs:

@@ -1,0 +1,69 @@
+"""Whether each hour still shows a change that has been found."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from driftkeel.rhythm.hours import DAY_HOURS
+from driftkeel.rhythm.usual_mix import Variation, distances
+from driftkeel.summaries.arrays import Floats, Ints
+
+# An hour is normal once less than this share of the change is left in it.
+_LEFT_WHEN_NORMAL = 0.4
+# An hour is wholly normal, or wholly changed, at this log likelihood ratio.
+_SURE = 4.0
+# So many normal hours end an incident.
+NORMAL_HOURS = 3
+# Hours are alike only if their usual volumes are within this factor, which tells a weekday from a weekend.
+_LIKE_VOLUME = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class HourlyEvidence:
+    """Each hour against what it was usually like before the change, along the change's own direction."""
+
+    own: Floats
+    usual: Floats
+    usual_volume: Floats
+    variation: Variation
+    threshold: float
+    # What the change adds to each group's log share.
+    direction: Floats = field(default_factory=lambda: np.zeros(0))
+    # The share of a group that had no rows before the change.
+    least_share: float = 0.0
+
+    @cached_property
+    def normality(self) -> Floats:
+        """From -1 for an hour that surely shows the change, to 1 for a normal one. A batch counts for more."""
+        usual = np.maximum(self.usual, self.least_share)
+        changed = usual * np.exp(self.direction)
+        before, after = self.usual @ self.direction, changed @ self.direction / changed.sum(axis=1)
+        variance = np.maximum((usual * (self.direction - before[:, None]) ** 2).sum(axis=1), 1e-9)
+        dividing = before + _LEFT_WHEN_NORMAL * (after - before)
+        evidence = (self.own.sum(axis=1) * dividing - self.own @ self.direction) * (after - before) / variance
+        volume = self.own.sum(axis=1)
+        day = np.convolve(np.maximum(volume, self.usual_volume), np.ones(DAY_HOURS))[: volume.size]
+        most = np.maximum(1, np.round(NORMAL_HOURS * volume / np.maximum(day, 1)))
+        # An hour that is off in another way, as in a second fault on top of the first, is not normal either.
+        each = np.arange(volume.size)
+        limit = np.hypot(self.variation.limit(np.maximum(volume, 1)), self.threshold)
+        is_off = distances(self.own + 1e-9, self.usual, each, each) > limit
+        normality: Floats = np.clip(evidence / max(self.variation.burstiness, 1) / _SURE, -most, most * ~is_off)
+        return normality
+
+    def along(self, hours: Ints) -> "HourlyEvidence":
+        """With the direction that the change has in these hours."""
+        counts = self.own[hours]
+        actual, normal = counts.sum(axis=0) + 1, counts.sum(axis=1) @ self.usual[hours] + 1
+        return replace(self, direction=np.log(actual / normal), least_share=1 / normal.sum())
+
+    def showed_at(self, hour: int, first: int, last: int, strictly: bool = False) -> bool | None:
+        """Whether the change showed when this hour of the day last came in `first` to `last`, if that is known."""
+        earlier = [
+            at for at in range(hour - DAY_HOURS, first - 1, -DAY_HOURS) if at <= last and abs(self.normality[at]) > 0.25
+        ]
+        volume = self.usual_volume[hour] + 1
+        alike = [at for at in earlier if 1 / _LIKE_VOLUME < (self.usual_volume[at] + 1) / volume < _LIKE_VOLUME]
+        chosen = alike if strictly else alike or earlier
+        return bool(self.normality[chosen[0]] < 0) if chosen else None
