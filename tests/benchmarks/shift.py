@@ -94,8 +94,10 @@ class Stream:
 
 
 def pages(stream, rule):
+    """When the unchanged stream pages, and the share of the minutes with predictions in which it fires."""
     minutes = stream.minutes(stream.live, np.inf)
-    return minutes[np.diff(np.fromiter(stream.fires(rule, minutes), int), prepend=0) > 0]
+    fires = np.fromiter(stream.fires(rule, minutes), int)
+    return minutes[np.diff(fires, prepend=0) > 0], fires.mean()
 
 
 def hours_to_page(stream, rule, start):
@@ -109,20 +111,21 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--columns", default="carrier,score")
     parser.add_argument("--rules", default=",".join(["shift", *PLAIN]))
-    parser.add_argument("--shifts", type=int, default=60)
+    parser.add_argument("--shifts", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    print("| Stream | Rule | Pages, unchanged | Hours to a page: median | 90th percentile |\n|---|---|--:|--:|--:|")
+    print("| Stream | Rule | Pages, unchanged | Firing | Hours to a page: median | 90th percentile |")
+    print("|---|---|--:|--:|--:|--:|")
     for column in options.columns.split(","):
         stream, random = Stream.read(options.data, column), np.random.default_rng(options.seed)
         starts = random.uniform(stream.live, stream.times[-1] - 2 * WEEK, options.shifts)
         shifted = [stream.shifted(start, 0.6, random) for start in starts]
         for rule in options.rules.split(","):
-            paged = pages(stream, rule)
+            paged, firing = pages(stream, rule)
             delays = [hours_to_page(one, rule, start) for one, start in zip(shifted, starts, strict=True)]
             median, slow = np.quantile(delays, [0.5, 0.9], method="higher")
             days = f" ({', '.join(iso_time(at)[5:16] for at in paged)})" if 0 < paged.size < 9 else ""
-            print(f"| {column} | {rule} | {paged.size}{days} | {median:.1f} | {slow:.1f} |", flush=True)
+            print(f"| {column} | {rule} | {paged.size}{days} | {firing:.0%} | {median:.1f} | {slow:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -146,3 +146,10 @@ def test_a_parquet_check_imports_nothing_that_it_does_not_need(folder):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert (result.returncode, "duckdb" in imported) == (0, True)
     assert not imported & {"flask", "jinja2", "pandas", "requests", "rich", "sqlalchemy"}
+
+
+def test_a_class_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    (tmp_path / "predictions.csv").write_text("time,class\n" + f"{AT},café\n{AT},tea\n" * 200, encoding="utf-8")
+    write_config(tmp_path, {"m": {"baseline": {"distribution": {"café": 0.05, "tea": 0.95}}}})
+    result = driftkeel("check", "--at", AT, cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
+    assert (result.returncode, "caf\\xe9" in result.stdout) == (1, True)

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -29,6 +30,9 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     # Idle BLAS threads spin at start-up, and cost more than all of our small matrices together.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A class may have a name that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     # What imports create lives to the end, so the collector need not walk it again and again.
     gc.disable()

@@ -19,6 +19,8 @@ from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.arrays import Bools, Floats, Ints
 
 SPANS = np.array([1, 2, 4, 8, 16, 32])
+# The running hour is judged anew at every cycle, and its first minutes need not have the whole hour's mix.
+_RUNNING_HOUR_MARGIN = 1.15
 _FEWEST_DAYS, _CALIBRATION_DAYS = 5, 3
 
 
@@ -160,4 +162,5 @@ class References:
 def limits(volume: Floats, spans: Spans, variation: Variation, threshold: float) -> Floats:
     """What each span's PSI must pass. The first minutes of the running hour need more than the whole hour will."""
     elapsed = np.where(spans.firsts == volume.size - 1, np.clip(volume[-1] / max(volume[-2], 1), 1e-3, 1), 1)
-    return np.hypot(variation.limit(spans.rows), threshold / elapsed)
+    margin = np.where(spans.lasts == volume.size - 1, _RUNNING_HOUR_MARGIN, 1)
+    return margin * np.hypot(variation.limit(spans.rows), threshold / elapsed)
