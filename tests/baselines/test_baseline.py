@@ -99,6 +99,26 @@ def test_the_file_is_small_and_holds_no_ids():
     assert "customer" not in text
 
 
+@pytest.mark.parametrize(("customers", "id_of"), [(30, int), (30, "u{}".format), (150, None)])
+def test_a_column_that_holds_recurring_ids_names_none_of_them(customers, id_of):
+    scores, labels = calibrated(np.random.default_rng(0), 3000)
+    owners = np.arange(3000) % customers
+    columns = {"email": [f"customer-{owner}" for owner in owners], "plan": ["ab"[owner % 2] for owner in owners]}
+    ids = id_of and list(map(id_of, owners))
+    baseline = Baseline.from_predictions(scores, labels, features=columns, segments=columns, ids=ids)
+    assert "customer" not in baseline.to_json()
+    assert baseline.features["plan"].counts.names == tuple(baseline.segments["plan"]) == ("a", "b")
+
+
+@pytest.mark.parametrize("id_of", [int, str])
+def test_numeric_ids_do_not_become_the_edges_of_bins(id_of):
+    scores, labels = calibrated(np.random.default_rng(0), 3000)
+    owners = 7_700_000 + np.arange(3000) % 30
+    features = {"who": owners.astype(float), "tenure": owners % 100}
+    baseline = Baseline.from_predictions(scores, labels, features=features, ids=list(map(id_of, owners)))
+    assert list(baseline.features) == ["tenure"]
+
+
 @pytest.mark.parametrize(("weights", "exact"), [((0.7, 0.29), True), ((70, 30), True), ((700, 300), False)])
 def test_shares_are_told_from_counts(weights, exact):
     assert Baseline.from_distribution(dict(zip("ab", weights, strict=True))).output.exact is exact

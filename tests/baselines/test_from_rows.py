@@ -124,3 +124,16 @@ def test_a_baseline_does_not_follow_its_table(tmp_path, load, sqlite):
     first, _ = load(baseline=source)
     execute(sqlite, f"DELETE FROM {source['sql']['table']} WHERE id < 50")
     assert load(baseline=source)[0] is first
+
+
+@pytest.mark.parametrize("spelling", ["customer-{}", "77000{:02}", "70000000000000000{:02}"])
+@pytest.mark.parametrize("kind", [None, "categorical"])
+def test_the_id_column_is_no_feature(tmp_path, load, spelling, kind):
+    write(tmp_path / "baseline.csv", [row | {"id": spelling.format(row["id"] % 20)} for row in ROWS])
+    assert list(load(features={"ID": kind, "zip": None})[0].features) == ["zip"]
+
+
+def test_the_id_column_is_dropped_from_a_saved_baseline(tmp_path, load):
+    baseline_of(ROWS, features={"who": [f"customer-{row['id'] % 20}" for row in ROWS]}).save(tmp_path / "old.json")
+    baseline, notes = load(baseline={"file": "old.json"}, columns={"id": "who"}, features=["who"])
+    assert (baseline.features, notes) == ({}, ("who is not watched, because ids are never stored",))

@@ -143,3 +143,11 @@ def test_a_baseline_that_cannot_serve_the_model_is_refused(site):
         cut = served.call("PUT", "/api/v1/models/m/baseline", data=baseline_of(SHIFTED).to_json()[:80])
         assert (cut.status_code, "not complete JSON" in cut.text) == (400, True)
         assert served.value("driftkeel_baseline_changes_total") == 0
+
+
+def test_a_baseline_that_is_put_loses_its_id_feature(site):
+    ids = [f"customer-{row % 10}" for row in range(300)]
+    site.configure()
+    with site.serve() as served:
+        assert served.put(Baseline.from_predictions(classes=list("abc") * 100, features={"id": ids})).status_code == 200
+    assert b"customer-" not in (site.folder / "state" / "driftkeel.db").read_bytes()

@@ -48,14 +48,14 @@ class Baseline(BaselineParts):
 
         Give `scores` (the positive class's probability, or a regression's output), predicted `classes`, or
         `probabilities` by class name. A feature is numeric if it holds numbers, unless `categorical` names it.
-        Where `ids` repeat, the sample is the distinct ids. A time without a zone is UTC.
+        Where `ids` repeat, the sample is the distinct ids. They are never stored. A time without a zone is UTC.
 
         >>> Baseline.from_predictions([0.1, 0.4, 0.8], [0, 0, 1], version="v7").label
         'v7'
         """
-
         rows = HeldOut.checked(scores, labels, classes, probabilities, task, bins)
-        columns = by_column("features", features)
+        rows = rows if ids is None else rows.with_ids(ids)
+        columns = {name: column for name, column in by_column("features", features).items() if not rows.is_id(column)}
         parts = BaselineParts(
             task=rows.task,
             scores=rows.score_distribution,
@@ -71,8 +71,7 @@ class Baseline(BaselineParts):
             effective_from=None if effective_from is None else seconds_of(effective_from),
             provisional=bool(provisional),
         )
-        share = 1.0 if ids is None else rows.distinct_share(ids)
-        return cls(**vars(parts if share == 1 else weighted(parts, share)))
+        return cls(**vars(parts if rows.distinct_share == 1 else weighted(parts, rows.distinct_share)))
 
     @classmethod
     def from_distribution(cls, weights: Mapping[str, float], version: str | None = None) -> "Baseline":

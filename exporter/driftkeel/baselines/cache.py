@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.history import BaselineRecord
+from driftkeel.baselines.id_columns import without_id_features
 from driftkeel.config.model import BaselineSource, Model
 from driftkeel.errors import DataError, describe
 from driftkeel.file_stamp import FileStamp, Stamps
@@ -127,7 +128,8 @@ class BaselineCache:
 
 
 def _settings_key(model: Model, source: BaselineSource) -> Hashable:
-    return source.version, source.effective_from, model.bins, _rows_key(model, source)
+    logged_names = getattr(model.predictions, "columns", None)
+    return source.version, source.effective_from, model.bins, logged_names, _rows_key(model, source)
 
 
 def _rows_key(model: Model, source: BaselineSource) -> Hashable:
@@ -177,9 +179,7 @@ def _as_configured(
     if source.distribution is None and model.task and model.task != read.task:
         raise DataError(f"the baseline was made for the task {read.task}, and the model's task is {model.task}")
     since = read.effective_from if source.effective_from is None else source.effective_from
-    return Loaded(
-        replace(read, version=source.version or read.version, effective_from=since),
-        notes,
-        stamps,
-        _settings_key(model, source),
-    )
+    baseline = without_id_features(replace(read, version=source.version or read.version, effective_from=since), model)
+    dropped = [name for name in read.features if name not in baseline.features]
+    notes += tuple(f"{name} is not watched, because ids are never stored" for name in dropped)
+    return Loaded(baseline, notes, stamps, _settings_key(model, source))

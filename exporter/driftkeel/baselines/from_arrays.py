@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from driftkeel import limits
 from driftkeel.baselines.parts import BaselineOutcomes, BaselineParts, Segment
@@ -30,6 +30,7 @@ _PROBABILITY_LANDMARKS = np.concatenate([_TAIL, np.arange(1, 20) / 20, 1 - _TAIL
 _HUNDREDTHS = np.arange(1, 100) / 100
 _SPARSE_SHARE = 0.02
 _ROWS_TO_DOUBT = 10
+_ROWS_TO_COMPARE = 100
 # Multiples of the mean loss, so that rows far worse than any held-out one still fall in cells of their own.
 _LOSS_LANDMARKS = 1.5 ** np.arange(-2, 20)
 
@@ -42,6 +43,7 @@ class HeldOut:
     scores: Floats | None
     classes: Coded | None
     graded: Graded | None
+    ids: NDArray[Any] | Coded | None = None
 
     @classmethod
     def checked(
@@ -117,25 +119,35 @@ class HeldOut:
             grid = Grid.from_values(losses, 2, np.arange(1, 41) / 40, losses.mean() * _LOSS_LANDMARKS)
         return BaselineOutcomes(self.graded.kind, grid, self.graded.tally(grid))
 
-    def distinct_share(self, ids: ArrayLike | Coded) -> float:
+    def with_ids(self, ids: ArrayLike | Coded) -> "HeldOut":
+        is_numeric = not isinstance(ids, Coded) and np.asarray(ids).dtype.kind in "iuf"
+        return replace(self, ids=_same_length("ids", np.asarray(ids) if is_numeric else _coded("ids", ids), self.rows))
+
+    @cached_property
+    def distinct_share(self) -> float:
         """Distinct ids over rows. A row without an id is one of its own."""
-        if isinstance(ids, Coded) or np.asarray(ids).dtype.kind not in "iuf":
-            counts = _same_length("ids", _coded("ids", ids), self.rows).counted().by_name()
+        if self.ids is None:
+            return 1.0
+        if isinstance(self.ids, Coded):
+            counts = self.ids.counted().by_name()
             return (counts.pop(MISSING, 0) + len(counts)) / self.rows
-        ordered = _same_length("ids", np.sort(np.asarray(ids)), self.rows)
+        ordered = np.sort(self.ids)
         return 1 - int(np.count_nonzero(ordered[1:] == ordered[:-1])) / self.rows
+
+    def is_id(self, column: ArrayLike | Coded) -> bool:
+        """Whether it is the ids again. The edges of its bins would be ids too."""
+        return self.ids is not None and any(ids := _first_names(self.ids)) and _first_names(column) == ids
 
     def feature(self, name: str, column: ArrayLike | Coded, categorical: bool) -> Distribution:
         values = None if categorical or _is_categorical(column) else _numbers_or_none(column)
         if values is None:
-            coded = _same_length(name, _coded(name, column), self.rows)
-            return Distribution(coded.commonest(limits.CATEGORIES).counted())
+            return Distribution(self._nameable(name, column, limits.CATEGORIES).counted())
         values = np.where(np.isinf(_same_length(name, values, self.rows)), np.nan, values)
         return Distribution.of_numbers(values, Grid.from_values(values, self.bins))
 
     def split_by(self, name: str, column: ArrayLike | Coded) -> dict[str, tuple[Counts, Losses]]:
         """The output and losses under each of a column's commonest values."""
-        coded = _same_length(name, _coded(name, column), self.rows).commonest(limits.SEGMENT_VALUES)
+        coded = self._nameable(name, column, limits.SEGMENT_VALUES)
         names = np.array(coded.names, object)
         parts = {}
         for value in sorted(set(coded.names) - {MISSING, OTHER}):
@@ -148,6 +160,30 @@ class HeldOut:
             labeled = self.graded.tally(self.outcomes.grid, among=among) if self.graded and self.outcomes else None
             parts[value] = (output, labeled or Losses.empty())
         return parts
+
+    def _nameable(self, name: str, column: ArrayLike | Coded, most: int) -> Coded:
+        """The column with every value that may be an id folded into `OTHER`."""
+        coded = sample = _same_length(name, _coded(name, column), self.rows)
+        if self.distinct_share < 1:
+            # A value counts once for each id that has it, so what is one customer's own stays rare however it recurs.
+            pairs = np.unique(self._id_codes * len(coded.names) + coded.codes)
+            sample = Coded(pairs % len(coded.names), coded.names)
+        sizes = sorted((rows for value, rows in coded.counted().by_name().items() if value != MISSING), reverse=True)
+        holds_ids = 2 * sum(sizes[: limits.CATEGORIES]) < sum(sizes)
+        return Coded(coded.codes, sample.commonest(0 if holds_ids else most).names)
+
+    @cached_property
+    def _id_codes(self) -> Ints:
+        if not isinstance(self.ids, Coded):
+            return np.unique(np.asarray(self.ids), return_inverse=True, equal_nan=False)[1]
+        is_blank = np.array([name == MISSING for name in self.ids.names])[self.ids.codes]
+        return np.where(is_blank, len(self.ids.names) + np.arange(self.rows), self.ids.codes)
+
+
+def _first_names(column: ArrayLike | Coded) -> list[str]:
+    if isinstance(column, Coded):
+        return [column.names[code] for code in column.codes[:_ROWS_TO_COMPARE]]
+    return [class_name(value) for value in np.asarray(column).flat[:_ROWS_TO_COMPARE]]
 
 
 def _landmarks(scores: Floats) -> Floats:

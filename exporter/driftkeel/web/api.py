@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from driftkeel import limits
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.history import BaselineHistory, BaselineRecord
+from driftkeel.baselines.id_columns import without_id_features
 from driftkeel.retrain.lifecycle import Result
 from driftkeel.retrain.payload import request_json
 from driftkeel.retrain.requests import newest_first
@@ -75,7 +76,7 @@ class Api:
 
     def put_baseline(self, model: str) -> ResponseReturnValue:
         settings = self._knowing(model).config.models[model]
-        baseline = Baseline.from_json(body(limits.BASELINE_BYTES))
+        baseline = without_id_features(Baseline.from_json(body(limits.BASELINE_BYTES)), settings)
         check_fit(baseline, settings)
         return self._change_baseline(model, baseline, request.args.get("replaces"))
 
