@@ -33,6 +33,20 @@ def test_an_evaluation_that_a_reload_overtakes_does_not_bring_the_old_labels_bac
         assert teams(owner) == ["new"]
 
 
+@pytest.mark.parametrize("pieces_done", [0, 1], ids=["while loading", "while judging"])
+@pytest.mark.parametrize(("change", "verdicts"), [({"labels": {"team": "new"}}, 1), ({"thresholds": {"psi": 5}}, 0)])
+def test_a_running_evaluation_outlives_new_labels_but_no_other_change(site, pieces_done, change, verdicts):
+    owner = started(site)
+    owner.exporter.step()
+    for _ in range(pieces_done):
+        owner.work()
+    site.configure({"m": site.model() | change})
+    owner.reload()
+    for _ in range(2 - pieces_done):
+        owner.work()
+    assert len(owner.exporter.snapshot.verdicts["m"]) == verdicts
+
+
 def test_a_model_that_is_removed_during_its_evaluation_leaves_no_series_and_no_request(site, target):
     owner = started(site, {"gone": site.model(trigger="direct")})
     owner.exporter.step()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from driftkeel.baselines.cache import SETTLING_SECONDS
+from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.evaluate.evaluator import Configured, Evaluator, Models
 from driftkeel.evaluate.registry import ModelRegistry
@@ -79,4 +80,11 @@ class Evaluations:
     def _unchanged(self, evaluator: Evaluator, models: Models) -> Models:
         """An evaluation that has outlived a model's settings must not undo what the new ones did."""
         current = self._registry.groups.get(evaluator, {})
-        return models if current is models else {name: own for name, own in models.items() if current.get(name) == own}
+        if current is models:
+            return models
+        return {name: own for name, own in models.items() if name in current and _judged_alike(own, current[name])}
+
+
+def _judged_alike(one: Model, other: Model) -> bool:
+    # Routing labels are no part of a verdict: they are added when its series are rendered.
+    return one.model_copy(update={"labels": {}}) == other.model_copy(update={"labels": {}})
