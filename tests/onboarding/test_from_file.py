@@ -128,6 +128,15 @@ def test_a_thin_log_that_ended_long_ago_gets_a_longer_window(save, init):
     assert init("log.csv")[0]["window"] == "30d"
 
 
+@pytest.mark.parametrize("step", [1, 1000], ids=["neighbours", "apart"])
+def test_labels_are_joined_on_ids_that_a_float_cannot_hold(save, step):
+    ids = [7 * 10**18 + step * row for row in range(ROWS)]
+    save(id=ids, score=SCORES)
+    save("labels.csv", id=ids[::-1], label=LABELS[::-1])
+    assert main(["init", "log.csv", "--outcomes", "labels.csv"]) == 0
+    assert Baseline.load("log-baseline.json").identity == Baseline.from_predictions(SCORES, LABELS).identity
+
+
 def test_labels_in_a_file_of_their_own(save, init):
     save(customer_id=IDS, time=times(), score=SCORES)
     save("labels.csv", cancelled=LABELS[::-1], CustomerId=IDS[::-1])

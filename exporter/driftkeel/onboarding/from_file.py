@@ -8,8 +8,6 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.from_rows import PredictionRows
-from driftkeel.config.loading import parse_settings
-from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.onboarding.batches import Batches
 from driftkeel.onboarding.draft import Draft, Entry
@@ -19,9 +17,7 @@ from driftkeel.onboarding.roles import WHEN, coded, seconds, words
 from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.window import DAY
-from driftkeel.tables.fields import Field, Role
-from driftkeel.tables.load_columns import Column, fetch_table, taken
-from driftkeel.tables.open_tables import OpenTables
+from driftkeel.tables.load_columns import Column, taken
 from driftkeel.times import iso_time
 from driftkeel.wording import counted, listed
 
@@ -84,14 +80,18 @@ class _Log:
 
     def _outcomes(self, path: str) -> Entry:
         roles, own = self._roles, self._options.read(path)
-        shared = {words(name): name for name in own.table}.get(words(roles.names.get("id", "")))
+        id_name = roles.names.get("id", "id")
+        shared = {words(name): name for name in own.table}.get(words(id_name))
         own.names = ({"id": shared} if shared else {}) | own.names
         own.find_context()
         own.find_label(roles.task, output_name(roles), whatever_its_name=True)
-        ids, own_ids, labels = roles.column("id"), own.column("id"), own.column("label")
-        if ids is None or own_ids is None or labels is None:
+        ids, labels = (
+            self._options.read_ids((self._path, id_name), (path, own.names.get("id", "id"))),
+            own.column("label"),
+        )
+        if ids is None or labels is None:
             raise DataError(f"{path}: labels are joined by id, and need both columns; name them with --id and --label")
-        self._labels = _joined(coded(ids), coded(own_ids), labels)
+        self._labels = _joined(ids[0], ids[1], labels)
         own.names = {key: name for key, name in own.names.items() if key in ("id", "label", "label_time")}
         roles.names = {key: name for key, name in roles.names.items() if key not in ("label", "label_time")}
         columns = renamed(own, roles.names)
@@ -156,25 +156,14 @@ class _Log:
 
     def _saved(self, chosen: Bools, keys: dict[str, object], comment: str) -> Entry:
         roles, file = self._roles, re.sub(r"[^\w-]+", "-", self._name) + "-baseline.json"
-        named = {
-            "score": roles.column("score"),
-            "class": roles.column("class"),
-            "label": self._labels,
-            "id": self._ids(),
-        }
+        ids = self._options.read_ids((self._path, roles.names.get("id", "id")))
+        named = {"score": roles.column("score"), "class": roles.column("class"), "label": self._labels}
+        named["id"] = ids[0] if ids else None
         named |= {f"probabilities.{name}": roles.table[column] for name, column in roles.probabilities.items()}
         columns = {key: column for key, column in named.items() if column is not None}
         rows = PredictionRows(roles.task, columns, {name: roles.table[name] for name in self._features}, {})
         self.draft.baselines[file] = rows.only(np.flatnonzero(chosen)).summarised()
         return Entry("baseline", {"file": file} | keys, comment)
-
-    def _ids(self) -> Column | None:
-        """The ids as the exporter will read them: as plain numbers, neighbours of 19 digits would be the same."""
-        field = Field(self._roles.names.get("id", "id"), Role.ID)
-        source = parse_settings(RowSource, {"file": self._path, **self._options.reading}, Path.cwd())
-        with OpenTables(Path.cwd()) as tables:
-            table = tables.refresh(source, [field], 0)
-            return fetch_table(table, {"id": field})["id"] if table.kind(field) else None
 
     def _logged(self) -> Entry:
         undated = "With no time column, each row is as old as its file. " if "dated_by" in self._predictions else ""
@@ -222,10 +211,10 @@ def _holding(column: Column, value: str) -> Bools:
     return np.array([name == value for name in values.names])[values.codes]
 
 
-def _joined(ids: Coded, label_ids: Coded, labels: Column) -> Column:
-    """The last label of each id."""
-    row_of = {label_ids.names[code]: row for row, code in enumerate(label_ids.codes.tolist())}
-    rows = np.array([row_of.get(name, -1) if name else -1 for name in ids.names])[ids.codes]
+def _joined(ids: Floats, label_ids: Floats, labels: Column) -> Column:
+    """The last label of each id. A blank id is NaN, which equals no other."""
+    row_of = {key: row for row, key in enumerate(label_ids.tolist())}
+    rows = np.array([row_of.get(key, -1) for key in ids.tolist()])
     if isinstance(labels, Coded):
         return Coded(np.append(labels.codes, len(labels.names))[rows], (*labels.names, ""))
     return taken(np.append(labels, np.nan), rows)

@@ -12,8 +12,11 @@ from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.onboarding.draft import Entry, beside
 from driftkeel.onboarding.roles import Roles, coded, distinct, is_binary, seconds, words
+from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
-from driftkeel.tables.load_columns import Column
+from driftkeel.tables.fields import Field, Kind, Role
+from driftkeel.tables.load_columns import Column, fetch_table
+from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.whole_table import read_table
 
 _MOST_FEATURES = 20
@@ -38,7 +41,7 @@ class Options:
         return {"file": beside(self.folder, path), **self.reading}
 
     def read(self, path: str) -> Roles:
-        table = read_table(parse_settings(RowSource, {"file": path, **self.reading}, Path.cwd()), Path.cwd())
+        table = read_table(self._as_read(path), Path.cwd())
         if not len(next(iter(table.values()), ())):
             raise DataError(f"{path} has no rows")
         return Roles.given({name.strip(): column for name, column in table.items()}, self.columns)
@@ -55,6 +58,22 @@ class Options:
                 "log the probability itself, or name its column with --score"
             )
         return roles
+
+    def read_ids(self, *columns: tuple[str, str]) -> list[Floats] | None:
+        """Each file's id column as the exporter compares them, if all have it. As floats, long ids would collide."""
+        with OpenTables(Path.cwd()) as tables:
+            found = [
+                (tables.refresh(self._as_read(path), [Field(name, Role.ID), Field(name, Role.LOOSE_ID)], 0), name)
+                for path, name in columns
+            ]
+            kinds = {table.kind(Field(name, Role.ID)) for table, name in found}
+            if None in kinds:
+                return None
+            role = Role.ID if len(kinds) == 1 and Kind.OTHER not in kinds else Role.LOOSE_ID
+            return [np.asarray(fetch_table(table, {0: Field(name, role)})[0]) for table, name in found]
+
+    def _as_read(self, path: str) -> RowSource:
+        return parse_settings(RowSource, {"file": path, **self.reading}, Path.cwd())
 
 
 def output_name(roles: Roles) -> str:
