@@ -113,7 +113,6 @@ def stack(tmp_path_factory):
             prometheus="127.0.0.1:1",
             token_file=folder / "token",
             page_url=f"{inbox.url}/page",
-            fast=True,
             extra_targets={},
         )
         add_receivers(folder / "alertmanager" / "alertmanager.yml", inbox, smtp.port)

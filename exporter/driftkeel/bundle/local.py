@@ -3,20 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
-from driftkeel.bundle.configs import RETRAIN, alertmanager_config, prometheus_config
 from driftkeel.bundle.shipped import as_yaml, shipped, write_files
+from driftkeel.bundle.stack import RETRAIN, alertmanager_config, prometheus_config
 from driftkeel.config.values import parse_duration
+
+_RETRAIN_TIMERS = {"group_wait": "1s", "group_interval": "2s", "repeat_interval": "3s"}
+_PAGE_TIMERS = {"group_wait": "8s", "group_interval": "2s"}
 
 
 @dataclass(frozen=True)
 class LocalStack:
     prometheus_flags: list[str]
     alertmanager_flags: list[str]
-    prometheus_data: Path
 
 
 def write_local_stack(
@@ -26,20 +27,17 @@ def write_local_stack(
     alertmanager: str,
     prometheus: str,
     token_file: Path,
-    page_url: str | None,
-    fast: bool,
+    page_url: str,
     extra_targets: Mapping[str, str],
 ) -> LocalStack:
-    """Write both servers' files, and return their flags. Addresses are host:port. `fast` turns minutes to seconds."""
+    """Write both servers' files, and return their flags. Addresses are host:port. Minutes become seconds."""
     folder = folder.resolve()
     scraping = prometheus_config([exporter], alertmanager, extra_targets)
     routing = alertmanager_config([exporter], str(token_file.resolve()), page_url)
-    rules = shipped("prometheus/rules/*.yml")
-    if fast:
-        scraping["global"] = {"scrape_interval": "2s", "evaluation_interval": "1s"}
-        rules = {name: _with_fast_rules(text) for name, text in rules.items()}
-        for route in routing["route"]["routes"]:
-            route |= _fast_timers(route)
+    scraping["global"] = {"scrape_interval": "2s", "evaluation_interval": "1s"}
+    rules = {name: _with_fast_rules(text) for name, text in shipped("prometheus/rules/*.yml").items()}
+    for route in routing["route"]["routes"]:
+        route |= _RETRAIN_TIMERS if route["receiver"] == RETRAIN else _PAGE_TIMERS
     configs = {"prometheus/prometheus.yml": as_yaml(scraping), "alertmanager/alertmanager.yml": as_yaml(routing)}
     write_files(folder, configs | rules | shipped("alertmanager/templates/*.tmpl"))
     return LocalStack(
@@ -48,7 +46,7 @@ def write_local_stack(
             f"--storage.tsdb.path={folder}/prometheus/data",
             f"--web.listen-address={prometheus}",
             f"--web.external-url=http://{prometheus}",
-            *(["--rules.alert.resend-delay=3s"] if fast else []),
+            "--rules.alert.resend-delay=3s",
         ],
         alertmanager_flags=[
             f"--config.file={folder}/alertmanager/alertmanager.yml",
@@ -57,7 +55,6 @@ def write_local_stack(
             f"--web.external-url=http://{alertmanager}",
             "--cluster.listen-address=",
         ],
-        prometheus_data=folder / "prometheus" / "data",
     )
 
 
@@ -70,9 +67,3 @@ def _with_fast_rules(text: str) -> str:
             # Longer than a page waits, so that a drift that is mended at once is still paged.
             rule["keep_firing_for"] = "12s"
     return as_yaml(document)
-
-
-def _fast_timers(route: dict[str, Any]) -> dict[str, str]:
-    if route["receiver"] == RETRAIN:
-        return {"group_wait": "1s", "group_interval": "2s", "repeat_interval": "3s"}
-    return {"group_wait": "8s", "group_interval": "2s"}

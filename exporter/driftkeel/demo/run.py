@@ -92,7 +92,6 @@ def _start_monitoring(options: DemoOptions, programs: tuple[str, str], children:
         prometheus=prometheus,
         token_file=options.token_file,
         page_url=f"http://{_reachable(options.app)}/page",
-        fast=True,
         extra_targets={"demo-app": _reachable(options.app)},
     )
     children.start("prometheus", [programs[0], *stack.prometheus_flags])

@@ -85,11 +85,8 @@ class _Log:
         own.names = ({"id": shared} if shared else {}) | own.names
         own.find_context()
         own.find_label(roles.task, output_name(roles), whatever_its_name=True)
-        ids, labels = (
-            self._options.read_ids((self._path, id_name), (path, own.names.get("id", "id"))),
-            own.column("label"),
-        )
-        if ids is None or labels is None:
+        ids = self._options.read_ids((self._path, id_name), (path, own.names.get("id", "id")))
+        if ids is None or (labels := own.column("label")) is None:
             raise DataError(f"{path}: labels are joined by id, and need both columns; name them with --id and --label")
         self._labels = _joined(ids[0], ids[1], labels)
         own.names = {key: name for key, name in own.names.items() if key in ("id", "label", "label_time")}

@@ -193,7 +193,6 @@ def whole_chain(folder):
             prometheus=prometheus,
             token_file=folder / "token",
             page_url=f"{inbox.url}/page",
-            fast=True,
             extra_targets={"app": inbox.address, "alertmanager": manager},
         )
         _write_config(app, prometheus, inbox.url, trainer)

@@ -8,20 +8,20 @@ driftkeel bundle DIR --for kubernetes   with a Deployment, ServiceMonitor, Prome
 import argparse
 import os
 import re
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 
 from driftkeel import __version__
-from driftkeel.bundle import stack
 from driftkeel.bundle.compose import compose_files
 from driftkeel.bundle.deployment import Deployment
 from driftkeel.bundle.kubernetes import kubernetes_files
 from driftkeel.bundle.shipped import GRAFANA_URL, Files, write_files
+from driftkeel.bundle.stack import stack_files
 from driftkeel.cli.environment import WatchedEnvironment
 from driftkeel.cli.options import add_config
 from driftkeel.config.loading import load_config
 from driftkeel.errors import ConfigError
+from driftkeel.pages import render_page
 from driftkeel.web.bearer import create_token
 
 _IMAGE = f"driftkeel:{__version__}"
@@ -31,60 +31,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     address = _like(r"([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", "exporter.internal:9794")
     # It ends up inside the rules' YAML and templates.
     url = _like(r"https?://[\w.:\[\]-]*[\w\]](/[\w.~%/-]*)?", "https://grafana.example.com")
-    parser.add_argument("folder", metavar="DIR", type=Path, help="where to write")
-    parser.add_argument(
-        "--for", dest="target", choices=("compose", "kubernetes"), help="also write files that deploy it"
-    )
+    count = _like(r"[1-9]\d?", "4, from 1 to 99")
+    namespace = _like(r"[a-z\d]([a-z\d-]{0,61}[a-z\d])?", "monitoring")
+    label = _like(r"\w[\w./-]*=[\w.-]{0,63}", "release=kube-prometheus-stack")
+    option, usual = parser.add_argument, "default: %(default)s"
+    option("folder", metavar="DIR", type=Path, help="where to write")
+    option("--for", dest="target", choices=("compose", "kubernetes"), help="also write files that deploy it")
     add_config(parser)
-    parser.add_argument(
-        "--grafana-url",
-        metavar="URL",
-        type=url,
-        default=GRAFANA_URL,
-        help="for the links in pages (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--shards", metavar="N", type=_like(r"[1-9]\d?", "4, from 1 to 99"), help="split the models over N exporters"
-    )
-    parser.add_argument("--force", action="store_true", help="replace files in DIR that differ")
-    own = parser.add_argument_group("without --for")
-    own.add_argument(
-        "--exporter",
-        metavar="HOST:PORT",
-        type=address,
-        action="append",
-        help="once for each shard, in order (default: 127.0.0.1:9794 and up)",
-    )
-    own.add_argument(
-        "--alertmanager", metavar="HOST:PORT", type=address, default="127.0.0.1:9093", help="default: %(default)s"
-    )
-    deployed = parser.add_argument_group("with --for")
-    deployed.add_argument("--image", type=_like(r"\w[\w./:@-]*", _IMAGE), default=_IMAGE, help="default: %(default)s")
-    deployed.add_argument(
-        "--namespace",
-        type=_like(r"[a-z\d]([a-z\d-]{0,61}[a-z\d])?", "monitoring"),
-        default="monitoring",
-        help="default: %(default)s",
-    )
-    deployed.add_argument(
-        "--label",
-        metavar="KEY=VALUE",
-        type=_like(r"\w[\w./-]*=[\w.-]{0,63}", "release=kube-prometheus-stack"),
-        action="append",
-        default=[],
-        help="for each Kubernetes object, so that your Prometheus selects it",
-    )
+    option("--grafana-url", metavar="URL", type=url, default=GRAFANA_URL, help=f"for the links in pages ({usual})")
+    option("--shards", metavar="N", type=count, help="split the models over N exporters")
+    option("--force", action="store_true", help="replace files in DIR that differ")
+    option = parser.add_argument_group("without --for").add_argument
+    each_shard = "once for each shard, in order (default: 127.0.0.1:9794 and up)"
+    option("--exporter", metavar="HOST:PORT", type=address, action="append", help=each_shard)
+    option("--alertmanager", metavar="HOST:PORT", type=address, default="127.0.0.1:9093", help=usual)
+    option = parser.add_argument_group("with --for").add_argument
+    option("--image", type=_like(r"\w[\w./:@-]*", _IMAGE), default=_IMAGE, help=usual)
+    option("--namespace", type=namespace, default="monitoring", help=usual)
+    each_object = "for each Kubernetes object, so that your Prometheus selects it"
+    option("--label", metavar="KEY=VALUE", type=label, action="append", default=[], help=each_object)
 
 
 def run(arguments: argparse.Namespace) -> int:
     folder: Path = arguments.folder
     deployment = _deployment(arguments)
+    exporters = arguments.exporter or [f"127.0.0.1:{9794 + shard}" for shard in range(deployment.shards)]
     if arguments.target == "compose":
-        files, steps = compose_files(deployment), _compose_steps(folder, deployment)
+        files = compose_files(deployment)
     elif arguments.target == "kubernetes":
-        files, steps = kubernetes_files(deployment), _kubernetes_steps(folder, deployment)
+        files = kubernetes_files(deployment)
     else:
-        files, steps = _existing_stack(arguments, deployment)
+        token_file = str(deployment.expected_token_file)
+        files = stack_files(exporters, token_file, deployment.grafana_url, arguments.alertmanager)
     try:
         if not arguments.force:
             _refuse_to_replace(folder, files)
@@ -97,7 +75,8 @@ def run(arguments: argparse.Namespace) -> int:
     except OSError as error:
         raise ConfigError(f"{error.filename or folder}: {error.strerror}") from None
     print(f"Wrote {len(files)} files to {folder}. Next:")
-    for number, step in enumerate(steps, start=1):
+    facts = {"target": arguments.target, "folder": folder, "deployment": deployment, "exporters": exporters}
+    for number, step in enumerate(render_page("next_steps.txt", own_image=_IMAGE, **facts).splitlines(), start=1):
         print(f"  {number}. {step}")
     return 0
 
@@ -135,73 +114,7 @@ def _deployment(arguments: argparse.Namespace) -> Deployment:
 
 
 def _refuse_to_replace(folder: Path, files: Files) -> None:
-    changed = [
-        name
-        for name, text in files.items()
-        if (folder / name).exists() and (folder / name).read_bytes() != text.encode()
-    ]
+    present = [name for name in files if (folder / name).exists()]
+    changed = [name for name in present if (folder / name).read_bytes() != files[name].encode()]
     if changed:
         raise ConfigError(f"{folder} has its own {', '.join(changed)}; choose another folder, or pass --force")
-
-
-def _existing_stack(arguments: argparse.Namespace, deployment: Deployment) -> tuple[Files, list[str]]:
-    exporters = arguments.exporter or [f"127.0.0.1:{9794 + shard}" for shard in range(deployment.shards)]
-    token_file = deployment.token_file or deployment.config_file.parent / "secrets" / "token"
-    files = (
-        stack.scrape_files(exporters, arguments.alertmanager)
-        | stack.rule_files(deployment.grafana_url)
-        | stack.route_files(exporters, str(token_file))
-        | stack.dashboard_files()
-    )
-    return files, [
-        *_token_steps(deployment),
-        *_shard_steps(exporters),
-        "Prometheus: add prometheus/rules/*.yml to rule_files, and the driftkeel job from prometheus/prometheus.yml.",
-        f"Alertmanager: merge alertmanager/alertmanager.yml into yours, and let it read {token_file}.",
-        "Give the driftkeel-page receiver a destination from alertmanager/receivers.",
-        f"Grafana: import grafana/dashboards/*.json. Pages link to {deployment.grafana_url} (--grafana-url).",
-    ]
-
-
-def _token_steps(deployment: Deployment) -> list[str]:
-    if deployment.token_file:
-        return []
-    return [f"For alerts to start retrains, set api: {{token_file: secrets/token}} in {deployment.config_file}."]
-
-
-def _shard_steps(exporters: list[str]) -> list[str]:
-    count = len(exporters)
-    steps = [f"At {address}, run `driftkeel serve --shard {index}/{count}`." for index, address in enumerate(exporters)]
-    return steps if count > 1 else []
-
-
-def _compose_steps(folder: Path, deployment: Deployment) -> list[str]:
-    again = " Then run this again, with --force."
-    missing = [f"Write {deployment.config_file}, with `driftkeel init`.{again}"]
-    return [
-        *([step + again for step in _token_steps(deployment)] if deployment.config_file.exists() else missing),
-        *_image_steps(deployment),
-        *([f"Set {', '.join(deployment.variables)} in {folder / '.env'}."] if deployment.variables else []),
-        f"The exporter sees only {deployment.config_file.parent}, and this machine as host.docker.internal.",
-        f"For pages in Slack, set SLACK_WEBHOOK_URL in {folder / '.env'}. They also show at http://localhost:9093.",
-        f"docker compose --project-directory {shlex.quote(str(folder))} up -d",
-    ]
-
-
-def _kubernetes_steps(folder: Path, deployment: Deployment) -> list[str]:
-    kubectl = f"kubectl -n {deployment.namespace}"
-    config = shlex.quote(f"--from-file=driftkeel.yml={deployment.config_file}")
-    variables = " ".join(f'--from-literal={name}="${name}"' for name in deployment.variables)
-    return [
-        *_token_steps(deployment),
-        *_image_steps(deployment),
-        f"{kubectl} create configmap driftkeel-config {config}  # and each baseline file",
-        f'{kubectl} create secret generic driftkeel-token --from-literal=token="$(openssl rand -hex 32)"',
-        *([f"{kubectl} create secret generic driftkeel-env {variables}"] if variables else []),
-        f"kubectl apply -f {shlex.quote(str(folder / 'kubernetes'))}",
-        "Merge alertmanager/ into your Alertmanager's config, and add driftkeel-token to its spec.secrets.",
-    ]
-
-
-def _image_steps(deployment: Deployment) -> list[str]:
-    return [f"In driftkeel's source: docker build -t {_IMAGE} ."] if deployment.image == _IMAGE else []
