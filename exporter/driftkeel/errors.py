@@ -2,6 +2,8 @@
 
 import logging
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 log = logging.getLogger(__name__)
@@ -28,3 +30,21 @@ def describe(error: Exception) -> str:
     cause = f": {error.strerror}" if isinstance(error, OSError) and error.strerror else ""
     place = frames[-1]
     return f"{type(error).__name__} in {place.name} ({Path(place.filename).name}, line {place.lineno}){cause}"
+
+
+@contextmanager
+def naming_file(path: object) -> Iterator[None]:
+    """Turns an OSError into an error that a user can read."""
+    try:
+        yield
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}") from None
+
+
+@contextmanager
+def naming_place(place: object) -> Iterator[None]:
+    """Says where a DataError has happened."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{place}: {error}") from None

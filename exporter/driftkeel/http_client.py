@@ -1,5 +1,6 @@
 """Outgoing HTTP with the user's credentials, which stay out of errors and away from other hosts."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -9,7 +10,7 @@ import urllib3
 
 from driftkeel import __version__
 from driftkeel.config.http import HttpAccess
-from driftkeel.errors import DataError
+from driftkeel.errors import DataError, naming_file
 
 
 class _Session(requests.Session):
@@ -42,7 +43,7 @@ def authorize(session: requests.Session, access: HttpAccess) -> None:
     """Set credentials, headers and TLS. Call it before each use, so that rotated files take effect."""
     session.headers.update({name: value.get_secret_value() for name, value in access.headers.items()})
     if access.bearer_token_file:
-        session.auth = _Bearer(read_secret(access.bearer_token_file))
+        session.auth = partial(_with_bearer, read_secret(access.bearer_token_file))
     if access.basic_auth:
         login = access.basic_auth.username, read_secret(access.basic_auth.password_file)
         session.auth = requests.auth.HTTPBasicAuth(*(part.encode() for part in login))
@@ -52,20 +53,15 @@ def authorize(session: requests.Session, access: HttpAccess) -> None:
             session.cert = (str(tls.cert_file), str(tls.key_file)) if tls.key_file else str(tls.cert_file)
 
 
-class _Bearer(requests.auth.AuthBase):
-    def __init__(self, token: str) -> None:
-        self._token = token
-
-    def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = f"Bearer {self._token}"
-        return request
+def _with_bearer(token: str, request: requests.PreparedRequest) -> requests.PreparedRequest:
+    request.headers["Authorization"] = f"Bearer {token}"
+    return request
 
 
 def read_secret(path: Path) -> str:
     try:
-        secret = path.read_text(encoding="utf-8-sig").strip()
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror}") from None
+        with naming_file(path):
+            secret = path.read_text(encoding="utf-8-sig").strip()
     except UnicodeDecodeError:
         raise DataError(f"{path}: not UTF-8 text") from None
     if not secret or not secret.isprintable():

@@ -6,13 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from driftkeel import limits
 from driftkeel.atomic import write_atomically
 from driftkeel.baselines import json_format
 from driftkeel.baselines.from_arrays import HeldOut, by_column, weighted
-from driftkeel.baselines.parts import BaselineParts, Segment
+from driftkeel.baselines.parts import BaselineParts
+from driftkeel.errors import naming_file, naming_place
 from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.distribution import Coded, Distribution
 from driftkeel.summaries.outcomes import Task
@@ -56,22 +59,19 @@ class Baseline(BaselineParts):
         rows = HeldOut.checked(scores, labels, classes, probabilities, task, bins)
         rows = rows if ids is None else rows.with_ids(ids)
         columns = {name: column for name, column in by_column("features", features).items() if not rows.is_id(column)}
-        parts = BaselineParts(
+        baseline = cls(
             task=rows.task,
             scores=rows.score_distribution,
             classes=rows.class_distribution,
             outcomes=rows.outcomes,
             features={name: rows.feature(name, column, name in categorical) for name, column in columns.items()},
-            segments={
-                name: {value: Segment(*parts) for value, parts in rows.split_by(name, column).items()}
-                for name, column in by_column("segments", segments).items()
-            },
+            segments={name: rows.split_by(name, column) for name, column in by_column("segments", segments).items()},
             score_spread=rows.score_spread,
             version=None if version is None else str(version),
             effective_from=None if effective_from is None else seconds_of(effective_from),
             provisional=bool(provisional),
         )
-        return cls(**vars(parts if rows.distinct_share == 1 else weighted(parts, rows.distinct_share)))
+        return baseline if rows.distinct_share == 1 else weighted(baseline, rows.distinct_share)
 
     @classmethod
     def from_distribution(cls, weights: Mapping[str, float], version: str | None = None) -> "Baseline":
@@ -84,7 +84,8 @@ class Baseline(BaselineParts):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Baseline":
-        return cls(**vars(json_format.read(path)))
+        with naming_file(path), naming_place(path), Path(path).open("rb") as file:
+            return cls.from_json(file.read(limits.BASELINE_BYTES + 1))
 
     def to_json(self) -> str:
         return json_format.encode(self)

@@ -13,7 +13,7 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.history import BaselineRecord
 from driftkeel.baselines.id_columns import without_id_features
 from driftkeel.config.model import BaselineSource, Model
-from driftkeel.errors import DataError, describe
+from driftkeel.errors import DataError, describe, naming_file
 from driftkeel.file_stamp import FileStamp, Stamps
 from driftkeel.summaries.readings import Failure
 
@@ -151,10 +151,8 @@ def _once(shared: dict[Hashable, Any], key: Hashable, make: Callable[[], T]) -> 
 
 
 def _stamp(path: Path) -> Stamps:
-    try:
+    with naming_file(path):
         return {path: FileStamp.of(path)}
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror}") from None
 
 
 def _holds_rows(path: Path) -> bool:

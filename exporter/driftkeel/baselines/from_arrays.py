@@ -1,7 +1,7 @@
 """Held-out rows in memory, checked and summarised into the parts of a baseline."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sized
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -16,9 +16,9 @@ from driftkeel.summaries.distribution import Coded, Distribution, count_numbers
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.names import MISSING, OTHER, as_known, binary_label, class_mismatch, class_name
 from driftkeel.summaries.outcomes import SLACK, Graded, LossKind, Task
-from driftkeel.summaries.tally import Counts, Losses, Tally
+from driftkeel.summaries.tally import Losses, Tally
 
-_Sized = TypeVar("_Sized", Floats, Coded)
+_Sized = TypeVar("_Sized", bound=Sized)
 _Column = TypeVar("_Column")
 
 _PERCENTILES = np.concatenate([np.arange(101) / 100, [0.9925, 0.995, 0.9975, 0.999]])
@@ -73,11 +73,8 @@ class HeldOut:
         if labels is not None:
             truth = binary_labels(labels) if task == "binary" else _numbers("labels", labels)
             _same_length("labels", truth, values.size)
-            if (
-                task == "binary"
-                and truth[~np.isnan(truth)].all()
-                and _ROWS_TO_DOUBT < np.isnan(truth).sum() < truth.size
-            ):
+            blank = np.isnan(truth)
+            if task == "binary" and truth[~blank].all() and _ROWS_TO_DOUBT < blank.sum() < truth.size:
                 raise DataError(
                     "every label is positive or blank; write the negatives too, or set outcomes.absent to 0"
                 )
@@ -145,7 +142,7 @@ class HeldOut:
         values = np.where(np.isinf(_same_length(name, values, self.rows)), np.nan, values)
         return Distribution.of_numbers(values, Grid.from_values(values, self.bins))
 
-    def split_by(self, name: str, column: ArrayLike | Coded) -> dict[str, tuple[Counts, Losses]]:
+    def split_by(self, name: str, column: ArrayLike | Coded) -> dict[str, Segment]:
         """The output and losses under each of a column's commonest values."""
         coded = self._nameable(name, column, limits.SEGMENT_VALUES)
         names = np.array(coded.names, object)
@@ -158,7 +155,7 @@ class HeldOut:
                 assert self.classes is not None
                 output = Coded(self.classes.codes[among], self.classes.names).counted()
             labeled = self.graded.tally(self.outcomes.grid, among=among) if self.graded and self.outcomes else None
-            parts[value] = (output, labeled or Losses.empty())
+            parts[value] = Segment(output, labeled or Losses.empty())
         return parts
 
     def _nameable(self, name: str, column: ArrayLike | Coded, most: int) -> Coded:
@@ -281,26 +278,13 @@ def _same_length(name: str, column: _Sized, rows: int) -> _Sized:
     return column
 
 
-_T = TypeVar("_T", bound=Tally)
-
-
-def weighted(baseline: BaselineParts, share: float) -> BaselineParts:
-    """The same shares and means, from fewer samples."""
-
-    def tally(whole: _T) -> _T:
-        return replace(whole, sums=whole.sums * share)
-
-    def distribution(whole: Distribution) -> Distribution:
-        return replace(whole, counts=tally(whole.counts))
-
-    return replace(
-        baseline,
-        scores=baseline.scores and distribution(baseline.scores),
-        classes=baseline.classes and distribution(baseline.classes),
-        outcomes=baseline.outcomes and replace(baseline.outcomes, losses=tally(baseline.outcomes.losses)),
-        features={name: distribution(feature) for name, feature in baseline.features.items()},
-        segments={
-            name: {value: Segment(tally(part.output), tally(part.losses)) for value, part in parts.items()}
-            for name, parts in baseline.segments.items()
-        },
-    )
+def weighted(part: Any, share: float) -> Any:
+    """A baseline, or any part of one, with the same shares and means from fewer samples."""
+    match part:
+        case Tally():
+            return replace(part, sums=part.sums * share)
+        case Mapping():
+            return {name: weighted(own, share) for name, own in part.items()}
+        case BaselineParts() | BaselineOutcomes() | Distribution() | Segment():
+            return replace(part, **{field.name: weighted(getattr(part, field.name), share) for field in fields(part)})
+    return part

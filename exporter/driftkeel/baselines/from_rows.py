@@ -10,7 +10,7 @@ import numpy as np
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.model import Model
 from driftkeel.config.rows import Columns
-from driftkeel.errors import DataError
+from driftkeel.errors import DataError, naming_place
 from driftkeel.sources.rows.aggregation import places_of
 from driftkeel.sources.rows.column_mapping import ColumnNames, absent_label, usual_kind
 from driftkeel.sources.rows.to_summary import LABEL_MEND, NUMBER_MEND, RANGE_MEND
@@ -98,7 +98,9 @@ class HeldOutRows(PredictionRows):
         return cls(task, columns, features, split, table.place, naming, models, tuple(notes), bool(table.where))
 
     def baseline(self, name: str, model: Model, version: str | None) -> tuple[Baseline, tuple[str, ...]]:
-        rows = self._of_model(name)._of_version(version)
+        rows = self if self.models is None else self._only_named(name, self.models, "model", "columns.model")
+        if version and (versions := _rows_by_name(rows.columns.get("version"))) and len(versions) > 1:
+            rows = rows._only_named(version, versions, "version", "version")
         notes, columns = list(self.notes), rows.columns
         if not any(map(len, columns.values())):
             raise DataError(f"{self.place} has no rows{' that match where' * self.filtered}")
@@ -108,10 +110,8 @@ class HeldOutRows(PredictionRows):
         unlabeled = {key: column for key, column in columns.items() if key != "label"} | numbers
 
         def summarised(labels: Mapping[str, Column]) -> Baseline:
-            try:
+            with naming_place(self.place):
                 return replace(rows, columns={**unlabeled, **labels}).summarised(model.bins)
-            except DataError as error:
-                raise DataError(f"{self.place}: {error}") from None
 
         try:
             baseline = summarised({"label": rows._labels(model, notes)} if "label" in columns else {})
@@ -120,24 +120,11 @@ class HeldOutRows(PredictionRows):
             baseline = replace(summarised({}), label_fault=str(error))
         return baseline, tuple(notes)
 
-    def _of_model(self, name: str) -> "HeldOutRows":
-        if self.models is None:
-            return self
-        if class_name(name) not in self.models:
-            raise DataError(
-                f"{self.place}: no row has {name} in column {self.naming.columns.model}; check columns.model"
-            )
-        return self.only(self.models[class_name(name)])
-
-    def _of_version(self, version: str | None) -> "HeldOutRows":
-        versions = _rows_by_name(self.columns.get("version")) if version else None
-        if versions is None or len(versions) < 2:
-            return self
-        if class_name(version) not in versions:
-            raise DataError(
-                f"{self.place}: no row has {version} in column {self.naming.columns.version}; check version"
-            )
-        return self.only(versions[class_name(version)])
+    def _only_named(self, name: str, rows: Mapping[str, Ints], key: str, setting: str) -> Self:
+        if class_name(name) not in rows:
+            column = getattr(self.naming.columns, key)
+            raise DataError(f"{self.place}: no row has {name} in column {column}; check {setting}")
+        return self.only(rows[class_name(name)])
 
     def _output(self, key: str, notes: list[str]) -> Floats:
         column, name = self.columns[key], self.naming.fields[key].name

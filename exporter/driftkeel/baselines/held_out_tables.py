@@ -8,7 +8,7 @@ from driftkeel import limits
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.from_rows import HeldOutRows
 from driftkeel.config.model import BaselineSource, Model
-from driftkeel.errors import DataError
+from driftkeel.errors import DataError, naming_place
 from driftkeel.file_stamp import Stamps
 from driftkeel.tables.files.file_table import FileTable
 from driftkeel.tables.open_tables import OpenTables
@@ -52,7 +52,5 @@ def _saved_baseline(place: str, stamps: Stamps) -> Baseline | None:
         content = file.read(limits.BASELINE_BYTES + 1)
     if not content.lstrip().startswith(b"{") or b'"driftkeel-baseline"' not in content:
         return None
-    try:
+    with naming_place(place):
         return Baseline.from_json(content)
-    except DataError as error:
-        raise DataError(f"{place}: {error}") from None

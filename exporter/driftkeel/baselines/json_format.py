@@ -1,9 +1,7 @@
 """A baseline as versioned JSON."""
 
 import json
-import os
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -53,16 +51,6 @@ def encode(baseline: BaselineParts) -> str:
         },
     }
     return "{\n" + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items()) + "\n}\n"
-
-
-def read(path: str | os.PathLike[str]) -> BaselineParts:
-    try:
-        with Path(path).open("rb") as file:
-            return decode(file.read(limits.BASELINE_BYTES + 1))
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror}") from None
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from None
 
 
 def decode(content: str | bytes) -> BaselineParts:

@@ -8,7 +8,7 @@ from pathlib import Path
 from flask import abort, request
 
 from driftkeel.atomic import write_atomically
-from driftkeel.errors import DataError
+from driftkeel.errors import DataError, naming_file
 from driftkeel.http_client import read_secret
 
 log = logging.getLogger(__name__)
@@ -16,12 +16,10 @@ log = logging.getLogger(__name__)
 
 def create_token(path: Path) -> None:
     """Unless there is one. Alertmanager runs as another user and must read it, so the folder must keep others out."""
-    try:
+    with naming_file(path):
         if not path.exists():
             path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
             write_atomically(path, f"{secrets.token_urlsafe(32)}\n".encode(), 0o644)
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror}") from None
 
 
 def require_bearer(token_file: Path) -> None:

@@ -19,7 +19,7 @@ from driftkeel.atomic import write_atomically
 from driftkeel.cli.options import add_config, add_models, duration_argument, time_argument
 from driftkeel.config.loading import load_config
 from driftkeel.config.root import Config
-from driftkeel.errors import ConfigError
+from driftkeel.errors import naming_file
 from driftkeel.evaluate.check import only_models
 from driftkeel.replay.backtest import moments, replay
 from driftkeel.replay.events import Track
@@ -47,13 +47,11 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(tracks_json(tracks), indent=2))
     else:
         _print(tracks)
-    try:
+    with naming_file("the report cannot be written"):
         if arguments.json:
             write_atomically(arguments.json, json.dumps(tracks_json(tracks), indent=2).encode())
         if arguments.html:
             write_atomically(arguments.html, tracks_html(tracks).encode())
-    except OSError as error:
-        raise ConfigError(f"the report cannot be written: {error.strerror}") from None
     return 0 if all(track.judged for track in tracks) else 3
 
 

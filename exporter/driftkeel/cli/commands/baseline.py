@@ -22,7 +22,7 @@ from driftkeel.cli.options import add_config, time_argument
 from driftkeel.config.loading import load_config, parse_settings
 from driftkeel.config.model import Model
 from driftkeel.config.root import with_defaults
-from driftkeel.errors import ConfigError, DataError
+from driftkeel.errors import ConfigError, DataError, naming_file
 from driftkeel.evaluate.check import only_models
 from driftkeel.evaluate.evaluator import not_watched
 from driftkeel.summaries.readings import Failure
@@ -64,10 +64,8 @@ def run(arguments: argparse.Namespace) -> int:
     if loaded.baseline.label_fault:
         raise DataError(loaded.baseline.label_fault)
     baseline = replace(loaded.baseline, provisional=arguments.provisional)
-    try:
+    with naming_file(arguments.output):
         baseline.save(arguments.output)
-    except OSError as error:
-        raise DataError(f"{arguments.output}: {error.strerror}") from None
     for note in (*loaded.notes, *not_watched(model, baseline, loaded.notes)):
         print(f"Note: {note}", file=sys.stderr)
     print(f"Wrote {arguments.output}: {_contents(baseline)}.")
