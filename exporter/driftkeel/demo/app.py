@@ -2,39 +2,27 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import requests
 from flask import Flask, Response, request
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.demo.config import COUNTER
 from driftkeel.demo.world import INTENTS, World
 from driftkeel.http_client import read_secret
+from driftkeel.metrics.exposition import CONTENT_TYPE, assemble, render
+from driftkeel.metrics.metric import Metric, Sample
 from driftkeel.web.bearer import require_bearer
 
 _TRAINING_SECONDS = 8
-
-
-class _Router(Collector):
-    def __init__(self, world: World) -> None:
-        self._world = world
-
-    def collect(self) -> Iterator[Metric]:
-        counter = CounterMetricFamily(COUNTER, "Requests by the intent that they were routed to.", labels=["intent"])
-        for intent, count in zip(INTENTS, self._world.intent_counts.tolist(), strict=True):
-            counter.add_metric([intent], count)
-        yield counter
-        yield GaugeMetricFamily("process_start_time_seconds", "When the router started.", self._world.start)
+_REQUESTS = Metric(COUNTER, "Requests by the intent that they were routed to.", ("intent",), "counter")
+_STARTED = Metric("process_start_time_seconds", "When the router started.")
 
 
 def create_demo_app(world: World, exporter_url: str, token_file: Path, say: Callable[[str, str], None]) -> Flask:
-    app, registry = Flask(__name__, static_folder=None), CollectorRegistry()
-    registry.register(_Router(world))
+    app = Flask(__name__, static_folder=None)
     accepted: list[str] = []
 
     def deploy(version: str) -> None:
@@ -51,7 +39,9 @@ def create_demo_app(world: World, exporter_url: str, token_file: Path, say: Call
 
     @app.get("/metrics")
     def metrics() -> Response:
-        return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+        counts = zip(INTENTS, world.intent_counts.tolist(), strict=True)
+        samples: list[Sample] = [(_REQUESTS, {"intent": intent}, count) for intent, count in counts]
+        return Response(assemble([render([*samples, (_STARTED, {}, world.start)])]), content_type=CONTENT_TYPE)
 
     @app.post("/retrain")
     def retrain() -> tuple[str, int]:

@@ -9,7 +9,7 @@ from driftkeel.demo.world import STEADY, World
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.metrics.exposition import render
 from driftkeel.metrics.metric import Metric, Sample
-from driftkeel.service import metrics as service_names
+from driftkeel.service.metrics import LAST_EVALUATION, MODELS
 from driftkeel.verdict.metrics import verdict_samples
 
 _MINUTES = 90
@@ -31,12 +31,10 @@ def history(folder: Path, now: float) -> bytes:
     for moment in range(first, round(now), _STEP):
         world.live(moment - _STEP, moment)
         world.forget_before(moment - 2 * STEADY.window)
-        samples: list[Sample] = [(_UP, {}, 1), (service_names.MODELS, {}, len(config.models))]
+        samples: list[Sample] = [(_UP, {}, 1), (MODELS, {}, len(config.models))]
         for verdict in registry.evaluate(moment):
             samples += verdict_samples(verdict, config.models[verdict.model])
-            samples.append(
-                (service_names.LAST_EVALUATION, {"model": verdict.model, "version": verdict.version}, moment)
-            )
+            samples.append((LAST_EVALUATION, {"model": verdict.model, "version": verdict.version}, moment))
         for metric, family in render((metric, labels | _TARGET, value) for metric, labels, value in samples).items():
             lines[metric].append(family.lines.replace(b"\n", b" %d\n" % moment))
     registry.close()
