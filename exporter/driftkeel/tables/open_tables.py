@@ -1,7 +1,7 @@
 """The table behind each source in a config, opened once however many models name it."""
 
 from collections.abc import Collection, Hashable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from driftkeel.tables.files.listing import matching_files
 from driftkeel.tables.source_table import SourceTable
 
 
-class OpenTables:
+class OpenTables(ExitStack):
     def __init__(self, folder: Path) -> None:
+        super().__init__()
         self._folder = folder
         self._tables: dict[Hashable, SourceTable] = {}
-        self._open = ExitStack()
+        self.callback(self._tables.clear)
 
     def of(self, source: RowSource) -> SourceTable:
         place = source.place
@@ -39,23 +40,12 @@ class OpenTables:
         return (one, other) if one.engine is other.engine else (self._near(one), self._near(other))
 
     def keep_only(self, places: Collection[Hashable]) -> None:
-        self._tables = {place: table for place, table in self._tables.items() if place in places}
-
-    def close(self) -> None:
-        self._tables.clear()
-        self._open.close()
-
-    def __enter__(self) -> "OpenTables":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        for place in self._tables.keys() - places:
+            del self._tables[place]
 
     @cached_property
     def _duckdb(self) -> DuckDb:
-        engine = DuckDb()
-        self._open.callback(engine.close)
-        return engine
+        return self.enter_context(closing(DuckDb()))
 
     def _near(self, table: SourceTable) -> SourceTable:
         if table.engine is self._duckdb:
@@ -77,9 +67,9 @@ class OpenTables:
             from driftkeel.tables.files.http import HttpDownload
             from driftkeel.tables.files.s3 import S3Download
 
-            address, scratch = source.url.get_secret_value(), Path(self._open.enter_context(self._duckdb.scratch()))
+            address, scratch = source.url.get_secret_value(), Path(self.enter_context(self._duckdb.scratch()))
             download = (S3Download if address.lower().startswith("s3:") else HttpDownload)(address, source, scratch)
-            self._open.callback(download.close)
+            self.callback(download.close)
             return FileTable(self._duckdb, source, download.place, download.files)
         assert source.file is not None
         return FileTable(self._duckdb, source, source.file, partial(matching_files, self._folder, source.file))

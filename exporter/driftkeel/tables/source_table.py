@@ -13,16 +13,7 @@ from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Array
 from driftkeel.summaries.names import class_name
 from driftkeel.summaries.window import HOUR
-from driftkeel.tables.fields import (
-    FILE_TIME,
-    USUAL_NAMES,
-    Field,
-    Kind,
-    Piece,
-    Role,
-    Slice,
-    find_column,
-)
+from driftkeel.tables.fields import FILE_TIME, USUAL_NAMES, Field, Kind, Piece, Role, Slice, find_column
 from driftkeel.tables.sql.dialects import Dialect
 from driftkeel.tables.sql.text import ways_to_write
 
@@ -117,8 +108,7 @@ class SourceTable(ABC):
             usual = any(find_column(name, names) for name in USUAL_NAMES)
             is_header = set(self.kinds.values()) != {Kind.TEXT} or (usual and not any(n[0].isdigit() for n in names))
             shown = f" (it has {', '.join(name[:40] for name in names)})" * is_header
-            batches = ", or if each file is one batch, set dated_by: file" * (
-                setting == "columns.time" and bool(self.pieces)
-            )
+            is_undated = setting == "columns.time" and self.pieces
+            batches = ", or if each file is one batch, set dated_by: file" if is_undated else ""
             raise DataError(f"{self.place} has no column {column.name}{shown}; set {setting} to its name{batches}")
         return column

@@ -1,6 +1,7 @@
 """A selector's counts as arrays, with a row for each class and a column for each bucket of a window."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,8 @@ class _Part(NamedTuple):
         first = buckets.start - counts.buckets.start
         return cls(counts, *counts.classes_of(version), slice(first, first + len(buckets)))
 
-    def rows(self, content: bytes, kind: type[np.generic], names: Sequence[str]) -> Floats:
+    def rows(self, measure: str, kind: type[np.generic], names: Sequence[str]) -> Floats:
+        content = b"".join(map(attrgetter(measure), self.classes))
         own: Floats = np.frombuffer(content, kind).reshape(-1, len(self.counts.buckets))[:, self.span]
         if self.names == names:
             return own
@@ -44,14 +46,10 @@ class CountMatrix:
         self.names = sorted({name for part in self._parts for name in part.names})
 
     def counted(self) -> Floats:
-        return self._joined(
-            [b"".join([class_counts.counted for class_counts in part.classes]) for part in self._parts], np.float64
-        )
+        return self._joined("counted", np.float64)
 
     def series(self) -> Floats:
-        return self._joined(
-            [b"".join([class_counts.series for class_counts in part.classes]) for part in self._parts], np.uintc
-        )
+        return self._joined("series", np.uintc)
 
     def discarded(self, only: str | None) -> float:
         return sum(
@@ -71,6 +69,6 @@ class CountMatrix:
         lengths = np.diff(edges.clip(window.start, window.end))
         return float(lengths[np.frombuffer(present, bool)].sum() / lengths.sum())
 
-    def _joined(self, contents: Sequence[bytes], kind: type[np.generic]) -> Floats:
-        arrays = [part.rows(content, kind, self.names) for part, content in zip(self._parts, contents, strict=True)]
+    def _joined(self, measure: str, kind: type[np.generic]) -> Floats:
+        arrays = [part.rows(measure, kind, self.names) for part in self._parts]
         return arrays[0] if len(arrays) == 1 else np.hstack(arrays)

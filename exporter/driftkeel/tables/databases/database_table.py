@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from driftkeel.config.rows import Sql
-from driftkeel.errors import DataError
+from driftkeel.errors import DataError, naming_place
 from driftkeel.summaries.arrays import floats
 from driftkeel.tables.databases.database import Database
 from driftkeel.tables.fields import Field, Kind, Role, Slice, find_column
@@ -134,11 +134,9 @@ class DatabaseTable(SourceTable):
         written = f" WHERE {time.sql} > ''" * (time.kind is Kind.TEXT)
         ends = " UNION ALL ".join(f"SELECT {end}({time.sql}) AS edge FROM {table}{written}" for end in ("min", "max"))
         edge = TimeColumn(time.dialect, "edge", time.kind, time.zone, time.unit)
-        try:
+        with naming_place(f"{self.place}, column {field.name}"):
             raw, seconds = self.engine.columns(f"SELECT edge, {edge.seconds} FROM ({ends}) ends WHERE edge IS NOT NULL")
             [[undated]] = self.engine.columns(f"SELECT count(*) FROM {table} WHERE {blank}")
-        except DataError as error:
-            raise DataError(f"{self.place}, column {field.name}: {error}") from None
         iso = time.kind is not Kind.TEXT or all(str(end)[4:8:3] == "--" for end in raw)
         dates = time.kind is Kind.INTEGER and any(
             1.97e7 < end < 2.1e7 or 1.97e13 < end < 2.1e13 for end in floats(seconds) * time.unit

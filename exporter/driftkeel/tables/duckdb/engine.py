@@ -5,6 +5,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -19,35 +20,28 @@ _MOST_THREADS = 4
 # Beyond it, joins and loaded text spill to the scratch folder.
 _MEMORY = "640MB"
 
+_starting = threading.Lock()
 
-class _SharedInstance:
+
+@cache
+def _shared_instance() -> tuple[duckdb.DuckDBPyConnection, "tempfile.TemporaryDirectory[str]"]:
     """One DuckDB for the process, so that its threads and its memory limit do not multiply with the sources."""
-
-    _lock = threading.Lock()
-    _started: "_SharedInstance | None" = None
-
-    def __init__(self) -> None:
-        try:
-            self.scratch = tempfile.TemporaryDirectory(prefix="driftkeel-", ignore_cleanup_errors=True)
-        except OSError as error:
-            raise DataError(f"no scratch folder can be made ({error.strerror}); set TMPDIR to a writable one") from None
-        self.database = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "enable_external_file_cache": False,
-                "python_enable_replacements": False,
-                "memory_limit": _MEMORY,
-                "temp_directory": str(Path(self.scratch.name, "spill")),
-                "threads": min(os.cpu_count() or 1, _MOST_THREADS),
-            }
-        )
-        self.database.execute("SET GLOBAL TimeZone = 'UTC'")
-
-    @classmethod
-    def connect(cls) -> tuple[duckdb.DuckDBPyConnection, Path]:
-        with cls._lock:
-            cls._started = cls._started or cls()
-            return cls._started.database.cursor(), Path(cls._started.scratch.name)
+    try:
+        scratch = tempfile.TemporaryDirectory(prefix="driftkeel-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise DataError(f"no scratch folder can be made ({error.strerror}); set TMPDIR to a writable one") from None
+    database = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "enable_external_file_cache": False,
+            "python_enable_replacements": False,
+            "memory_limit": _MEMORY,
+            "temp_directory": str(Path(scratch.name, "spill")),
+            "threads": min(os.cpu_count() or 1, _MOST_THREADS),
+        }
+    )
+    database.execute("SET GLOBAL TimeZone = 'UTC'")
+    return database, scratch
 
 
 class DuckDb:
@@ -56,7 +50,9 @@ class DuckDb:
     dialect = DUCKDB
 
     def __init__(self) -> None:
-        self._connection, self._scratch = _SharedInstance.connect()
+        with _starting:
+            database, scratch = _shared_instance()
+            self._connection, self._scratch = database.cursor(), Path(scratch.name)
         self._connection.execute("SET enable_progress_bar = false")
         self._names = 0
 

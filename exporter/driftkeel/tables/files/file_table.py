@@ -77,16 +77,13 @@ class FileTable(SourceTable):
         return min((piece.times[time][0] for piece in self.pieces if time in piece.times), default=None)
 
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
-        malformed = sum(piece.malformed for piece in self.pieces) + sum(
-            file.swallowed for file in self._text.files.values()
-        )
+        texts = self._text.files.values()
+        malformed = sum(piece.malformed for piece in self.pieces) + sum(file.swallowed for file in texts)
         rows = sum(piece.rows for piece in self.pieces) + malformed
         if self._keep:
-            rows = max(rows, sum(file.lines for file in self._text.files.values()))
+            rows = max(rows, sum(file.lines for file in texts))
         notes = [f"{self.place}: {name} is cut short; it may still be being written" for name in self.cut_short]
-        notes += [f"{self.place}: a line of totals is left out"] * any(
-            file.has_footer for file in self._text.files.values()
-        )
+        notes += [f"{self.place}: a line of totals is left out"] * any(file.has_footer for file in texts)
         mend = "check their separators and quotes"
         fault = f"do not fit the header{self._mostly_in({piece: piece.malformed for piece in self.pieces})}"
         notes += tolerate(self.place, malformed, rows, fault, mend, "are left out")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from driftkeel.config.rows import RowSource
-from driftkeel.errors import DataError
+from driftkeel.errors import naming_place
 from driftkeel.file_stamp import FileStamp
 from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import FILE_TIME, ORDER, Field, Kind, Piece, Role, Slice, find_column
@@ -49,10 +49,8 @@ class ParquetFiles:
         for path in [path for path, (stamp, _) in self._files.items() if stamps.get(path) != stamp]:
             del self._schemas[self._files.pop(path)[1]]
         for path in [path for path in stamps if path not in self._files]:
-            try:
+            with naming_place(path.name):
                 self._files[path] = stamps[path], self._measure(path, stamps[path])
-            except DataError as error:
-                raise DataError(f"{path.name}: {error}") from None
 
     def select(
         self, fields: Mapping[str, Field], part: Slice, pieces: Sequence[Piece], ranks: Mapping[Path, int]

@@ -32,13 +32,11 @@ class S3Download:
             self._client = self._client or self._connect()
             return self._fetch(self._listing())
         except ClientError as error:
-            raise DataError(
-                f"S3 answered {error.response['Error'].get('Code')}; check the url and the credentials"
-            ) from None
+            code = error.response["Error"].get("Code")
+            raise DataError(f"S3 answered {code}; check the url and the credentials") from None
         except BotoCoreError as error:
-            raise DataError(
-                f"S3 cannot be read ({type(error).__name__}); check s3.endpoint and the credentials"
-            ) from None
+            cause = type(error).__name__
+            raise DataError(f"S3 cannot be read ({cause}); check s3.endpoint and the credentials") from None
 
     def close(self) -> None:
         if self._client:

@@ -64,14 +64,9 @@ class SelectorCounts:
             self._sorted[version] = [name for name, _ in named], [class_counts for _, class_counts in named]
         return self._sorted[version]
 
-    def slide(self, buckets: range, in_use: set[ClassCounts]) -> None:
-        """Move on to later buckets."""
-        self._move(buckets.start - self.buckets.start, buckets, in_use)
-
-    def restart(self, buckets: range, in_use: set[ClassCounts]) -> None:
-        self._move(len(self.buckets), buckets, in_use)
-
-    def _move(self, dropped: int, buckets: range, in_use: set[ClassCounts]) -> None:
+    def slide(self, buckets: range, in_use: set[ClassCounts], afresh: bool = False) -> None:
+        """Move on to later buckets. With `afresh`, nothing that was counted is kept."""
+        dropped = len(self.buckets) if afresh else buckets.start - self.buckets.start
         added = len(buckets) - len(self.buckets) + dropped
         self.present[:] = self.present[dropped:] + bytes(added)
         for version, classes in list(self.versions.items()):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from driftkeel.sources.prometheus.client import QueryError
 from driftkeel.sources.prometheus.counting.queries import Labels
@@ -12,32 +13,28 @@ MOST_SERIES = 300_000
 NEVER = -math.inf
 
 
+@dataclass(slots=True, eq=False)
 class Family:
     """The series of one process that differ only in their class. They are scraped together, and restart together."""
 
-    __slots__ = ("labels", "members", "seen")
-
-    def __init__(self, labels: Labels) -> None:
-        self.labels = labels
-        self.members: list[Series] = []
-        self.seen = NEVER
+    labels: Labels
+    members: list["Series"] = field(default_factory=list)
+    seen: float = NEVER
 
     @property
     def instance(self) -> str:
         return self.labels.get("instance", "")
 
 
+@dataclass(slots=True, eq=False)
 class Series:
-    __slots__ = ("class_counts", "family", "sampled", "seen", "value")
-
-    def __init__(self, family: Family, class_counts: ClassCounts) -> None:
-        self.family = family
-        self.class_counts = class_counts
-        self.value = 0.0
-        # The end of the last step that it was there for.
-        self.seen = NEVER
-        # The time of the sample behind `value`, where that is known.
-        self.sampled: float | None = None
+    family: Family
+    class_counts: ClassCounts
+    value: float = 0.0
+    # The end of the last step that it was there for.
+    seen: float = NEVER
+    # The time of the sample behind `value`, where that is known.
+    sampled: float | None = None
 
 
 class SeriesIndex:

@@ -58,7 +58,7 @@ class SlidingCounts:
         self._count_to_end(run_up)
         in_use = self._series_index.forget(before=window.start)
         for counts in self.counts_of.values():
-            counts.restart(window.buckets, in_use)
+            counts.slide(window.buckets, in_use, afresh=True)
 
     def _count_to_end(self, window: Window) -> None:
         self._window = window

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from driftkeel.config.rows import RowSource
-from driftkeel.errors import DataError
+from driftkeel.errors import naming_place
 from driftkeel.file_stamp import FileStamp
 from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import FILE_TIME, Field, Kind, Piece, Slice
@@ -75,11 +75,8 @@ class TextFiles:
                 self._last_lines |= {lines.path: piece for lines, piece in pieces if lines.copy.suffix == _LAST_LINE}
 
     def _copy(self, file: TextFile, stamp: FileStamp, copy: Path) -> list[Path]:
-        try:
-            with copy.open("w", encoding="utf-8", errors="replace", newline="") as target:
-                file.copy_new_lines(stamp, self.parsed.columns, target)
-        except DataError as error:
-            raise DataError(f"{file.path.name}: {error}") from None
+        with naming_place(file.path.name), copy.open("w", encoding="utf-8", errors="replace", newline="") as target:
+            file.copy_new_lines(stamp, self.parsed.columns, target)
         copies = [copy] if copy.stat().st_size else []
         if file.layout and file.last_line.strip() and file.layout.is_whole(file.last_line):
             copies.append(copy.with_suffix(_LAST_LINE))
