@@ -19,17 +19,13 @@ _MOST_PROBLEMS = 10
 
 
 def load_config(path: str | os.PathLike[str], environment: Mapping[str, str] = os.environ) -> Config:
-    return load_settings(Config, Path(path), environment)
-
-
-def load_settings(kind: type[S], path: Path, environment: Mapping[str, str] = os.environ) -> S:
-    """Read a YAML file as settings of the given kind."""
+    path = Path(path)
     try:
         with path.open("rb") as file:
             content = file.read(limits.CONFIG_BYTES + 1)
         if len(content) > limits.CONFIG_BYTES:
             raise ConfigError(f"larger than the limit of {limits.CONFIG_BYTES // 2**20} MiB")
-        return parse_settings(kind, read_document(content, environment) or {}, path.absolute().parent)
+        return parse_settings(Config, read_document(content, environment) or {}, path.absolute().parent)
     except FileNotFoundError:
         raise ConfigError(f"{path}: no such file; name one with -c, or write one with `driftkeel init`") from None
     except OSError as error:
@@ -77,11 +73,10 @@ def _as_written(path: list[int | str], document: Any) -> Iterator[str]:
         if isinstance(part, int) and not isinstance(document, list):
             continue
         yield str(part)
-        document = document.get(part) if isinstance(document, dict) else document and _item(document, part)
-
-
-def _item(document: Any, part: int | str) -> Any:
-    return document[part] if isinstance(document, list) and isinstance(part, int) else None
+        if isinstance(document, list) and isinstance(part, int):
+            document = document[part]
+        else:
+            document = document.get(part) if isinstance(document, dict) else None
 
 
 def _keys_at(kind: type[BaseModel], path: list[int | str]) -> dict[str, Any]:

@@ -6,12 +6,7 @@ from collections.abc import Hashable
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    SecretStr,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from driftkeel.config.http import HttpAccess, HttpUrl
 from driftkeel.config.values import Duration, Secret, Settings, Text

@@ -71,6 +71,5 @@ def _inline(value: object) -> str:
 
 def _scalar(value: object) -> str:
     style = '"' if isinstance(value, str) and not value.isprintable() else None
-    return yaml.safe_dump([value], default_flow_style=True, default_style=style, allow_unicode=True, width=math.inf)[
-        1:-2
-    ]
+    in_list = yaml.safe_dump([value], default_flow_style=True, default_style=style, allow_unicode=True, width=math.inf)
+    return in_list[1:-2]

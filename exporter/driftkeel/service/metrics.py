@@ -24,11 +24,7 @@ RETRAIN_STATE = per_model(
     "1 on the latest request's state: held, sending, delivered, promoted, rejected, failed, expired or cancelled.",
     "state",
 )
-RETRAIN_HELD = per_model(
-    "driftkeel_retrain_held",
-    "1 on the reason for which a request is held.",
-    "reason",
-)
+RETRAIN_HELD = per_model("driftkeel_retrain_held", "1 on the reason for which a request is held.", "reason")
 RETRAIN_FAILURES = per_model("driftkeel_retrain_delivery_failures", "Failed tries to deliver the open request.")
 RETRAIN_PAUSED = per_model("driftkeel_retrain_paused", "1 while an operator has paused retraining.")
 RETRAIN_STOPPED = per_model("driftkeel_retrain_stopped", "1 after two retrains in a row did not end the drift.")

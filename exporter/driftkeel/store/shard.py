@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from driftkeel.errors import ConfigError
 from driftkeel.store.errors import Taken
 
 _POSITIONS = 2**32
@@ -27,7 +28,7 @@ class Shard:
         """
         parts = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
         if not parts or int(parts[1]) >= int(parts[2]):
-            raise ValueError(f'"{text}" is not a shard; of three shards, the first is 0/3 and the last 2/3')
+            raise ConfigError(f'--shard: "{text}" is not a shard; of three shards, the first is 0/3 and the last 2/3')
         return cls(int(parts[1]), int(parts[2]))
 
     @classmethod

@@ -10,7 +10,6 @@ from werkzeug.exceptions import HTTPException
 from driftkeel.errors import DriftkeelError
 from driftkeel.metrics.exposition import CONTENT_TYPE
 from driftkeel.retrain.lifecycle import Conflict
-from driftkeel.retrain.requests import newest_first
 from driftkeel.service.exporter import Exporter
 from driftkeel.service.threads import Unresponsive
 from driftkeel.store.errors import StoreError
@@ -35,10 +34,7 @@ def create_app(exporter: Exporter) -> Flask:
 
     @app.get("/")
     def status() -> str:
-        snapshot, chosen = exporter.snapshot, request.args.get("model")
-        waiting = [model for model, verdicts in snapshot.verdicts.items() if not verdicts]
-        requests = newest_first(snapshot.retrains)
-        return render_status(snapshot.all_verdicts(), requests, time.time(), chosen, waiting, snapshot.problems)
+        return render_status(exporter.snapshot, request.args.get("model"), time.time())
 
     @app.get("/metrics")
     def metrics() -> Response:
@@ -57,6 +53,6 @@ def create_app(exporter: Exporter) -> Flask:
 
 
 def _problem(error: DriftkeelError) -> ResponseReturnValue:
-    return {"error": str(error)}, 503 if isinstance(error, StoreError | Unresponsive) else 409 if isinstance(
-        error, Conflict
-    ) else 400
+    if isinstance(error, StoreError | Unresponsive):
+        return {"error": str(error)}, 503
+    return {"error": str(error)}, 409 if isinstance(error, Conflict) else 400

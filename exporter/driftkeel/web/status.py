@@ -1,12 +1,13 @@
 """The status page: every model's state, then the detail of those that most need attention."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
 
 from markupsafe import Markup
 
 from driftkeel.charts import paired_bars
 from driftkeel.pages import render_page
+from driftkeel.retrain.requests import newest_first
+from driftkeel.service.snapshot import Snapshot
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.store.request import Request
 from driftkeel.verdict.verdict import BY_URGENCY, Verdict
@@ -16,29 +17,23 @@ MOST_IN_DETAIL = 25
 _MOST_BARS = 12
 
 
-def render_status(
-    verdicts: Sequence[Verdict],
-    requests: Iterable[Request],
-    now: float,
-    model: str | None = None,
-    waiting: Sequence[str] = (),
-    problems: Sequence[str] = (),
-) -> str:
-    """With `model`, only that one. `waiting` models have no verdict yet, and `problems` are the exporter's own."""
-    ordered = sorted((v for v in verdicts if model in (None, v.model)), key=lambda v: BY_URGENCY.index(v.state))
+def render_status(snapshot: Snapshot, model: str | None, now: float) -> str:
+    """With `model`, only that one."""
+    verdicts = [verdict for verdict in snapshot.all_verdicts() if model in (None, verdict.model)]
+    verdicts.sort(key=lambda verdict: BY_URGENCY.index(verdict.state))
     histories: defaultdict[str, list[Request]] = defaultdict(list)
-    for request in sorted(requests, key=lambda request: -request.opened_at):
+    for request in newest_first(snapshot.retrains):
         histories[request.model].append(request)
     return render_page(
         "status.html",
-        verdicts=ordered,
+        verdicts=verdicts,
         displays={name: detector.display for name, detector in DETECTORS.items()},
-        states=Counter(verdict.state for verdict in ordered),
-        details=[(verdict, _bars(verdict)) for verdict in ordered[:MOST_IN_DETAIL]],
+        states=Counter(verdict.state for verdict in verdicts),
+        details=[(verdict, _bars(verdict)) for verdict in verdicts[:MOST_IN_DETAIL]],
         histories=histories,
         only=model,
-        waiting=waiting,
-        problems=problems,
+        waiting=[name for name, own in snapshot.verdicts.items() if not own],
+        problems=snapshot.problems,
         now=now,
     )
 

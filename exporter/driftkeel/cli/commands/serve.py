@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _frame: signals.put(received))
     log_to_stderr()
-    path, shard = Path(arguments.config), _shard(arguments.shard)
+    path, shard = Path(arguments.config), Shard.parse(arguments.shard)
     signature, config = signature_of(path), load_config(path)
     _prepare_token(config.api.token_file, arguments.create_token)
     exporter = Exporter(config, shard, Inbox(), Clock(), arguments.stale_after)
@@ -80,13 +80,6 @@ def _serve(exporter: Exporter, address: str, reloader: Reloader, signals: queue.
     exporter.inbox.post(exporter.stop)
     owner.join(SECONDS_TO_END)
     return 0 if healthy else 1
-
-
-def _shard(text: str) -> Shard:
-    try:
-        return Shard.parse(text)
-    except ValueError as error:
-        raise ConfigError(f"--shard: {error}") from None
 
 
 def _prepare_token(path: Path | None, create: bool) -> None:
