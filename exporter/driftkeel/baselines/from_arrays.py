@@ -163,10 +163,11 @@ class HeldOut:
         coded = sample = _same_length(name, _coded(name, column), self.rows)
         if self.distinct_share < 1:
             # A value counts once for each id that has it, so what is one customer's own stays rare however it recurs.
-            pairs = np.unique(self._id_codes * len(coded.names) + coded.codes)
-            sample = Coded(pairs % len(coded.names), coded.names)
-        sizes = sorted((rows for value, rows in coded.counted().by_name().items() if value != MISSING), reverse=True)
-        holds_ids = 2 * sum(sizes[: limits.CATEGORIES]) < sum(sizes)
+            # Sorting is many times quicker here than np.unique.
+            pairs = np.sort(self._id_codes * len(coded.names) + coded.codes)
+            sample = Coded(pairs[np.diff(pairs, prepend=-1) > 0] % len(coded.names), coded.names)
+        sizes = np.bincount(coded.codes, minlength=len(coded.names))[[value != MISSING for value in coded.names]]
+        holds_ids = 2 * np.sort(sizes)[-limits.CATEGORIES :].sum() < sizes.sum()
         return Coded(coded.codes, sample.commonest(0 if holds_ids else most).names)
 
     @cached_property
