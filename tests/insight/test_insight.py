@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from driftkeel import Baseline
-from driftkeel.insight.insight import Cause
 from driftkeel.signals.detector import Evidence
+from driftkeel.signals.outcome.signal import Cause
 from driftkeel.verdict.judge import judge
 from driftkeel.verdict.settings import VerdictSettings
 from tests.support.summaries import NOW, calibrated, reading
@@ -79,7 +79,7 @@ def test_a_raised_loss_is_put_down_to_its_cause(random, true_odds, shift, cause,
     baseline = Baseline.from_predictions(*calibrated(random, 8000, -1.5))
     scores = calibrated(random, 8000, shift)[0]
     found = verdict(baseline, scores, draw(random, true_odds(scores / (1 - scores))))
-    assert found.insight.diagnosis.cause is cause
+    assert found.outcome.diagnosis.cause is cause
     assert words in found.explanation
 
 

@@ -1,14 +1,16 @@
 """Labeled predictions of models whose truth is known, and the verdict on them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from driftkeel import Baseline
-from driftkeel.signals.outcome.judge import judge_outcomes
+from driftkeel.signals.outcome.judge import OutcomeSettings, judge_outcomes
+from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels
 from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.outcomes import Graded, LossKind
-from driftkeel.summaries.readings import OutcomeSummary
+from driftkeel.summaries.readings import OUTCOMES, OutcomeSummary, Reading
+from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
 
 HOUR = 3600.0
@@ -76,10 +78,23 @@ def regression(random, rows, scale=1.0, freedom=30):
     return Rows(LossKind.REGRESSION, scores, scores + scale * random.standard_t(freedom, rows))
 
 
+def summary(baseline, rows, times, window, labeled=True, **facts):
+    """Only the predictions that are `labeled` have their label."""
+    buckets = np.ceil(times / HOUR).astype(int) - 1
+    losses = rows.graded().tally(baseline.grid, buckets, labeled).within(window.buckets)
+    predictions = Counts.of(buckets, np.broadcast_to(labeled, buckets.shape), 1).within(window.buckets)
+    return OutcomeSummary(window, losses, predictions, **facts)
+
+
 def verdict(baseline, rows, times=None, now=WEEK, threshold=1.3, **facts):
-    """The signal on a week's rows. Without `times`, they are spread evenly over it."""
-    count = len(rows.labels)
-    times = np.linspace(now - WEEK, now, count + 1)[1:] if times is None else times
+    """The signal on the last week's rows, with any earlier ones as its past. Without `times`, they fill the week."""
+    times = np.linspace(now - WEEK, now, len(rows.labels) + 1)[1:] if times is None else times
     window = Window.ending(now, WEEK)
-    losses = rows.graded().tally(baseline.grid, np.ceil(times / HOUR).astype(int) - 1).within(window.buckets)
-    return judge_outcomes(baseline, OutcomeSummary(window, losses, **{"predictions": count} | facts), threshold)
+    week = summary(baseline, rows, times, window, has_earlier=bool((times <= window.start).any()), **facts)
+    reading = Reading({OUTCOMES: week})
+    signal = judge_outcomes(baseline, Labels(reading, week, True), OutcomeSettings(threshold))
+    if not signal.needs_further_windows:
+        return signal
+    past = summary(baseline, rows, times, replace(window, start=window.start - 4 * WEEK), **facts)
+    reading |= {OWN_PAST: past, WHOLE_PAST: past}
+    return judge_outcomes(baseline, Labels(reading, week, True), OutcomeSettings(threshold))

@@ -54,5 +54,5 @@ def reading(baseline, outputs, labels=None, *, times=None, features=None, segmen
     }
     return Reading(
         predictions=predictions,
-        outcomes=OutcomeSummary(window, graded.tally(grid, buckets), len(outputs), segments=by_segment),
+        outcomes=OutcomeSummary(window, graded.tally(grid, buckets), segments=by_segment),
     )

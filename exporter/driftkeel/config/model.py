@@ -23,6 +23,9 @@ class Thresholds(Settings):
     psi: float = Field(0.2, gt=0)
     psi_watch: float = Field(0.1, gt=0)
     outcome: float = Field(1.3, gt=1)
+    at_least: dict[
+        Literal["auc", "average_precision", "precision", "recall", "accuracy"], Annotated[float, Field(gt=0, le=1)]
+    ] = {}
 
     @model_validator(mode="after")
     def _watch_comes_first(self) -> Self:
@@ -88,6 +91,7 @@ class Model(DataSources):
     window: PositiveDuration = 7 * 86400.0
     bins: int = Field(10, ge=2, le=limits.BINS)
     epsilon: float = Field(1e-4, gt=0, le=0.01)
+    cutoff: float = Field(0.5, gt=0, lt=1)
     thresholds: Thresholds = Field(default_factory=Thresholds)
     features: Features = {}
     segments: tuple[Text, ...] = Field((), max_length=limits.SEGMENTS)

@@ -68,7 +68,11 @@ class Evaluator:
         ]
         self._states = {run.name: run.state for run in runs}
         self._gather(runs, now)
-        return [verdict for run in runs for verdict in self._verdicts(run, now, insight)]
+        verdicts = {run.name: self._verdicts(run, now, insight) for run in runs}
+        if again := [run for run in runs if run.state.must_read_further(verdicts[run.name], now)]:
+            self._gather(runs, now)
+            verdicts |= {run.name: self._verdicts(run, now, insight) for run in again}
+        return [verdict for own in verdicts.values() for verdict in own]
 
     def on_reload(self) -> None:
         """Forget what only a reload may change: baselines in databases, and which models had labels."""

@@ -11,8 +11,9 @@ from driftkeel.rhythm.rhythm import Rhythm
 from driftkeel.signals.detector import Evidence
 from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.readings import Lookback, PredictionSummary, Reading
-from driftkeel.summaries.window import HOUR
+from driftkeel.summaries.window import HOUR, WEEK
 from driftkeel.verdict.settings import VerdictSettings
+from driftkeel.verdict.verdict import Verdict
 
 
 @dataclass
@@ -28,13 +29,31 @@ class ModelState:
     last_seen: tuple[float, float] | None = None
     # How late predictions were last seen to arrive, and when that was.
     lateness: tuple[float, float] = (0.0, 0.0)
+    # The windows that are read only on demand, and when a signal last needed them.
+    further: Mapping[str, Lookback] = field(default_factory=dict)
+    further_needed_at: float = 0.0
 
     def requests(
         self, name: str, model: Model, baselines: Sequence[Baseline], known: frozenset[str], now: float
     ) -> list[ReadRequest]:
-        return [
-            request_for(name, model, one, self.windows, now, None if at else known) for at, one in enumerate(baselines)
-        ]
+        windows = {**self.windows, **self.further}
+        return [request_for(name, model, one, windows, now, None if at else known) for at, one in enumerate(baselines)]
+
+    def must_read_further(self, verdicts: Sequence[Verdict], now: float) -> bool:
+        """Whether a signal needs windows that were not read. They are then kept up for a while, as it may again."""
+        needed = {
+            name: lookback
+            for detector in self.settings.detectors
+            for verdict in verdicts
+            if (signal := verdict.signals.get(detector.name)) and signal.needs_further_windows
+            for name, lookback in detector.further_windows.items()
+        }
+        is_new = not needed.keys() <= self.further.keys()
+        if needed:
+            self.further, self.further_needed_at = {**self.further, **needed}, now
+        elif now - self.further_needed_at > WEEK:
+            self.further = {}
+        return is_new
 
     def take(self, baselines: Sequence[Baseline], readings: Sequence[Reading], now: float) -> list[Evidence]:
         """Learn from the readings which windows and versions are needed."""

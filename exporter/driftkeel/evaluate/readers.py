@@ -21,7 +21,7 @@ def request_for(
     now: float,
     known_versions: frozenset[str] | None = None,
 ) -> ReadRequest:
-    cells = baseline.cells(model.features, model.watched_segments)
+    cells = replace(baseline.cells(model.features, model.watched_segments), cutoff=model.cutoff)
     return ReadRequest(name, model, windows, cells, now, baseline.version, baseline.effective_from, known_versions)
 
 

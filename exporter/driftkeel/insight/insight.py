@@ -1,7 +1,6 @@
 """The values that explain a verdict."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 from driftkeel.stats.quality import Quality
 
@@ -11,6 +10,7 @@ class InsightSettings:
     # The PSI above which a feature or segment has moved.
     threshold: float = 0.2
     epsilon: float = 1e-4
+    cutoff: float = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +42,8 @@ class SegmentOutcome:
     value: str
     samples: float
     ratio: float
+    # While outcomes are worse: its share of the loss above the baseline's since the onset, among its column's values.
+    excess_share: float | None = None
 
 
 @dataclass(frozen=True)
@@ -51,24 +53,11 @@ class CalibrationPoint:
     observed: float
 
 
-class Cause(StrEnum):
-    """What best explains a binary model's raised loss. Each needs another remedy."""
-
-    # The scores no longer order the cases: retrain.
-    RANKING = "ranking"
-    # Positives have become more or less common: recalibrate.
-    BASE_RATE = "base_rate"
-    # Ranking and rate hold, but the scores are too sure or not sure enough: recalibrate.
-    CALIBRATION = "calibration"
-    # They mean what they did, and the cases are harder: a retrain may gain nothing.
-    MIX = "mix"
-
-
 @dataclass(frozen=True)
-class Diagnosis:
-    cause: Cause
-    # It may have, beside another cause.
-    base_rate_moved: bool
+class ClassRecall:
+    name: str
+    samples: float
+    recall: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,11 +71,10 @@ class Insight:
     expected: Quality | None = None
     quality: Quality | None = None
     baseline_quality: Quality | None = None
-    # While outcomes are worse: since the onset, where there is one. The diagnosis is about the same rows.
-    recent_quality: Quality | None = None
+    # The commonest class comes first.
+    class_recalls: tuple[ClassRecall, ...] = ()
     calibration: tuple[CalibrationPoint, ...] = ()
     segment_outcomes: tuple[SegmentOutcome, ...] = ()
-    diagnosis: Diagnosis | None = None
 
     def estimate_sentences(self) -> list[str]:
         """What can be said of the harm while there are no labels to judge."""

@@ -20,7 +20,7 @@ SEGMENT_RATIO = per_model(
 )
 KS = per_model("driftkeel_ks_statistic", "Kolmogorov-Smirnov distance of a regression's outputs from the baseline.")
 WASSERSTEIN = per_model("driftkeel_wasserstein_distance", "Wasserstein distance, in the output's own unit.")
-ACCURACY = per_model("driftkeel_accuracy", "Share of labeled predictions that were right, at a score of 0.5.")
+ACCURACY = per_model("driftkeel_accuracy", "Share of labeled predictions that were right, at the cutoff.")
 AUC = per_model("driftkeel_auc", "Area under the ROC curve on labeled predictions.")
 PRECISION_AT_K = per_model("driftkeel_precision_at_k", "Precision of the k highest scores; k is the positives.")
 BRIER = per_model("driftkeel_brier_score", "Mean squared error of the probabilities.")
@@ -31,9 +31,11 @@ BASELINE_AUC = per_model("driftkeel_baseline_auc", "AUC on the baseline's rows."
 CALIBRATION = per_model(
     "driftkeel_calibration_ratio", "Calibration curve by score range. of is predicted or observed.", "bin", "of"
 )
-CAUSE = per_model(
-    "driftkeel_outcome_cause", "1 on what best explains a raised loss: ranking, base_rate, calibration or mix.", "cause"
-)
+PRECISION = per_model("driftkeel_precision", "Share of the scores above the cutoff that came true.")
+RECALL = per_model("driftkeel_recall", "Share of the positives that were scored above the cutoff.")
+AVERAGE_PRECISION = per_model("driftkeel_average_precision", "Area under the precision-recall curve.")
+CLASS_RECALL = per_model("driftkeel_class_recall", "Share of a true class that was predicted as itself.", "class")
+BIAS = per_model("driftkeel_bias", "A regression's mean prediction less its mean label, in the output's own unit.")
 ESTIMATED_ACCURACY = per_model("driftkeel_estimated_accuracy", "Accuracy to expect. Blind to concept drift.")
 ESTIMATED_AUC = per_model("driftkeel_estimated_auc", "AUC to expect. Blind to concept drift.")
 ESTIMATED_LOGLOSS = per_model("driftkeel_estimated_logloss", "Log loss to expect. Blind to concept drift.")
@@ -66,6 +68,10 @@ def _quality(insight: Insight) -> Iterator[Entry]:
     yield ACCURACY, now.accuracy
     yield AUC, now.auc
     yield PRECISION_AT_K, now.precision_at_k
+    yield PRECISION, now.precision
+    yield RECALL, now.recall
+    yield AVERAGE_PRECISION, now.average_precision
+    yield BIAS, now.bias
     yield BRIER, now.brier
     yield PREDICTED_RATE, now.predicted_rate
     yield OBSERVED_RATE, now.observed_rate
@@ -79,5 +85,5 @@ def _quality(insight: Insight) -> Iterator[Entry]:
         yield CALIBRATION, point.observed, point.name, "observed"
     for outcome in insight.segment_outcomes[: limits.SERIES]:
         yield SEGMENT_RATIO, outcome.ratio, outcome.segment, outcome.value
-    if insight.diagnosis:
-        yield CAUSE, 1, insight.diagnosis.cause
+    for one in insight.class_recalls[: limits.SERIES]:
+        yield CLASS_RECALL, one.recall, one.name

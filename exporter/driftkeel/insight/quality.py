@@ -1,32 +1,30 @@
-"""Whether it hurts: quality on the labels, why the loss rose, and what to expect before labels come."""
+"""Whether it hurts: quality on the labels, where the loss rose, and what to expect before labels come."""
 
-import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.parts import BaselineOutcomes
-from driftkeel.insight.insight import CalibrationPoint, Cause, Diagnosis, Insight, SegmentOutcome
-from driftkeel.stats.quality import Quality, Ranking, divergence, quality_of
+from driftkeel.insight.insight import CalibrationPoint, ClassRecall, Insight, SegmentOutcome
+from driftkeel.stats.quality import Quality, Ranking, quality_of
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.grid import MISSING_CELL
+from driftkeel.summaries.names import MISSING
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.range_names import range_name
 from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary
-from driftkeel.summaries.tally import Losses
+from driftkeel.summaries.tally import Counts, Losses
 
 _FEWEST_ROWS = 30
 _CURVE_POINTS = 10
 _CURVE_NAMES = [
     f"{at + 1:02}: {range_name(at / _CURVE_POINTS, (at + 1) / _CURVE_POINTS)}" for at in range(_CURVE_POINTS)
 ]
-_NOTABLE_AUC_DROP = 0.05
-# As a log likelihood ratio.
-_THREE_SIGMA = 4.5
 
 
-def with_expectation(insight: Insight, baseline: Baseline, summary: PredictionSummary) -> Insight:
+def with_expectation(insight: Insight, baseline: Baseline, summary: PredictionSummary, cutoff: float) -> Insight:
     """Adds the quality that the window's scores promise, if they still mean what they did at training time."""
     output = summary.output
     held_out = baseline.outcomes
@@ -36,28 +34,40 @@ def with_expectation(insight: Insight, baseline: Baseline, summary: PredictionSu
     if rows.sum() < _FEWEST_ROWS:
         return insight
     promised = held_out.calibration.expected(sums[rows > 0] / rows[rows > 0], rows[rows > 0])
-    expected = Quality(accuracy=promised.accuracy, auc=promised.auc, mean_loss=promised.log_loss)
-    return replace(insight, expected=expected, baseline_quality=held_out.quality)
+    expected = Quality(accuracy=promised.accuracy(cutoff), auc=promised.auc, mean_loss=promised.log_loss)
+    return replace(insight, expected=expected, baseline_quality=_at_training(held_out, cutoff))
 
 
-def with_quality(insight: Insight, baseline: Baseline, summary: OutcomeSummary, worse_since: float | None) -> Insight:
-    """Adds the quality on the labels, and while outcomes are worse, what explains that."""
+def with_quality(
+    insight: Insight, baseline: Baseline, summary: OutcomeSummary, worse: OutcomeSummary | None, cutoff: float
+) -> Insight:
+    """Adds the quality on the mature labels. `worse` are the outcomes since they got worse, if they have."""
     if baseline.outcomes is None or summary.losses.rows < _FEWEST_ROWS:
         return insight
-    kind, held_out, pooled = baseline.outcomes.kind, baseline.outcomes, summary.losses.pooled()
-    if worse_since is not None:
-        window = summary.window
-        first = math.floor(worse_since / window.width)
-        recent = summary.losses.within(range(first, window.buckets.stop))
-        if recent.rows >= _FEWEST_ROWS:
-            insight = replace(insight, recent_quality=quality_of(kind, recent), diagnosis=_diagnose(held_out, recent))
+    kind, pooled = baseline.outcomes.kind, summary.losses.pooled()
     return replace(
         insight,
-        quality=quality_of(kind, pooled),
-        baseline_quality=held_out.quality,
+        quality=quality_of(kind, pooled, summary.by_label, cutoff),
+        baseline_quality=_at_training(baseline.outcomes, cutoff),
+        class_recalls=_class_recalls(summary.by_label) if baseline.task == "multiclass" else (),
         calibration=_calibration_curve(Ranking.of(pooled)) if kind is LossKind.BINARY else (),
-        segment_outcomes=_segment_outcomes(baseline, summary),
+        segment_outcomes=_segment_outcomes(baseline, summary, worse),
     )
+
+
+def _at_training(held_out: BaselineOutcomes, cutoff: float) -> Quality:
+    is_binary = held_out.kind is LossKind.BINARY
+    return replace(held_out.quality, accuracy=held_out.ranking.accuracy(cutoff)) if is_binary else held_out.quality
+
+
+def _class_recalls(by_label: Counts) -> tuple[ClassRecall, ...]:
+    totals = by_label.pooled()
+    recalls = [
+        ClassRecall(totals.names[cell], rows, found / rows)
+        for cell, rows, found in zip(totals.cells.tolist(), *totals.sums.tolist(), strict=True)
+        if totals.names[cell] != MISSING
+    ]
+    return tuple(sorted(recalls, key=lambda one: -one.samples))
 
 
 def _calibration_curve(ranking: Ranking) -> tuple[CalibrationPoint, ...]:
@@ -71,38 +81,26 @@ def _calibration_curve(ranking: Ranking) -> tuple[CalibrationPoint, ...]:
     )
 
 
-def _segment_outcomes(baseline: Baseline, summary: OutcomeSummary) -> tuple[SegmentOutcome, ...]:
-    outcomes = [
-        SegmentOutcome(segment, value, now.rows, now.mean_loss / before.mean_loss)
-        for segment, values in summary.segments.items()
-        for value, now in values.items()
-        if min((before := baseline.segments[segment][value].losses).rows, now.rows) >= _FEWEST_ROWS and before.mean_loss
-    ]
-    return tuple(sorted(outcomes, key=lambda outcome: -outcome.ratio))
+def _segment_outcomes(
+    baseline: Baseline, summary: OutcomeSummary, worse: OutcomeSummary | None
+) -> tuple[SegmentOutcome, ...]:
+    outcomes = []
+    for segment, values in summary.segments.items():
+        usual = {value: part.losses for value, part in baseline.segments[segment].items()}
+        shares = _excess_shares(usual, worse.segments[segment]) if worse else {}
+        outcomes += [
+            SegmentOutcome(segment, value, now.rows, now.mean_loss / usual[value].mean_loss, shares.get(value))
+            for value, now in values.items()
+            if min(usual[value].rows, now.rows) >= _FEWEST_ROWS and usual[value].mean_loss
+        ]
+    return tuple(sorted(outcomes, key=lambda outcome: (-(outcome.excess_share or 0), -outcome.ratio)))
 
 
-def _diagnose(held_out: BaselineOutcomes, losses: Losses) -> Diagnosis | None:
-    """Compare the labels with what these same scores would have brought at training time."""
-    if held_out.calibration is None or held_out.quality.mean_loss is None:
-        return None
-    seen = Ranking.of(losses)
-    promised = held_out.calibration.expected(seen.scores, seen.rows)
-    rise = seen.log_loss - held_out.quality.mean_loss
-    # A narrower mix of cases lowers AUC too, and a moved base rate does not.
-    fair_auc = min(held_out.quality.auc or 0, promised.auc or 0)
-    drop = 0 if seen.auc is None else fair_auc - seen.auc
-    ranking_fell = drop > max(_NOTABLE_AUC_DROP, 2 * math.hypot(seen.auc_error, held_out.ranking.auc_error))
-    # What the wrong rate alone adds to the mean log loss.
-    rate_cost = divergence(seen.observed_rate, promised.observed_rate)
-    rate_moved = rate_cost * losses.rows > _THREE_SIGMA and rate_cost > rise / 10
-    if ranking_fell and (rate_cost < rise / 2 or (seen.auc or 0) < 0.5):
-        cause = Cause.RANKING
-    elif promised.log_loss - held_out.quality.mean_loss > rise / 2:
-        cause = Cause.MIX
-    elif rate_moved:
-        cause = Cause.BASE_RATE
-    elif seen.auc_error < _NOTABLE_AUC_DROP / 2 and drop < _NOTABLE_AUC_DROP:
-        cause = Cause.CALIBRATION
-    else:
-        return None
-    return Diagnosis(cause, rate_moved)
+def _excess_shares(usual: Mapping[str, Losses], worse: Mapping[str, Losses]) -> dict[str, float]:
+    excess = {
+        value: max(now.mean_loss - usual[value].mean_loss, 0) * now.rows
+        for value, now in worse.items()
+        if now.rows and usual[value].rows
+    }
+    total = sum(excess.values())
+    return {value: part / total for value, part in excess.items()} if total and len(excess) > 1 else {}

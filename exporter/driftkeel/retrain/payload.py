@@ -26,6 +26,7 @@ def body_of(request: Request, verdict: Verdict, window: TrainWindow) -> str:
         "reason": request.reason,
         "attempt": request.attempt,
         "signals": verdict.retrain_signals,
+        "remedy": verdict.remedy,
         "psi_score": verdict.psi.score,
         "outcome_logloss_ratio": outcome.ratio if outcome and has_log_loss else None,
         "train_window": _window_json(window),

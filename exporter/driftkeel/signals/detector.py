@@ -61,6 +61,11 @@ class Detector(ABC, Generic[S]):
     def windows(self) -> Mapping[str, Lookback]:
         """What to read, by the name that it has in the reading. Signals that share a name must ask for the same."""
 
+    @property
+    def further_windows(self) -> Mapping[str, Lookback]:
+        """What is costly, and so is read only once a signal says that it `needs_further_windows`."""
+        return {}
+
     @abstractmethod
     def judge(self, evidence: Evidence) -> S | None:
         """None where the model has no such signal. A window in the reading may be a `Failure`."""

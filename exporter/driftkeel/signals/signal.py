@@ -31,6 +31,12 @@ class Reason(StrEnum):
     STALE = "stale"
 
 
+class Remedy(StrEnum):
+    RETRAIN = "retrain"
+    # The ranking holds, so moving the scores may be enough.
+    RECALIBRATE = "recalibrate"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Signal:
     state: State
@@ -44,6 +50,13 @@ class Signal:
     effective_samples: float | None = None
     # When the change began. Set only while drifting.
     onset: float | None = None
+    # Whether its verdict rests on the detector's `further_windows` too.
+    needs_further_windows: bool = False
+
+    @property
+    def remedy(self) -> Remedy | None:
+        """What mends its drift, if its detector retrains. None where a new model would gain nothing."""
+        return Remedy.RETRAIN
 
     @property
     def known(self) -> bool:

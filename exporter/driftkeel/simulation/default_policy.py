@@ -95,7 +95,7 @@ class DefaultPolicy(Policy):
         self._losses = (self._losses + graded.tally(grid, buckets)).within(window.buckets)
         reading = Reading(
             predictions=PredictionSummary(window, self._counts, newest=now),
-            outcomes=OutcomeSummary(window, self._losses, self._losses.rows),
+            outcomes=OutcomeSummary(window, self._losses),
         )
         return judge("simulation", Evidence(self._baseline, reading, now), _SETTINGS, insight=False)
 

@@ -32,7 +32,7 @@ class ReadRequest:
     def window(self, lookback: Lookback, versioned: bool) -> Window:
         """The predictions to read. `versioned` says that they are picked by a version in the data."""
         # The window is open at its start, and a prediction made at the moment of deployment counts.
-        not_before = None if versioned or self.since is None else self.since - 1e-3
+        not_before = None if versioned or lookback.of_all_versions or self.since is None else self.since - 1e-3
         return lookback.at(self.now, not_before)
 
     def is_unmatched(self, version: str) -> bool:

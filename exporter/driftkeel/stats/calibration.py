@@ -35,12 +35,14 @@ class Calibration:
         coefficients, _ = max([(np.zeros(0), 0.0), *fits], key=lambda fit: fit[1] - _price(fit[0].size))
         return cls(knots, coefficients)
 
-    def expected(self, scores: Floats, rows: Floats) -> Ranking:
-        """The positives to expect of these score cells, if scores still mean what they did."""
+    def log_odds(self, scores: Floats) -> Floats:
+        """Those of a positive, if scores still mean what they did."""
         odds = logit(scores)
-        if self.coefficients.size:
-            odds = odds + _basis(odds, self.knots)[:, : self.coefficients.size] @ self.coefficients
-        return Ranking(scores, rows, rows * sigmoid(odds))
+        return odds + _basis(odds, self.knots)[:, : self.coefficients.size] @ self.coefficients
+
+    def expected(self, scores: Floats, rows: Floats) -> Ranking:
+        """The positives to expect of these score cells."""
+        return Ranking(scores, rows, rows * sigmoid(self.log_odds(scores)))
 
 
 def _price(parameters: int) -> float:

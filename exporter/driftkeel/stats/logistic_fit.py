@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftkeel.stats.odds import sigmoid
+from driftkeel.stats.odds import sigmoid, softplus
 from driftkeel.summaries.arrays import Floats
 
 _MOST_STEPS = 50
@@ -23,10 +23,7 @@ def fit_logistic(
 
     def evaluate(weights: Floats) -> tuple[Floats, float]:
         odds = offset + design @ weights
-        chance = sigmoid(odds)
-        # This is log(1 + exp(odds)), several times faster than np.logaddexp gives it.
-        softplus = np.maximum(odds, 0) - np.log(np.maximum(chance, 1 - chance))
-        return chance, float(positives @ odds - rows @ softplus - penalty @ weights**2 / 2)
+        return sigmoid(odds), float(positives @ odds - rows @ softplus(odds) - penalty @ weights**2 / 2)
 
     weights, prior = np.zeros(design.shape[1]), np.diag(penalty)
     chance, start = evaluate(weights)

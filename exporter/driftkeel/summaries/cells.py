@@ -33,3 +33,5 @@ class Cells:
     features: Mapping[str, ColumnCells] = field(default_factory=dict, hash=False)
     # Each segment column's known values.
     segments: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    # A score above it is a decision for a positive.
+    cutoff: float = 0.5

@@ -24,6 +24,7 @@ from driftkeel.summaries.tally import Losses
 CLIP = 1e-6
 # A probability may pass 0 or 1 by a rounding error.
 SLACK = 1e-6
+BINARY_CLASSES = ("0", "1")
 
 
 class LossKind(StrEnum):

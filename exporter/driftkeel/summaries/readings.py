@@ -1,9 +1,10 @@
 """The windows that a source is asked for, and what it returns for one model version."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Any, NamedTuple, cast
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -31,6 +32,9 @@ class Lookback(NamedTuple):
     delay: float = 0.0
     # A time that it reaches back to, however long ago that is.
     start: float | None = None
+    # So many more lengths before it, on the same buckets.
+    earlier_lengths: int = 0
+    of_all_versions: bool = False
 
     @property
     def is_distant(self) -> bool:
@@ -42,9 +46,10 @@ class Lookback(NamedTuple):
         if self.role is SourceRole.HISTORY:
             return Window((end - self.length) // HOUR * HOUR, end // HOUR * HOUR if self.delay else end, HOUR)
         window = Window.ending(end, self.length, not_before)
-        if self.start is None:
+        if self.start is None and not self.earlier_lengths:
             return window
-        start = min(self.start // window.width * window.width, window.start)
+        reach = end - (1 + self.earlier_lengths) * self.length if self.start is None else self.start
+        start = min(reach // window.width * window.width, window.start)
         return replace(window, start=min(end, start if not_before is None else max(start, not_before)))
 
 
@@ -99,17 +104,36 @@ class OutcomeSummary:
     window: Window
     # Bucketed by the time of the prediction.
     losses: Losses
-    # Mature predictions in the window, with a label or without.
-    predictions: float
+    # The predictions, in cell 1 where they have a label of their own. Empty where that is not known.
+    predictions: Counts = field(default_factory=Counts.empty)
+    # For each true class: its rows, and as their sum those decided rightly. For a regression: the signed errors.
+    by_label: Counts = field(default_factory=Counts.empty)
     distinct_ids: float | None = None
     newest_label: float | None = None
+    # The root mean square of how long the labels took, where that is known.
+    label_wait: float | None = None
+    # Whether the source has predictions from before the window.
+    has_earlier: bool = False
     # Set while the label feed looks stalled: predictions after this time are immature, and left out.
     mature_until: float | None = None
     segments: Mapping[str, Mapping[str, Losses]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
+    @property
+    def independent_share(self) -> float:
+        return min(1.0, self.distinct_ids / max(self.losses.rows, 1)) if self.distinct_ids else 1.0
+
+    def within(self, window: Window) -> "OutcomeSummary":
+        """The window must have the same buckets."""
+        return (
+            self
+            if window == self.window
+            else replace(_cut(self, lambda one: one.within(window.buckets)), window=window)
+        )
+
 
 Summary = PredictionSummary | OutcomeSummary | OutputHistory
+_Counted = TypeVar("_Counted", bound=PredictionSummary | OutcomeSummary)
 
 
 class Reading(dict[str, Summary | Failure]):
@@ -128,25 +152,23 @@ class Reading(dict[str, Summary | Failure]):
         rest = Reading(self)
         for name, summary in self.items():
             if isinstance(summary, PredictionSummary | OutcomeSummary):
-                rest[name] = _without(summary, spans)
+                rest[name] = _cut(summary, partial(_outside, spans, summary.window.width))
         return rest
 
 
-def _without(summary: PredictionSummary | OutcomeSummary, spans: Sequence[tuple[float, float]]) -> Summary:
-    width = summary.window.width
+def _outside(spans: Sequence[tuple[float, float]], width: float, tally: Tally) -> Tally:
+    inside = [(start < (tally.buckets + 1) * width) & (tally.buckets * width < end) for start, end in spans]
+    return tally.where(~np.any(inside, axis=0))
 
-    def cut(part: Any) -> Any:
-        if isinstance(part, Mapping):
-            return {name: cut(one) for name, one in part.items()}
-        if not isinstance(part, Tally):
-            return part
-        inside = [(start < (part.buckets + 1) * width) & (part.buckets * width < end) for start, end in spans]
-        return part.where(~np.any(inside, axis=0))
 
-    whole = summary.output if isinstance(summary, PredictionSummary) else summary.losses
-    rest = cut(whole)
-    share = rest.rows / max(whole.rows, 1)
-    shared = {"segments": cut(summary.segments), "distinct_ids": summary.distinct_ids and summary.distinct_ids * share}
-    if isinstance(summary, PredictionSummary):
-        return replace(summary, output=rest, features=cut(summary.features), **shared)
-    return replace(summary, losses=rest, predictions=summary.predictions * share, **shared)
+def _cut(summary: _Counted, part_of: Callable[[Tally], Tally]) -> _Counted:
+    """With only a part of each of the version's own tallies."""
+
+    def cut(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {name: cut(one) for name, one in value.items()}
+        return part_of(value) if isinstance(value, Tally) else value
+
+    parts = cut({name: value for name, value in vars(summary).items() if name != "all_versions"})
+    rows = parts["output" if isinstance(summary, PredictionSummary) else "losses"].rows
+    return replace(summary, **parts | {"distinct_ids": summary.distinct_ids and rows * summary.independent_share})

@@ -34,6 +34,11 @@ class Window:
         first = math.floor(self.start / self.width)
         return range(first, math.ceil(self.end / self.width) if self.end > self.start else first)
 
+    @property
+    def day(self) -> int:
+        """In buckets. A short window has short days."""
+        return min(round(DAY / self.width), 24)
+
     def start_of(self, bucket: int) -> float:
         return max(self.start, bucket * self.width)
 

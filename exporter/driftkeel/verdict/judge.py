@@ -10,9 +10,11 @@ from driftkeel.insight.quality import with_expectation, with_quality
 from driftkeel.signals.detector import Evidence
 from driftkeel.signals.input.broken_input import BrokenInput
 from driftkeel.signals.input.suspects import find_suspects
+from driftkeel.signals.outcome.labels import outcomes_in
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.arrays import sum_by
-from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
+from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary, Reading
+from driftkeel.summaries.window import Window
 from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import MatureLabels, Verdict
 from driftkeel.wording import listed, moment
@@ -26,7 +28,6 @@ def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bo
         evidence = replace(evidence, reading=evidence.reading.without(spans), whole=evidence.reading)
     baseline, reading, now = evidence.baseline, evidence.reading, evidence.now
     predictions = reading.predictions if isinstance(reading.predictions, PredictionSummary) else None
-    outcomes = reading.outcomes if isinstance(reading.outcomes, OutcomeSummary) else None
     verdict = Verdict(
         model=model,
         version=baseline.label,
@@ -42,10 +43,10 @@ def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bo
     )
     if not verdict.psi.bins:
         predictions = None
-    trainable = verdict.outcome and settings.trains_on_outcomes
+    outcome = verdict.outcome if settings.trains_on_outcomes else None
     return replace(
         verdict,
-        mature_labels=_mature_labels(outcomes, now - settings.delay) if trainable else None,
+        mature_labels=_mature_labels(reading, outcome.window, now - settings.delay) if outcome else None,
         broken_input=_broken_input(verdict, evidence, predictions, settings) if predictions else None,
         insight=_insight(verdict, evidence, predictions, settings) if insight else Insight(),
     )
@@ -84,18 +85,20 @@ def _insight(
     verdict: Verdict, evidence: Evidence, predictions: PredictionSummary | None, settings: VerdictSettings
 ) -> Insight:
     baseline, outcomes, outcome, insight = evidence.baseline, evidence.reading.outcomes, verdict.outcome, Insight()
+    cutoff = settings.insight.cutoff
     if predictions:
-        insight = with_expectation(what_moved(baseline, predictions, settings.insight), baseline, predictions)
-    if outcome is None or not isinstance(outcomes, OutcomeSummary):
+        insight = with_expectation(what_moved(baseline, predictions, settings.insight), baseline, predictions, cutoff)
+    if outcome is None or outcome.window is None or not isinstance(outcomes, OutcomeSummary):
         return insight
-    since = outcomes.window.start if outcome.onset is None else outcome.onset
-    return with_quality(insight, baseline, outcomes, since if outcome.state in (State.WATCH, State.DRIFT) else None)
+    since = replace(outcomes.window, start=outcome.onset or outcome.window.start)
+    worse = outcomes_in(evidence.reading, since) if outcome.diagnosis else None
+    return with_quality(insight, baseline, outcomes_in(evidence.reading, outcome.window), worse, cutoff)
 
 
-def _mature_labels(summary: OutcomeSummary | None, end: float) -> MatureLabels:
-    if summary is None:
+def _mature_labels(reading: Reading, window: Window | None, end: float) -> MatureLabels:
+    if window is None:
         return MatureLabels(end, np.zeros(0), np.zeros(0))
-    window, buckets = summary.window, summary.window.buckets
+    summary, buckets = outcomes_in(reading, window), window.buckets
     rows = sum_by(summary.losses.buckets - buckets.start, summary.losses.counts, len(buckets))
     starts = np.maximum(np.arange(buckets.start, buckets.stop) * window.width, window.start)
     mature_until = window.end if summary.mature_until is None else min(window.end, summary.mature_until)
@@ -123,9 +126,8 @@ def _broken_input(
 
 
 def _notes(evidence: Evidence, settings: VerdictSettings) -> tuple[str, ...]:
-    summaries = [
-        summary for summary in evidence.reading.values() if isinstance(summary, PredictionSummary | OutcomeSummary)
-    ]
+    read = (evidence.reading.get(name) for name in settings.windows)
+    summaries = [summary for summary in read if isinstance(summary, PredictionSummary | OutcomeSummary)]
     notes = [note for summary in summaries for note in summary.notes]
     notes += [note for detector in settings.detectors for note in detector.notes(evidence)]
     if isinstance(predictions := evidence.reading.predictions, PredictionSummary):

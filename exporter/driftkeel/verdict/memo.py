@@ -59,5 +59,6 @@ def _at_later_time(verdict: Verdict, evidence: Evidence, settings: VerdictSettin
     signals = {one.name: moved for one in own if (moved := one.at_later_time(verdict.signals[one.name], evidence))}
     if len(signals) < len(own) or verdict.broken_input or verdict.incidents:
         return None
-    labels = verdict.mature_labels and replace(verdict.mature_labels, end=evidence.now - settings.delay)
+    labels, window = verdict.mature_labels, signals["outcome"].window if "outcome" in signals else None
+    labels = replace(labels, end=window.end) if labels and window else labels
     return replace(verdict, at=evidence.now, signals=signals, mature_labels=labels)

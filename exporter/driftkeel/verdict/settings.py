@@ -1,6 +1,7 @@
 """The settings that a verdict depends on."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from driftkeel.insight.insight import InsightSettings
@@ -29,10 +30,14 @@ class VerdictSettings:
         rhythm = RhythmSettings(model.timezone, model.thresholds.psi, late, unset, model.window + model.delay)
         detectors = tuple(kind.of(model) for kind in DETECTORS.values())
         return cls(
-            detectors, InsightSettings(model.thresholds.psi, model.epsilon), rhythm, model.delay, model.logs_rows
+            detectors,
+            InsightSettings(model.thresholds.psi, model.epsilon, model.cutoff),
+            rhythm,
+            model.delay,
+            model.logs_rows,
         )
 
-    @property
+    @cached_property
     def windows(self) -> dict[str, Lookback]:
         """All that the signals need to have read."""
         windows: dict[str, Lookback] = {}

@@ -11,7 +11,7 @@ from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.psi.signal import PsiSignal
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.shift.signal import ShiftSignal
-from driftkeel.signals.signal import Reason, Signal, State
+from driftkeel.signals.signal import Reason, Remedy, Signal, State
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.window import HOUR
 
@@ -93,7 +93,13 @@ class Verdict:
     @property
     def retrain_signals(self) -> tuple[str, ...]:
         """Those of them that ask for a retrain."""
-        return tuple(name for name in self.drifting if DETECTORS[name].retrains)
+        return tuple(name for name in self.drifting if DETECTORS[name].retrains and self.signals[name].remedy)
+
+    @property
+    def remedy(self) -> Remedy:
+        """The lesser one, if it is enough for each of those signals."""
+        remedies = {self.signals[name].remedy for name in self.retrain_signals}
+        return Remedy.RECALIBRATE if remedies == {Remedy.RECALIBRATE} else Remedy.RETRAIN
 
     @property
     def state(self) -> State:

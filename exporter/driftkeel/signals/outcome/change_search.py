@@ -1,116 +1,150 @@
-"""Whether a model has lastingly got worse since some moment in the window, and since when."""
+"""The one test that each question is put to: is there evidence of a change, is it large, and is it no swing?"""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 
-from driftkeel.stats.loss_history import LossHistory
-from driftkeel.stats.ratio import MeanLoss
-from driftkeel.stats.sequential import StratifiedCounts
-from driftkeel.summaries.arrays import Bools, Floats, Ints
-from driftkeel.summaries.outcomes import LossKind
-from driftkeel.summaries.window import Window
+from driftkeel.signals.outcome.questions import LossQuestion, Question
+from driftkeel.stats.changepoint import heaviest_run
+from driftkeel.stats.periods import Periods
+from driftkeel.stats.stretches import SURE, Stretches, burstiness, evidence, from_each
+from driftkeel.stats.swings import Swings
+from driftkeel.summaries.arrays import Floats, floats
+from driftkeel.summaries.window import DAY, Window
 
-_DAY = 86400.0
-_YEAR = 365 * _DAY
-# A stretch needs this evidence, and more for each e-fold of how many such stretches a year holds.
-# Both are set by simulation, for at most 1% of stable models paging in a year of checks every minute.
-_LEAST_EVIDENCE = 10.2
-_EVIDENCE_PER_FOLD = 0.75
-# Where the loss swings anyway, as with the weather, a change must dwarf the swings,
-# or matter in the window as a whole, even without its worst parts.
-_SWINGS_TO_EXCEED = 15
-_PARTS, _WORST_PARTS = 7, 3
-# Stretches this many periods long are tried. Lengths in between add almost no evidence.
-_LENGTHS = np.unique(np.round(1.25 ** np.arange(60))).astype(np.int64)
-
-
-def ratio_that_matters(threshold: float) -> float:
-    """The least ratio at which a lasting change is drift: 1.09 for a threshold of 1.3."""
-    return 1 + 0.3 * (threshold - 1)
+_YEAR = 365 * DAY
+# The limit grows by this for each e-fold of how many such stretches a year holds.
+_EVIDENCE_PER_FOLD = 1.4
+# From so many days on, a change has outlasted a storm.
+_LASTING_DAYS = 3
 
 
 @dataclass(frozen=True)
 class Change:
-    # The strongest evidence over its limit. It stays below 1 for a change that is too small to matter, or over.
-    evidence: float
-    # Set from an evidence of 1 on.
+    # The strongest stretch's evidence over its limit. It stays below 1 for a change that is small, usual or over.
+    evidence: float = 0.0
+    # The first bucket of the change, from an evidence of 1 on.
     bucket: int | None = None
-    mean_loss_since: float | None = None
+    # Whether there is a change that the stream's own swings still explain.
+    may_pass: bool = False
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        return self.bucket is not None, self.may_pass, self.evidence
 
 
 @dataclass(frozen=True, eq=False)
 class ChangeSearch:
-    history: LossHistory
-    kind: LossKind
-    baseline: MeanLoss
-    current: MeanLoss
+    question: Question
+    baseline: Periods
+    # The labels of all versions, in the window and before it.
+    past: Periods
     window: Window
-    threshold: float
+
+    @cached_property
+    def candidates(self) -> list[int]:
+        """The stretches that have the evidence and the size, the strongest first."""
+        passed = np.flatnonzero(self._strengths >= 1)
+        return [int(at) for at in passed[np.argsort(-self._stretches.evidence[passed])]]
 
     def run(self) -> Change:
-        periods = self.history.buckets.size
-        starts = np.concatenate([[1], periods + 1 - _LENGTHS[periods > _LENGTHS][::-1]])
-        tables = self._tables()
-        strengths = [self._strength(table, size, starts) for table, size in tables]
-        evidence = max(strengths)
-        if evidence < 1:
-            return Change(evidence)
-        start = self._onset([entry for entry, strength in zip(tables, strengths, strict=True) if strength >= 1])
-        return Change(evidence, int(self.history.buckets[start[0] - 1]), float(self.history.mean_loss_from(start)[0]))
+        best = Change(float(self._strengths[self._strengths < 1].max(initial=0)))
+        for at in self.candidates:
+            if (best := max(best, self._tried(at), key=lambda change: change.rank)).bucket is not None:
+                break
+        return best
 
-    def _tables(self) -> list[tuple[StratifiedCounts, float]]:
-        """Each table, with the ratio that a change in it must reach."""
-        matters = ratio_that_matters(self.threshold)
-        if self.kind is not LossKind.BINARY:
-            return [(self.history.by_loss(), matters)]
-        # Scores that move to where outcomes are less certain raise the loss of a model that is as right as ever.
-        return [(self.history.by_score(), matters), (self.history.by_loss(), self.threshold)]
+    def at_threshold(self, own: Periods) -> Change:
+        """However the loss swings, a window at the threshold is drift, until for a day it is no worse at all."""
+        question, length, day = self.question, len(self.window.buckets), self.window.day
+        assert isinstance(question, LossQuestion)
+        buckets = range(min(own.first_buckets[0], own.losses.buckets[-1] + 1 - length) - 1, own.losses.buckets[-1] + 1)
 
-    def _strength(self, table: StratifiedCounts, size: float, starts: Ints) -> float:
-        evidence = table.evidence(starts) / self._limits(starts)
-        sequential = (evidence / table.dispersion(starts, self.history.buckets * self.window.width / _DAY)).max(axis=0)
-        progress = self._progress(table, size, starts) * self._lasting(size, starts)
-        strength = float(np.minimum(sequential, np.where(progress < 1, progress, np.inf)).max())
-        # At the threshold, the window as a whole counts however its losses are spread in time.
-        at_threshold = self.current.mean >= self.threshold * self.baseline.divisor
-        if at_threshold and self._progress(table, size, starts[:1])[0] >= 1:
-            return max(strength, float(evidence[:, 0].max()))
-        return strength
+        def by_window(by_period: Floats) -> Floats:
+            running = own.by_bucket(by_period, buckets).cumsum(axis=0)
+            return floats(running[length:] - running[:-length])
 
-    def _limits(self, starts: Ints) -> Floats:
-        buckets = self.history.buckets
-        seconds = (buckets[-1] + 1 - buckets[starts - 1]) * self.window.width
-        limits: Floats = _LEAST_EVIDENCE + _EVIDENCE_PER_FOLD * np.log(np.maximum(_YEAR / seconds, 1))
-        return limits
+        rows, loss, _ = by_window(question.loss_sums(own).T).T
+        ratios = loss / np.maximum(rows, 1e-9) / question.usual.divisor
+        since = np.flatnonzero(sliding_window_view(np.append(np.zeros(day), ratios), day).max(axis=1) <= 1)[-1]
+        if not (high := since + np.flatnonzero(ratios[since:] >= question.threshold)).size:
+            return Change()
+        windows = by_window(question.likelihood.of(own) / self._burstiness)[high]
+        strengths = evidence(windows, self._held_out) / self._limit(length)
+        change = np.ptp(question.likelihood.values[[windows[strengths.argmax()].argmax(), self._held_out.argmax()]])
+        # Without such swings, the stretches see it begin and end.
+        if strengths.max() < 1 or self._swings.before(self.window.buckets.stop).is_dwarfed_by(change):
+            return Change()
+        return Change(float(strengths.max()), self.window.buckets.start)
 
-    def _progress(self, table: StratifiedCounts, size: float, starts: Ints) -> Floats:
-        """How much of the needed size each stretch has. Half of it must come from the change that the table sees."""
-        ratio = self.history.mean_loss_from(starts) / self._reference(starts)
-        progress: Floats = np.maximum(np.minimum(ratio - 1, 2 * (table.loss_rise(starts) - 1)) / (size - 1), 0)
-        return progress
+    def _tried(self, at: int) -> Change:
+        stretches, periods, day = self._stretches, self.question.periods, self.window.day
+        start, before, after = stretches.starts[at], stretches.before[at], stretches.after[at]
+        buckets = range(periods.first_buckets[start], periods.losses.buckets[-1] + 1)
+        # For each period: the log likelihood ratio of the changed value against the earlier one.
+        weights = (self._likelihoods[:, after] - self._likelihoods[:, before]) / self._burstiness
+        shown, swings = periods.by_bucket(weights, buckets), self._swings.before(buckets.start)
+        # Hours that did not show the change a day before either say nothing about its end.
+        has_ended = from_each(shown * (np.append(np.ones(day), shown)[: len(buckets)] >= 0)).min() < -SURE
+        share = self._unusual_share(at, buckets, buckets.start)
+        is_there = share >= 0.5 and not has_ended
+        if not swings.is_dwarfed_by(self._changes[at] * share):
+            thirds = np.array_split(buckets, 3) if len(buckets) >= _LASTING_DAYS * day else []
+            share = min(
+                (self._unusual_share(at, range(one[0], one[-1] + 1), buckets.start) for one in thirds), default=0
+            )
+        elif has_ended:
+            return Change()
+        if share < 0.5 or self._changes[at] * share < self.question.spreads * swings.spread:
+            return Change(may_pass=bool(is_there))
+        longer = max(stretches.starts[stretches.starts < start], default=0)
+        onset = periods.first_buckets[longer + heaviest_run(weights[longer:]).start]
+        return Change(float(self._strengths[at]), int(onset))
 
-    def _reference(self, starts: Ints) -> Floats:
-        """The baseline's loss. Where earlier rows show that it was high by chance, they correct it within its noise."""
-        earlier = self.history.loss_before[starts] / self.history.rows_before[starts]
-        usual = self.baseline.divisor
-        return np.clip(earlier, usual * np.exp(-2 * self.baseline.relative_error), usual)
+    def _unusual_share(self, at: int, buckets: range, onset: int) -> float:
+        """How much of a stretch's change shows in some of its buckets, beyond what their hours usually bring."""
+        firsts, values = self.question.periods.first_buckets, self.question.likelihood.values
+        own = self._likelihoods[slice(*np.searchsorted(firsts, [buckets.start, buckets.stop]))].sum(axis=0)
+        before, after = values[[self._stretches.before[at], self._stretches.after[at]]]
+        value = values[own.argmax()] if own.any() else after
+        return float(
+            min((value - usual - before) / (after - before) for usual in [0, *self._swings.rhythm(buckets, onset)])
+        )
 
-    def _lasting(self, size: float, starts: Ints) -> Bools:
-        """Not where a stretch's later half is clearly back below the size, nor where it is one of the usual swings."""
-        history, needed = self.history, size * self._reference(starts)
-        error = self.current.error * np.sqrt(2 * history.rows_from(starts[:1]) / history.rows_from(starts))
-        lasting: Bools = history.mean_loss_of_parts(starts, 2)[-1] + 2 * error >= needed
-        if swing := history.swing(self.current.error):
-            exceeds_variation = history.mean_loss_from(starts) - needed > _SWINGS_TO_EXCEED * swing
-            ordinary_parts = np.sort(history.mean_loss_of_parts(starts[:1], _PARTS)[:, 0])[:-_WORST_PARTS]
-            lasting &= exceeds_variation | (ordinary_parts.mean() >= size * self.baseline.divisor)
-        return lasting
+    def _limit(self, buckets: ArrayLike) -> Floats:
+        folds = np.log(np.maximum(np.divide(_YEAR / self.window.width, buckets), 1))
+        return floats(self.question.least_evidence + _EVIDENCE_PER_FOLD * folds)
 
-    def _onset(self, tables: list[tuple[StratifiedCounts, float]]) -> Ints:
-        """The start that best splits the rows, among those that begin a rise that matters."""
-        starts = np.arange(1, self.history.buckets.size + 1)
-        evidence = [
-            table.evidence(starts).max(axis=0) * (self._progress(table, size, starts) >= 1) for table, size in tables
-        ]
-        return starts[[np.max(evidence, axis=0).argmax()]]
+    @cached_property
+    def _strengths(self) -> Floats:
+        periods = self.question.periods
+        buckets = periods.losses.buckets[-1] + 1 - periods.first_buckets[self._stretches.starts]
+        sizes = self.question.sizes(self._stretches, buckets / self.window.day)
+        return np.minimum(self._stretches.evidence / self._limit(buckets), np.where(sizes < 1, sizes, np.inf))
+
+    @cached_property
+    def _changes(self) -> Floats:
+        return self.question.changes(self._stretches)
+
+    @cached_property
+    def _stretches(self) -> Stretches:
+        return Stretches.of(self._held_out, self._likelihoods / self._burstiness)
+
+    @cached_property
+    def _likelihoods(self) -> Floats:
+        return self.question.likelihood.of(self.question.periods)
+
+    @cached_property
+    def _burstiness(self) -> float:
+        return burstiness(self._likelihoods)
+
+    @cached_property
+    def _held_out(self) -> Floats:
+        return floats(self.question.likelihood.of(self.baseline)[0])
+
+    @cached_property
+    def _swings(self) -> Swings:
+        return Swings(self.question.likelihood, self.past, self._burstiness, self.window.day)

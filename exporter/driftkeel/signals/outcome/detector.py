@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
-from driftkeel.signals.outcome.judge import judge_outcomes
+from driftkeel.signals.outcome.judge import OutcomeSettings, judge_outcomes
+from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels
+from driftkeel.signals.outcome.limits import unmeasurable
 from driftkeel.signals.outcome.metrics import outcome_entries
 from driftkeel.signals.outcome.sentences import outcome_sentences
 from driftkeel.signals.outcome.signal import OutcomeSignal
@@ -23,11 +25,12 @@ from driftkeel.wording import moment
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
 
+_PAST_WINDOWS = 4
 _NO_LABELS = "the baseline has no labels to compare outcomes with; make it from held-out rows that have a label column"
 
 
 @dataclass(frozen=True)
-class OutcomeDetector(Detector[OutcomeSignal]):
+class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
     name = "outcome"
     alert = "ModelOutcomeDrift"
     retrains = True
@@ -35,19 +38,27 @@ class OutcomeDetector(Detector[OutcomeSignal]):
     sentences = staticmethod(outcome_sentences)
     entries = staticmethod(outcome_entries)
 
-    threshold: float = 1.3
     window: float = 7 * 86400.0
-    delay: float = 0.0
+    # None where it is to be learned.
+    delay: float | None = None
     # Whether the config asks for outcomes. Otherwise there is a signal only if the predictions have labels.
     required: bool = False
 
     @classmethod
     def of(cls, model: "Model") -> Self:
-        return cls(model.thresholds.outcome, model.window, model.delay, model.outcomes is not None)
+        limits, outcomes = model.thresholds, model.outcomes
+        delay = outcomes.delay if outcomes and "delay" in outcomes.model_fields_set else None
+        required = outcomes is not None or bool(limits.at_least)
+        return cls(limits.outcome, model.cutoff, tuple(limits.at_least.items()), model.window, delay, required)
 
     @property
     def windows(self) -> dict[str, Lookback]:
-        return {OUTCOMES: Lookback(SourceRole.OUTCOMES, self.window, self.delay)}
+        return {OUTCOMES: Lookback(SourceRole.OUTCOMES, self.window, self.delay or 0.0)}
+
+    @property
+    def further_windows(self) -> dict[str, Lookback]:
+        past = self.windows[OUTCOMES]._replace(earlier_lengths=_PAST_WINDOWS)
+        return {OWN_PAST: past, WHOLE_PAST: past._replace(of_all_versions=True)}
 
     def judge(self, evidence: Evidence) -> OutcomeSignal | None:
         baseline, summary = evidence.baseline, evidence.reading.outcomes
@@ -56,10 +67,14 @@ class OutcomeDetector(Detector[OutcomeSignal]):
         if baseline.outcomes is None:
             return self.failed(Reason.BAD_BASELINE, _NO_LABELS)
         if summary is None:
-            return None
+            return self.failed(Reason.READ_FAILED, "thresholds.at_least needs labels, and the model has none")
+        if fault := unmeasurable(baseline.outcomes.kind, dict(self.at_least)):
+            return self._error(Reason.BAD_BASELINE, fault)
         if isinstance(summary, Failure):
             return self._error(Reason.READ_FAILED, summary.message)
-        signal = judge_outcomes(baseline.outcomes, summary, self.threshold)
+        labels = Labels(evidence.reading, summary, learns_delay=self.delay is None)
+        signal = judge_outcomes(baseline.outcomes, labels, self)
+        signal = replace(signal, label_delay=labels.end and evidence.now - labels.end)
         if signal.state is State.INSUFFICIENT and summary.mature_until is not None:
             newest = (
                 f": its newest label is from {moment(summary.newest_label, evidence.now)}"
@@ -67,7 +82,9 @@ class OutcomeDetector(Detector[OutcomeSignal]):
                 else ""
             )
             return replace(signal, reason=Reason.LABELS_STALLED, detail=f"the label feed looks stalled{newest}")
-        return with_known_cause(signal, evidence, self.window + self.delay)
+        if signal.state is State.INSUFFICIENT and labels.end is None and not labels.whole_past.has_earlier:
+            return replace(signal, reason=Reason.WARMING_UP)
+        return with_known_cause(signal, evidence, self.window + (signal.label_delay or 0))
 
     def failed(self, reason: Reason, detail: str) -> OutcomeSignal | None:
         return self._error(reason, detail) if self.required else None
@@ -75,13 +92,20 @@ class OutcomeDetector(Detector[OutcomeSignal]):
     def at_later_time(self, signal: OutcomeSignal, evidence: Evidence) -> OutcomeSignal | None:
         if not signal.known or signal.feed_stalled or not isinstance(evidence.reading.outcomes, OutcomeSummary):
             return None
-        return replace(signal, window=evidence.reading.outcomes.window)
+        assert signal.window is not None
+        window = evidence.reading.outcomes.window
+        if signal.window.buckets == window.buckets:
+            return replace(signal, window=window)
+        return replace(signal, label_delay=evidence.now - signal.window.end) if signal.label_delay else None
 
     def notes(self, evidence: Evidence) -> Iterator[str]:
         baseline, predictions = evidence.baseline, evidence.reading.predictions
         unused = isinstance(predictions, PredictionSummary) and predictions.has_labels and baseline.outcomes is None
         if unused and not (self.required or baseline.label_fault):
             yield _NO_LABELS
+        past = evidence.reading.get(WHOLE_PAST)
+        if isinstance(past, Failure) and isinstance(evidence.reading.outcomes, OutcomeSummary):
+            yield f"outcomes are judged without the weeks before the window: {past.message}"
 
     def _error(self, reason: Reason, detail: str) -> OutcomeSignal:
         return OutcomeSignal(state=State.ERROR, threshold=self.threshold, reason=reason, detail=detail)

@@ -16,10 +16,24 @@ ABSOLUTE_ERROR_RATIO = per_model(
 RATIO_LOWER = per_model("driftkeel_outcome_ratio_lower", "Lower end of the loss ratio's 95% interval.")
 RATIO_UPPER = per_model("driftkeel_outcome_ratio_upper", "Upper end of the loss ratio's 95% interval.")
 RATIO_SINCE_ONSET = per_model("driftkeel_outcome_ratio_since_onset", "The loss ratio since the change began.")
-EVIDENCE = per_model("driftkeel_outcome_evidence_ratio", "The sequential test's statistic over its limit.")
+EVIDENCE = per_model("driftkeel_outcome_evidence_ratio", "The outcome test's statistic over its limit.")
 LABEL_COVERAGE = per_model("driftkeel_label_coverage_ratio", "Share of the mature predictions that have a label.")
 LAST_LABEL = per_model("driftkeel_last_label_timestamp_seconds", "The newest label in the feed.")
 FEED_STALLED = per_model("driftkeel_label_feed_stalled", "1 while the newest label is unusually old.")
+SKILL_RATIO = per_model(
+    "driftkeel_outcome_skill_ratio", "Share of the baseline's AUC above 0.5 that is left: since the onset, if any."
+)
+CAUSE = per_model(
+    "driftkeel_outcome_cause",
+    "1 on what best explains worse outcomes: ranking, base_rate, calibration or mix.",
+    "cause",
+)
+LABEL_DELAY = per_model("driftkeel_label_delay_seconds", "How long labels take to mature, as set or as learned.")
+CUTOFF = per_model("driftkeel_cutoff", "The score above which a prediction counts as positive.")
+QUALITY_LIMIT = per_model("driftkeel_quality_limit", "The least that thresholds.at_least accepts.", "measure")
+QUALITY_MISSED = per_model(
+    "driftkeel_quality_missed", "1 while a measure is under its limit by more than noise.", "measure"
+)
 _RATIOS = {LossKind.CLASSES: ERROR_RATE_RATIO, LossKind.REGRESSION: ABSOLUTE_ERROR_RATIO}
 
 
@@ -31,6 +45,14 @@ def outcome_entries(outcome: OutcomeSignal) -> Iterator[Entry]:
         yield RATIO_UPPER, outcome.interval[1]
     yield RATIO_SINCE_ONSET, outcome.ratio_since_onset
     yield EVIDENCE, outcome.evidence
+    yield SKILL_RATIO, outcome.skill_ratio
+    if outcome.diagnosis and outcome.diagnosis.cause:
+        yield CAUSE, 1, outcome.diagnosis.cause
+    yield CUTOFF, outcome.cutoff
+    for limit in outcome.limits:
+        yield QUALITY_LIMIT, limit.least, limit.measure
+        yield QUALITY_MISSED, None if limit.value is None else limit.is_missed, limit.measure
+    yield LABEL_DELAY, outcome.label_delay
     yield LABEL_COVERAGE, outcome.label_coverage
     yield LAST_LABEL, outcome.newest_label
     yield FEED_STALLED, None if outcome.state is State.ERROR else outcome.feed_stalled

@@ -1,20 +1,74 @@
 """What the outcome signal says of a window."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
-from driftkeel.signals.signal import Signal
+from driftkeel.signals.signal import Remedy, Signal
+from driftkeel.stats.quality import Quality
 from driftkeel.summaries.outcomes import LossKind
+
+
+class Cause(StrEnum):
+    """What best explains a binary model's worse outcomes."""
+
+    # The scores no longer order the cases.
+    RANKING = "ranking"
+    # Positives have become more or less common.
+    BASE_RATE = "base_rate"
+    # Ranking and rate hold, but the scores are too sure or not sure enough.
+    CALIBRATION = "calibration"
+    # They mean what they did, and the cases are harder.
+    MIX = "mix"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Of the labels since the onset or, where there is none, of the window's."""
+
+    cause: Cause | None
+    # It may have, beside another cause.
+    base_rate_moved: bool
+    quality: Quality
+    baseline_quality: Quality
+
+
+@dataclass(frozen=True)
+class Limit:
+    """The least that the user accepts of a measure of quality."""
+
+    measure: str
+    least: float
+    value: float | None = None
+    # By more than noise.
+    is_missed: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class OutcomeSignal(Signal):
+    """Its window is that of the mature predictions. A loss of ranking may have begun after it."""
+
     kind: LossKind | None = None
     # The window's mean loss over the baseline's, from 30 labels on, and its 95% interval.
     ratio: float | None = None
     interval: tuple[float, float] | None = None
     ratio_since_onset: float | None = None
-    # The sequential test's statistic over its limit: it fires from 1 on.
+    # The share of the baseline's AUC above a half that is left: since the onset, or else in the window.
+    skill_ratio: float | None = None
+    # The test's statistic over its limit: it fires from 1 on.
     evidence: float | None = None
+    # While outcomes are worse, or may be.
+    diagnosis: Diagnosis | None = None
+    limits: tuple[Limit, ...] = ()
+    cutoff: float | None = None
+    # How long labels take to mature, as set or as learned.
+    label_delay: float | None = None
     label_coverage: float | None = None
     newest_label: float | None = None
     feed_stalled: bool = False
+
+    @property
+    def remedy(self) -> Remedy | None:
+        cause = self.diagnosis.cause if self.diagnosis else None
+        if cause in (Cause.BASE_RATE, Cause.CALIBRATION):
+            return Remedy.RECALIBRATE
+        return None if cause is Cause.MIX else Remedy.RETRAIN

@@ -70,7 +70,8 @@ class Rows:
     def add_to(self, query: Query, slices: Sequence[Slice], now: float | None, extra: Mapping[str, Field]) -> str:
         """The stage that has `t`, `m`, `version`, the raw output, `label`, `given` and the extra fields.
 
-        Without `now`, a prediction has a row for each label that it ever had, `known_from` one time to `known_until`.
+        A label that changes with time is `known_from` some time. Without `now`, a prediction has a row for each label
+        that it ever had, each `known_until` the next.
         """
         predictions, labels = self._predictions(query, slices, extra), self.labels
         if labels is None:
@@ -118,10 +119,11 @@ class Rows:
             known += " WHERE " + self.table.engine.dialect.among.format("id", f"SELECT id FROM {predictions}")
         order = ["since"] * bool(labels.time) + ["place"] + ["label"] * (labels.table.pieces is None)
         if now is None and labels.change_with_time:
-            chosen, history = _history(query, query.stage(known), keys, order), ", l.since AS known_from, l.known_until"
+            chosen, history = _history(query, query.stage(known), keys, order), ", l.known_until"
         else:
             chosen, history = _latest(query, query.stage(known), keys, order, now if labels.time else None), ""
-        return f"SELECT p.*, l.label AS found{history} FROM {predictions} p LEFT JOIN {chosen} l ON {_equal(keys)}"
+        found = "l.label AS found" + ", l.since AS known_from" * labels.change_with_time + history
+        return f"SELECT p.*, {found} FROM {predictions} p LEFT JOIN {chosen} l ON {_equal(keys)}"
 
 
 def _equal(keys: Sequence[str]) -> str:
@@ -131,8 +133,8 @@ def _equal(keys: Sequence[str]) -> str:
 def _latest(query: Query, known: str, keys: Sequence[str], order: Sequence[str], now: float | None) -> str:
     rank = f"row_number() OVER (PARTITION BY {', '.join(keys)} ORDER BY {', '.join(f'{by} DESC' for by in order)})"
     by_now = "" if now is None else f" WHERE since <= {number(now)}"
-    ranked = query.stage(f"SELECT {', '.join(keys)}, label, {rank} AS newness FROM {known}{by_now}")
-    return query.stage(f"SELECT {', '.join(keys)}, label FROM {ranked} WHERE newness = 1")
+    ranked = query.stage(f"SELECT {', '.join(keys)}, label, since, {rank} AS newness FROM {known}{by_now}")
+    return query.stage(f"SELECT {', '.join(keys)}, label, since FROM {ranked} WHERE newness = 1")
 
 
 def _history(query: Query, known: str, keys: Sequence[str], order: Sequence[str]) -> str:
@@ -149,6 +151,7 @@ def _own(labels: Labels, predictions: str, now: float | None) -> str:
         counts += f" AND (label_time IS NULL OR label_time BETWEEN t AND t + {number(labels.horizon)})"
     elif labels.time and now is not None:
         counts += f" AND (label_time IS NULL OR label_time <= {number(now)})"
+        history = ", label_time AS known_from"
     elif labels.time:
         counts, stages = f"{counts} AND arrived = 1", " CROSS JOIN (SELECT 0 AS arrived UNION ALL SELECT 1) stages"
         history = (

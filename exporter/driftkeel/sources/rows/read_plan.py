@@ -47,7 +47,8 @@ class ReadPlan:
         reads: list[WindowRead] = []
         for name, lookback in self.request.windows.items():
             try:
-                rows = self._labeled(failures) if lookback.role is SourceRole.OUTCOMES else self._counted(failures)
+                is_labeled = lookback.role is SourceRole.OUTCOMES
+                rows = self._labeled(failures, lookback) if is_labeled else self._counted(failures)
             except DataError as error:
                 self.reading[name] = Failure(str(error))
                 continue
@@ -66,14 +67,14 @@ class ReadPlan:
         _require(self.request.sources.predictions, failures)
         return self.mapping.predictions(versioned=self.request.version is not None)
 
-    def _labeled(self, failures: Mapping[Hashable, Failure]) -> Rows | None:
+    def _labeled(self, failures: Mapping[Hashable, Failure], lookback: Lookback) -> Rows | None:
         sources, mapping = self.request.sources, self.mapping
         if self.request.cells.losses is None or not (mapping.names_labels() or mapping.has_labels()):
             return None
         _require(sources.outcomes, failures)
         if not (golden := mapping.is_golden()):
             _require(sources.predictions, failures)
-        return mapping.labeled(self.request.version is not None, golden)
+        return mapping.labeled(self.request.version is not None and not lookback.of_all_versions, golden)
 
 
 @dataclass(eq=False)
@@ -112,7 +113,8 @@ class WindowRead:
     @property
     def condition(self) -> tuple[str, float | None]:
         """The model's name in the rows, and the time from which they count."""
-        request, whole = self.plan.request, self.rows.version or self.lookback.role is SourceRole.HISTORY
+        request, lookback = self.plan.request, self.lookback
+        whole = self.rows.version or lookback.of_all_versions or lookback.role is SourceRole.HISTORY
         return request.model if self.rows.model else "", None if whole else request.since
 
     @property
@@ -121,8 +123,10 @@ class WindowRead:
 
     def can_also_answer(self, other: "WindowRead") -> bool:
         """Whether the other wants the very rows that this one counts, with at most a label that is in them."""
-        if self.lookback.role is not SourceRole.PREDICTIONS or self.window != other.window:
+        if self.window != other.window:
             return False
+        if self.lookback.role is not SourceRole.PREDICTIONS:
+            return self.lookback.role is other.lookback.role and self.rows == other.rows
         if (labels := other.rows.labels) is None:
             return other.lookback.role is SourceRole.HISTORY
         own_row = labels.kind is not LossKind.REGRESSION and not labels.id

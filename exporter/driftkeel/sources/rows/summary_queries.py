@@ -9,10 +9,12 @@ from zlib import crc32
 import numpy as np
 
 from driftkeel.sources.rows.aggregation import GroupedRows, Tabulation, bucket_of, places_of
+from driftkeel.sources.rows.label_tallies import by_label, class_losses, losses
 from driftkeel.sources.rows.labeled_predictions import Rows
 from driftkeel.sources.rows.loss_sql import Fault
 from driftkeel.sources.rows.tallies import (
     ALL_VERSIONS,
+    BY_LABEL,
     FEATURE,
     LOSSES,
     OUTPUT,
@@ -27,7 +29,7 @@ from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.names import MISSING, OTHER
 from driftkeel.summaries.outcomes import LossKind
-from driftkeel.summaries.tally import Counts, Losses, Tally
+from driftkeel.summaries.tally import Counts, Tally
 from driftkeel.tables.fields import Field, Role
 from driftkeel.tables.sql.columns import READABLE_BELOW
 from driftkeel.tables.sql.text import value, ways_to_write
@@ -106,15 +108,26 @@ class SummaryQueries:
         sums = ["score"] * (rows.predicted is None)
         if labels:
             names += ["given", "label" if rows.predicted else "hit"]
+            names += ["truth"] * bool(rows.probabilities)
             sums += ["loss", "squared_error"] * (rows.predicted is None)
         keys = self._keys | {name: name for name in names} | dict(split)
         texts = frozenset(keys) & {"version", "segment", "label", *["guess"] * bool(rows.predicted)}
         if labels and labels.kind in (LossKind.PROBABILITIES, LossKind.REGRESSION):
             binned, edges = "loss", self._edges(lambda cells: cells.losses.grid if cells.losses else None)
         else:
-            binned, edges = "score", self._edges(lambda cells: cells.output.grid)
+            binned, edges = "score", self._edges(lambda cells: cells.output.grid, with_cutoff=bool(labels))
         used = binned == "loss" or rows.score
-        return Tabulation(keys, texts, fields, binned if used else None, edges, {name: name for name in sums})
+        summed = {name: name for name in sums} | ({} if split else self._label_sums)
+        return Tabulation(keys, texts, fields, binned if used else None, edges, summed)
+
+    @property
+    def _label_sums(self) -> dict[str, str]:
+        labels, sums = self.rows.labels, {}
+        if labels and labels.kind is LossKind.REGRESSION:
+            sums["error"] = "CASE WHEN hit IS NOT NULL THEN score - label END"
+        if labels and labels.change_with_time:
+            sums["squared_wait"] = "CASE WHEN given = 1 AND known_from > t THEN (known_from - t) * (known_from - t) END"
+        return sums
 
     def _feature(self, name: str, alias: str, column: Field) -> Tabulation:
         texts = frozenset(self._keys) & {"version"}
@@ -129,12 +142,12 @@ class SummaryQueries:
     def _keys(self) -> dict[str, str]:
         return self.version_keys | {"bucket": bucket_of("t", self.width)}
 
-    def _edges(self, grid_of: Callable[[Cells], Grid | None]) -> list[tuple[float, ...]]:
+    def _edges(self, grid_of: Callable[[Cells], Grid | None], with_cutoff: bool = False) -> list[tuple[float, ...]]:
         """For each model, the edges of all its versions."""
         edges: list[set[float]] = [set() for _ in self.rows.models]
         for version in self.versions:
             if grid := grid_of(version.cells):
-                edges[version.m].update(grid.edges.tolist())
+                edges[version.m].update(grid.edges.tolist() + [version.cells.cutoff] * with_cutoff)
         return [tuple(sorted(own)) for own in edges]
 
     def _whole(self, version: ModelVersion, groups: GroupedRows) -> Iterator[tuple[Part, Tally]]:
@@ -143,7 +156,10 @@ class SummaryQueries:
             known = {MISSING, *version.cells.output.names}
             fault = np.array([name not in known for name in groups.names["label"]], int)[groups["label"]]
             fault *= Fault.STRANGE_LABEL
-        yield (ROWS,), Counts.of(groups["bucket"], 2 * fault + groups.columns.get("given", 0), groups["rows"])
+        waits = [_or_zero(groups["squared_wait"])] if "squared_wait" in groups.columns else []
+        yield (ROWS,), Counts.of(groups["bucket"], 2 * fault + groups.columns.get("given", 0), groups["rows"], *waits)
+        if self.rows.labels:
+            yield (BY_LABEL,), by_label(self.rows, version.cells, groups)
         yield from self._summaries(version.cells, groups, ())
 
     def _segment(self, name: str, version: ModelVersion, groups: GroupedRows) -> Iterator[tuple[Part, Tally]]:
@@ -157,7 +173,7 @@ class SummaryQueries:
         if self.counts_output:
             yield (OUTPUT, *where), self._output(groups, on_grid)
         if self.rows.labels and grid:
-            yield (LOSSES, *where), _class_losses(groups, grid) if self.rows.predicted else _losses(groups, on_grid)
+            yield (LOSSES, *where), class_losses(groups, grid) if self.rows.predicted else losses(groups, on_grid)
 
     def _all_versions(self, cells: Cells, groups: GroupedRows) -> Counts:
         on_grid = cells.output.grid.cells(groups["binned"]) if cells.output.grid and self.rows.score else groups["rows"]
@@ -191,26 +207,6 @@ def _or_zero(sums: Array) -> Array:
 
 def _named(groups: GroupedRows, codes: Array, names: Sequence[str]) -> Counts:
     return Counts.of(groups["bucket"], codes, groups["rows"], names=names)
-
-
-def _losses(groups: GroupedRows, on_grid: Array) -> Losses:
-    known = ~np.isnan(groups["hit"])
-    columns = [
-        groups["bucket"],
-        2 * on_grid + groups["hit"],
-        *map(groups.__getitem__, ("rows", "loss", "score", "squared_error")),
-    ]
-    return Losses.of(*(columns if known.all() else [column[known] for column in columns]))
-
-
-def _class_losses(groups: GroupedRows, grid: Grid) -> Losses:
-    index: dict[str, int] = {MISSING: 0}
-    guess, label = (
-        np.array([index.setdefault(name, len(index)) for name in groups.names[key]], int)[groups[key]]
-        for key in ("guess", "label")
-    )
-    hit, rows = guess == label, groups["rows"] * ((guess > 0) & (label > 0))
-    return Losses.of(groups["bucket"], 2 * grid.cells(1.0 - hit) + hit, rows, rows * ~hit)
 
 
 def _feature(name: str, version: ModelVersion, groups: GroupedRows) -> Iterator[tuple[Part, Tally]]:

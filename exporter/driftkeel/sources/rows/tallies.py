@@ -17,7 +17,9 @@ Part = tuple[str, ...]
 OUTPUT, LOSSES, FEATURE, UNREADABLE, VERSIONS = "output", "losses", "feature", "unreadable", "versions"
 # The output of all versions together.
 ALL_VERSIONS = "all versions"
-# Every row, in the cell `2 * fault + whether it has a label of its own`.
+# The labeled rows, as `OutcomeSummary.by_label` has them.
+BY_LABEL = "by label"
+# Every row, in the cell `2 * fault + whether it has a label of its own`, with the squares of the labels' waits.
 ROWS = "rows"
 
 

@@ -13,7 +13,17 @@ from driftkeel.sources.rows.label_freshness import mature_until
 from driftkeel.sources.rows.labeled_predictions import Labels, Rows
 from driftkeel.sources.rows.loss_sql import Fault
 from driftkeel.sources.rows.read_plan import WindowRead
-from driftkeel.sources.rows.tallies import ALL_VERSIONS, FEATURE, LOSSES, OUTPUT, ROWS, UNREADABLE, VERSIONS, Tallies
+from driftkeel.sources.rows.tallies import (
+    ALL_VERSIONS,
+    BY_LABEL,
+    FEATURE,
+    LOSSES,
+    OUTPUT,
+    ROWS,
+    UNREADABLE,
+    VERSIONS,
+    Tallies,
+)
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.names import NO_VERSION, OTHER, class_mismatch
@@ -95,7 +105,10 @@ def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) ->
     return OutcomeSummary(
         window,
         losses,
-        predictions=everything.within(mature).rows,
+        predictions=Counts.of(everything.buckets, everything.cells % 2, everything.counts).within(mature),
+        by_label=tallies.tally(Counts, BY_LABEL).within(mature),
+        label_wait=_label_wait(labels, everything),
+        has_earlier=(read.rows.table.earliest(read.rows.time) or math.inf) <= window.start,
         distinct_ids=_distinct(losses.rows, tallies.repeated_labels),
         newest_label=None if written is None else min(written, request.now),
         mature_until=until,
@@ -108,6 +121,13 @@ def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) ->
         },
         notes=tuple(notes),
     )
+
+
+def _label_wait(labels: Labels, rows: Counts) -> float | None:
+    """Where a missing label is a value and labels have no times, a late one cannot be told from that value."""
+    if not labels.change_with_time:
+        return None if labels.absent is None else 0.0
+    return math.sqrt(rows.value_sums.sum() / max(rows.counts @ (rows.cells % 2), 1))
 
 
 def _usual_label_rate(cells: Cells, labels: Labels) -> float:

@@ -1,0 +1,69 @@
+"""Why outcomes are worse: the labels, against what these same scores would have brought at training time."""
+
+import math
+
+import numpy as np
+
+from driftkeel.baselines.parts import BaselineOutcomes
+from driftkeel.signals.outcome.signal import Cause, Diagnosis
+from driftkeel.stats.quality import Ranking, divergence, quality_of
+from driftkeel.stats.stretches import SURE
+from driftkeel.summaries.outcomes import log_loss
+from driftkeel.summaries.tally import Losses
+
+# The ranking has fallen if it keeps less than this share of its AUC above a half.
+_SKILL_KEPT = 0.85
+_NO_SKILL = 1 / 3
+
+
+def skill_ratio(held_out: BaselineOutcomes, losses: Losses) -> float | None:
+    """None without both labels, or where the baseline's ranking cannot be told from a guess."""
+    if held_out.calibration is None or not losses.rows:
+        return None
+    before, now = held_out.quality.auc, Ranking.of(losses).auc
+    if before is None or now is None or before - 0.5 < 2 * held_out.ranking.auc_error:
+        return None
+    return (now - 0.5) / (before - 0.5)
+
+
+def has_no_skill(held_out: BaselineOutcomes, losses: Losses, independent_share: float) -> bool:
+    """Whether a window has surely next to none, and its newest rows little. No swing or mix of cases excuses that."""
+    if (left := skill_ratio(held_out, losses)) is None or held_out.quality.auc is None:
+        return False
+    error = math.hypot(Ranking.of(losses).auc_error / math.sqrt(independent_share), held_out.ranking.auc_error / 3)
+    if left + math.sqrt(2 * SURE) * error / (held_out.quality.auc - 0.5) > _NO_SKILL:
+        return False
+    newest = losses.buckets[np.searchsorted(losses.counts.cumsum(), 6 / 7 * losses.rows)]
+    return (skill_ratio(held_out, losses.where(losses.buckets >= newest)) or 0) < 1 - _NO_SKILL
+
+
+def diagnose(held_out: BaselineOutcomes, losses: Losses, lost_ranking: bool) -> Diagnosis:
+    quality = quality_of(held_out.kind, losses)
+    if held_out.calibration is None:
+        return Diagnosis(None, False, quality, held_out.quality)
+    seen, usual = Ranking.of(losses), held_out.ranking
+    promised = held_out.calibration.expected(seen.scores, seen.rows)
+    rise = seen.log_loss - usual.log_loss
+    # A narrower mix of cases lowers AUC too, and a moved base rate does not.
+    fair = min(usual.auc or 0.5, promised.auc or 0.5)
+    drop = 0 if seen.auc is None else fair - seen.auc
+    noise, notable = 2 * math.hypot(seen.auc_error, usual.auc_error), (1 - _SKILL_KEPT) * (fair - 0.5)
+    # What the wrong rate alone adds to the mean log loss, and whether chance could have brought that rate.
+    rate_cost = (seen.observed_rate - promised.observed_rate) * _loss_of_a_positive_over_a_negative(promised)
+    rate_moved = divergence(seen.observed_rate, promised.observed_rate) * losses.rows > SURE and rate_cost > rise / 10
+    cause = None
+    if lost_ranking or (drop > max(notable, noise) and rate_cost < rise / 2):
+        cause = Cause.RANKING
+    elif rise > 0 and promised.log_loss - usual.log_loss > rise / 2:
+        cause = Cause.MIX
+    elif rate_moved:
+        cause = Cause.BASE_RATE
+    elif rise > 0 and max(drop, noise) < notable:
+        cause = Cause.CALIBRATION
+    return Diagnosis(cause, rate_moved, quality, held_out.quality)
+
+
+def _loss_of_a_positive_over_a_negative(ranking: Ranking) -> float:
+    sides = (ranking.positives, ranking.scores), (ranking.negatives, 1 - ranking.scores)
+    positive, negative = (float(rows @ log_loss(chance)) / max(float(rows.sum()), 1e-300) for rows, chance in sides)
+    return positive - negative

@@ -1,0 +1,70 @@
+"""The labels that a verdict may use: which of them are mature, and what is known of the weeks before the window."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from driftkeel.signals.outcome.maturity import MATURE_SHARE, mature_end, mature_window
+from driftkeel.summaries.readings import OutcomeSummary, Reading
+from driftkeel.summaries.window import Window
+
+# The names of the window with the weeks before it: of the version, and of all versions.
+OWN_PAST, WHOLE_PAST = "own_outcomes", "all_outcomes"
+
+
+def outcomes_in(reading: Reading, window: Window) -> OutcomeSummary:
+    """Those of a window that the outcome signal has judged."""
+    summary = reading.outcomes
+    assert isinstance(summary, OutcomeSummary)
+    past = reading.get(OWN_PAST)
+    return (past if window.start < summary.window.start and isinstance(past, OutcomeSummary) else summary).within(
+        window
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    reading: Reading
+    summary: OutcomeSummary
+    # False where the config says how long labels take.
+    learns_delay: bool
+
+    @property
+    def own_past(self) -> OutcomeSummary:
+        return self._past(OWN_PAST)
+
+    @property
+    def whole_past(self) -> OutcomeSummary:
+        return self._past(WHOLE_PAST)
+
+    @cached_property
+    def may_be_immature(self) -> bool:
+        """Whether so many labels are missing that only older predictions can show if they will come."""
+        summary = self.summary
+        is_alive = summary.losses.rows or (summary.newest_label or 0) > summary.window.start
+        given = summary.predictions.counts @ summary.predictions.cells
+        return bool(self.learns_delay and is_alive and given < MATURE_SHARE * summary.predictions.rows)
+
+    @cached_property
+    def end(self) -> float | None:
+        """Up to when predictions are mature, if that is known yet."""
+        if not self.learns_delay:
+            return self.summary.window.end
+        return mature_end(self.whole_past if self.may_be_immature else self.summary)
+
+    @cached_property
+    def mature(self) -> OutcomeSummary:
+        window = self.summary.window
+        if self.end is None:
+            return self.summary.within(replace(window, end=window.start))
+        first = self.own_past.window.start if self.may_be_immature else window.start
+        return outcomes_in(self.reading, mature_window(window, max(self.end, first), first))
+
+    @cached_property
+    def labeled(self) -> OutcomeSummary:
+        """The mature predictions, and all later ones that have a label."""
+        return outcomes_in(self.reading, replace(self.summary.window, start=self.mature.window.start))
+
+    def _past(self, name: str) -> OutcomeSummary:
+        past = self.reading.get(name)
+        reaches = isinstance(past, OutcomeSummary) and past.window.start < self.summary.window.start
+        return past if reaches and isinstance(past, OutcomeSummary) else self.summary

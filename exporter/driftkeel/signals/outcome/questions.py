@@ -1,0 +1,165 @@
+"""What is asked of the labels: does the model still rank, and are the rate and the losses what they were?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from driftkeel.baselines.parts import BaselineOutcomes
+from driftkeel.stats.likelihoods import Likelihood, LossSize, Rate, Slope, Strata
+from driftkeel.stats.odds import sigmoid
+from driftkeel.stats.periods import Periods
+from driftkeel.stats.quality import auc, weighted_quantiles
+from driftkeel.stats.ratio import MeanLoss
+from driftkeel.stats.stretches import Stretches, from_each
+from driftkeel.summaries.arrays import Floats, floats, sum_by
+from driftkeel.summaries.outcomes import log_loss
+from driftkeel.summaries.tally import Losses
+
+# A rise that goes on for days matters from this share of the way to the threshold.
+LEAST_RISE = 0.3
+# So many of the largest losses are pulled in to the next one, and can then carry no verdict.
+_WILD_ROWS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """What each cell of the tallies stands for, by all rows at hand."""
+
+    baseline: BaselineOutcomes
+    # The baseline's, and the others.
+    tallies: Sequence[Losses]
+
+    @cached_property
+    def rows(self) -> Floats:
+        return self._total(0)
+
+    @cached_property
+    def largest_loss(self) -> float:
+        level = 1 - np.array([_WILD_ROWS + 0.5]) / self.rows.sum()
+        return float(weighted_quantiles(self._total(1) / np.maximum(self.rows, 1e-300), self.rows, level)[0])
+
+    @cached_property
+    def losses(self) -> Floats:
+        return np.minimum(self._total(1) / np.maximum(self.rows, 1e-300), self.largest_loss)
+
+    @cached_property
+    def strata(self) -> Strata:
+        return Strata.of(self._log_odds, self.rows.reshape(-1, 2))
+
+    @cached_property
+    def promised_losses(self) -> Floats:
+        """What each cell's score would have cost at training time, on average over both labels."""
+        if self.baseline.calibration is None:
+            return np.zeros(self.rows.size)
+        chance = sigmoid(self._log_odds)
+        return np.repeat(chance * log_loss(self._scores) + (1 - chance) * log_loss(1 - self._scores), 2)
+
+    @cached_property
+    def _scores(self) -> Floats:
+        sums, rows = (part.reshape(-1, 2).sum(axis=1) for part in (self._total(2), self.rows))
+        scores: Floats = sums / np.maximum(rows, 1e-300)
+        return scores
+
+    @cached_property
+    def _log_odds(self) -> Floats:
+        assert self.baseline.calibration is not None
+        return self.baseline.calibration.log_odds(self._scores)
+
+    def _total(self, measure: int) -> Floats:
+        size = 2 * self.baseline.grid.size
+        total: Floats = np.sum([sum_by(part.cells, part.sums[measure], size) for part in self.tallies], axis=0)
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class RankingQuestion:
+    """All labels count, since their order of arrival does not bias it."""
+
+    # Its part of the limit, which shares out the budget for false pages.
+    least_evidence: ClassVar[float] = 6.0
+    # A change that has lasted for days needs so many times their usual spread. Ranking wanders for weeks.
+    spreads: ClassVar[float] = 6.0
+
+    likelihood: Slope
+    periods: Periods
+    threshold: float
+    cells: Cells
+
+    def sizes(self, stretches: Stretches, _days: Floats) -> Floats:
+        """How much of the fall that matters each stretch has."""
+        return self.changes(stretches) / (1 - 1 / self.threshold)
+
+    def changes(self, stretches: Stretches) -> Floats:
+        """The share that each stretch has lost of the slope or of the AUC above a half, whichever is less."""
+        strata, slope = self.likelihood.strata, np.minimum(Slope.values[stretches.before], 1)
+        rows, positives = (from_each(part)[stretches.starts] for part in strata.count(self.periods))
+        # A narrower mix of cases lowers AUC too, as the scores foretell.
+        promised = auc(rows, rows * sigmoid(strata.log_odds))
+        skill = np.minimum(promised, auc(*strata.count(Periods(self.cells.baseline.losses)))) - 0.5
+        before, after = np.array([[slope, skill], [Slope.values[stretches.after], auc(rows, positives) - 0.5]])
+        lost: Floats = np.where(before > 0, 1 - after / np.maximum(before, 1e-9), 0).min(axis=0)
+        return lost
+
+
+@dataclass(frozen=True, eq=False)
+class LossQuestion:
+    """Whether a change, in the rate or in the losses themselves, has raised the loss. Only mature labels count."""
+
+    least_evidence: ClassVar[float] = 8.0
+    spreads: ClassVar[float] = 3.0
+
+    likelihood: Likelihood
+    periods: Periods
+    threshold: float
+    cells: Cells
+
+    def sizes(self, stretches: Stretches, days: Floats) -> Floats:
+        """How much of the rise that matters each stretch has. The shorter it is, the more it needs."""
+        held_out, usual = self.cells.baseline.losses, self.usual
+        sums = from_each(self.loss_sums(self.periods).T).T
+        rows, loss, promised = sums[:, stretches.starts]
+        earlier_rows, earlier_loss, _ = sums[:, :1] - sums[:, stretches.compared]
+        earlier = (held_out.loss_sums.sum() + earlier_loss) / (held_out.rows + earlier_rows)
+        # Where earlier rows show that the baseline's loss was high by chance, they correct it within its noise.
+        reference = np.clip(earlier, usual.divisor * np.exp(-2 * usual.relative_error), usual.divisor)
+        harder = np.maximum(promised / rows / self._promised_at_training, 1)
+        ratio = loss / rows / reference * (loss / rows > earlier)
+        worse = (ratio / harder - 1) * np.clip(days, 1, 1 / LEAST_RISE)
+        merely_harder = (ratio - 1) * np.minimum(days * LEAST_RISE, 1)
+        sizes: Floats = np.maximum(worse, merely_harder) / (self.threshold - 1)
+        return sizes
+
+    def changes(self, stretches: Stretches) -> Floats:
+        return floats(np.abs(self.likelihood.values[stretches.after] - self.likelihood.values[stretches.before]))
+
+    @cached_property
+    def usual(self) -> MeanLoss:
+        return MeanLoss.of(self.cells.baseline.losses, self.cells.baseline.kind)
+
+    def loss_sums(self, periods: Periods) -> Floats:
+        """By period: the rows, their loss with wild ones pulled in, and the loss that their scores promised."""
+        losses = periods.losses
+        pulled_in = np.minimum(losses.loss_sums, self.cells.largest_loss * losses.counts)
+        entries = losses.counts, pulled_in, losses.counts * self.cells.promised_losses[losses.cells]
+        return np.array([periods.sums(part) for part in entries])
+
+    @property
+    def _promised_at_training(self) -> float:
+        held_out = self.cells.baseline.losses
+        return float(held_out.counts @ self.cells.promised_losses[held_out.cells]) / held_out.rows or 1.0
+
+
+Question = RankingQuestion | LossQuestion
+
+
+def questions(cells: Cells, labeled: Periods, mature: Periods | None, threshold: float) -> Iterator[Question]:
+    is_binary = cells.baseline.calibration is not None
+    if is_binary:
+        yield RankingQuestion(Slope(cells.strata), labeled, threshold, cells)
+    if mature and is_binary:
+        yield LossQuestion(Rate(cells.strata), mature, threshold, cells)
+    if mature:
+        yield LossQuestion(LossSize.of_losses(cells.losses, cells.rows), mature, threshold, cells)
