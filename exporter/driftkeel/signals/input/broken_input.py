@@ -9,6 +9,7 @@ from driftkeel.wording import moment
 class BrokenCause(StrEnum):
     MISSING_VALUES = "missing_values"
     CONSTANT_OUTPUT = "constant_output"
+    CONSTANT_FEATURE = "constant_feature"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from driftkeel.signals.input.broken_input import BrokenInput
 
 INPUT_BROKEN = per_model(
     "driftkeel_input_broken",
-    "1 while the input looks broken. cause is missing_values or constant_output.",
+    "1 while the input looks broken. cause is missing_values, constant_output or constant_feature.",
     "cause",
 )
 

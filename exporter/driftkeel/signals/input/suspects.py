@@ -1,18 +1,21 @@
 """Tells input that is broken from input that has changed. A retrain on broken input would learn the fault."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.signals.input.broken_input import BrokenCause
-from driftkeel.stats.changepoint import heaviest_run
-from driftkeel.stats.quality import divergence
-from driftkeel.summaries.arrays import Bools, Floats, sum_by
+from driftkeel.signals.input.stretches import (
+    SOUND_ROWS,
+    Suspect,
+    odd_stretches,
+)
+from driftkeel.stats.quality import weighted_quantiles
+from driftkeel.summaries.arrays import Bools, Floats, floats, sum_by
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import MISSING_CELL
-from driftkeel.summaries.names import MISSING, as_known
+from driftkeel.summaries.names import MISSING, OTHER, as_known
 from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
@@ -22,20 +25,8 @@ _MISSING_SURGE = 0.15
 _CONSTANT_SHARE = 0.98
 _SPIKE_SHARE = 0.3
 _SPIKE_OVER_NEIGHBOURS = 10
-# The log likelihood ratio against the baseline's share that a stretch needs. Chance reaches it once in 10^9.
-_EVIDENCE = 21.0
-_SOUND_ROWS = 100
-_MOST_STRETCHES = 5
-_FEWEST_NEIGHBOURS = 12
-
-
-@dataclass(frozen=True, eq=False)
-class Suspect:
-    cause: BrokenCause
-    detail: str
-    # A flag for each of the window's buckets.
-    buckets: Bools
-    ongoing: bool
+# A value that is more common than this in the baseline may well fill the hours of a night or a weekend.
+_RARE_VALUE = 0.2
 
 
 def find_suspects(baseline: Baseline, summary: PredictionSummary) -> list[Suspect]:
@@ -48,6 +39,7 @@ def find_suspects(baseline: Baseline, summary: PredictionSummary) -> list[Suspec
         (name, baseline.features[name], now) for name, now in summary.features.items() if isinstance(now, Counts)
     ]
     suspects = [suspect for column in columns for suspect in _missing_values(*column, window)]
+    suspects += [suspect for column in columns[1:] for suspect in _constant_feature(*column, window)]
     if summary.histogram_bounds is None:
         stuck = list(_constant_output(reference, summary.output, window))
         suspects += stuck or _spike(reference, summary.output, window)
@@ -59,7 +51,7 @@ def _missing_values(name: str, reference: Distribution, counts: Counts, window: 
     if not missing.any():
         return
     usual = _share(reference.counts, _is_missing(reference.counts))
-    yield from _stretches(
+    yield from odd_stretches(
         BrokenCause.MISSING_VALUES,
         lambda share: f"{name} is {percent(share)} missing, normally {percent(usual)}",
         _per_bucket(counts, window, missing),
@@ -71,10 +63,7 @@ def _missing_values(name: str, reference: Distribution, counts: Counts, window: 
 
 
 def _constant_output(reference: Distribution, counts: Counts, window: Window) -> Iterator[Suspect]:
-    rows = _per_bucket(counts, window)
-    fills_its_bucket = (counts.counts >= _CONSTANT_SHARE * rows[counts.buckets - window.buckets.start]) & ~_is_missing(
-        counts
-    )
+    rows, fills_its_bucket = _per_bucket(counts, window), _fills_its_bucket(counts, window)
     if not fills_its_bucket.any():
         return
     cell = int(np.bincount(counts.cells, counts.counts * fills_its_bucket).argmax())
@@ -90,7 +79,7 @@ def _constant_output(reference: Distribution, counts: Counts, window: Window) ->
         bins = reference.grid.bin_of_cell
         usual, value = _share(reference.counts, bins[reference.counts.cells] == bins[cell]), f"{np.median(means):.3g}"
     if usual < 0.9:
-        yield from _stretches(
+        yield from odd_stretches(
             BrokenCause.CONSTANT_OUTPUT,
             lambda _: f"the output is stuck at {value[:80]}",
             _per_bucket(counts, window, counts.cells == cell),
@@ -99,6 +88,44 @@ def _constant_output(reference: Distribution, counts: Counts, window: Window) ->
             least=_CONSTANT_SHARE,
             dividing=0.95,
         )
+
+
+def _constant_feature(name: str, reference: Distribution, counts: Counts, window: Window) -> Iterator[Suspect]:
+    """A feature that varies within an hour, and is now filled with one value, as a failed job fills it with zeros."""
+    if not (fills := _fills_its_bucket(counts, window)).any():
+        return
+    values = counts.cells if reference.grid is None else counts.value_sums / counts.counts
+    value = weighted_quantiles(floats(values[fills]), counts.counts[fills], np.array([0.5]))[0]
+    is_stuck, rows = np.isclose(values, value, atol=0) & ~_is_missing(counts), _per_bucket(counts, window)
+    if reference.grid is None:
+        text = counts.names[int(value)]
+        usual = reference.counts.by_name().get(text, 0) / reference.counts.rows
+    else:
+        usual, text = (
+            _share(reference.counts, reference.counts.cells == reference.grid.cells(np.array([value]))),
+            f"{value:.3g}",
+        )
+    # The hour, the weekday and the day's price are the same throughout a bucket by nature.
+    others = counts.where(~np.isin(counts.buckets, counts.buckets[is_stuck & fills]))
+    totals = _per_bucket(others, window)
+    pairs, alike = totals @ (totals - 1), others.counts @ (others.counts - 1)
+    varies = alike < 0.9 * pairs if others.rows >= SOUND_ROWS else text == "0"
+    if varies and usual < _RARE_VALUE and text != OTHER:
+        yield from odd_stretches(
+            BrokenCause.CONSTANT_FEATURE,
+            lambda _: f"{name} is stuck at {'a new value' if text.startswith(OTHER) else text[:80]}",
+            _per_bucket(counts, window, is_stuck),
+            rows,
+            usual,
+            least=_CONSTANT_SHARE,
+            dividing=0.95,
+        )
+
+
+def _fills_its_bucket(counts: Counts, window: Window) -> Bools:
+    rows = _per_bucket(counts, window)[counts.buckets - window.buckets.start]
+    fills: Bools = (counts.counts >= _CONSTANT_SHARE * rows) & ~_is_missing(counts)
+    return fills
 
 
 def _spike(reference: Distribution, counts: Counts, window: Window) -> Iterator[Suspect]:
@@ -115,7 +142,7 @@ def _spike(reference: Distribution, counts: Counts, window: Window) -> Iterator[
     inside = counts.cells == cell
     odd, beside = (_per_bucket(counts, window, among) for among in (inside, np.abs(counts.cells - cell) == 1))
     value = counts.value_sums[inside].sum() / odd.sum()
-    for suspect in _stretches(
+    for suspect in odd_stretches(
         BrokenCause.CONSTANT_OUTPUT,
         lambda share: f"{percent(share)} of the output is stuck at about {value:.3g}",
         odd,
@@ -126,43 +153,6 @@ def _spike(reference: Distribution, counts: Counts, window: Window) -> Iterator[
     ):
         if odd @ suspect.buckets > _SPIKE_OVER_NEIGHBOURS * (beside @ suspect.buckets):
             yield suspect
-
-
-def _stretches(
-    cause: BrokenCause,
-    describe: Callable[[float], str],
-    odd: Floats,
-    rows: Floats,
-    usual: float,
-    *,
-    least: float,
-    dividing: float,
-) -> Iterator[Suspect]:
-    """The stretches in which odd rows pass the `dividing` share, if they reach `least` and chance cannot explain it."""
-    weights, flagged = odd - dividing * rows, np.zeros(rows.size, bool)
-    needed = _EVIDENCE * _burstiness(odd[weights < 0], rows[weights < 0])
-    for _ in range(_MOST_STRETCHES):
-        run = heaviest_run(weights)
-        total, share = rows[run].sum(), odd[run].sum() / max(rows[run].sum(), 1)
-        # Where the whole window has moved, a stretch must stand out from the rest of it too.
-        elsewhere = (odd[~flagged].sum() - odd[run].sum()) / max(rows[~flagged].sum() - total, _SOUND_ROWS)
-        if share < least or total < 30 or total * divergence(share, max(usual, elsewhere, 1e-3)) < needed:
-            break
-        flagged[run], weights[run] = True, -rows.sum()
-    if flagged.any():
-        sound_since = rows[np.flatnonzero(flagged)[-1] + 1 :].sum()
-        yield Suspect(
-            cause, describe(odd[flagged].sum() / rows[flagged].sum()), flagged, bool(sound_since < _SOUND_ROWS)
-        )
-
-
-def _burstiness(odd: Floats, rows: Floats) -> float:
-    """How many rows count as one, as when a user repeats a request. Comparing neighbours leaves out the daily wave."""
-    if rows.size < _FEWEST_NEIGHBOURS or not odd.any():
-        return 1.0
-    share = odd.sum() / rows.sum()
-    by_chance = share * (1 - share) * (1 / rows[1:] + 1 / rows[:-1])
-    return max(float(np.mean(np.diff(odd / rows) ** 2 / by_chance)), 1.0)
 
 
 def _is_missing(counts: Counts) -> Bools:

@@ -16,8 +16,6 @@ from driftkeel.summaries.arrays import Floats, floats
 from driftkeel.summaries.window import DAY, Window
 
 _YEAR = 365 * DAY
-# The limit grows by this for each e-fold of how many such stretches a year holds.
-_EVIDENCE_PER_FOLD = 1.4
 # From so many days on, a change has outlasted a storm.
 _LASTING_DAYS = 3
 
@@ -115,8 +113,9 @@ class ChangeSearch:
         )
 
     def _limit(self, buckets: ArrayLike) -> Floats:
+        """It allows for how many such stretches a year holds."""
         folds = np.log(np.maximum(np.divide(_YEAR / self.window.width, buckets), 1))
-        return floats(self.question.least_evidence + _EVIDENCE_PER_FOLD * folds)
+        return floats(self.question.least_evidence + folds)
 
     @cached_property
     def _strengths(self) -> Floats:
