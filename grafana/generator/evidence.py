@@ -205,4 +205,33 @@ def harm() -> list[Any]:
             after,
             NO_LABELS,
         ),
+        chart(
+            "Ranking skill left",
+            "The share of the baseline's AUC above 0.5: since the change, if there is one.",
+            (8, 8),
+            Line("{{version}}", top("driftkeel_outcome_skill_ratio", MODEL), solid(BLUE)),
+            unit="percentunit",
+            empty="Only for scores with labels",
+        )
+        .axis_soft_min(0)
+        .axis_soft_max(1),
+        chart(
+            "Precision, recall and your limits",
+            "At the cutoff. For classes, the recall of each.",
+            (8, 8),
+            Line("Precision {{version}}", top("driftkeel_precision", MODEL), solid(TEAL)),
+            Line("Recall {{version}}", top("driftkeel_recall", MODEL), solid(BLUE)),
+            Line("Recall of {{class}}", f"bottomk(8, min by (class) (driftkeel_class_recall{{{CHOSEN}}}))"),
+            Line("Least {{measure}}", f"max by (measure) (driftkeel_quality_limit{{{MODEL}}})", dashed(RED)),
+            empty=NO_LABELS,
+        )
+        .min(0)
+        .max(1),
+        chart(
+            "Bias",
+            "A regression's mean prediction less its mean label.",
+            (8, 8),
+            Line("{{version}}", top("driftkeel_bias", MODEL), solid(BLUE)),
+            empty="Only for a regression with labels",
+        ),
     ]

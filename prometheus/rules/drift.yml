@@ -128,12 +128,14 @@ groups:
         {{- else if eq $state "cancelled" }}The retrain was cancelled.
         {{- else if $broken }}This looks like broken input.
         {{- else if $sound }}No retrain starts meanwhile.
+        {{- else if printf "driftkeel_outcome_cause{%[1]s,cause='mix'} unless on () psi_score{%[1]s} > on (model, version) driftkeel_psi_threshold" $of | query -}}
+        Harder cases alone start no retrain.
         {{- else }}This alert also asks for a retrain.{{ end }}
       dashboard_url: &dashboard >-
         http://localhost:3000/d/driftkeel-model?var-model={{ urlquery $labels.model }}&var-version={{ urlquery $labels.version }}
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
 
-  # The state, and not the bare ratio: it allows for the number of labels, and includes the sequential test.
+  # The state, and not the bare ratio: it allows for the number of labels, the ranking, and the model's own swings.
   - alert: ModelOutcomeDrift
     expr: |
       model:driftkeel_info:last_known
@@ -154,24 +156,30 @@ groups:
         or earlier{{ end }}{{ end }}.
       description: >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
-        {{ with printf "topk(1, {__name__=~'outcome_logloss_ratio|driftkeel_outcome_(error_rate|absolute_error)_ratio',%s})" $of | query -}}
-        {{ $name := . | first | label "__name__" -}}
-        {{ if match "logloss" $name }}Log loss{{ else if match "rate" $name }}The error rate{{ else }}Absolute error{{ end }}
-        is {{ . | first | value | printf "%.2f" }} times the baseline's
-        {{- with printf "max(driftkeel_outcome_threshold{%s})" $of | query }},
-        limit {{ . | first | value | printf "%.2f" }}{{ end }}
-        {{- with printf "max(driftkeel_samples{%s,signal='outcome'})" $of | query }},
-        {{ . | first | value | humanize }} labels{{ end }}.
-        {{- else }}Drift was the last verdict, and there is no newer one.{{ end }}
-        {{- with printf "max(driftkeel_outcome_ratio_since_onset{%s})" $of | query }}
-        Since the change it is {{ . | first | value | printf "%.2f" }} times.{{ end }}
-        {{- range printf "topk(1, driftkeel_outcome_cause{%s} == 1)" $of | query }}
+        {{ $ratio := printf "topk(1, {__name__=~'outcome_logloss_ratio|driftkeel_outcome_(error_rate|absolute_error)_ratio',%s})" $of | query -}}
+        {{ $cause := printf "topk(1, driftkeel_outcome_cause{%s} == 1)" $of | query -}}
+        {{ range printf "max by (measure) (driftkeel_quality_limit{%[1]s} and driftkeel_quality_missed{%[1]s} == 1)" $of | query -}}
+        {{ .Labels.measure }} is {{ printf "max(driftkeel_%s{%s})" .Labels.measure $of | query | first | value | printf "%.3g" }},
+        under its limit of {{ .Value }}. {{ end -}}
+        {{ range $cause -}}
         {{ if eq .Labels.cause "ranking" }}The model has lost ranking skill
+        {{- with printf "100 * clamp_min(max(driftkeel_outcome_skill_ratio{%s}), 0)" $of | query }}:
+        {{ . | first | value | printf "%.0f%%" }} of it is left{{ end }}
         {{- else if eq .Labels.cause "base_rate" }}The base rate moved
         {{- else if eq .Labels.cause "calibration" }}The ranking holds, but the scores are off
-        {{- else }}The inputs have moved to harder cases{{ end }}.{{ end }}
+        {{- else }}The inputs have moved to harder cases{{ end }}. {{ end -}}
+        {{ with $ratio -}}
+        {{ $name := . | first | label "__name__" -}}
+        {{ if match "logloss" $name }}Log loss{{ else if match "rate" $name }}The error rate{{ else }}Absolute error{{ end }} is
+        {{- with printf "max(driftkeel_outcome_ratio_since_onset{%s})" $of | query }}
+        {{ . | first | value | printf "%.2f" }} times the baseline's since the change, and{{ end }}
+        {{ . | first | value | printf "%.2f" }} times the baseline's over the window
+        {{- with printf "max(driftkeel_samples{%s,signal='outcome'})" $of | query }},
+        {{ . | first | value | humanize }} labels{{ end }}.
+        {{- else }}{{ if $cause }}Too few labels are mature to tell the loss.
+        {{- else }}Drift was the last verdict, and there is no newer one.{{ end }}{{ end }}
         {{- with printf "max(driftkeel_auc{%s})" $of | query }}
-        AUC {{ . | first | value | printf "%.2f" }}
+        The window's AUC is {{ . | first | value | printf "%.2f" }}
         {{- with printf "max(driftkeel_baseline_auc{%s})" $of | query }},
         normally {{ . | first | value | printf "%.2f" }}{{ end }}.{{ end }}
         {{- with printf "100 * max(driftkeel_observed_rate{%s})" $of | query }}

@@ -77,6 +77,10 @@ tests:
   - {values: 940x5 stale, series: 'driftkeel_samples{model="churn", version="v7", signal="outcome"}'}
   - {values: 2.4x5 stale, series: 'driftkeel_outcome_ratio_since_onset{model="churn", version="v7"}'}
   - {values: 1x5 stale, series: 'driftkeel_outcome_cause{model="churn", version="v7", cause="ranking"}'}
+  - {values: 0.04x5 stale, series: 'driftkeel_outcome_skill_ratio{model="churn", version="v7"}'}
+  - {values: 0.6x9, series: 'driftkeel_quality_limit{model="churn", version="v7", measure="recall"}'}
+  - {values: 1x5 stale, series: 'driftkeel_quality_missed{model="churn", version="v7", measure="recall"}'}
+  - {values: 0.412x5 stale, series: 'driftkeel_recall{model="churn", version="v7"}'}
   - {values: 0.55x5 stale, series: 'driftkeel_auc{model="churn", version="v7"}'}
   - {values: 0.84x9, series: 'driftkeel_baseline_auc{model="churn", version="v7"}'}
   - {values: 0.262x5 stale, series: 'driftkeel_observed_rate{model="churn", version="v7"}'}
@@ -91,8 +95,9 @@ tests:
       exp_annotations:
         summary: 'churn v7: predictions got worse since Tue 5 May 01:40 UTC or earlier.'
         description: >-
-          Log loss is 1.71 times the baseline's, limit 1.30, 940 labels. Since the change it is 2.40 times.
-          The model has lost ranking skill. AUC 0.55, normally 0.84. Observed rate 26.2%, predicted 25%. PSI 0.03.
+          recall is 0.412, under its limit of 0.6. The model has lost ranking skill: 4% of it is left.
+          Log loss is 2.40 times the baseline's since the change, and 1.71 times the baseline's over the window, 940 labels.
+          The window's AUC is 0.55, normally 0.84. Observed rate 26.2%, predicted 25%. PSI 0.03.
         retrain: Retrain started.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
@@ -104,6 +109,27 @@ tests:
         summary: 'churn v7: predictions got worse.'
         description: Drift was the last verdict, and there is no newer one.
         retrain: Retrain started.
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
+
+- name: harder cases
+  interval: 1m
+  input_series:
+  - {values: 1x9, series: 'driftkeel_model_info{model="churn", version="v7", retrain="direct"}'}
+  - {values: 1x9, series: 'driftkeel_signal_state{model="churn", version="v7", signal="outcome", state="drift"}'}
+  - {values: 1.35x9, series: 'outcome_logloss_ratio{model="churn", version="v7"}'}
+  - {values: 1x9, series: 'driftkeel_outcome_cause{model="churn", version="v7", cause="mix"}'}
+  - {values: 0.15x9, series: 'psi_score{model="churn", version="v7"}'}
+  - {values: 0.2x9, series: 'driftkeel_psi_threshold{model="churn", version="v7"}'}
+  alert_rule_test:
+  - alertname: ModelOutcomeDrift
+    eval_time: 5m
+    exp_alerts:
+    - exp_labels: *labels
+      exp_annotations:
+        summary: 'churn v7: predictions got worse.'
+        description: The inputs have moved to harder cases. Log loss is 1.35 times the baseline's over the window. PSI 0.15.
+        retrain: Harder cases alone start no retrain.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
 

@@ -21,10 +21,14 @@ _LENGTHS = np.array([1, 2, 3, 4, 6, 9, 15, 23, 36, 56, 87, 136, 169])[:, None]
 @dataclass(frozen=True)
 class Stable:
     name: str
-    # Rows for the given hours of the day.
+    # Rows for the given hours since a Monday began.
     draw: Callable
     baseline_rows: int = 2000
     weekly_rows: int = 3000
+    # The mean days that a positive's label takes, and a negative's.
+    waits: tuple[float, float] = (0, 0)
+    # Weeks of past before pages count.
+    past: int = 0
 
 
 def steady(draw, **settings):
@@ -33,6 +37,13 @@ def steady(draw, **settings):
 
 def daily(hours):
     return np.sin(hours / 24 * 2 * np.pi)
+
+
+def stormy(random, hours):
+    """About one storm a week, of 6 to 30 hours, adds 0.8 to 1.4 to the log odds. The baseline has its share of them."""
+    weeks = (hours // 168).astype(int)
+    begins, length, lift = (random.uniform(*ends, weeks.max() + 1)[weeks] for ends in ((0, 132), (6, 30), (0.8, 1.4)))
+    return binary(random, hours.size, lift=lift * (hours % 168 > begins) * (hours % 168 < begins + length))
 
 
 STABLE = (
@@ -50,7 +61,17 @@ STABLE = (
     Stable("regression", steady(regression)),
     Stable("regression, errors without variance", steady(regression, freedom=1.5), 500),
     Stable("regression with a daily cycle", lambda random, hours: regression(random, hours.size, 1 + daily(hours) / 4)),
+    Stable(
+        "scores and base rate with a daily cycle",
+        lambda random, hours: binary(random, hours.size, centre=0.6 * daily(hours) - 1, lift=0.4 * daily(hours)),
+        10_000,
+        20_000,
+    ),
+    Stable("positives labeled after half a day, negatives after four", steady(binary), waits=(0.5, 4)),
 )
+
+
+STORMY = Stable("a storm a week, after four weeks of past", stormy, 10_000, 20_000, past=4)
 
 
 class Life:
@@ -61,13 +82,22 @@ class Life:
         self.hours = int(weeks * 168)
         self.times = np.sort(random.uniform(0, weeks * WEEK, int(weeks * model.weekly_rows)))
         self.held_out = model.baseline_rows
-        self.rows = model.draw(random, np.concatenate([random.uniform(0, 24, self.held_out), self.times / HOUR]))
+        self.rows = model.draw(random, np.concatenate([random.uniform(0, 4 * 168, self.held_out), self.times / HOUR]))
         self.baseline = self.rows[: self.held_out].baseline()
+        self.model = model
+        waits = random.exponential(24 * HOUR, self.times.size) * np.where(
+            self.rows.labels[self.held_out :], *model.waits
+        )
+        self.labeled_at = self.times + waits
 
     def evidence(self, now):
-        first, last = np.searchsorted(self.times, [now - WEEK - HOUR, now])
-        rows = self.rows[self.held_out + first : self.held_out + last]
-        return verdict(self.baseline, rows, self.times[first:last], now).evidence or 0.0
+        if now < self.model.past * WEEK:
+            return 0.0
+        first, last = np.searchsorted(self.times, [now - 5 * WEEK - HOUR, now])
+        rows, times = self.rows[self.held_out + first : self.held_out + last], self.times[first:last]
+        labeled = self.labeled_at[first:last] <= now
+        wait = np.sqrt(np.sum((self.labeled_at[first:last] - times)[labeled] ** 2) / max(labeled.sum(), 1))
+        return verdict(self.baseline, rows, times, now, labeled=labeled, label_wait=wait).evidence or 0.0
 
     def worst_minutes(self):
         values = _values(self.rows)
@@ -77,7 +107,9 @@ class Life:
         ends = np.arange(1, self.hours + 1) * HOUR
         hours = ends[np.argsort(self._looks(sums, skew, ends))[:, -3:]]
         minutes = np.unique(np.clip(hours[:, :, None] + np.arange(-60, 60) * 60, 60, ends[-1]))
-        return np.unique(minutes[np.argsort(self._looks(sums, skew, minutes))[:, [-1, -4, -16]]])
+        worst = np.unique(minutes[np.argsort(self._looks(sums, skew, minutes))[:, [-1, -4, -16]]])
+        # The approximation knows nothing of late labels or of swings, so such a model is also judged twice a week.
+        return np.append(worst, ends[::83] if any(self.model.waits) or self.model.past else [])
 
     def _looks(self, sums, skew, ends):
         """By length and end: how unusual the stretch is, beside the baseline and the window's earlier rows."""
@@ -92,13 +124,14 @@ class Life:
 
 def _values(rows):
     loss = rows.graded().loss
-    values = [np.minimum(loss, cap) for cap in np.quantile(loss[:20_000], [0.95, 0.99, 0.999])]
+    values = [np.minimum(loss, cap) for cap in np.quantile(loss[:20_000], [0.95, 0.999])]
+    values.append(np.log1p(loss / max(loss.mean(), 1e-12)))
     if rows.kind is LossKind.BINARY:
         odds = np.log(rows.truth / (1 - rows.truth))
         weights = rows.truth * (1 - rows.truth)
         odds -= np.average(odds, weights=weights)
         odds /= np.sqrt(np.average(odds**2, weights=weights))
-        turns = np.radians([0, 45, -45, 90, -90])
+        turns = np.radians([0, 90, -90])
         values += [(rows.labels - rows.truth) * (np.sin(turn) - np.cos(turn) * odds) for turn in turns]
     return np.array(values)
 
@@ -122,7 +155,7 @@ def main():
     parser.add_argument("--audit", action="store_true", help="print the share of the true peak that the shortcut finds")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.models)
-    for model in STABLE:
+    for model in (*STABLE, STORMY):
         if arguments.audit:
             print(f"| {model.name} | {np.mean([audit(model, seed) for seed in seeds]):.1%} |", flush=True)
         else:

@@ -88,3 +88,13 @@ def test_an_estimate_says_what_it_cannot_see(random):
     explanation = verdict(baseline, calibrated(random, 3000, 1.5)[0]).explanation
     assert explanation.startswith("Scores shifted since 2026-10-21 00:00 UTC or earlier: PSI ")
     assert explanation.endswith("that estimate cannot see concept drift.")
+
+
+def test_the_segment_with_most_of_the_excess_loss_is_named_and_not_the_one_with_the_worst_ratio(random):
+    regions = random.choice(["EU", "US", "NZ"], 20_000, p=[0.6, 0.38, 0.02])
+    baseline = Baseline.from_predictions(*calibrated(random, 20_000), segments={"region": regions})
+    scores, labels = calibrated(random, 20_000)
+    wrong = random.random(20_000) < np.select([regions == "EU", regions == "NZ"], [0.3, 1])
+    found = verdict(baseline, scores, np.where(wrong, 1 - labels, labels), segments={"region": regions})
+    assert max(found.insight.segment_outcomes, key=lambda one: one.ratio).value == "NZ"
+    assert "of the excess loss is in region EU." in found.explanation

@@ -86,3 +86,17 @@ def test_scores_that_narrow_or_come_in_steps_are_not_stuck():
     assert verdict(random.normal(0.4, 0.01, 7000)).broken_input is None
     tree = Baseline.from_predictions(random.choice(leaves, 4000))
     assert verdict(random.choice([*leaves, *[leaves[7]] * 20], 7000), baseline=tree).broken_input is None
+
+
+@pytest.mark.parametrize(("filler", "rows"), [(0, slice(6000, None)), (1999.5, slice(6000, None)), (0, slice(None))])
+def test_a_feature_that_is_filled_with_one_value_is_named(filler, rows):
+    tenure = np.random.default_rng(2).uniform(0, 4000, 7000)
+    tenure[rows] = filler
+    found = verdict(scores(), features={"tenure": tenure})
+    assert (found.broken_input.cause, found.broken_input.ongoing) == (BrokenCause.CONSTANT_FEATURE, True)
+    assert f"tenure is stuck at {filler:.3g}" in found.explanation
+
+
+@pytest.mark.parametrize("days", [1, 7])
+def test_a_feature_that_changes_only_by_the_day_is_not_stuck(days):
+    assert verdict(scores(), features={"tenure": 500.0 * (1 + np.arange(7000) // (1000 * days))}).broken_input is None

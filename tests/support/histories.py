@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 from driftkeel.baselines.baseline import Baseline
@@ -122,6 +123,12 @@ class History:
             of_label, np.max([_numbers(rows, p) for p in PROBABILITIES.values()], 0), correct, known
         )
 
+    def errors(self, rows):
+        if self.kind == "regression":
+            written = self.labels()
+            return _numbers(rows, "score") - np.array([self._label_of(row, written) for row in rows], float)
+        return None
+
     @property
     def _absent(self):
         return 0 if self.kind in ("binary", "regression") else "spam"
@@ -202,7 +209,12 @@ def _assert_outcomes(history, asked, summary):
     rows, buckets = history.counted(asked, outcomes=True)
     graded, grid = history.graded(rows), asked.cells.losses.grid
     mature = (buckets + 1) * HOUR <= (summary.mature_until or np.inf)
-    assert summary.predictions == mature.sum()
+    assert summary.predictions.rows == mature.sum()
+    by_label, known = summary.by_label, graded.known & mature
+    right = {"binary": (graded.score > 0.5) == graded.hit, "regression": history.errors(rows)}.get(
+        history.kind, graded.hit
+    )
+    assert (by_label.rows, by_label.value_sums.sum()) == pytest.approx((known.sum(), right[known].sum()))
     assert_same(summary.losses, graded.tally(grid, buckets, mature))
     among = np.array(column(rows, "region")) == "EU"
     assert_same(summary.segments["region"]["EU"], graded.tally(grid, buckets, mature & among))

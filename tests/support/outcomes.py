@@ -80,10 +80,10 @@ def regression(random, rows, scale=1.0, freedom=30):
 
 def summary(baseline, rows, times, window, labeled=True, **facts):
     """Only the predictions that are `labeled` have their label."""
-    buckets = np.ceil(times / HOUR).astype(int) - 1
-    losses = rows.graded().tally(baseline.grid, buckets, labeled).within(window.buckets)
-    predictions = Counts.of(buckets, np.broadcast_to(labeled, buckets.shape), 1).within(window.buckets)
-    return OutcomeSummary(window, losses, predictions, **facts)
+    inside = (times > window.start) & (times <= window.end)
+    buckets, labeled = np.ceil(times[inside] / HOUR).astype(int) - 1, np.broadcast_to(labeled, times.shape)[inside]
+    losses = rows[inside].graded().tally(baseline.grid, buckets, labeled)
+    return OutcomeSummary(window, losses, Counts.of(buckets, labeled, 1), **facts)
 
 
 def verdict(baseline, rows, times=None, now=WEEK, threshold=1.3, **facts):

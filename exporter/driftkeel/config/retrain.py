@@ -11,7 +11,7 @@ from driftkeel.config.values import ConfigPath, Duration, PositiveDuration, Sett
 PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
 FIELDS = (
     *("id", "model", "version", "baseline", "reason", "attempt", "signals", "explanation"),
-    *("psi_score", "outcome_logloss_ratio"),
+    *("remedy", "psi_score", "outcome_logloss_ratio"),
     *("train_window", "train_window.start", "train_window.end", "train_window.rows"),
     *("request", "request_json"),
 )

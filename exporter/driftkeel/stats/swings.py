@@ -43,7 +43,8 @@ class Swings:
                 self.likelihood.values,
                 self.day // self._quarter,
             )
-            whole = _Cycles(self._days[:days], self.likelihood.values, 1).but_the_largest()
+            # The first day is cut short by the start of the past.
+            whole = _Cycles(self._days[1:days], self.likelihood.values, 1).but_the_largest()
             self._by_day[days] = SwingSize(whole.spread, max(whole.largest, quarters.but_the_largest().largest))
         return self._by_day[days]
 
@@ -95,7 +96,9 @@ class _Cycles:
     def but_the_largest(self) -> "_Cycles":
         """What has happened once may have been a fault."""
         rest = self.likelihoods.copy()
-        rest[heaviest_run(self._sure_strays - self.largest / 2)] = 0
+        run = heaviest_run(self._sure_strays - self.largest / 2)
+        # It begins and ends inside a span.
+        rest[max(run.start - 1, 0) : run.stop + 1] = 0
         return replace(self, likelihoods=rest) if self.largest else self
 
     @cached_property

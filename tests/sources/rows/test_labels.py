@@ -68,7 +68,7 @@ def test_a_feed_of_positives_labels_every_mature_prediction(tmp_path, where):
 @pytest.mark.parametrize(("days_ago", "mature_days"), [(1, 7), (4, 2.75), (10, 0)])
 def test_a_stalled_feed_leaves_later_predictions_immature(tmp_path, days_ago, mature_days):
     summary = outcomes_of(tmp_path, MATURE, cancellations(NOW - days_ago * DAY), **POSITIVES_ONLY)
-    assert summary.losses.rows == summary.predictions == pytest.approx(600 * mature_days / 7, abs=1)
+    assert summary.losses.rows == summary.predictions.rows == pytest.approx(600 * mature_days / 7, abs=1)
     assert (summary.mature_until is None) == (mature_days == 7)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from driftkeel.signals.outcome.questions import LossQuestion, Question
 from driftkeel.stats.changepoint import heaviest_run
 from driftkeel.stats.periods import Periods
-from driftkeel.stats.stretches import SURE, Stretches, burstiness, evidence, from_each
+from driftkeel.stats.stretches import SURE, Stretches, burstiness, evidence
 from driftkeel.stats.swings import Swings
 from driftkeel.summaries.arrays import Floats, floats
 from driftkeel.summaries.window import DAY, Window
@@ -55,6 +55,18 @@ class ChangeSearch:
                 break
         return best
 
+    def lost_ranking_in(self, own: Periods) -> range:
+        """The buckets of the longest spell in which the ranking was plainly lost. It says nothing about the rate."""
+        likelihoods = self.question.likelihood.of(own) / self._burstiness
+        lost, kept = (np.abs(self.question.likelihood.values - slope).argmin() for slope in (0, 1))
+        weights = likelihoods[:, lost] - likelihoods[:, kept]
+        run, edges = heaviest_run(weights), np.append(own.first_buckets, own.losses.buckets[-1] + 1)
+        if weights[run].sum() < self._limit(1):
+            return range(0)
+        swings = self._swings.before(edges[run.start])
+        is_plain = swings.is_dwarfed_by(1) and self.question.spreads * swings.spread < 1
+        return range(edges[run.start] - 1, edges[run.stop] + 1) if is_plain else range(0)
+
     def at_threshold(self, own: Periods) -> Change:
         """However the loss swings, a window at the threshold is drift, until for a day it is no worse at all."""
         question, length, day = self.question, len(self.window.buckets), self.window.day
@@ -85,8 +97,7 @@ class ChangeSearch:
         # For each period: the log likelihood ratio of the changed value against the earlier one.
         weights = (self._likelihoods[:, after] - self._likelihoods[:, before]) / self._burstiness
         shown, swings = periods.by_bucket(weights, buckets), self._swings.before(buckets.start)
-        # Hours that did not show the change a day before either say nothing about its end.
-        has_ended = from_each(shown * (np.append(np.ones(day), shown)[: len(buckets)] >= 0)).min() < -SURE
+        has_ended = _has_ended(shown, day)
         share = self._unusual_share(at, buckets, buckets.start)
         is_there = share >= 0.5 and not has_ended
         if not swings.is_dwarfed_by(self._changes[at] * share):
@@ -147,3 +158,10 @@ class ChangeSearch:
     @cached_property
     def _swings(self) -> Swings:
         return Swings(self.question.likelihood, self.past, self._burstiness, self.window.day)
+
+
+def _has_ended(shown: Floats, day: int) -> bool:
+    """By each bucket's evidence of a change. Hours that did not show it a day before either say nothing of its end."""
+    spell, day_before = heaviest_run(shown), np.arange(shown.size) - day
+    was_normal = (day_before >= spell.start) & (day_before < spell.stop) & (shown[np.maximum(day_before, 0)] < 0)
+    return bool((shown * ~was_normal)[spell.stop :].sum() < -SURE)

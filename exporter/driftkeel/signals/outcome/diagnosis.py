@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.signals.outcome.signal import Cause, Diagnosis
 from driftkeel.stats.quality import Ranking, divergence, quality_of
@@ -27,14 +25,11 @@ def skill_ratio(held_out: BaselineOutcomes, losses: Losses) -> float | None:
 
 
 def has_no_skill(held_out: BaselineOutcomes, losses: Losses, independent_share: float) -> bool:
-    """Whether a window has surely next to none, and its newest rows little. No swing or mix of cases excuses that."""
+    """Whether a window has surely next to none. No swing or mix of cases excuses that."""
     if (left := skill_ratio(held_out, losses)) is None or held_out.quality.auc is None:
         return False
     error = math.hypot(Ranking.of(losses).auc_error / math.sqrt(independent_share), held_out.ranking.auc_error / 3)
-    if left + math.sqrt(2 * SURE) * error / (held_out.quality.auc - 0.5) > _NO_SKILL:
-        return False
-    newest = losses.buckets[np.searchsorted(losses.counts.cumsum(), 6 / 7 * losses.rows)]
-    return (skill_ratio(held_out, losses.where(losses.buckets >= newest)) or 0) < 1 - _NO_SKILL
+    return left + math.sqrt(2 * SURE) * error / (held_out.quality.auc - 0.5) < _NO_SKILL
 
 
 def diagnose(held_out: BaselineOutcomes, losses: Losses, lost_ranking: bool) -> Diagnosis:

@@ -1,21 +1,17 @@
 """The verdict on labeled outcomes."""
 
-import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from driftkeel.baselines.parts import BaselineOutcomes
-from driftkeel.signals.outcome.change_search import Change, ChangeSearch
-from driftkeel.signals.outcome.diagnosis import diagnose, has_no_skill, skill_ratio
+from driftkeel.signals.outcome.change_search import Change
+from driftkeel.signals.outcome.diagnosis import diagnose, skill_ratio
+from driftkeel.signals.outcome.inquiry import Inquiry
 from driftkeel.signals.outcome.labels import Labels
 from driftkeel.signals.outcome.limits import held_to
-from driftkeel.signals.outcome.questions import LEAST_RISE, Cells, LossQuestion, RankingQuestion, questions
+from driftkeel.signals.outcome.questions import ratio_that_matters
 from driftkeel.signals.outcome.signal import Limit, OutcomeSignal
 from driftkeel.signals.signal import Reason, State
-from driftkeel.stats.periods import Periods
 from driftkeel.stats.ratio import MeanLoss, loss_ratio, ratio_interval
-from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.tally import Losses
@@ -41,17 +37,19 @@ def judge_outcomes(baseline: BaselineOutcomes, labels: Labels, settings: Outcome
     if signal.state is State.ERROR or _independent_rows(labels.labeled) < FEWEST_LABELS:
         return signal
     has_ratio = signal.ratio is not None
-    change, lost_ranking, needs_past = _search(baseline, labels, has_ratio, settings.threshold)
+    inquiry, labeled = Inquiry(baseline, labels, settings.threshold, has_ratio), labels.labeled
+    needs_past = signal.needs_further_windows or (labels.summary.has_earlier and inquiry.needs_past)
+    change = inquiry.ranking
+    lost_ranking = change.bucket is not None
+    change = change if lost_ranking else max(change, inquiry.loss, key=lambda one: one.rank)
     signal = replace(
         signal,
         evidence=change.evidence,
-        skill_ratio=skill_ratio(baseline, labels.labeled.losses),
-        needs_further_windows=signal.needs_further_windows or (needs_past and labels.summary.has_earlier),
+        skill_ratio=skill_ratio(baseline, labeled.losses),
+        needs_further_windows=needs_past,
     )
     if change.bucket is not None:
         return _changed(signal, baseline, labels, change.bucket, lost_ranking)
-    if has_no_skill(baseline, labels.labeled.losses, labels.labeled.independent_share):
-        return _changed(signal, baseline, labels, labels.labeled.window.buckets.start, True)
     if not has_ratio:
         return signal
     if any(limit.is_missed for limit in signal.limits):
@@ -120,43 +118,6 @@ def _lacks_negatives(kind: LossKind, summary: OutcomeSummary) -> bool:
     return min(losses.rows - float(losses.score_sums.sum()), summary.predictions.rows - losses.rows) > _UNMISSABLE_ROWS
 
 
-def _search(
-    baseline: BaselineOutcomes, labels: Labels, has_mature: bool, threshold: float
-) -> tuple[Change, bool, bool]:
-    """The change that says most, whether it is one of ranking, and whether the past bears on it."""
-    window, weight = labels.mature.window, labels.labeled.independent_share
-
-    def periods(summary: OutcomeSummary, only_mature: bool) -> Periods:
-        return Periods(summary.losses.within(range(window.buckets.stop)) if only_mature else summary.losses, weight)
-
-    cells, held_out = Cells(baseline, [baseline.losses, labels.labeled.losses]), Periods(baseline.losses)
-    labeled = periods(labels.labeled, False)
-    mature = labeled if labels.mature is labels.labeled else periods(labels.mature, True)
-    asked = questions(cells, labeled, mature if has_mature else None, threshold)
-    searches = [
-        ChangeSearch(one, held_out, periods(labels.whole_past, isinstance(one, LossQuestion)), labels.summary.window)
-        for one in asked
-    ]
-    best = Change()
-    for search in searches:
-        best = max(best, search.run(), key=lambda change: change.rank)
-        if best.bucket is not None and isinstance(search.question, RankingQuestion):
-            return best, True, True
-    has_bad_day = has_mature and _has_a_bad_day(baseline, labels.labeled, threshold)
-    if best.bucket is None and has_bad_day:
-        best = max(best, searches[-1].at_threshold(periods(labels.own_past, True)), key=lambda change: change.rank)
-    return best, False, has_bad_day or any(search.candidates for search in searches)
-
-
-def _has_a_bad_day(baseline: BaselineOutcomes, summary: OutcomeSummary, threshold: float) -> bool:
-    """Whether the window may hold the rest of a change that began before it."""
-    losses, window, usual = summary.losses, summary.window, MeanLoss.of(baseline.losses, baseline.kind)
-    days = (window.buckets.stop - 1 - losses.buckets) // window.day
-    rows, loss = (sum_by(days, part * summary.independent_share) for part in (losses.counts, losses.loss_sums))
-    noise = usual.error * math.sqrt(baseline.losses.rows) * np.sqrt(rows)
-    return bool((loss - noise > _ratio_that_matters(threshold) * usual.divisor * rows).any())
-
-
 def _changed(
     signal: OutcomeSignal, baseline: BaselineOutcomes, labels: Labels, bucket: int, lost_ranking: bool
 ) -> OutcomeSignal:
@@ -181,10 +142,6 @@ def _ratio(baseline: BaselineOutcomes, losses: Losses) -> float | None:
     return losses.mean_loss / MeanLoss.of(baseline.losses, baseline.kind).divisor if losses.rows else None
 
 
-def _ratio_that_matters(threshold: float) -> float:
-    return 1 + LEAST_RISE * (threshold - 1)
-
-
 def _doubt(signal: OutcomeSignal, change: Change) -> str | None:
     assert signal.ratio is not None
     assert signal.interval is not None
@@ -192,7 +149,7 @@ def _doubt(signal: OutcomeSignal, change: Change) -> str | None:
         return "outcomes are worse, but this model's own swings have lasted as long"
     if signal.ratio >= signal.threshold:
         return "the ratio is at the threshold, but noise or a spell that is over could explain it"
-    if signal.interval[0] >= _ratio_that_matters(signal.threshold):
+    if signal.interval[0] >= ratio_that_matters(signal.threshold):
         return "the loss is higher, but the model is not lastingly worse yet"
     if short := [one.measure for one in signal.limits if one.value is None or one.value < one.least]:
         return f"{short[0]} may be under its limit"

@@ -28,16 +28,20 @@ def mature_end(summary: OutcomeSummary) -> float | None:
     while age > earlier:
         coverage = labels[age:].sum() / rows[age:].sum()
         earlier, age = age, max(age, _first_plateau(rows, labels, coverage, window.day))
-    expected = coverage * rows[:age].sum()
-    if expected - labels[:age].sum() <= _SURE * math.sqrt(expected * (1 - coverage) * rows.sum() / rows[age:].sum()):
-        return window.end
+    shortfall, expected = coverage * rows[:age].sum() - labels[:age].sum(), coverage * rows[:age].sum()
+    noise = math.sqrt(expected * (1 - coverage) * rows.sum() / rows[age:].sum())
     # By Markov's inequality, few labels take much longer than the usual wait. Others that are missing are not late.
     longest = math.inf if summary.label_wait is None else summary.label_wait / math.sqrt(1 - MATURE_SHARE)
     if age * window.width > longest + 2 * window.width:
         return window.end_of(math.floor((window.end - longest) / window.width))
-    growing = age - int((labels > 0).argmax())
-    is_level = coverage >= MATURE_SHARE or labels.size - age >= growing / 2
-    return window.start_of(window.buckets.stop - age) if is_level else None
+    # In a feed's first days, a hint of growth is enough to wait.
+    is_young = labels.size < 3 * window.day
+    is_growing = shortfall > (_SURE / 2 if is_young else _SURE) * noise
+    level, growing = labels.size - age, age - int((labels > 0).argmax())
+    may_grow = (is_growing and level < 2 * growing) or labels.size * window.width < 3 * (summary.label_wait or 0)
+    if may_grow and coverage < MATURE_SHARE:
+        return None
+    return window.start_of(window.buckets.stop - age) if is_growing else window.end
 
 
 def mature_window(window: Window, end: float, not_before: float) -> Window:

@@ -1,6 +1,5 @@
 """What is asked of the labels: does the model still rank, and are the rate and the losses what they were?"""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -8,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from driftkeel.baselines.parts import BaselineOutcomes
-from driftkeel.stats.likelihoods import Likelihood, LossSize, Rate, Slope, Strata
+from driftkeel.stats.likelihoods import Likelihood, Slope, Strata
 from driftkeel.stats.odds import sigmoid
 from driftkeel.stats.periods import Periods
 from driftkeel.stats.quality import auc, weighted_quantiles
@@ -19,18 +18,21 @@ from driftkeel.summaries.outcomes import log_loss
 from driftkeel.summaries.tally import Losses
 
 # A rise that goes on for days matters from this share of the way to the threshold.
-LEAST_RISE = 0.3
+_LEAST_RISE = 0.3
 # So many of the largest losses are pulled in to the next one, and can then carry no verdict.
 _WILD_ROWS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """What each cell of the tallies stands for, by all rows at hand."""
+    """What each cell of the tallies stands for, by the baseline's rows and the window's."""
 
     baseline: BaselineOutcomes
-    # The baseline's, and the others.
-    tallies: Sequence[Losses]
+    labeled: Losses
+
+    @cached_property
+    def held_out(self) -> Periods:
+        return Periods(self.baseline.losses)
 
     @cached_property
     def rows(self) -> Floats:
@@ -70,8 +72,8 @@ class Cells:
 
     def _total(self, measure: int) -> Floats:
         size = 2 * self.baseline.grid.size
-        total: Floats = np.sum([sum_by(part.cells, part.sums[measure], size) for part in self.tallies], axis=0)
-        return total
+        held_out, labeled = (sum_by(one.cells, one.sums[measure], size) for one in (self.baseline.losses, self.labeled))
+        return held_out + labeled
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +100,7 @@ class RankingQuestion:
         rows, positives = (from_each(part)[stretches.starts] for part in strata.count(self.periods))
         # A narrower mix of cases lowers AUC too, as the scores foretell.
         promised = auc(rows, rows * sigmoid(strata.log_odds))
-        skill = np.minimum(promised, auc(*strata.count(Periods(self.cells.baseline.losses)))) - 0.5
+        skill = np.minimum(promised, auc(*strata.count(self.cells.held_out))) - 0.5
         before, after = np.array([[slope, skill], [Slope.values[stretches.after], auc(rows, positives) - 0.5]])
         lost: Floats = np.where(before > 0, 1 - after / np.maximum(before, 1e-9), 0).min(axis=0)
         return lost
@@ -127,8 +129,8 @@ class LossQuestion:
         reference = np.clip(earlier, usual.divisor * np.exp(-2 * usual.relative_error), usual.divisor)
         harder = np.maximum(promised / rows / self._promised_at_training, 1)
         ratio = loss / rows / reference * (loss / rows > earlier)
-        worse = (ratio / harder - 1) * np.clip(days, 1, 1 / LEAST_RISE)
-        merely_harder = (ratio - 1) * np.minimum(days * LEAST_RISE, 1)
+        worse = (ratio / harder - 1) * np.clip(days, 1, 1 / _LEAST_RISE)
+        merely_harder = (ratio - 1) * np.minimum(days * _LEAST_RISE, 1)
         sizes: Floats = np.maximum(worse, merely_harder) / (self.threshold - 1)
         return sizes
 
@@ -155,11 +157,6 @@ class LossQuestion:
 Question = RankingQuestion | LossQuestion
 
 
-def questions(cells: Cells, labeled: Periods, mature: Periods | None, threshold: float) -> Iterator[Question]:
-    is_binary = cells.baseline.calibration is not None
-    if is_binary:
-        yield RankingQuestion(Slope(cells.strata), labeled, threshold, cells)
-    if mature and is_binary:
-        yield LossQuestion(Rate(cells.strata), mature, threshold, cells)
-    if mature:
-        yield LossQuestion(LossSize.of_losses(cells.losses, cells.rows), mature, threshold, cells)
+def ratio_that_matters(threshold: float) -> float:
+    """The least ratio at which a lasting change is drift: 1.09 for a threshold of 1.3."""
+    return 1 + _LEAST_RISE * (threshold - 1)

@@ -1,0 +1,102 @@
+"""The questions in their order: ranking first, since only a new model mends it, and then the rate and the loss."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from driftkeel.baselines.parts import BaselineOutcomes
+from driftkeel.signals.outcome.change_search import Change, ChangeSearch
+from driftkeel.signals.outcome.diagnosis import has_no_skill
+from driftkeel.signals.outcome.labels import Labels
+from driftkeel.signals.outcome.questions import Cells, LossQuestion, Question, RankingQuestion, ratio_that_matters
+from driftkeel.stats.likelihoods import Likelihood, LossSize, Rate, Slope
+from driftkeel.stats.periods import Periods
+from driftkeel.stats.ratio import MeanLoss
+from driftkeel.summaries.arrays import sum_by
+from driftkeel.summaries.readings import OutcomeSummary
+
+
+@dataclass(frozen=True, eq=False)
+class Inquiry:
+    baseline: BaselineOutcomes
+    labels: Labels
+    threshold: float
+    # Whether enough labels are mature to ask about the rate and the loss.
+    has_mature: bool
+
+    @cached_property
+    def ranking(self) -> Change:
+        change = self._ranking_search.run() if self._ranking_search else Change()
+        if change.bucket is None and self._has_no_skill and not self._mended:
+            return Change(1.0, self.labels.labeled.window.buckets.start)
+        return change
+
+    @cached_property
+    def loss(self) -> Change:
+        changes = [Change(), *(search.run() for search in self._loss_searches)]
+        if self._loss_searches and self._has_a_bad_day and all(change.bucket is None for change in changes):
+            changes.append(self._loss_searches[-1].at_threshold(self._mature(self.labels.own_past)))
+        return max(changes, key=lambda change: change.rank)
+
+    @property
+    def needs_past(self) -> bool:
+        """Only then do the weeks before the window bear on the answers."""
+        searches = [self._ranking_search, *self._loss_searches]
+        return self._has_a_bad_day or self._has_no_skill or any(search and search.candidates for search in searches)
+
+    @cached_property
+    def _ranking_search(self) -> ChangeSearch | None:
+        if self.baseline.calibration is None:
+            return None
+        question = RankingQuestion(
+            Slope(self._cells.strata), self._all(self.labels.labeled), self.threshold, self._cells
+        )
+        return self._search(question, self._all(self.labels.whole_past))
+
+    @cached_property
+    def _loss_searches(self) -> list[ChangeSearch]:
+        if not (self.has_mature and (mature := self._mature(self.labels.mature)).losses.rows):
+            return []
+        cells, past = self._cells, self._mature(self.labels.whole_past)
+        likelihoods: list[Likelihood] = [Rate(cells.strata)] if self._ranking_search else []
+        likelihoods.append(LossSize.of_losses(cells.losses, cells.rows))
+        return [self._search(LossQuestion(one, mature, self.threshold, cells), past) for one in likelihoods]
+
+    def _search(self, question: Question, past: Periods) -> ChangeSearch:
+        return ChangeSearch(question, self._cells.held_out, past, self.labels.summary.window)
+
+    def _all(self, summary: OutcomeSummary) -> Periods:
+        return Periods(summary.losses, self.labels.labeled.independent_share)
+
+    def _mature(self, summary: OutcomeSummary) -> Periods:
+        """Without the hours of a lost ranking that has been mended."""
+        losses, mended = summary.losses.within(range(self.labels.mature.window.buckets.stop)), self._mended
+        sound = losses.where((losses.buckets < mended.start) | (losses.buckets >= mended.stop)) if mended else losses
+        return Periods(sound, self.labels.labeled.independent_share)
+
+    @cached_property
+    def _mended(self) -> range:
+        if not (self._ranking_search and (self._has_a_bad_day or self._has_no_skill)):
+            return range(0)
+        spell = self._ranking_search.lost_ranking_in(self._all(self.labels.own_past))
+        return spell if spell.stop <= self.labels.labeled.losses.buckets[-1] else range(0)
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells(self.baseline, self.labels.labeled.losses)
+
+    @cached_property
+    def _has_no_skill(self) -> bool:
+        return has_no_skill(self.baseline, self.labels.labeled.losses, self.labels.labeled.independent_share)
+
+    @cached_property
+    def _has_a_bad_day(self) -> bool:
+        """Whether the window may hold the rest of a change that began before it."""
+        summary, usual = self.labels.labeled, MeanLoss.of(self.baseline.losses, self.baseline.kind)
+        losses, window = summary.losses, summary.window
+        days = (window.buckets.stop - 1 - losses.buckets) // window.day
+        rows, loss = (sum_by(days, part * summary.independent_share) for part in (losses.counts, losses.loss_sums))
+        noise = usual.error * math.sqrt(self.baseline.losses.rows) * np.sqrt(rows)
+        return bool((loss - noise > ratio_that_matters(self.threshold) * usual.divisor * rows).any())

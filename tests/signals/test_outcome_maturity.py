@@ -1,0 +1,88 @@
+"""Labels that come late, and one class's before the other's, with no `delay` set."""
+
+import numpy as np
+import pytest
+
+import driftkeel
+from driftkeel.signals.signal import Reason, State
+from tests.support.logs import write_config
+from tests.support.outcomes import binary
+from tests.support.traffic import DAY, HOUR, Traffic, at, write_parquet
+
+TIMES = Traffic.of(35, per_hour=150).times
+NOW = at(35)
+RANDOM = np.random.default_rng(5)
+CHANCE = RANDOM.exponential(DAY, TIMES.size)
+WAITS = {
+    "positives first": (0.5 * CHANCE, 4 * CHANCE, 10.5),
+    "negatives first": (3 * CHANCE, 0.1 * CHANCE, 5.3),
+    "negatives by a timeout longer than the window": (HOUR, 10 * DAY, 10),
+}
+
+
+def outcome(folder, rows, waits, kept=True, dated=True, model=None, **more):
+    held_out = binary(np.random.default_rng(0), 20_000)
+    write_parquet(folder / "baseline.parquet", {"score": held_out.output, "label": held_out.labels})
+    known = TIMES + np.where(rows.labels, *waits)
+    log = {"time": TIMES, "score": rows.output, "label": np.where(known <= NOW, rows.labels, np.nan)}
+    log |= more | ({"label_time": np.minimum(known, NOW)} if dated else {})
+    write_parquet(folder / "log.parquet", {name: column[kept & (TIMES > 0)] for name, column in log.items()})
+    own = {"baseline": {"file": "baseline.parquet"}, "predictions": {"file": "log.parquet"}}
+    return driftkeel.check(write_config(folder, {"m": own | (model or {})}), NOW).verdicts[-1]
+
+
+def healthy():
+    return binary(np.random.default_rng(1), TIMES.size)
+
+
+@pytest.mark.parametrize("dated", [True, False])
+@pytest.mark.parametrize(("positive", "negative", "days"), WAITS.values(), ids=WAITS)
+def test_the_delay_is_learned_and_the_ratio_is_of_mature_labels(tmp_path, positive, negative, days, dated):
+    verdict = outcome(tmp_path, healthy(), (positive, negative), dated=dated)
+    assert (verdict.outcome.state, verdict.outcome.ratio) == (State.STABLE, pytest.approx(1, abs=0.04))
+    assert verdict.outcome.label_delay / DAY == pytest.approx(days, rel=0.15)
+    assert verdict.insight.quality.observed_rate == pytest.approx(healthy().labels.mean(), abs=0.025)
+
+
+def test_lost_ranking_does_not_wait_for_maturity_but_its_retrain_does(tmp_path):
+    rows = binary(np.random.default_rng(1), TIMES.size, skill=np.where(TIMES > NOW - DAY, -1, 1))
+    verdict = outcome(tmp_path, rows, WAITS["positives first"][:2])
+    assert (verdict.outcome.state, verdict.outcome.onset) == (State.DRIFT, pytest.approx(NOW - DAY, abs=3 * HOUR))
+    assert verdict.train_window.rows == 0
+    assert verdict.explanation.split(": ")[1].startswith("the model has lost ranking skill")
+
+
+@pytest.mark.parametrize("dated", [True, False])
+@pytest.mark.parametrize("days", [0.5, 2, 6])
+def test_a_new_model_whose_labels_are_all_still_coming_warms_up(tmp_path, days, dated):
+    signal = outcome(
+        tmp_path, healthy(), WAITS["positives first"][:2], kept=NOW - days * DAY < TIMES, dated=dated
+    ).outcome
+    assert (signal.state, signal.reason, signal.ratio) == (State.INSUFFICIENT, Reason.WARMING_UP, None)
+
+
+def test_a_new_version_takes_the_delay_from_the_one_before(tmp_path):
+    versions = {"baseline": {"file": "baseline.parquet", "version": "v2"}}
+    version = np.where(TIMES > NOW - 3 * DAY, "v2", "v1")
+    signal = outcome(tmp_path, healthy(), WAITS["positives first"][:2], model=versions, version=version).outcome
+    assert (signal.reason, signal.label_delay / DAY) == (Reason.WARMING_UP, pytest.approx(10.5, rel=0.15))
+
+
+@pytest.mark.parametrize(
+    "lost",
+    [(TIMES > NOW - 4 * DAY) & (CHANCE < DAY), (TIMES > NOW - 4 * DAY) & (TIMES < NOW - 3 * DAY), CHANCE < 3 * DAY],
+    ids=["fewer are labeled lately", "a day's outage", "a sample"],
+)
+def test_labels_that_never_come_are_not_late(tmp_path, lost):
+    waits = np.where(lost, np.inf, 60)
+    assert outcome(tmp_path, healthy(), (waits, waits)).outcome.label_delay < 2 * HOUR
+
+
+def test_a_feed_that_stopped_before_the_window_is_not_taken_for_a_slow_one(tmp_path):
+    waits = np.where(TIMES > NOW - 9 * DAY, np.inf, DAY)
+    assert outcome(tmp_path, healthy(), (waits, waits), dated=False).outcome.reason is Reason.NO_DATA
+
+
+def test_a_delay_that_is_set_is_taken_at_its_word(tmp_path):
+    signal = outcome(tmp_path, healthy(), (CHANCE, CHANCE), model={"outcomes": {"delay": "0s"}}).outcome
+    assert (signal.label_delay, signal.window.end) == (0, NOW)

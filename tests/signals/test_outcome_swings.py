@@ -1,0 +1,110 @@
+"""Outcomes on traffic with a daily wave, weekends and storms."""
+
+import numpy as np
+import pytest
+
+from driftkeel.signals.outcome.signal import Cause
+from driftkeel.signals.signal import Remedy, State
+from tests.support.outcomes import binary, regression, verdict
+from tests.support.traffic import DAY, HOUR, Traffic, at, hour_of, is_weekend
+
+TIMES = Traffic.of(42, per_hour=400).times
+CHANGE = at(30, 10)
+AFTER = TIMES > CHANGE
+WAVE = -np.cos(2 * np.pi * (hour_of(TIMES) - 1) / 24)
+
+
+def spell(day, hours):
+    return (at(day) < TIMES) & (at(day, hours) >= TIMES)
+
+
+STORMS = 0.9 * spell(3.4, 8) + 1.3 * spell(9.2, 20) + 1.0 * spell(18.5, 12) + 0.8 * spell(25.3, 26)
+
+
+class Model:
+    """Its baseline is from two weeks in which nothing was wrong."""
+
+    def __init__(self, draw, usual, **changes):
+        random = np.random.default_rng(3)
+        self.baseline = draw(random, TIMES.size, **usual)[at(14) > TIMES].baseline()
+        self.rows = draw(random, TIMES.size, **usual | changes)
+
+    def at(self, now):
+        return verdict(self.baseline, self.rows[now >= TIMES], TIMES[now >= TIMES], now)
+
+    def drifts(self, start, end, step):
+        return [self.at(now).state is State.DRIFT for now in np.arange(start, end, step)]
+
+
+def scored(lift=0.0, **changes):
+    usual = {"centre": -1.2 + 0.4 * WAVE + 0.4 * is_weekend(TIMES), "lift": 0.4 * WAVE}
+    return Model(binary, usual, lift=usual["lift"] + lift, **changes)
+
+
+@pytest.mark.parametrize("skill", [-1, 0])
+@pytest.mark.parametrize("weather", [0, STORMS + spell(30, 30)], ids=["calm", "in a storm"])
+def test_lost_ranking_pages_within_two_hours_whatever_the_rate_does(skill, weather):
+    model = scored(weather, skill=np.where(AFTER, skill, 1))
+    signal = model.at(CHANGE + 2 * HOUR)
+    assert model.at(CHANGE).state is not State.DRIFT
+    assert (signal.state, signal.onset, signal.remedy) == (State.DRIFT, CHANGE, Remedy.RETRAIN)
+    assert (signal.diagnosis.cause, signal.skill_ratio) == (Cause.RANKING, pytest.approx(skill, abs=0.25))
+    assert all(model.drifts(CHANGE + 2 * HOUR, at(42), 11 * HOUR))
+
+
+def test_a_class_weighted_model_that_goes_blind_pages_although_its_loss_holds():
+    model = Model(binary, {"centre": -5.2, "bias": 4.6}, skill=np.where(AFTER, 0, 1), lift=0.7 * AFTER)
+    signal = model.at(CHANGE + DAY)
+    assert (signal.state, signal.diagnosis.cause) == (State.DRIFT, Cause.RANKING)
+    assert signal.ratio_since_onset < 1.09
+
+
+@pytest.mark.parametrize("wave", [0.15 * WAVE, 0.4 * WAVE, 0.3 * is_weekend(TIMES)], ids=["mild", "strong", "weekly"])
+def test_a_regressions_rhythm_neither_pages_nor_hides_a_change(wave):
+    model = Model(regression, {"scale": 1 + wave}, scale=(1 + wave) * np.where(AFTER, 1.6, 1))
+    assert not any(model.drifts(at(23), CHANGE, 5 * HOUR))
+    assert all(model.drifts(CHANGE + 3 * HOUR, at(36), 5 * HOUR))
+
+
+def test_a_storm_like_the_earlier_ones_is_only_watched():
+    model = scored(STORMS + 1.4 * spell(30.3, 30))
+    assert not any(model.drifts(at(30), at(35), 4 * HOUR))
+    assert "swings" in model.at(at(31)).detail
+
+
+def test_the_same_rise_pages_at_once_where_there_have_been_no_storms():
+    signal = scored(1.4 * AFTER).at(CHANGE + 3 * HOUR)
+    assert (signal.state, signal.diagnosis.cause, signal.remedy) == (State.DRIFT, Cause.BASE_RATE, Remedy.RECALIBRATE)
+
+
+def test_a_rise_that_outlasts_the_storms_pages_and_is_dated():
+    model = scored(STORMS + 1.3 * AFTER)
+    assert model.at(CHANGE + DAY).state is State.WATCH
+    assert model.at(CHANGE + 4 * DAY).onset == pytest.approx(CHANGE, abs=HOUR)
+    assert all(model.drifts(CHANGE + 4 * DAY, at(42), 13 * HOUR))
+
+
+@pytest.mark.parametrize(("hours", "weather"), [(20, 0), (96, 0), (96, STORMS)])
+def test_an_incident_ends_within_hours_and_does_not_excuse_the_next(hours, weather):
+    model = scored(weather, skill=np.select([spell(30.4, hours), at(37, 10) < TIMES], [-1, 0], 1))
+    assert model.at(at(30.4, hours)).state is State.DRIFT
+    assert not any(model.drifts(at(30.4, hours + 4), at(37, 10), 7 * HOUR))
+    assert model.at(at(37, 13)).onset == at(37, 10)
+
+
+def test_a_regressions_incident_ends_within_hours_although_the_window_is_past_the_threshold():
+    model = Model(regression, {"scale": 1 + WAVE / 5}, scale=(1 + WAVE / 5) * np.where(spell(30.4, 96), 2, 1))
+    assert model.at(at(34.6)).ratio > 1.3
+    assert not any(model.drifts(at(34.6), at(42), 9 * HOUR))
+
+
+def test_a_decay_over_weeks_is_no_swing():
+    model = scored(skill=np.interp(TIMES, [at(7), at(42)], [1, 0.3]))
+    assert all(model.drifts(at(35), at(42), DAY))
+
+
+def test_a_first_go_live_at_the_waves_crest_is_quiet():
+    model, live = scored(), at(5, 11) < TIMES
+    for now in at(5, 11) + HOUR * np.array([1, 2, 4, 8, 24, 36, 72]):
+        known = live & (now >= TIMES)
+        assert verdict(model.baseline, model.rows[known], TIMES[known], now).state is not State.DRIFT
