@@ -98,3 +98,5 @@ def test_the_segment_with_most_of_the_excess_loss_is_named_and_not_the_one_with_
     found = verdict(baseline, scores, np.where(wrong, 1 - labels, labels), segments={"region": regions})
     assert max(found.insight.segment_outcomes, key=lambda one: one.ratio).value == "NZ"
     assert "of the excess loss is in region EU." in found.explanation
+    everywhere = verdict(baseline, scores, 1 - labels, segments={"region": regions})
+    assert (everywhere.drifting, "excess loss" in everywhere.explanation) == (("outcome",), False)

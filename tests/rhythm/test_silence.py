@@ -84,3 +84,31 @@ def test_with_a_long_window_a_missed_monthly_batch_warns_too(tmp_path):
 def test_a_window_that_is_set_is_kept(tmp_path):
     psi = verdict(configure(tmp_path, Traffic.batches(MONTHS), window="7d"), at(MONTHS[-1] + 20)).psi
     assert (psi.state, psi.samples) == ("insufficient", 0)
+
+
+def test_a_bad_batch_waits_a_day_for_its_retrain_and_a_rerun_replaces_it(tmp_path):
+    log, last = Traffic.batches(MONTHS), at(MONTHS[-1])
+    bad = log.spoiled(log.between(last))
+    found = events(configure(tmp_path, bad), last, last + 2 * DAY, 6 * HOUR)
+    assert found == [("page:psi", 6), ("held:psi", 6), ("retrain:psi", 30)]
+    config = configure(tmp_path, bad + Traffic.batches(MONTHS[-1:], hour=14))
+    assert kinds(config, last, last + 20 * DAY, 12 * HOUR) == ["page:psi", "held:psi", "resolved:psi"]
+    assert verdict(config, last + 20 * DAY).psi.samples == 2000
+
+
+def test_a_batch_that_is_written_in_two_halves_is_one(tmp_path):
+    log = Traffic.batches(MONTHS, rows=1000) + Traffic.batches(MONTHS, hour=14, rows=1000)
+    assert verdict(configure(tmp_path, log), at(MONTHS[-1] + 20)).psi.samples == 2000
+
+
+def test_a_thin_models_first_hours_raise_nothing_and_its_second_thin_day_warns(tmp_path):
+    config = configure(tmp_path, Traffic.of(3, per_hour=1))
+    ((kind, hours),) = events(config, at(0, 14), at(2, 2), 3 * HOUR)
+    assert (kind, hours > 10) == ("warning:psi", True)
+
+
+def test_an_incident_from_before_there_was_a_rhythm_is_not_trained_on_once_it_has_passed(tmp_path):
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(1), at(5)), share=0.8))
+    during, after = verdict(config, at(5)), verdict(config, at(6.2))
+    assert (during.drifting, during.retrain_signals) == (("psi",), ("psi",))
+    assert (after.drifting, after.retrain_signals) == (("psi",), ())

@@ -88,7 +88,9 @@ def test_scores_that_narrow_or_come_in_steps_are_not_stuck():
     assert verdict(random.choice([*leaves, *[leaves[7]] * 20], 7000), baseline=tree).broken_input is None
 
 
-@pytest.mark.parametrize(("filler", "rows"), [(0, slice(6000, None)), (1999.5, slice(6000, None)), (0, slice(None))])
+@pytest.mark.parametrize(
+    ("filler", "rows"), [(0, slice(6000, None)), (1999.5, slice(6000, None)), (0, slice(None)), (-1, slice(None))]
+)
 def test_a_feature_that_is_filled_with_one_value_is_named(filler, rows):
     tenure = np.random.default_rng(2).uniform(0, 4000, 7000)
     tenure[rows] = filler

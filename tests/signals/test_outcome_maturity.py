@@ -86,3 +86,27 @@ def test_a_feed_that_stopped_before_the_window_is_not_taken_for_a_slow_one(tmp_p
 def test_a_delay_that_is_set_is_taken_at_its_word(tmp_path):
     signal = outcome(tmp_path, healthy(), (CHANCE, CHANCE), model={"outcomes": {"delay": "0s"}}).outcome
     assert (signal.label_delay, signal.window.end) == (0, NOW)
+
+
+@pytest.mark.parametrize("days", [3.05, 3.3, 4])
+def test_a_new_feeds_first_negatives_do_not_make_it_mature(tmp_path, days):
+    signal = outcome(tmp_path, healthy(), (3 * HOUR, 3 * DAY), kept=NOW - days * DAY < TIMES).outcome
+    assert signal.reason is Reason.WARMING_UP or signal.ratio == pytest.approx(1, abs=0.08)
+
+
+def test_one_class_that_is_held_up_for_days_is_waited_for(tmp_path):
+    signal = outcome(tmp_path, healthy(), (60, np.where(TIMES > NOW - 2 * DAY, np.inf, 60))).outcome
+    assert (signal.state, signal.label_delay / DAY) == (State.STABLE, pytest.approx(2, abs=0.1))
+
+
+def test_a_feed_that_stops_is_stalled_within_two_days(tmp_path):
+    waits = np.where(TIMES > NOW - 1.5 * DAY, np.inf, HOUR)
+    log = {"label_time": np.where(np.isinf(waits), np.nan, TIMES + HOUR)}
+    assert outcome(tmp_path, healthy(), (waits, waits), dated=False, **log).outcome.feed_stalled
+    assert not outcome(tmp_path, healthy(), (HOUR, HOUR)).outcome.feed_stalled
+
+
+@pytest.mark.parametrize("wait", [2 * DAY, 20 * DAY])
+def test_weekly_batches_are_judged_on_the_last_one_that_has_its_labels(tmp_path, wait):
+    signal = outcome(tmp_path, healthy(), (wait, wait), kept=(NOW - 9 * HOUR - TIMES) % (7 * DAY) < 5 * HOUR).outcome
+    assert (signal.state, signal.samples) == (State.STABLE, pytest.approx(400, rel=0.3))

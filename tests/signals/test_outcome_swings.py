@@ -5,8 +5,10 @@ import pytest
 
 from driftkeel.signals.outcome.signal import Cause
 from driftkeel.signals.signal import Remedy, State
-from tests.support.outcomes import binary, regression, verdict
-from tests.support.traffic import DAY, HOUR, Traffic, at, hour_of, is_weekend
+from driftkeel.summaries.outcomes import LossKind
+from tests.support.logs import write_config
+from tests.support.outcomes import Rows, binary, regression, verdict
+from tests.support.traffic import DAY, HOUR, Traffic, at, hour_of, is_weekend, kinds, write_parquet
 
 TIMES = Traffic.of(42, per_hour=400).times
 CHANGE = at(30, 10)
@@ -108,3 +110,35 @@ def test_a_first_go_live_at_the_waves_crest_is_quiet():
     for now in at(5, 11) + HOUR * np.array([1, 2, 4, 8, 24, 36, 72]):
         known = live & (now >= TIMES)
         assert verdict(model.baseline, model.rows[known], TIMES[known], now).state is not State.DRIFT
+
+
+def test_a_user_who_repeats_a_request_does_not_page():
+    model, burst = scored(), np.flatnonzero(at(30, 2) < TIMES)[:20].repeat(12)
+    rows = model.rows[at(30, 2) >= TIMES] + Rows(LossKind.BINARY, np.full(burst.size, 0.7), np.zeros(burst.size, int))
+    assert (
+        verdict(model.baseline, rows, np.append(TIMES[at(30, 2) >= TIMES], TIMES[burst]), at(30, 3)).state
+        is State.STABLE
+    )
+
+
+def test_a_change_after_two_like_spells_is_dated_by_itself():
+    signal = Model(regression, {}, scale=np.where(spell(9, 24) | spell(17, 24) | AFTER, 6, 1)).at(CHANGE + DAY)
+    assert (signal.state, signal.onset) == (State.DRIFT, CHANGE)
+
+
+@pytest.mark.parametrize("limits", [{}, {"auc": 0.765}], ids=["a decay", "a limit"])
+def test_a_change_near_its_limit_pages_once(tmp_path, limits):
+    skill = np.where(AFTER, 0.9, 1) if limits else np.interp(TIMES, [at(20), at(42)], [1, 0.55])
+    rows, held_out, thin = (
+        Model(binary, {"spread": 1}, skill=skill).rows,
+        binary(np.random.default_rng(0), 20_000, spread=1),
+        slice(0, None, 5),
+    )
+    write_parquet(
+        tmp_path / "log.parquet",
+        {"time": TIMES[thin].copy(), "score": rows.output[thin].copy(), "label": rows.labels[thin].copy()},
+    )
+    write_parquet(tmp_path / "baseline.parquet", {"score": held_out.output, "label": held_out.labels})
+    files = {"baseline": {"file": "baseline.parquet"}, "predictions": {"file": "log.parquet"}}
+    config = write_config(tmp_path, {"m": files | {"thresholds": {"at_least": limits}}})
+    assert kinds(config, at(30), at(42), 4 * HOUR) == ["page:outcome", "retrain:outcome"]

@@ -25,6 +25,10 @@ class BaselineOutcomes:
     def cells(self) -> LossCells:
         return LossCells(self.kind, self.grid, float(self.losses.counts @ self.losses.hits) / self.losses.rows)
 
+    @property
+    def positive_rate(self) -> float | None:
+        return self.cells.hit_rate if self.kind is LossKind.BINARY else None
+
     @cached_property
     def quality(self) -> Quality:
         return quality_of(self.kind, self.losses)

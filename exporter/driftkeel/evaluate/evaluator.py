@@ -72,6 +72,8 @@ class Evaluator:
         if again := [run for run in runs if run.state.must_read_further(verdicts[run.name], now)]:
             self._gather(runs, now)
             verdicts |= {run.name: self._verdicts(run, now, insight) for run in again}
+        for run in runs:
+            run.state.remember(verdicts[run.name])
         return [verdict for own in verdicts.values() for verdict in own]
 
     def on_reload(self) -> None:

@@ -9,6 +9,7 @@ from driftkeel.evaluate.readers import request_for
 from driftkeel.rhythm.analysis import Analysis
 from driftkeel.rhythm.rhythm import Rhythm
 from driftkeel.signals.detector import Evidence
+from driftkeel.signals.signal import Signal
 from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.readings import Lookback, PredictionSummary, Reading
 from driftkeel.summaries.window import HOUR, WEEK
@@ -25,6 +26,8 @@ class ModelState:
     # Versions that have predictions in the window, and no baseline among those in force.
     unmatched: Mapping[str, float] = field(default_factory=dict)
     analyses: dict[str, Analysis] = field(default_factory=dict)
+    # The signals that drifted in the last cycle, by the baseline's identity and its version.
+    drifting: dict[tuple[str, str], dict[str, Signal]] = field(default_factory=dict)
     # The time of the last cycle, and the end of the last hour that had predictions then.
     last_seen: tuple[float, float] | None = None
     # How late predictions were last seen to arrive, and when that was.
@@ -63,7 +66,11 @@ class ModelState:
             settings = replace(settings, delay=max(settings.delay, 1.25 * late))
         evidence = [
             Evidence(
-                baseline, reading, now, Rhythm.of(baseline, reading, now, settings, self.analyses.get(baseline.label))
+                baseline,
+                reading,
+                now,
+                Rhythm.of(baseline, reading, now, settings, self.analyses.get(baseline.label)),
+                earlier=self.drifting.get((baseline.identity, baseline.label), {}),
             )
             for baseline, reading in zip(baselines, readings, strict=True)
         ]
@@ -74,6 +81,16 @@ class ModelState:
             if rhythm.is_complete:
                 self.windows = rhythm.windows(self.settings.windows)
         return evidence
+
+    def remember(self, verdicts: Sequence[Verdict]) -> None:
+        """A signal that cannot be judged has not recovered."""
+        earlier, self.drifting = self.drifting, {}
+        for verdict in verdicts:
+            key = verdict.baseline_id, verdict.version
+            unknown = {
+                name: one for name, one in earlier.get(key, {}).items() if not verdict.signals.get(name, one).known
+            }
+            self.drifting[key] = unknown | {name: verdict.signals[name] for name in verdict.drifting}
 
     def keep_analyses(self, judged: Sequence[Evidence]) -> None:
         self.analyses = {

@@ -97,10 +97,13 @@ def _segment_outcomes(
 
 
 def _excess_shares(usual: Mapping[str, Losses], worse: Mapping[str, Losses]) -> dict[str, float]:
-    excess = {
-        value: max(now.mean_loss - usual[value].mean_loss, 0) * now.rows
+    rises = {
+        value: max(now.mean_loss - usual[value].mean_loss, 0)
         for value, now in worse.items()
-        if now.rows and usual[value].rows
+        if min(now.rows, usual[value].rows) >= _FEWEST_ROWS
     }
-    total = sum(excess.values())
-    return {value: part / total for value, part in excess.items()} if total and len(excess) > 1 else {}
+    # A fault that hits all alike is no segment's.
+    if not rises or max(rises.values()) <= 2 * min(rises.values()):
+        return {}
+    total = sum(rise * worse[value].rows for value, rise in rises.items())
+    return {value: rise * worse[value].rows / total for value, rise in rises.items()}

@@ -44,10 +44,8 @@ def hold_on(verdict: Verdict, retrains: Retrains, situation: Situation) -> tuple
             Hold.OTHER_VERSION_SOUND,
             f"version {verdict.sound_version} is sound on the same traffic; roll back to it",
         )
-    if verdict.shifted_from_the_start:
-        return Hold.SUDDEN_SHIFT, "the change came with this version; roll it back, or send the retrain by hand"
-    if any(one.over is None and (one.is_fading or situation.now - one.start < DAY) for one in verdict.incidents):
-        return Hold.SUDDEN_SHIFT, "the change was sudden, and may yet be rolled back"
+    if why := _may_be_undone(verdict, situation.now):
+        return Hold.SUDDEN_SHIFT, why
     if is_looping(retrains):
         return Hold.LOOP, "two retrains in a row did not end the drift"
     if rows is not None and rows < needed:
@@ -56,6 +54,16 @@ def hold_on(verdict: Verdict, retrains: Retrains, situation: Situation) -> tuple
         return Hold.COOLDOWN, "the cooldown since the last retrain has not passed"
     if situation.fleet_full:
         return Hold.FLEET_CAP, "as many models as the fleet's cap allows have just been retrained"
+    return None
+
+
+def _may_be_undone(verdict: Verdict, now: float) -> str | None:
+    if verdict.shifted_from_the_start:
+        return "the change came with this version; roll it back, or send the retrain by hand"
+    if any(one.over is None and (one.is_fading or now - one.start < DAY) for one in verdict.incidents):
+        return "the change was sudden, and may yet be rolled back"
+    if verdict.psi.in_batches and now - (verdict.psi.onset or 0) < DAY:
+        return "the change came with the latest batch, which may yet be run again"
     return None
 
 

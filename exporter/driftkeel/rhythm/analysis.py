@@ -61,7 +61,7 @@ class Analysis:
     day: int
     references: References
     # During an incident: the shares of each hour of the last week, as they should have been.
-    usual: Floats | None
+    usual_in_incident: Floats | None
 
     @classmethod
     def of(cls, hours: Hours, threshold: float, kept: "Analysis | None") -> "Analysis":
@@ -76,8 +76,8 @@ class Analysis:
         return _searched(hours, threshold, False, checksum, kept)
 
     def with_running_hour(self, hours: Hours, threshold: float) -> "Analysis":
-        if self.usual is not None:
-            return replace(self, recent=_since_onset(hours, self.usual, self.incidents[-1], threshold))
+        if self.usual_in_incident is not None:
+            return replace(self, recent=_since_onset(hours, self.usual_in_incident, self.incidents[-1], threshold))
         own, starts, volume = hours.own[-_TAIL:], hours.starts[-_TAIL:], hours.past[-_TAIL:].sum(axis=1)
         since = int(np.searchsorted(starts, self.incidents[-1].end or 0)) if self.incidents else 0
         spans = Spans.ending_in(own.sum(axis=1), range(len(own) - 1, len(own)), since)
@@ -89,7 +89,7 @@ class Analysis:
             psi = self.references.nearest(own, volume, spans)
         if (psi > np.maximum(_NEAR_LIMIT * limit, threshold)).any():
             exact = _searched(hours, threshold, True, (), None)
-            if exact.usual is not None:
+            if exact.usual_in_incident is not None:
                 return exact.with_running_hour(hours, threshold)
         return replace(self, recent=_nearest_to_limit(starts, spans, psi, limit))
 
@@ -117,7 +117,7 @@ def _searched(
     variation = kept.variation if kept and kept.day == day and kept.has_past else search.variation_before(now)
     references = search.references_of_last(_TAIL)
     if episodes and episodes[-1].over is None:
-        usual = episodes[-1].hours.usual[-WEEK_HOURS:].copy()
+        usual = episodes[-1].evidence.usual[-WEEK_HOURS:].copy()
         return Analysis(checksum, incidents, True, None, variation, day, references, usual)
     recent, since = None, episodes[-1].last + 1 if episodes else 0
     if has_past := search.first_judged <= now and bool(np.isfinite(variation.unit)):

@@ -7,7 +7,7 @@ import numpy as np
 from driftkeel.rhythm.hourly_evidence import NORMAL_HOURS, HourlyEvidence
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch
-from driftkeel.rhythm.usual_mix import distances, usual_mixes
+from driftkeel.rhythm.usual_mix import distances, usual_mixes, usual_volumes
 from driftkeel.stats.changepoint import first_changed_bucket
 from driftkeel.summaries.arrays import Floats
 
@@ -30,7 +30,7 @@ class Episode:
     over: int | None
     # Whether normal hours have begun to count towards its end.
     is_fading: bool
-    hours: "HourlyEvidence"
+    evidence: HourlyEvidence
 
 
 def find_episodes(search: ChangeSearch, complete: int) -> tuple[list[Episode], ChangeSearch]:
@@ -55,11 +55,11 @@ def find_episodes(search: ChangeSearch, complete: int) -> tuple[list[Episode], C
         else:
             episode = _followed(hours, first, noticed, search.served)
         episodes.append(episode)
-        past = whole_past.copy()
-        for one in episodes:
-            past[one.first : None if one.over is None else one.last + 1] = 0
         if episode.over is None:
             break
+        past = whole_past.copy()
+        for one in episodes:
+            past[one.first : one.last + 1] = 0
         search, start = replace(search, past=past), episode.last + 1
     return episodes, search
 
@@ -98,12 +98,8 @@ def _usual(search: ChangeSearch, first: int) -> Floats:
 
 
 def _usual_volume(search: ChangeSearch, first: int) -> Floats:
-    volume, week = search.past[:first].sum(axis=1), 7 * DAY_HOURS
-    hours = np.arange(len(search.past)) % week
-    usual: Floats = np.bincount(hours[:first], volume, week) / np.maximum(
-        np.bincount(hours[:first], volume > 0, week), 1
-    )
-    return usual[hours]
+    volumes: Floats = usual_volumes(search.volume * (np.arange(len(search.past)) < first), days=len(search.past))[0]
+    return volumes
 
 
 def _followed(hours: HourlyEvidence, first: int, noticed: int, served: Floats) -> Episode:
@@ -126,7 +122,7 @@ def _followed(hours: HourlyEvidence, first: int, noticed: int, served: Floats) -
 
 def _resumes(earlier: Episode, first: int, hours: HourlyEvidence) -> bool:
     """Whether a change is the earlier one again, and no hours just like those that showed it were normal in between."""
-    before = earlier.hours
+    before = earlier.evidence
     weights = before.usual[earlier.noticed] + hours.own[first:].sum(axis=0) / hours.own[first:].sum()
     one, other = (direction - weights @ direction / 2 for direction in (before.direction, hours.direction))
     alike = weights @ (one * other) > 0.5 * np.sqrt((weights @ one**2) * (weights @ other**2))

@@ -22,7 +22,7 @@ def with_lent_past(search: ChangeSearch) -> ChangeSearch:
     lasting = episodes[-1] if episodes and episodes[-1].over is None else None
     if lasting:
         since = np.arange(lasting.first, len(others))
-        lent[since] = _scaled(others[since] * np.exp(-lasting.hours.along(since).direction), others[since])
+        lent[since] = _scaled(others[since] * np.exp(-lasting.evidence.along(since).direction), others[since])
     moved = relevelled(lent + 1e-9, _shares(lent), search.expected)
     return replace(search, past=search.own + _scaled(moved, lent))
 

@@ -10,7 +10,7 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.rhythm.analysis import Analysis, Incident, RecentHours
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
 from driftkeel.rhythm.partial_window import HeldHours, PartialWindow
-from driftkeel.rhythm.volume import Runs, is_usually_quiet, may_be_rare_batches, silent_since
+from driftkeel.rhythm.volume import Runs, is_usually_quiet, may_be_rare_batches, replaced_by_reruns, silent_since
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.readings import Lookback, PredictionSummary, Reading, SourceRole
 from driftkeel.summaries.window import DAY, HOUR, WEEK, Window
@@ -88,6 +88,14 @@ class Rhythm:
         """The times to leave out. An incident begins and ends inside an hour, so the hours beside it go too."""
         return [(one.start - HOUR, one.end + HOUR) for one in self.incidents if one.end is not None]
 
+    @cached_property
+    def left_out(self) -> dict[tuple[float, float], str]:
+        """The times whose predictions no window holds, each with the reason."""
+        reruns = replaced_by_reruns(self.hours.volume, self._runs) if self.works_in_batches else []
+        replaced = [(self.hours.starts[first], self.hours.starts[stop]) for first, stop in reruns]
+        over = dict.fromkeys(self.ended_spans, "a sudden shift among them is over")
+        return over | dict.fromkeys(replaced, "the batch was run again")
+
     @property
     def recent(self) -> RecentHours | None:
         """None without a week of past, or without recent predictions."""
@@ -118,6 +126,12 @@ class Rhythm:
         own = np.flatnonzero(self.hours.own.any(axis=1))
         began = own[np.diff(own, prepend=-WEEK_HOURS) >= WEEK_HOURS][-1:]
         return self.hours.starts[began[0]] if began.size and self.hours.volume[: began[0]].any() else None
+
+    @property
+    def first_prediction(self) -> float | None:
+        """Of any version, where the past is known to have none before it."""
+        first = int((self.hours.volume > 0).argmax())
+        return self.hours.starts[first] if first and self.is_complete else None
 
     def windows(self, usual: Mapping[str, Lookback]) -> dict[str, Lookback]:
         """The windows to read: the usual ones, or for a model that works in batches, those that reach the latest."""

@@ -15,6 +15,7 @@ _LONG_WEEKEND = 84
 # A batch may be late by this share of the time between batches.
 _LATENESS = 0.15
 _RECENT_BATCHES = 13
+_WHOLE_BATCH = 0.8
 _LONGEST_BATCH = 2 * DAY_HOURS
 # More frequent batches have a weekly rhythm, and several of them fill the window.
 _SHORTEST_CYCLE = 5 * DAY_HOURS
@@ -47,6 +48,19 @@ class Runs:
             return None
         # The longest gaps may be batches that were missed.
         return int(firsts[-1]), int(firsts[-1] + gaps[gaps <= 1.5 * cycle].max() + _LATENESS * cycle)
+
+
+def replaced_by_reruns(volume: Floats, runs: Runs) -> list[tuple[int, int]]:
+    """The first hour of each batch that was followed by a whole one in the same run, and the first of that."""
+    sizes = [volume[first : last + 1].sum() for first, last in zip(runs.firsts, runs.lasts, strict=True)]
+    replaced = []
+    for at in range(1, len(sizes)):
+        first, usual = int(runs.firsts[at]), min(float(np.median(sizes[:at])), sizes[at - 1])
+        own = volume[first : runs.lasts[at] + 1]
+        rerun = int(np.flatnonzero(np.append(True, own <= _SILENT_SHARE * own.max()))[-1])
+        if min(own[:rerun].sum(), own[rerun:].sum()) > _WHOLE_BATCH * usual:
+            replaced.append((first, first + rerun))
+    return replaced
 
 
 def may_be_rare_batches(volume: Floats) -> bool:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from driftkeel.baselines.baseline import Baseline
@@ -11,6 +11,7 @@ from driftkeel.metrics.metric import Entry
 from driftkeel.rhythm.rhythm import Rhythm
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.readings import Lookback, Reading
+from driftkeel.summaries.window import DAY
 
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
@@ -28,6 +29,8 @@ class Evidence:
     rhythm: Rhythm | None = None
     # Where incidents that are over have been left out of the reading: all of it.
     whole: Reading | None = None
+    # The last cycle's signals, by name. A first cycle, and so `check`, has none.
+    earlier: Mapping[str, Signal] = field(default_factory=dict)
 
 
 class Display(NamedTuple):
@@ -105,6 +108,8 @@ def with_known_cause(signal: S, evidence: Evidence, patience: float) -> S:
     for cause, since in starts.items():
         if since is not None and evidence.now - since < patience:
             return replace(signal, reason=Reason.WARMING_UP, detail=f"warming up {cause} ({signal.detail})")
+    if rhythm and evidence.now - (rhythm.first_prediction or 0) < min(patience, DAY):
+        return replace(signal, reason=Reason.WARMING_UP, detail=f"warming up on its first day ({signal.detail})")
     if rhythm and signal.window and rhythm.is_usually_quiet(signal.window):
         return replace(signal, reason=Reason.USUALLY_QUIET, detail=f"{signal.detail}, as is usual at these hours")
     return signal

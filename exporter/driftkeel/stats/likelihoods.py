@@ -4,11 +4,12 @@ Each gives a period's log likelihood for every value. These add up over periods,
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Protocol
 
 import numpy as np
 
-from driftkeel.stats.odds import logit, sigmoid, softplus
+from driftkeel.stats.odds import logit, softplus
 from driftkeel.stats.periods import Periods
 from driftkeel.stats.quality import weighted_quantiles
 from driftkeel.summaries.arrays import Floats, Ints, sum_by
@@ -69,15 +70,16 @@ class Slope:
     def of(self, periods: Periods) -> Floats:
         rows, positives = self.strata.count(periods)
         total, found = rows.sum(axis=1, keepdims=True), positives.sum(axis=1, keepdims=True)
-        wanted, shares = logit(found / total), (rows / total)[:, :, None]
+        wanted, shares = logit(found / total), rows / total
         sloped = np.outer(self.values, self.strata.log_odds)
-        intercepts = wanted - shares[:, :, 0] @ sloped.T
+        intercepts, factors = wanted - shares @ sloped.T, np.exp(sloped)
         # Newton's method on the log odds of the mean rate, which is nearly linear in the intercept.
         for _ in range(3):
-            chance = sigmoid(intercepts[:, :, None] + sloped)
-            rate, gain = (chance @ shares)[:, :, 0], (chance * (1 - chance) @ shares)[:, :, 0]
-            intercepts += (wanted - logit(rate)) * np.minimum(rate * (1 - rate) / (gain + _TINY), 10).clip(1)
-        normaliser = (softplus(intercepts[:, :, None] + sloped) @ rows[:, :, None])[:, :, 0]
+            misses = 1 / (1 + np.exp(intercepts)[:, :, None] * factors)
+            missed, squared = ((part @ shares[:, :, None])[:, :, 0] for part in (misses, misses**2))
+            steepness = (missed * (1 - missed) / (missed - squared + _TINY)).clip(1, 10)
+            intercepts = (intercepts + (wanted + logit(missed)) * steepness).clip(-200, 200)
+        normaliser = (np.log1p(np.exp(intercepts)[:, :, None] * factors) @ rows[:, :, None])[:, :, 0]
         # A period with one kind of label says nothing about ranking.
         mixed = (found > 0) & (found < total)
         likelihoods: Floats = mixed * (intercepts * found + positives @ sloped.T - normaliser)
@@ -114,6 +116,9 @@ class LossSize:
 
     def of(self, periods: Periods) -> Floats:
         counts = periods.losses.counts
-        normaliser = np.log(self.shares @ np.exp(np.outer(self.sizes, self.values)))
         sizes = periods.sums(counts * self.sizes[periods.losses.cells])
-        return np.outer(sizes, self.values) - np.outer(periods.sums(counts), normaliser)
+        return np.outer(sizes, self.values) - np.outer(periods.sums(counts), self._normaliser)
+
+    @cached_property
+    def _normaliser(self) -> Floats:
+        return np.log(self.shares @ np.exp(np.outer(self.sizes, self.values)))

@@ -49,11 +49,14 @@ class Swings:
         return self._by_day[days]
 
     def rhythm(self, buckets: range, before: int) -> list[float]:
-        """What these hours added to the mean before some bucket: on all days, and on their weekday, where known."""
+        """What these hours added to the mean before some bucket: on all days and on their weekday, beyond chance."""
         earlier = _Cycles(self._buckets[: max(before - self._first, 0)], self.likelihood.values, self.day)
-        pooled = [pool[(np.array(buckets) - self._first) % len(pool)].sum(axis=0) for pool in earlier.pools]
-        mean = earlier.values[earlier.pools[0].sum(axis=0).argmax()]
-        return [float(earlier.values[one.argmax()] - mean) for one in pooled if one.any()]
+        everything, added = earlier.pools[0].sum(axis=0), []
+        for pool in earlier.pools:
+            hours, times = np.unique((np.array(buckets) - self._first) % len(pool), return_counts=True)
+            if evidence(own := pool[hours].sum(axis=0), everything - own) > SURE / 2:
+                added.append(earlier.values[(times @ pool[hours]).argmax()] - earlier.values[everything.argmax()])
+        return added
 
     @property
     def _quarter(self) -> int:
@@ -110,10 +113,11 @@ class _Cycles:
     def spread(self) -> float:
         """The standard deviation beyond chance, by the steps between neighbours. A slow decay makes none."""
         spans = self.likelihoods[self.likelihoods.any(axis=1)]
-        if len(spans) < 2:
+        if len(spans) < 3:
             return 0.0
-        steps = np.diff(self.values[spans.argmax(axis=1)])
-        return float(np.sqrt(np.mean(steps**2) / 2 * (1 - 1 / burstiness(spans, largest=0))))
+        # A lasting change makes one large step.
+        squares = np.sort(np.diff(self.values[spans.argmax(axis=1)]) ** 2)[:-1]
+        return float(np.sqrt(squares.mean() / 2 * (1 - 1 / burstiness(spans, largest=1))))
 
     @cached_property
     def pools(self) -> list[Floats]:

@@ -24,7 +24,7 @@ UNKNOWN = "unknown"
 
 def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bool = True) -> Verdict:
     """The verdict on one model version. Without `insight`, it leaves out what only explains the states."""
-    if evidence.rhythm and (spans := evidence.rhythm.ended_spans):
+    if evidence.rhythm and (spans := list(evidence.rhythm.left_out)):
         evidence = replace(evidence, reading=evidence.reading.without(spans), whole=evidence.reading)
     baseline, reading, now = evidence.baseline, evidence.reading, evidence.now
     predictions = reading.predictions if isinstance(reading.predictions, PredictionSummary) else None
@@ -134,8 +134,8 @@ def _notes(evidence: Evidence, settings: VerdictSettings) -> tuple[str, ...]:
         columns = (*predictions.features.values(), *predictions.segments.values())
         notes += [column.message for column in columns if isinstance(column, Failure)]
     oldest = min((summary.window.start for summary in summaries), default=evidence.now)
-    for start, end in evidence.rhythm.ended_spans if evidence.rhythm else ():
+    for (start, end), why in evidence.rhythm.left_out.items() if evidence.rhythm else ():
         if end > oldest:
             span = f"from {moment(start, evidence.now)} to {moment(end, evidence.now)}"
-            notes.append(f"the predictions {span} are left out, since a sudden shift among them is over")
+            notes.append(f"the predictions {span} are left out, since {why}")
     return tuple(dict.fromkeys(notes))

@@ -1,5 +1,6 @@
 """Tells input that is broken from input that has changed. A retrain on broken input would learn the fault."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -109,7 +110,7 @@ def _constant_feature(name: str, reference: Distribution, counts: Counts, window
     others = counts.where(~np.isin(counts.buckets, counts.buckets[is_stuck & fills]))
     totals = _per_bucket(others, window)
     pairs, alike = totals @ (totals - 1), others.counts @ (others.counts - 1)
-    varies = alike < 0.9 * pairs if others.rows >= SOUND_ROWS else text == "0"
+    varies = alike < 0.9 * pairs if others.rows >= SOUND_ROWS else bool(re.fullmatch(r"0|-\d+", text))
     if varies and usual < _RARE_VALUE and text != OTHER:
         yield from odd_stretches(
             BrokenCause.CONSTANT_FEATURE,

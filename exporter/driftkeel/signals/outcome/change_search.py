@@ -12,7 +12,7 @@ from driftkeel.stats.changepoint import heaviest_run
 from driftkeel.stats.periods import Periods
 from driftkeel.stats.stretches import SURE, Stretches, burstiness, evidence
 from driftkeel.stats.swings import Swings
-from driftkeel.summaries.arrays import Floats, floats
+from driftkeel.summaries.arrays import Floats, Ints, floats
 from driftkeel.summaries.window import DAY, Window
 
 _YEAR = 365 * DAY
@@ -26,12 +26,13 @@ class Change:
     evidence: float = 0.0
     # The first bucket of the change, from an evidence of 1 on.
     bucket: int | None = None
-    # Whether there is a change that the stream's own swings still explain.
+    # Whether there is a change that the stream's own swings still explain, or one that is over.
     may_pass: bool = False
+    is_over: bool = False
 
     @property
-    def rank(self) -> tuple[bool, bool, float]:
-        return self.bucket is not None, self.may_pass, self.evidence
+    def rank(self) -> tuple[bool, bool, bool, float]:
+        return self.bucket is not None, self.may_pass, self.is_over, self.evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ class ChangeSearch:
         run, edges = heaviest_run(weights), np.append(own.first_buckets, own.losses.buckets[-1] + 1)
         if weights[run].sum() < self._limit(1):
             return range(0)
-        swings = self._swings.before(edges[run.start])
+        swings = self._swings.before(self.window.buckets.stop)
         is_plain = swings.is_dwarfed_by(1) and self.question.spreads * swings.spread < 1
         return range(edges[run.start] - 1, edges[run.stop] + 1) if is_plain else range(0)
 
@@ -88,30 +89,53 @@ class ChangeSearch:
         # Without such swings, the stretches see it begin and end.
         if strengths.max() < 1 or self._swings.before(self.window.buckets.stop).is_dwarfed_by(change):
             return Change()
-        return Change(float(strengths.max()), self.window.buckets.start)
+        lasting = [at for at in self.candidates if not _has_ended(self._shown(at)[1], day)]
+        return Change(float(strengths.max()), self._onset(lasting[0]) if lasting else self.window.buckets.start)
+
+    def goes_on(self, onset: int) -> Change:
+        """A change that has been found goes on while it has half the size, so that one near the limit does not flap."""
+        stretches = self._stretches
+        apart = np.abs(self.question.periods.first_buckets[stretches.starts] - onset)
+        at = int(np.where(stretches.compared == 0, apart, np.inf).argmin())
+        buckets, shown = self._shown(at)
+        # Among swings, a calm must last as a change must.
+        patience = 0 if self._swings.before(onset).is_dwarfed_by(self._changes[at]) else _LASTING_DAYS * self.window.day
+        has_ended = _has_ended(shown, self.window.day) and len(buckets) - heaviest_run(shown).stop >= patience
+        return Change(1.0, onset) if self._sizes[at] >= 0.5 and not has_ended else Change()
 
     def _tried(self, at: int) -> Change:
-        stretches, periods, day = self._stretches, self.question.periods, self.window.day
-        start, before, after = stretches.starts[at], stretches.before[at], stretches.after[at]
-        buckets = range(periods.first_buckets[start], periods.losses.buckets[-1] + 1)
-        # For each period: the log likelihood ratio of the changed value against the earlier one.
-        weights = (self._likelihoods[:, after] - self._likelihoods[:, before]) / self._burstiness
-        shown, swings = periods.by_bucket(weights, buckets), self._swings.before(buckets.start)
-        has_ended = _has_ended(shown, day)
+        buckets, shown = self._shown(at)
+        swings, has_ended = self._swings.before(buckets.start), _has_ended(shown, self.window.day)
         share = self._unusual_share(at, buckets, buckets.start)
-        is_there = share >= 0.5 and not has_ended
-        if not swings.is_dwarfed_by(self._changes[at] * share):
-            thirds = np.array_split(buckets, 3) if len(buckets) >= _LASTING_DAYS * day else []
-            share = min(
-                (self._unusual_share(at, range(one[0], one[-1] + 1), buckets.start) for one in thirds), default=0
-            )
-        elif has_ended:
+        # Evidence goes with the square of a change.
+        if share < 0.5 or (strength := float(self._strengths[at]) * share**2) < 1:
             return Change()
+        if not swings.is_dwarfed_by(self._changes[at] * share):
+            thirds = np.array_split(buckets, 3) if len(buckets) >= _LASTING_DAYS * self.window.day else []
+            shares = (self._unusual_share(at, range(one[0], one[-1] + 1), buckets.start) for one in thirds)
+            share = min(shares, default=0)
+        elif has_ended:
+            return Change(is_over=True)
         if share < 0.5 or self._changes[at] * share < self.question.spreads * swings.spread:
-            return Change(may_pass=bool(is_there))
-        longer = max(stretches.starts[stretches.starts < start], default=0)
-        onset = periods.first_buckets[longer + heaviest_run(weights[longer:]).start]
-        return Change(float(self._strengths[at]), int(onset))
+            return Change(may_pass=not has_ended)
+        return Change(strength, self._onset(at))
+
+    def _weights(self, at: int) -> Floats:
+        """For each period: the log likelihood ratio of a stretch's value against the one before it."""
+        before, after = (self._likelihoods[:, value[at]] for value in (self._stretches.before, self._stretches.after))
+        return floats((after - before) / self._burstiness)
+
+    def _shown(self, at: int) -> tuple[range, Floats]:
+        """A stretch's buckets, and those weights by bucket."""
+        periods = self.question.periods
+        buckets = range(periods.first_buckets[self._stretches.starts[at]], periods.losses.buckets[-1] + 1)
+        return buckets, periods.by_bucket(self._weights(at), buckets)
+
+    def _onset(self, at: int) -> int:
+        """It may lie between the stretch's start and that of the next longer one."""
+        starts = self._stretches.starts
+        longer = max(starts[starts < starts[at]], default=0)
+        return int(self.question.periods.first_buckets[longer + heaviest_run(self._weights(at)[longer:]).start])
 
     def _unusual_share(self, at: int, buckets: range, onset: int) -> float:
         """How much of a stretch's change shows in some of its buckets, beyond what their hours usually bring."""
@@ -130,10 +154,18 @@ class ChangeSearch:
 
     @cached_property
     def _strengths(self) -> Floats:
+        sizes = self._sizes
+        return np.minimum(self._stretches.evidence / self._limit(self._lengths), np.where(sizes < 1, sizes, np.inf))
+
+    @cached_property
+    def _lengths(self) -> Ints:
         periods = self.question.periods
-        buckets = periods.losses.buckets[-1] + 1 - periods.first_buckets[self._stretches.starts]
-        sizes = self.question.sizes(self._stretches, buckets / self.window.day)
-        return np.minimum(self._stretches.evidence / self._limit(buckets), np.where(sizes < 1, sizes, np.inf))
+        lengths: Ints = periods.losses.buckets[-1] + 1 - periods.first_buckets[self._stretches.starts]
+        return lengths
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        return self.question.sizes(self._stretches, self._lengths / self.window.day)
 
     @cached_property
     def _changes(self) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
 from driftkeel.signals.outcome.judge import OutcomeSettings, judge_outcomes
@@ -72,8 +72,10 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             return self._error(Reason.BAD_BASELINE, fault)
         if isinstance(summary, Failure):
             return self._error(Reason.READ_FAILED, summary.message)
-        labels = Labels(evidence.reading, summary, learns_delay=self.delay is None)
-        signal = judge_outcomes(baseline.outcomes, labels, self)
+        labels = Labels(evidence.reading, summary, self.delay is None, baseline.outcomes.positive_rate)
+        signal = judge_outcomes(
+            baseline.outcomes, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name))
+        )
         signal = replace(signal, label_delay=labels.end and evidence.now - labels.end)
         if signal.state is State.INSUFFICIENT and summary.mature_until is not None:
             newest = (

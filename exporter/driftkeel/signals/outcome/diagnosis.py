@@ -9,8 +9,8 @@ from driftkeel.stats.stretches import SURE
 from driftkeel.summaries.outcomes import log_loss
 from driftkeel.summaries.tally import Losses
 
-# The ranking has fallen if it keeps less than this share of its AUC above a half.
-_SKILL_KEPT = 0.85
+# The ranking has fallen if it loses this share of its AUC above a half, or misorders this share more pairs.
+_SKILL_LOST, _MORE_MISORDERED = 0.1, 0.3
 _NO_SKILL = 1 / 3
 
 
@@ -42,7 +42,10 @@ def diagnose(held_out: BaselineOutcomes, losses: Losses, lost_ranking: bool) -> 
     # A narrower mix of cases lowers AUC too, and a moved base rate does not.
     fair = min(usual.auc or 0.5, promised.auc or 0.5)
     drop = 0 if seen.auc is None else fair - seen.auc
-    noise, notable = 2 * math.hypot(seen.auc_error, usual.auc_error), (1 - _SKILL_KEPT) * (fair - 0.5)
+    noise, notable = (
+        2 * math.hypot(seen.auc_error, usual.auc_error),
+        min(_SKILL_LOST * (fair - 0.5), _MORE_MISORDERED * (1 - fair)),
+    )
     # What the wrong rate alone adds to the mean log loss, and whether chance could have brought that rate.
     rate_cost = (seen.observed_rate - promised.observed_rate) * _loss_of_a_positive_over_a_negative(promised)
     rate_moved = divergence(seen.observed_rate, promised.observed_rate) * losses.rows > SURE and rate_cost > rise / 10
@@ -53,7 +56,7 @@ def diagnose(held_out: BaselineOutcomes, losses: Losses, lost_ranking: bool) -> 
         cause = Cause.MIX
     elif rate_moved:
         cause = Cause.BASE_RATE
-    elif rise > 0 and max(drop, noise) < notable:
+    elif rise > usual.log_loss / 20 and max(drop, noise) < notable:
         cause = Cause.CALIBRATION
     return Diagnosis(cause, rate_moved, quality, held_out.quality)
 

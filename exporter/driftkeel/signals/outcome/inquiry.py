@@ -1,7 +1,6 @@
 """The questions in their order: ranking first, since only a new model mends it, and then the rate and the loss."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +10,13 @@ from driftkeel.signals.outcome.change_search import Change, ChangeSearch
 from driftkeel.signals.outcome.diagnosis import has_no_skill
 from driftkeel.signals.outcome.labels import Labels
 from driftkeel.signals.outcome.questions import Cells, LossQuestion, Question, RankingQuestion, ratio_that_matters
+from driftkeel.signals.outcome.signal import Cause, OutcomeSignal
 from driftkeel.stats.likelihoods import Likelihood, LossSize, Rate, Slope
 from driftkeel.stats.periods import Periods
 from driftkeel.stats.ratio import MeanLoss
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.readings import OutcomeSummary
+from driftkeel.summaries.tally import Losses
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,20 +26,34 @@ class Inquiry:
     threshold: float
     # Whether enough labels are mature to ask about the rate and the loss.
     has_mature: bool
+    # The last verdict, where there is one.
+    earlier: OutcomeSignal | None
 
     @cached_property
     def ranking(self) -> Change:
-        change = self._ranking_search.run() if self._ranking_search else Change()
+        if self._ranking_search is None:
+            return Change()
+        change = self._ranking_search.run()
         if change.bucket is None and self._has_no_skill and not self._mended:
-            return Change(1.0, self.labels.labeled.window.buckets.start)
-        return change
+            change = Change(1.0, self.labels.labeled.window.buckets.start)
+        return self._or_going_on(change, self._ranking_search) if self._was_of_ranking else change
 
     @cached_property
     def loss(self) -> Change:
-        changes = [Change(), *(search.run() for search in self._loss_searches)]
+        changes = [Change(is_over=bool(self._mended)), *(search.run() for search in self._loss_searches)]
         if self._loss_searches and self._has_a_bad_day and all(change.bucket is None for change in changes):
             changes.append(self._loss_searches[-1].at_threshold(self._mature(self.labels.own_past)))
-        return max(changes, key=lambda change: change.rank)
+        change = max(changes, key=lambda one: one.rank)
+        return self._or_going_on(change, self._loss_searches[-1]) if self._loss_searches else change
+
+    @property
+    def _was_of_ranking(self) -> bool:
+        return bool(self.earlier and self.earlier.diagnosis and self.earlier.diagnosis.cause is Cause.RANKING)
+
+    def _or_going_on(self, change: Change, search: ChangeSearch) -> Change:
+        if change.bucket is not None or not (self.earlier and self.earlier.onset and self.earlier.diagnosis):
+            return change
+        return max(change, search.goes_on(int(self.earlier.onset // search.window.width)), key=lambda one: one.rank)
 
     @property
     def needs_past(self) -> bool:
@@ -68,13 +83,17 @@ class Inquiry:
         return ChangeSearch(question, self._cells.held_out, past, self.labels.summary.window)
 
     def _all(self, summary: OutcomeSummary) -> Periods:
-        return Periods(summary.losses, self.labels.labeled.independent_share)
+        return self._periods(summary.losses)
 
     def _mature(self, summary: OutcomeSummary) -> Periods:
         """Without the hours of a lost ranking that has been mended."""
         losses, mended = summary.losses.within(range(self.labels.mature.window.buckets.stop)), self._mended
         sound = losses.where((losses.buckets < mended.start) | (losses.buckets >= mended.stop)) if mended else losses
-        return Periods(sound, self.labels.labeled.independent_share)
+        return self._periods(sound)
+
+    def _periods(self, losses: Losses) -> Periods:
+        has_scores = self.baseline.calibration is not None
+        return Periods(_without_bursts(losses) if has_scores else losses, self.labels.labeled.independent_share)
 
     @cached_property
     def _mended(self) -> range:
@@ -98,5 +117,17 @@ class Inquiry:
         losses, window = summary.losses, summary.window
         days = (window.buckets.stop - 1 - losses.buckets) // window.day
         rows, loss = (sum_by(days, part * summary.independent_share) for part in (losses.counts, losses.loss_sums))
-        noise = usual.error * math.sqrt(self.baseline.losses.rows) * np.sqrt(rows)
-        return bool((loss - noise > ratio_that_matters(self.threshold) * usual.divisor * rows).any())
+        by_chance = 3 * usual.error * np.sqrt(rows * (rows + self.baseline.losses.rows))
+        rise = loss - usual.divisor * rows
+        return bool(
+            (rise > np.maximum(by_chance, (ratio_that_matters(self.threshold) - 1) * usual.divisor * rows)).any()
+        )
+
+
+def _without_bursts(losses: Losses) -> Losses:
+    """A user who repeats a request fills one score's cell of one bucket. It keeps the rows that chance could bring."""
+    if not losses.rows:
+        return losses
+    buckets, cells = losses.buckets - losses.buckets[0], losses.grid_cells
+    usual = sum_by(buckets, losses.counts)[buckets] * sum_by(cells, losses.counts)[cells] / losses.rows
+    return replace(losses, sums=losses.sums * np.minimum((usual + 3 * np.sqrt(usual) + 2) / losses.counts, 1))

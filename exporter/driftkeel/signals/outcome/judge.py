@@ -7,7 +7,7 @@ from driftkeel.signals.outcome.change_search import Change
 from driftkeel.signals.outcome.diagnosis import diagnose, skill_ratio
 from driftkeel.signals.outcome.inquiry import Inquiry
 from driftkeel.signals.outcome.labels import Labels
-from driftkeel.signals.outcome.limits import held_to
+from driftkeel.signals.outcome.limits import held_to, still_missed
 from driftkeel.signals.outcome.questions import ratio_that_matters
 from driftkeel.signals.outcome.signal import Limit, OutcomeSignal
 from driftkeel.signals.signal import Reason, State
@@ -19,6 +19,7 @@ from driftkeel.wording import counted
 
 FEWEST_LABELS = 30
 
+_NO_LABELS, _SLOW_LABELS = "no labeled predictions in the window", "; if labels take longer, set outcomes.delay"
 _WATCHED_EVIDENCE = 0.85
 # Where this many rows are to be expected, chance gives none less than once in a million.
 _UNMISSABLE_ROWS = 14
@@ -31,13 +32,16 @@ class OutcomeSettings:
     at_least: tuple[tuple[str, float], ...] = ()
 
 
-def judge_outcomes(baseline: BaselineOutcomes, labels: Labels, settings: OutcomeSettings) -> OutcomeSignal:
+def judge_outcomes(
+    baseline: BaselineOutcomes, labels: Labels, settings: OutcomeSettings, earlier: OutcomeSignal | None = None
+) -> OutcomeSignal:
     """`drift` once outcomes are worse than noise and the stream's swings explain; `watch` while they only look so."""
     signal = _measured(baseline, labels, settings)
+    signal = replace(signal, limits=still_missed(signal.limits, earlier.limits)) if earlier else signal
     if signal.state is State.ERROR or _independent_rows(labels.labeled) < FEWEST_LABELS:
         return signal
     has_ratio = signal.ratio is not None
-    inquiry, labeled = Inquiry(baseline, labels, settings.threshold, has_ratio), labels.labeled
+    inquiry, labeled = Inquiry(baseline, labels, settings.threshold, has_ratio, earlier), labels.labeled
     needs_past = signal.needs_further_windows or (labels.summary.has_earlier and inquiry.needs_past)
     change = inquiry.ranking
     lost_ranking = change.bucket is not None
@@ -57,11 +61,10 @@ def judge_outcomes(baseline: BaselineOutcomes, labels: Labels, settings: Outcome
     if baseline.losses.rows < FEWEST_LABELS:
         detail = f"the baseline has {counted(baseline.losses.rows, 'label')}, and {FEWEST_LABELS} are needed"
         return replace(signal, state=State.INSUFFICIENT, reason=Reason.TOO_FEW, detail=detail)
-    if doubt := _doubt(signal, change):
-        return replace(
-            signal, state=State.WATCH, detail=doubt, diagnosis=diagnose(baseline, labels.mature.losses, False)
-        )
-    return signal
+    if (doubt := _doubt(signal, change)) is None:
+        return signal
+    diagnosis = None if change.is_over else diagnose(baseline, labels.mature.losses, False)
+    return replace(signal, state=State.WATCH, detail=doubt, diagnosis=diagnosis)
 
 
 def _measured(baseline: BaselineOutcomes, labels: Labels, settings: OutcomeSettings) -> OutcomeSignal:
@@ -86,14 +89,14 @@ def _measured(baseline: BaselineOutcomes, labels: Labels, settings: OutcomeSetti
         detail = "even the oldest predictions are still gaining labels; outcomes.delay can say how long that takes"
         return replace(signal, reason=Reason.TOO_FEW, detail=detail)
     if not rows:
-        return replace(signal, reason=Reason.NO_DATA, detail="no labeled predictions in the window")
+        return replace(signal, reason=Reason.NO_DATA, detail=_NO_LABELS + _SLOW_LABELS * (mature.predictions.rows > 0))
     if independent < FEWEST_LABELS:
         sample = counted(independent, "labeled id" if independent < rows else "label")
         return replace(signal, reason=Reason.TOO_FEW, detail=f"{sample}, and {FEWEST_LABELS} are needed")
     if _lacks_negatives(baseline.kind, mature):
         detail = (
             f"all {counted(rows, 'label')} are positive, and the other predictions have none; "
-            "if no label means a negative, set outcomes.absent to 0, and outcomes.delay to how long that takes to know"
+            "set outcomes.delay to how long negatives take, and if no label means a negative, set outcomes.absent to 0"
         )
         return replace(signal, state=State.ERROR, reason=Reason.READ_FAILED, detail=detail)
     usual, current = MeanLoss.of(baseline.losses, baseline.kind), MeanLoss.of(mature.losses, baseline.kind, independent)
@@ -147,10 +150,13 @@ def _doubt(signal: OutcomeSignal, change: Change) -> str | None:
     assert signal.interval is not None
     if change.may_pass:
         return "outcomes are worse, but this model's own swings have lasted as long"
+    is_higher = signal.interval[0] >= ratio_that_matters(signal.threshold)
+    if change.is_over and (is_higher or signal.ratio >= signal.threshold):
+        return "a spell of worse outcomes is over, and is still in the window"
+    if is_higher:
+        return "the loss is higher, but not surely or lastingly enough to page"
     if signal.ratio >= signal.threshold:
-        return "the ratio is at the threshold, but noise or a spell that is over could explain it"
-    if signal.interval[0] >= ratio_that_matters(signal.threshold):
-        return "the loss is higher, but the model is not lastingly worse yet"
-    if short := [one.measure for one in signal.limits if one.value is None or one.value < one.least]:
-        return f"{short[0]} may be under its limit"
+        return "the ratio is past the threshold, but noise could explain it"
+    if short := [one for one in signal.limits if one.value is None or one.value < one.least]:
+        return f"{short[0].name} may be under its limit"
     return "outcomes seem to have got worse lately" if change.evidence >= _WATCHED_EVIDENCE else None

@@ -27,6 +27,8 @@ class Labels:
     summary: OutcomeSummary
     # False where the config says how long labels take.
     learns_delay: bool
+    # The baseline's, for a binary model.
+    positive_rate: float | None = None
 
     @property
     def own_past(self) -> OutcomeSummary:
@@ -49,15 +51,17 @@ class Labels:
         """Up to when predictions are mature, if that is known yet."""
         if not self.learns_delay:
             return self.summary.window.end
-        return mature_end(self.whole_past if self.may_be_immature else self.summary)
+        return mature_end(self.whole_past if self.may_be_immature else self.summary, self.positive_rate)
 
     @cached_property
     def mature(self) -> OutcomeSummary:
         window = self.summary.window
         if self.end is None:
             return self.summary.within(replace(window, end=window.start))
-        first = self.own_past.window.start if self.may_be_immature else window.start
-        return outcomes_in(self.reading, mature_window(window, max(self.end, first), first))
+        if self.end >= window.end:
+            return self.summary
+        past = self.own_past if self.may_be_immature else self.summary
+        return outcomes_in(self.reading, mature_window(self.summary, past, self.end))
 
     @cached_property
     def labeled(self) -> OutcomeSummary:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 from driftkeel.signals.outcome.signal import Limit
 from driftkeel.stats.quality import divergence, quality_of
@@ -44,3 +45,14 @@ def held_to(limits: Mapping[str, float], kind: LossKind, summary: OutcomeSummary
         return Limit(measure, least, value, bool(evidence * summary.independent_share > _EVIDENCE))
 
     return tuple(held(*limit) for limit in limits.items())
+
+
+def still_missed(limits: tuple[Limit, ...], earlier: tuple[Limit, ...]) -> tuple[Limit, ...]:
+    """One that has been missed stays so until it is met, so that it does not flap."""
+    missed = {limit.measure for limit in earlier if limit.is_missed}
+    return tuple(
+        replace(one, is_missed=True)
+        if one.measure in missed and one.value is not None and one.value < one.least
+        else one
+        for one in limits
+    )

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from driftkeel.stats.stretches import from_each
 from driftkeel.summaries.arrays import Floats, sum_by
 from driftkeel.summaries.readings import OutcomeSummary
+from driftkeel.summaries.tally import Losses
 from driftkeel.summaries.window import Window
 
 # Predictions are mature once they have this share of the coverage that older ones reach.
@@ -16,7 +18,7 @@ _SURE = 3.5
 _LABELS_TO_SETTLE = 100
 
 
-def mature_end(summary: OutcomeSummary) -> float | None:
+def mature_end(summary: OutcomeSummary, positive_rate: float | None) -> float | None:
     """The time up to which predictions are mature. None while even the oldest are still gaining labels."""
     window, counts = summary.window, summary.predictions
     # By age, up to the oldest bucket that has a label.
@@ -32,22 +34,38 @@ def mature_end(summary: OutcomeSummary) -> float | None:
     noise = math.sqrt(expected * (1 - coverage) * rows.sum() / rows[age:].sum())
     # By Markov's inequality, few labels take much longer than the usual wait. Others that are missing are not late.
     longest = math.inf if summary.label_wait is None else summary.label_wait / math.sqrt(1 - MATURE_SHARE)
-    if age * window.width > longest + 2 * window.width:
+    younger = summary.losses.within(range(window.buckets.stop - age, window.buckets.stop))
+    if age * window.width > longest + 2 * window.width and not _lacks_one_class(younger, expected, positive_rate):
         return window.end_of(math.floor((window.end - longest) / window.width))
     # In a feed's first days, a hint of growth is enough to wait.
     is_young = labels.size < 3 * window.day
     is_growing = shortfall > (_SURE / 2 if is_young else _SURE) * noise
     level, growing = labels.size - age, age - int((labels > 0).argmax())
     may_grow = (is_growing and level < 2 * growing) or labels.size * window.width < 3 * (summary.label_wait or 0)
+    # Where no label is of the other class, the verdict says so.
+    has_both = 0 < summary.losses.hits.sum() < summary.losses.hits.size
+    may_grow |= has_both and not summary.has_earlier and _lacks_one_class(summary.losses, rows.sum(), positive_rate)
     if may_grow and coverage < MATURE_SHARE:
         return None
     return window.start_of(window.buckets.stop - age) if is_growing else window.end
 
 
-def mature_window(window: Window, end: float, not_before: float) -> Window:
-    """The window up to `end`. Once half of it is immature, it reaches further back."""
-    half = (end - (window.end - window.start) / 2) // window.width * window.width
-    return replace(window, start=min(max(min(window.start, half), not_before), end), end=end)
+def mature_window(plain: OutcomeSummary, past: OutcomeSummary, end: float) -> Window:
+    """The window up to `end`. Once half of its predictions are immature, it reaches back for others."""
+    window, end = plain.window, max(end, past.window.start)
+    mature = past.predictions.within(range(replace(past.window, end=end).buckets.stop))
+    enough = mature.buckets[from_each(mature.counts) >= plain.predictions.rows / 2]
+    start = min(window.start, past.window.start_of(int(enough[-1])) if enough.size else past.window.start)
+    return replace(window, start=min(start, end), end=end)
+
+
+def _lacks_one_class(losses: Losses, expected: float, positive_rate: float | None) -> bool:
+    """Whether one class has about all of its share of the `expected` labels, and the other next to none."""
+    if not (expected and positive_rate and positive_rate < 1):
+        return False
+    positives = float(losses.counts @ losses.hits)
+    fewer, more = sorted([positives / positive_rate, (losses.rows - positives) / (1 - positive_rate)])
+    return 0.7 < more / expected < 1.3 and fewer < more / 4
 
 
 def _first_plateau(rows: Floats, labels: Floats, coverage: float, day: int) -> int:

@@ -110,7 +110,7 @@ class RankingQuestion:
 class LossQuestion:
     """Whether a change, in the rate or in the losses themselves, has raised the loss. Only mature labels count."""
 
-    least_evidence: ClassVar[float] = 9.0
+    least_evidence: ClassVar[float] = 10.0
     spreads: ClassVar[float] = 3.0
 
     likelihood: Likelihood

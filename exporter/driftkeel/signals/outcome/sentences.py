@@ -9,37 +9,37 @@ from driftkeel.summaries.outcomes import LossKind
 from driftkeel.wording import counted, figure, moment, percent
 
 _LOSS_NAMES = {LossKind.CLASSES: "error rate", LossKind.REGRESSION: "absolute error"}
-_MEASURE_NAMES = {"auc": "AUC", "average_precision": "Average precision"}
 _SLIGHT_AUC_DROP = 0.03
 
 
 def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> Iterator[str]:
     missed = [limit for limit in outcome.limits if limit.is_missed]
     for limit in missed:
-        name = _MEASURE_NAMES.get(limit.measure, limit.measure.capitalize())
-        yield f"{name} is {limit.value:.3g} over the window, under its limit of {limit.least:g}."
+        yield _sentence(f"{limit.name} is {limit.value:.3g} over the window, under its limit of {limit.least:g}")
     diagnosis, loss = outcome.diagnosis, _loss(outcome, now)
     verb = {State.STABLE: "hold", State.WATCH: "may be worse", State.DRIFT: f"got worse{outcome.since(now)}"}
-    if diagnosis is None:
-        yield f"{loss[:1].upper()}{loss[1:]}." if missed else f"Outcomes {verb[outcome.state]}: {loss}."
-    elif outcome.state is State.DRIFT and diagnosis.cause is Cause.RANKING:
+    if diagnosis and diagnosis.cause is Cause.RANKING and outcome.state is State.DRIFT:
         yield f"Outcomes {verb[outcome.state]}: the model has lost ranking skill ({_auc(diagnosis)})."
-        yield f"{loss[:1].upper()}{loss[1:]}."
+        yield _sentence(loss)
         yield from [f"The base rate moved too: {_rates(diagnosis)}."] * diagnosis.base_rate_moved
     else:
-        yield f"Outcomes {verb[outcome.state]}: {loss}."
-        yield from [f"{outcome.detail[:1].upper()}{outcome.detail[1:]}."] * bool(outcome.detail)
-        yield from _cause(diagnosis)
+        yield _sentence(loss if missed and not diagnosis else f"outcomes {verb[outcome.state]}: {loss}")
+        yield from [_sentence(outcome.detail)] * bool(outcome.detail)
+        yield from _cause(diagnosis) if diagnosis else ()
     if diagnosis:
         yield from _most_of_the_loss(insight.segment_outcomes)
     if outcome.feed_stalled:
         yield "The label feed looks stalled, so the newest predictions are left out."
 
 
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
+
+
 def _loss(outcome: OutcomeSignal, now: float) -> str:
     loss, since = _LOSS_NAMES.get(outcome.kind or LossKind.BINARY, "log loss"), outcome.ratio_since_onset
-    if outcome.ratio is None or outcome.interval is None or outcome.window is None:
-        return f"{loss} is not known yet, since too few labels are mature"
+    if outcome.ratio is None or not (outcome.interval and outcome.window) or (outcome.onset or 0) >= outcome.window.end:
+        return f"the {loss} since then is not known yet, as too few labels are mature"
     figures = f"{outcome.ratio:.2f} times the baseline's ({outcome.interval[0]:.2f} to {outcome.interval[1]:.2f})"
     if since is not None and abs(since - outcome.ratio) >= 0.05:
         figures = f"{since:.2f} times the baseline's since then, {outcome.ratio:.2f} over the window"

@@ -42,6 +42,10 @@ class Limit:
     # By more than noise.
     is_missed: bool = False
 
+    @property
+    def name(self) -> str:
+        return "AUC" if self.measure == "auc" else self.measure.replace("_", " ")
+
 
 @dataclass(frozen=True, kw_only=True)
 class OutcomeSignal(Signal):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from driftkeel.rhythm.partial_window import psi_of_some_hours
 from driftkeel.rhythm.rhythm import Rhythm
 from driftkeel.signals.bins import bins_of
@@ -10,6 +12,7 @@ from driftkeel.signals.signal import Reason, State
 from driftkeel.stats.changepoint import first_changed_bucket
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
+from driftkeel.stats.stretches import SURE
 from driftkeel.summaries.names import class_mismatch
 from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.summaries.window import Window
@@ -78,7 +81,26 @@ def judge_predictions(
         return replace(measured, reason=Reason.WARMING_UP, detail=detail)
     onset = _onset(comparison, summary.window, settings, rhythm)
     since = bins_of(comparison.since(int(onset // summary.window.width)), settings.epsilon)
-    return replace(measured, state=State.DRIFT, reason=None, detail="", onset=onset, bins_since_onset=since)
+    return replace(
+        measured,
+        state=State.DRIFT,
+        reason=None,
+        detail="",
+        onset=onset,
+        bins_since_onset=since,
+        has_passed=not (rhythm and rhythm.open_incident) and _has_passed(comparison, summary.window, settings.epsilon),
+        in_batches=bool(rhythm and rhythm.works_in_batches),
+    )
+
+
+def _has_passed(comparison: Comparison, window: Window, epsilon: float) -> bool:
+    """Whether the last day with predictions is surely likelier under the baseline than under the window's own mix."""
+    last = int(comparison.current.buckets[-1]) + 1
+    (expected, actual), day = (
+        comparison.shares,
+        comparison.by_bucket(window.buckets)[: last - window.buckets.start][-window.day :],
+    )
+    return bool(day.sum(axis=0) @ np.log((actual + epsilon) / (expected + epsilon)) < -SURE)
 
 
 def _onset(comparison: Comparison, window: Window, settings: PsiSettings, rhythm: Rhythm | None) -> float:

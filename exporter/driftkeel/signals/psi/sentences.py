@@ -22,6 +22,8 @@ def psi_sentences(psi: PsiSignal, insight: Insight, now: float) -> Iterator[str]
     yield f"{subject} {verb}: PSI {psi.score:.2f}, limit {psi.threshold:.2f}, {sample}."
     if psi.state is not State.STABLE:
         yield from biggest_move(psi.bins_since_onset or psi.bins, psi.of_classes)
+    if psi.has_passed:
+        yield "The last day is like the baseline again, so this starts no retrain."
     if segments := [f"{one.segment} {one.value} (PSI {one.psi:.2f})" for one in insight.segments if one.moved]:
         yield f"Segments that moved: {listed(segments)}."
     if features := [f"{one.name} (PSI {one.psi:.2f})" for one in insight.features if one.moved]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from driftkeel.signals.bins import Bin
-from driftkeel.signals.signal import Reason, Signal, State
+from driftkeel.signals.signal import Reason, Remedy, Signal, State
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +16,9 @@ class PsiSignal(Signal):
     is_partial: bool = False
     # Whether the last hours have shifted, whatever the window says.
     beside_shift: bool = False
+    # While drifting: whether the last day is nearer to the baseline again, and whether the model works in batches.
+    has_passed: bool = False
+    in_batches: bool = False
     noise_floor: float | None = None
     bins: tuple[Bin, ...] = ()
     # While drifting.
@@ -28,6 +31,10 @@ class PsiSignal(Signal):
     def score(self) -> float | None:
         """Above the threshold exactly when the state is `drift`."""
         return None if not self.known else self.estimate if self.adjusted is None else self.adjusted
+
+    @property
+    def remedy(self) -> Remedy | None:
+        return None if self.has_passed else Remedy.RETRAIN
 
     def stopped(self, detail: str) -> "PsiSignal":
         """What is left in the window says nothing about a model that no longer predicts."""

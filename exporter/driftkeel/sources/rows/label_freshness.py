@@ -10,7 +10,7 @@ from driftkeel.sources.rows.aggregation import bucket_of
 from driftkeel.sources.rows.labeled_predictions import Labels
 from driftkeel.summaries.arrays import Floats, floats
 from driftkeel.summaries.tally import Counts
-from driftkeel.summaries.window import Window
+from driftkeel.summaries.window import WEEK, Window
 from driftkeel.tables.fields import Piece, Slice
 from driftkeel.tables.reread_schedule import RereadSchedule
 from driftkeel.tables.sql.text import Query
@@ -20,6 +20,7 @@ _NIGHTLY = 26 * 3600.0
 # Where this many labels were to be expected, a healthy feed gives none less than once in a million.
 _UNMISSABLE = 14
 _GAPS_TO_DISTRUST_THE_LONGEST = 10
+_LONG_WEEKEND = 3 * 86400.0
 
 
 def label_times(labels: Labels, slices: Sequence[Slice], groups: Sequence[str]) -> Floats:
@@ -70,6 +71,17 @@ def mature_until(window: Window, delay: float, times: Floats | None, rows: Count
         limits.append(times[-1] - delay if times.size else window.start)
     until = min((limit for limit in limits if limit is not None), default=None)
     return None if until is None else max(math.floor(until / window.width) * window.width, window.start)
+
+
+def silent_since(window: Window, delay: float, times: Floats, rows: Counts) -> float | None:
+    """For a feed that writes every label: the time after which predictions have none, once that is no usual pause."""
+    if not times.size:
+        return None
+    recent = times[times > times[-1] - 5 * WEEK]
+    usual = np.diff(recent).max(initial=0) if np.ptp(recent) > WEEK else _LONG_WEEKEND
+    until = max(math.ceil((times[-1] - delay) / window.width) * window.width, window.start)
+    is_missed = rows.within(range(int(until // window.width), window.buckets.stop)).rows > _UNMISSABLE
+    return until if is_missed and window.end + delay - times[-1] > max(1.5 * usual, _NIGHTLY) else None
 
 
 def _has_stopped(window: Window, delay: float, times: Floats) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from driftkeel import limits
 from driftkeel.errors import DataError
-from driftkeel.sources.rows.label_freshness import mature_until
+from driftkeel.sources.rows.label_freshness import mature_until, silent_since
 from driftkeel.sources.rows.labeled_predictions import Labels, Rows
 from driftkeel.sources.rows.loss_sql import Fault
 from driftkeel.sources.rows.read_plan import WindowRead
@@ -98,6 +98,8 @@ def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) ->
     until = None
     if labels.absent is not None:
         until = mature_until(window, read.lookback.delay, times, everything, _usual_label_rate(request.cells, labels))
+    elif times is not None:
+        until = silent_since(window, read.lookback.delay, times, everything)
     mature = window.buckets if until is None else Window(window.start, until, window.width).buckets
     losses, written = tallies.tally(Losses, LOSSES).within(mature), labels.table.modified if labels.id else None
     if times is not None:
