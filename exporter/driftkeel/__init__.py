@@ -8,12 +8,14 @@ if TYPE_CHECKING:
     from driftkeel.evaluate.check import check
     from driftkeel.simulation.simulate import simulate
     from driftkeel.stats.psi import psi
+    from driftkeel.trainer.retrain_job import RetrainJob
 
 __version__ = "0.1.0"
-__all__ = ["Baseline", "check", "psi", "simulate"]
+__all__ = ["Baseline", "RetrainJob", "check", "psi", "simulate"]
 
 _HOMES = {
     "Baseline": "baselines.baseline",
+    "RetrainJob": "trainer.retrain_job",
     "check": "evaluate.check",
     "psi": "stats.psi",
     "simulate": "simulation.simulate",

@@ -14,7 +14,6 @@ from sklearn.ensemble import GradientBoostingClassifier
 from driftkeel import Baseline
 from driftkeel.config.loading import load_config
 from driftkeel.trainer.app import create_app
-from driftkeel.trainer.exporter_api import ExporterApi
 from driftkeel.trainer.jobs import Job, Jobs
 from driftkeel.trainer.worker import Worker
 from driftkeel.training.logistic import LogisticRegression
@@ -31,8 +30,7 @@ class Trainer:
     def __init__(self, folder, factory=LogisticRegression, exporters=(EXPORTER,)):
         jobs, read_config = Jobs(folder / "models"), partial(load_config, folder / "driftkeel.yml")
         self.client = create_app(jobs, read_config, folder / "token").test_client()
-        exporter = ExporterApi(exporters, folder / "token")
-        self.work = Worker(jobs, read_config, factory, folder / "models", exporter).work
+        self.work = Worker(jobs, read_config, factory, folder / "models", exporters).work
 
     def post(self, request, headers=AUTHORIZED):
         return self.client.post("/retrain", json=request, headers=headers)
@@ -120,7 +118,7 @@ def test_a_model_whose_baseline_is_refused_never_serves(tmp_path, exporter):
         ("outcomes.csv", "gone.csv", "gone.csv"),
         ("[usage, plan]", "[usage, height]", "height"),
         ("[usage, plan]", "[]", "models.churn.features"),
-        ("segments: [region]", "task: regression", "binary models only"),
+        ("segments: [region]", "task: regression", "LogisticRegression is a classifier"),
     ],
 )
 def test_what_cannot_be_read_is_reported_as_failed(tmp_path, exporter, old, new, message):

@@ -4,7 +4,7 @@ from sklearn import linear_model
 from sklearn.neighbors import KNeighborsClassifier
 
 from driftkeel.stats.odds import sigmoid
-from driftkeel.training.candidate import Promotion, Rejection, train
+from driftkeel.training.candidate import Current, Promotion, Rejection, train
 from driftkeel.training.cross_fit import CrossFit
 from driftkeel.training.estimator import Labeled
 from driftkeel.training.logistic import LogisticRegression
@@ -15,31 +15,31 @@ def drawn(weights, features=3, held=1):
     random = np.random.default_rng(0)
     X = random.normal(size=(len(weights) // held, features)).repeat(held, axis=0)
     chance = random.random(len(weights) // held).repeat(held)
-    return Labeled(X, (chance < sigmoid(weights * X[:, 0])).astype(int)), sigmoid(2 * X[:, 0])
+    return Labeled(X, (chance < sigmoid(weights * X[:, 0])).astype(int)), Current(sigmoid(2 * X[:, 0]))
 
 
 def test_after_a_reversal_only_changed_rows_are_learnt_from():
     result = train(LogisticRegression, *drawn(np.repeat([2, -2], [2000, 300])), onset=2000)
-    assert (result.first_row, result.scores.size, result.provisional) == (2000, 300, True)
+    assert (result.window[0], result.scores.size, result.provisional) == (2000, 300, True)
 
 
 def test_an_onset_that_is_too_early_is_corrected():
-    assert train(LogisticRegression, *drawn(np.repeat([2, -2], [2300, 700])), onset=2000).first_row == 2300
+    assert train(LogisticRegression, *drawn(np.repeat([2, -2], [2300, 700])), onset=2000).window[0] == 2300
 
 
 def test_earlier_rows_are_used_where_they_still_hold():
     rows, _ = drawn(np.full(3000, 2), features=30)
-    assert train(LogisticRegression, rows, np.full(3000, 0.5), onset=2800).first_row <= 2200
+    assert train(LogisticRegression, rows, Current(np.full(3000, 0.5)), onset=2800).window[0] <= 2200
 
 
 def test_rows_that_echo_each_other_need_a_longer_window():
     rows, _ = drawn(np.full(6000, 2), held=10)
-    assert train(LogisticRegression, rows, np.full(6000, 0.5), onset=5700).first_row < 4500
+    assert train(LogisticRegression, rows, Current(np.full(6000, 0.5)), onset=5000).window[0] < 4000
 
 
 def test_a_step_in_the_current_models_errors_is_no_echo():
     rows, _ = drawn(np.repeat([2, -2], [2000, 400]))
-    assert train(LogisticRegression, rows, np.repeat([0.05, 0.5], [2200, 200]), onset=2000).first_row >= 2000
+    assert train(LogisticRegression, rows, Current(np.repeat([0.05, 0.5], [2200, 200])), onset=2000).window[0] >= 2000
 
 
 def test_an_ample_window_is_not_provisional():
@@ -51,12 +51,14 @@ def test_an_ample_window_is_not_provisional():
 def test_a_candidate_that_does_not_beat_the_current_model_is_rejected():
     result = train(LogisticRegression, *drawn(np.full(300, 2), features=20), onset=0)
     assert isinstance(result, Rejection)
-    assert "on the latest 120 rows" in result.detail
+    assert "on the latest 180 rows" in result.detail
 
 
 @pytest.mark.parametrize("labels", [np.arange(59) % 2, np.arange(500) < 2])
 def test_too_little_to_learn_from_is_rejected(labels):
-    result = train(LogisticRegression, Labeled(np.zeros((labels.size, 1)), labels), np.full(labels.size, 0.9), 0)
+    result = train(
+        LogisticRegression, Labeled(np.zeros((labels.size, 1)), labels), Current(np.full(labels.size, 0.9)), 0
+    )
     assert result.detail.endswith("60 and 3 are needed")
 
 

@@ -5,9 +5,8 @@ import pytest
 
 from driftkeel.errors import DataError
 from driftkeel.replay.time_span import time_span
-from driftkeel.summaries.distribution import Coded
 from driftkeel.tables.whole_table import read_table
-from driftkeel.training.labeled_rows import labeled_rows
+from driftkeel.training.rows.labeled_rows import labeled_rows
 from tests.support.histories import History
 from tests.support.rows import DAY, NOW, column, model_of, only, read_all, scored, seconds, store
 
@@ -40,9 +39,9 @@ def test_the_trainer_gets_the_rows_that_the_monitor_judged(tmp_path, where, abse
     history = History("binary", 3, joined=True, dated=True, absent=absent, delay=24, shared=True)
     asked = history.stored(tmp_path, where)[0]
     losses = read_all(tmp_path, [asked])[0].outcomes.losses
-    rows = labeled_rows("a", asked.sources, tmp_path, NOW - 8 * DAY, NOW, NOW, ["tenure", "plan"])
-    graded = ~np.isnan(rows.scores)
-    assert (graded.sum(), rows.labels[graded].sum()) == (losses.rows, losses.where(losses.hits).rows)
+    model = asked.sources.model_copy(update={"features": {"tenure": None, "plan": None}})
+    rows, _ = labeled_rows("a", model, "binary", tmp_path, NOW - 8 * DAY, NOW, NOW)
+    assert (len(rows), rows.labels.sum()) == (losses.rows, losses.where(losses.hits).rows)
     assert (np.diff(rows.times) >= 0).all()
     logged = {(seconds(row["time"]), row["tenure"], row["plan"] or "") for row in history.predictions()}
     tenures = [None if np.isnan(tenure) else tenure for tenure in rows.features["tenure"]]
@@ -50,9 +49,9 @@ def test_the_trainer_gets_the_rows_that_the_monitor_judged(tmp_path, where, abse
 
 
 def test_training_needs_every_feature(tmp_path):
-    model = model_of(tmp_path, predictions=store("csv", tmp_path, "predictions", scored(5)))
+    model = model_of(tmp_path, predictions=store("csv", tmp_path, "predictions", scored(5)), features=["tenure"])
     with pytest.raises(DataError, match="has no column tenure"):
-        labeled_rows("m", model, tmp_path, 0, NOW, NOW, ["tenure"])
+        labeled_rows("m", model, "binary", tmp_path, 0, NOW, NOW)
 
 
 def test_an_empty_file_is_no_table(tmp_path):
@@ -75,6 +74,5 @@ def test_each_row_keeps_its_id(tmp_path, where, labels_in, spelled):
     if labels_in != "the same rows":
         place = "csv" if labels_in == "csv" else where
         sources["outcomes"] = store(place, tmp_path, "outcomes", only(rows[:7], "id", "label"))
-    found = labeled_rows("m", model_of(tmp_path, **sources), tmp_path, NOW - 8 * DAY, NOW, NOW, []).ids
-    ids = texts(found) if isinstance(found, Coded) else found.tolist()
-    assert [ids.index(one) for one in ids] == [row % 7 for row in range(30)]
+    found, _ = labeled_rows("m", model_of(tmp_path, **sources), "binary", tmp_path, NOW - 8 * DAY, NOW, NOW)
+    assert texts(found.ids) == [str(row["id"]) for row in rows]

@@ -96,6 +96,6 @@ def test_a_model_of_a_newer_format_is_refused(tmp_path):
     path = tmp_path / "churn" / "v1.json"
     document = json.loads(path.read_text())
     assert document["format_version"] == 1
-    path.write_text(json.dumps(document | {"format_version": 2}))
-    with pytest.raises(DataError, match="has format version 2, and this release reads 1; upgrade driftkeel"):
+    path.write_text(json.dumps(document | {"format_version": 3}))
+    with pytest.raises(DataError, match="has format version 3, and this release reads 2; upgrade driftkeel"):
         load_model(tmp_path, "churn", "v1")

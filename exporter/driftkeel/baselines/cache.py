@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.from_mlflow import Registered, registered_baseline, resolve
 from driftkeel.baselines.history import BaselineRecord
 from driftkeel.config.model import BaselineSource, Model
 from driftkeel.errors import DataError, describe
@@ -39,6 +40,8 @@ class Loaded:
     settings: Hashable = None
     # While its files have changed but may still be being written: their stamps, and when those were first seen.
     settling: tuple[Stamps, float] | None = None
+    # The version in MLflow that the alias pointed to.
+    registered: Registered | None = None
 
 
 class BaselineCache:
@@ -104,6 +107,12 @@ class BaselineCache:
             return (known if unchanged else None) or _as_configured(
                 Baseline.from_distribution(source.distribution), (), {}, model, source
             )
+        if source.mlflow:
+            registered = resolve(source.mlflow)
+            if known and unchanged and known.registered == registered:
+                return known
+            loaded = _as_configured(registered_baseline(registered), (), {}, model, source)
+            return replace(loaded, registered=registered)
         json_file = self._json_file(source)
         stamps = _stamp(json_file) if json_file else _once(shared, source.place, lambda: self._tables.stamps(source))
         if known and unchanged and known.stamps == stamps:

@@ -31,16 +31,23 @@ class Thresholds(Settings):
         return self
 
 
+def _registry_alias(address: str) -> str:
+    if not re.fullmatch(r"models:/[^/@]+@[\w-]+", address):
+        raise ValueError('not an alias in a model registry; try "models:/churn@champion"')
+    return address
+
+
 class BaselineSource(RowSource):
     """What the model did at training time: class shares, held-out rows, or a file from `driftkeel baseline`."""
 
     distribution: dict[str, Annotated[float, Field(ge=0)]] | None = Field(None, max_length=limits.CLASSES)
+    mlflow: Annotated[Text, AfterValidator(_registry_alias)] | None = None
     version: Text | None = None
     effective_from: Time | None = None
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
-        self.require_one_of("distribution", "file", "url", "sql")
+        self.require_one_of("distribution", "file", "url", "sql", "mlflow")
         if self.distribution is not None and not any(self.distribution.values()):
             raise ValueError("distribution is empty; give at least one class a share above 0")
         return self

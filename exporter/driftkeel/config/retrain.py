@@ -12,7 +12,7 @@ PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
 FIELDS = (
     *("id", "model", "version", "baseline", "reason", "attempt", "signals", "explanation"),
     *("psi_score", "outcome_logloss_ratio"),
-    *("train_window", "train_window.start", "train_window.end", "train_window.rows"),
+    *("train_window", "train_window.start", "train_window.end", "train_window.rows", "left_out"),
     *("request", "request_json"),
 )
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)

@@ -14,7 +14,7 @@ from driftkeel.config.values import ConfigPath, PositiveDuration, Settings, Text
 
 _PLACES = {"file", "url", "sql"}
 _RIVAL_KEYS = (_PLACES, {"table", "query"}, {"bearer_token_file", "basic_auth"})
-_OTHER_KINDS = {"counter", "histogram", "distribution"}
+_OTHER_KINDS = {"counter", "histogram", "distribution", "mlflow"}
 _TAKEN_WHOLE = {"distribution", "probabilities", "features", "body"}
 
 

@@ -31,7 +31,7 @@ class ModelRegistry:
         for name, model in config.models.items():
             choices = readers_for(model, config, self._open_rows)
             # A baseline on a remote host can hang too.
-            key = choices, tuple(source.place for source in model.baseline if source.sql or source.url)
+            key = choices, tuple(source.place for source in model.baseline if source.sql or source.url or source.mlflow)
             if key not in self._by_sources:
                 self._by_sources[key] = earlier.get(key) or Evaluator(choices, config.folder, self._in_background)
             groups[self._by_sources[key]][name] = model

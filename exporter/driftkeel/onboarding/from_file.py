@@ -192,7 +192,7 @@ class _Log:
         entries = [
             Entry("columns", renamed(roles), "Where your names differ from id, time, score, class and label."),
             Entry("task", roles.task if unusual else None),
-            Entry("features", self._features, "These explain a drift. They never page or retrain."),
+            Entry("features", self._features, "These explain a drift, and the trainer fits on them. List only inputs."),
             Entry("window", days and f"{days}d", "How far back each verdict looks. A week holds too few rows."),
         ]
         return [entry for entry in entries if entry.value]

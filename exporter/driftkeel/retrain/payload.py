@@ -6,6 +6,7 @@ from typing import Any
 
 from driftkeel.store.request import Purpose, Request
 from driftkeel.summaries.outcomes import LossKind
+from driftkeel.summaries.window import HOUR
 from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import TrainWindow, Verdict
 
@@ -29,6 +30,7 @@ def body_of(request: Request, verdict: Verdict, window: TrainWindow) -> str:
         "psi_score": verdict.psi.score,
         "outcome_logloss_ratio": outcome.ratio if outcome and has_log_loss else None,
         "train_window": _window_json(window),
+        "left_out": [{"start": iso_time(start), "end": iso_time(end)} for start, end in _left_out(verdict)],
         "explanation": verdict.explanation,
     }
     # JSON has no infinity, which a ratio over a perfect baseline would be.
@@ -56,6 +58,13 @@ def request_json(request: Request) -> dict[str, Any]:
         **{name: None if moment is None else iso_time(moment) for name, moment in times.items()},
         "train_window": request.train_window and _window_json(request.train_window),
     }
+
+
+def _left_out(verdict: Verdict) -> list[tuple[float, float]]:
+    """Incidents and broken stretches that are over. A pipeline may read beyond the window, and a refinement does."""
+    spans = [(one.start - HOUR, one.end + HOUR) for one in verdict.incidents if one.end is not None]
+    broken = verdict.broken_input
+    return sorted([*spans, (broken.start, broken.end)] if broken and not broken.ongoing else spans)
 
 
 def _window_json(window: TrainWindow) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from driftkeel.summaries.outcomes import Graded
 from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary, Reading
 from driftkeel.summaries.tally import Counts, Losses
 from driftkeel.summaries.window import Window
-from driftkeel.training.candidate import Rejection, train
+from driftkeel.training.candidate import Current, Rejection, train
 from driftkeel.training.cross_fit import CrossFit
 from driftkeel.training.estimator import Labeled
 from driftkeel.verdict.judge import judge
@@ -72,7 +72,9 @@ class DefaultPolicy(Policy):
     def _train(self, request: Request, seen: Labeled, scores: Floats) -> Request:
         """As the trainer does, it reports a rejection, and answers a promotion with a new baseline alone."""
         assert request.train_window is not None
-        result = train(self.factory, seen, scores, round(request.train_window.start / _DAY * self._bucket_rows))
+        onset = round(request.train_window.start / _DAY * self._bucket_rows)
+        own = np.where(np.arange(len(seen)) < max(self.promotions, default=0), np.nan, scores)
+        result = train(self.factory, seen, Current(own, self.estimator, seen.X), onset, request.reason == "refine")
         if isinstance(result, Rejection):
             return lifecycle.reported(request, Stage.REJECTED, result.detail, self._time(len(seen)))
         self.promote(result.estimator, seen)

@@ -9,7 +9,8 @@ from werkzeug.exceptions import HTTPException
 
 from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError, DataError
-from driftkeel.trainer.jobs import Jobs, RetrainRequest
+from driftkeel.trainer.jobs import Jobs
+from driftkeel.trainer.request import RetrainRequest
 from driftkeel.web.bearer import require_bearer
 from driftkeel.web.bodies import parsed, refusal
 

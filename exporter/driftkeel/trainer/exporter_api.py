@@ -1,19 +1,23 @@
-"""The two things that the trainer tells the exporter."""
+"""The two things that a pipeline tells the exporter."""
 
+import json
 from collections.abc import Sequence
-from pathlib import Path
 from urllib.parse import quote
 
 import requests
 
 from driftkeel.config.http import HttpAccess
-from driftkeel.errors import DataError, DriftkeelError
+from driftkeel.config.root import Config
+from driftkeel.errors import ConfigError, DataError, DriftkeelError
 from driftkeel.http_client import authorize, describe_failure, host_of, open_session
 from driftkeel.store.shard import Shard
-from driftkeel.trainer.jobs import Job
+from driftkeel.trainer.request import RetrainRequest
+
+DEFAULT_EXPORTER = "http://127.0.0.1:9794"
 
 # Any other failure may pass, a token in the middle of its rotation included.
 _FINAL = frozenset({400, 404, 409, 413, 421})
+_DETAIL_CHARACTERS = 2000
 
 
 class Refused(DriftkeelError):
@@ -25,22 +29,26 @@ class Unreachable(DriftkeelError):
 
 
 class ExporterApi:
-    def __init__(self, urls: Sequence[str], token_file: Path) -> None:
+    def __init__(self, urls: Sequence[str], config: Config) -> None:
         """One address for each shard, in order."""
-        self._urls, self._access = urls, HttpAccess(bearer_token_file=token_file)
+        if config.api.token_file is None:
+            raise ConfigError("api.token_file is missing, and is needed to answer the exporter")
+        if not urls or not all(url.startswith(("http://", "https://")) for url in urls):
+            raise ConfigError(f"exporter: not an HTTP address; try {DEFAULT_EXPORTER}")
+        self._urls, self._access = urls, HttpAccess(bearer_token_file=config.api.token_file.absolute())
 
-    def put_baseline(self, job: Job) -> None:
+    def put_baseline(self, request: RetrainRequest, baseline: str) -> None:
         """It names the version that it replaces, and so is refused if someone has deployed another meanwhile."""
-        path = f"models/{quote(job.request.model, safe='')}/baseline"
-        replaces = f"?replaces={quote(job.request.version, safe='')}" if job.request.version else ""
-        self._send(job, "PUT", path + replaces, job.baseline or "")
+        path = f"models/{quote(request.model, safe='')}/baseline"
+        replaces = f"?replaces={quote(request.version, safe='')}" if request.version else ""
+        self._send(request.model, "PUT", path + replaces, baseline)
 
-    def report(self, job: Job) -> None:
-        path = f"retrains/{quote(job.request.id, safe='')}/result"
-        self._send(job, "POST", path, job.model_dump_json(include={"status", "detail"}))
+    def report(self, request: RetrainRequest, status: str, detail: str) -> None:
+        path = f"retrains/{quote(request.id, safe='')}/result"
+        self._send(request.model, "POST", path, json.dumps({"status": status, "detail": detail[:_DETAIL_CHARACTERS]}))
 
-    def _send(self, job: Job, method: str, path: str, body: str) -> None:
-        url = self._urls[Shard.of(job.request.model, len(self._urls)).index].rstrip("/")
+    def _send(self, model: str, method: str, path: str, body: str) -> None:
+        url = self._urls[Shard.of(model, len(self._urls)).index].rstrip("/")
         try:
             with open_session() as session:
                 authorize(session, self._access)

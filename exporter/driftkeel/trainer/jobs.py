@@ -5,24 +5,13 @@ import threading
 from pathlib import Path
 from typing import Literal
 
-from pydantic import AwareDatetime, BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 from driftkeel.atomic import write_atomically
+from driftkeel.trainer.request import RetrainRequest
 from driftkeel.training.saved_model import require_format
 
 _FORMAT_VERSION = 1
-
-
-class Span(BaseModel):
-    start: AwareDatetime
-    end: AwareDatetime
-
-
-class RetrainRequest(BaseModel):
-    id: str = Field(min_length=1, max_length=200)
-    model: str
-    version: str | None = None
-    train_window: Span
 
 
 class _Versioned(BaseModel):
@@ -32,7 +21,7 @@ class _Versioned(BaseModel):
 
 class Job(_Versioned):
     request: RetrainRequest
-    # A trained model is promoted once the exporter has accepted its baseline.
+    # A trained model is promoted once the exporter has accepted its baseline. One that went to MLflow stays `trained`.
     status: Literal["queued", "training", "trained", "promoted", "rejected", "failed"] = "queued"
     starts: int = 0
     detail: str = ""

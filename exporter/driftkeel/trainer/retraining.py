@@ -1,24 +1,32 @@
 """From a request to a candidate and its baseline."""
 
-import hashlib
-import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.from_rows import PredictionRows
-from driftkeel.config.model import Model
-from driftkeel.config.root import Config
-from driftkeel.config.rows import FeatureType, RowSource
 from driftkeel.errors import ConfigError
-from driftkeel.tables.load_columns import taken
-from driftkeel.trainer.jobs import RetrainRequest
-from driftkeel.training.candidate import Rejection, train
-from driftkeel.training.estimator import Factory, Labeled
+from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.distribution import Coded
+from driftkeel.summaries.names import class_name
+from driftkeel.summaries.outcomes import LossKind
+from driftkeel.tables.load_columns import Column
+from driftkeel.trainer.retrain_job import RetrainJob
+from driftkeel.trainer.versions import next_version
+from driftkeel.training.candidate import Current, Rejection, train
+from driftkeel.training.estimator import Factory, Labeled, built_in, checked_factory
 from driftkeel.training.features import Encoding
-from driftkeel.training.labeled_rows import LabeledRows, labeled_rows
-from driftkeel.training.saved_model import SavedModel
+from driftkeel.training.recalibration import Recalibrated, linear_copy
+from driftkeel.training.rows.groups import groups_of
+from driftkeel.training.rows.labeled_rows import LabeledRows
+from driftkeel.training.saved_model import SavedModel, load_model, saved_versions
+from driftkeel.training.target import is_known
+
+# A model stands for the deployed one if it leaves at most this share of the variance of the logged scores.
+_MOST_DISAGREEMENT = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,52 +34,74 @@ class Winner:
     model: SavedModel
     baseline: Baseline
     detail: str
+    losses: dict[str, float]
 
 
-def trainable(config: Config, name: str) -> Model:
-    """The model's settings, if the trainer can work with them."""
-    model = config.models.get(name)
-    if model is None:
-        raise ConfigError("the trainer's config has no such model")
-    if model.task not in (None, "binary") or model.columns.probabilities:
-        raise ConfigError(f"models.{name}: the trainer fits binary models only")
-    if not isinstance(model.predictions, RowSource):
-        raise ConfigError(f"models.{name}.predictions: the trainer needs rows, which counters and histograms lack")
-    if not model.features:
-        raise ConfigError(f"models.{name}.features: list the logged columns to train on")
-    return model
+def retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner | Rejection:
+    """`folder` holds the trainer's models. Without a factory, the task's built-in estimator is fitted."""
+    result = _retrain(job, factory, folder)
+    return replace(result, detail="; left out ".join([result.detail, *job.left_out]))
 
 
-def retrain(request: RetrainRequest, config: Config, factory: Factory, now: float) -> Winner | Rejection:
-    model = trainable(config, request.model)
-    rows = _read(request, config, model, now)
-    onset = int(np.searchsorted(rows.times, request.train_window.start.timestamp(), side="right"))
-    if onset == rows.times.size:
-        return Rejection("the window has no labeled rows")
-    features = {name: rows.features[name] for name in model.features}
-    encoding = Encoding.of(features)
-    result = train(factory, Labeled(encoding.matrix(features), rows.labels.astype(np.int64)), rows.scores, onset)
+def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner | Rejection:
+    request, rows, onset = job.request, job.data.rows, job.data.onset
+    if not rows.features:
+        raise ConfigError(f"models.{request.model}.features: list the logged columns to train on")
+    factory = checked_factory(factory, rows.target) if factory else built_in(rows.target)
+    if onset == len(rows) or not job.features:
+        return Rejection(f"the window has no {'labeled rows' if job.features else 'feature'} to learn from")
+    encoding = Encoding.of({name: rows.features[name] for name in job.features})
+    labeled = Labeled(encoding.matrix(rows.features), rows.labels, rows.target, groups_of(rows))
+    versions, scores = saved_versions(folder, request.model), _scores_of(request.version, rows)
+    deployed = _deployed(job, folder, encoding, scores)
+    current = (
+        Current(scores, deployed.estimator, deployed.encoding.matrix(rows.features)) if deployed else Current(scores)
+    )
+    result = train(factory, labeled, current, onset, request.reason == "refine" and request.version in versions)
     if isinstance(result, Rejection):
         return result
-    version = (
-        f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{hashlib.sha256(request.id.encode()).hexdigest()[:4]}"
-    )
-    held_out = np.arange(rows.times.size)[-result.scores.size :]
-    scores = np.concatenate([rows.scores[: held_out[0]], result.scores])
-    columns = {"score": scores, "label": rows.labels, "id": rows.ids}
-    segments = {name: rows.features[name] for name in model.watched_segments}
-    baseline = PredictionRows("binary", columns, features, segments).only(held_out).summarised(model.bins)
-    baseline = replace(baseline, version=version, provisional=result.provisional)
-    detail = f"fitted on {rows.times.size - result.first_row:,} rows; {result.detail}"
-    return Winner(SavedModel(version, encoding, result.estimator), baseline, detail)
+    encoding = deployed.encoding if deployed and isinstance(result.estimator, Recalibrated) else encoding
+    model = SavedModel(next_version(request.version, versions), encoding, result.estimator, rows.target)
+    held_out = _predictions(rows[result.window[-len(result.scores) :]], result.scores)
+    baseline = held_out.summarised(job.config.models[request.model].bins)
+    baseline = replace(baseline, version=model.version, provisional=result.provisional)
+    return Winner(model, baseline, f"{model.version}, {result.detail}", result.losses)
 
 
-def _read(request: RetrainRequest, config: Config, model: Model, now: float) -> LabeledRows:
-    """The scored rows of the request's window, and of one monitoring window before it, which may prove to help."""
-    span = request.train_window
-    segments: dict[str, FeatureType | None] = dict.fromkeys(model.watched_segments, "categorical")
-    start, end = span.start.timestamp() - model.window, span.end.timestamp()
-    rows = labeled_rows(request.model, model, config.folder, start, end, now, segments | model.features)
-    scored = np.flatnonzero((rows.scores >= 0) & (rows.scores <= 1))
-    columns = {name: taken(column, scored) for name, column in rows.features.items()}
-    return LabeledRows(rows.times[scored], columns, rows.scores[scored], rows.labels[scored], taken(rows.ids, scored))
+def _scores_of(version: str | None, rows: LabeledRows) -> Floats:
+    """NaN for rows that name another version, where any names this one."""
+    scores, own = rows.scores.copy(), np.equal(rows.versions.names, class_name(version))[rows.versions.codes]
+    if version and own.any():
+        scores[~own] = np.nan
+    return scores
+
+
+def _deployed(job: RetrainJob, folder: Path, encoding: Encoding, scores: Floats) -> SavedModel | None:
+    """A model that gives the logged scores from the features: the trainer's own, or else a linear copy."""
+    data, request = job.data, job.request
+    rows = data.rows[data.onset + np.flatnonzero(is_known(scores[data.onset :]))]
+    if not len(rows) or rows.target.kind is LossKind.CLASSES:
+        return None
+    logged = rows.target.linear(rows.scores)
+
+    def agrees(model: SavedModel) -> bool:
+        errors = rows.target.linear(model.score(rows.features)) - logged
+        return model.target == rows.target and bool(np.mean(errors**2) < _MOST_DISAGREEMENT * logged.var(axis=0).mean())
+
+    # The version may be none of the trainer's, or need a column or a library that is gone.
+    with suppress(Exception):
+        if (own := load_model(folder, request.model, request.version)) and agrees(own):
+            return own
+    copy = SavedModel("", encoding, linear_copy(encoding.matrix(rows.features), rows.scores, rows.target), rows.target)
+    return copy if agrees(copy) else None
+
+
+def _predictions(rows: LabeledRows, scores: Floats) -> PredictionRows:
+    """The rows as a log of these scores would hold them."""
+    classes = rows.target.classes
+    columns: dict[str, Column] = {"id": rows.ids, "label": Coded(rows.labels, classes) if classes else rows.labels}
+    if rows.target.kind is LossKind.PROBABILITIES:
+        columns |= {f"probabilities.{name}": column for name, column in zip(classes, scores.T, strict=True)}
+    else:
+        columns |= {"class": Coded(scores.argmax(axis=1), classes)} if classes else {"score": scores}
+    return PredictionRows(rows.target.task, columns, rows.features, rows.segments)

@@ -1,110 +1,165 @@
-"""Fits a candidate after a change, and decides whether it replaces the current model."""
+"""Fits candidates after a change, and decides whether one replaces the current model."""
 
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.training.cross_fit import CrossFit
-from driftkeel.training.estimator import Estimator, Factory, Labeled, fit, score
+from driftkeel.training.estimator import Estimator, Factory, Labeled, fit
+from driftkeel.training.noise import autocorrelation
+from driftkeel.training.recalibration import Recalibrated, recalibrated_scores
+from driftkeel.training.target import is_known
+from driftkeel.training.trial import Trial
 
 FEWEST_ROWS = 60
 
 _FEWEST_OF_EACH_CLASS = 3
-# Candidates are judged on the last part of the changed rows, in steps, each scored by a fit on the rows before it.
-_TRIAL = np.array([0.6, 0.73, 0.87, 1.0])
+_FEWEST_TRIAL_ROWS = 20
+# In standard errors: a win over the current model, and one over the first guess at a training window.
+_CLEAR, _LIKELY = 2.0, 1.0
+_REFINED = 0.0
+# A recalibration is as good as a new model if it brings this share of that one's gain, and is not clearly behind.
+_AS_GOOD = 0.9
 # Where else a training window may start, in multiples of its length. A later start suits a gradual change.
 _EARLIER, _LATER = (-1, -3, -15), (0.3,)
 # Where rows resemble their neighbours, a window needs this many rows for each unit of summed autocorrelation.
 _ROWS_PER_AUTOCORRELATION = 400
-_CENTRING_BLOCK = 100
 # A window is thin, and more rows would still clearly help, below this many for each weight of a linear model.
 _AMPLE_ROWS = 400
 _AMPLE_RARER_ROWS = 40
 
 
 @dataclass(frozen=True, eq=False)
+class Current:
+    """The deployed model."""
+
+    # What it said of each row. NaN where another version answered.
+    scores: Floats
+    # Where the model itself is at hand to be recalibrated: it, and its own inputs for each row.
+    estimator: Estimator | None = None
+    X: Any = None
+
+
+@dataclass(frozen=True, eq=False)
 class Promotion:
     estimator: Estimator
-    # The first row that it was fitted on.
-    first_row: int
-    # Out-of-sample scores of the last rows, for the new baseline.
+    # The rows that it was fitted on.
+    window: Ints
+    # Out-of-sample scores of the last of those, for the new baseline.
     scores: Floats
     provisional: bool
     detail: str
+    # Each model's mean loss in the trial.
+    losses: dict[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rejection:
     detail: str
+    losses: dict[str, float] | None = None
 
 
-def train(factory: Factory, rows: Labeled, current_scores: Floats, onset: int) -> Promotion | Rejection:
-    """`current_scores` are what the deployed model said of each row, and `onset` is the first changed row."""
-    changed = rows[onset:]
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    name: str
+    factory: Factory
+    rows: Labeled
+    window: Ints
+    losses: Floats
+
+
+def train(
+    factory: Factory, rows: Labeled, current: Current, onset: int, refining: bool = False
+) -> Promotion | Rejection:
+    """`onset` is the first changed row.
+
+    When `refining`, the current model came from the same estimator on a part of the same rows. More rows are then
+    expected to help, if by too little for any trial to prove, so any lead will do.
+    """
+    changed, everything = rows[onset:], np.arange(len(rows))
     if len(changed) < FEWEST_ROWS or changed.rarer_class_rows < _FEWEST_OF_EACH_CLASS:
         return Rejection(
             f"{len(changed):,} labeled rows, {changed.rarer_class_rows:,} of the rarer class; "
             f"{FEWEST_ROWS} and {_FEWEST_OF_EACH_CLASS} are needed"
         )
-    cuts = [onset + int(part * len(changed)) for part in _TRIAL]
-    later = rows[cuts[0] :]
+    comparable = everything[is_known(current.scores)]
+    trial = Trial.of(rows, everything[onset:], comparable)
+    if len(trial.rows) < _FEWEST_TRIAL_ROWS or not trial.rows.rarer_class_rows:
+        return Rejection(f"the current model scored too few of the latest rows to compare on: {len(trial.rows):,}")
     folds = CrossFit.of(factory, changed)
-    first, loss = _best_window(
-        factory, rows, _starts(len(rows), onset, _autocorrelation(changed.y - folds.scores)), cuts
+    windows = [everything[first:] for first in _starts(len(rows), onset, _error_autocorrelation(folds))]
+    refit = _best_window(trial, "refit", factory, rows, windows)
+    if refit is None:
+        return Rejection("too few ids to fit on some and compare on others")
+    recalibration = _recalibration(trial, rows, current, np.intersect1d(windows[0], comparable))
+    served = trial.rows.losses(current.scores[trial.places])
+    best = recalibration if recalibration and _is_as_good(trial, recalibration.losses, refit.losses, served) else refit
+    losses = {one.name: float(one.losses.mean()) for one in (refit, recalibration) if one}
+    losses["current"] = float(served.mean())
+    detail = (
+        f"{rows.target.loss_name} {losses[best.name]:.4f} against the current model's {losses['current']:.4f}, "
+        f"on the latest {len(trial.rows):,} rows"
     )
-    current = later.losses(current_scores[cuts[0] :]).mean()
-    detail = f"log loss {loss:.4f} against the current model's {current:.4f}, on the latest {len(later):,} rows"
-    if not loss < current:
-        return Rejection(detail)
-    window = rows[first:]
-    if first != onset:
-        folds = CrossFit.of(factory, window, max(onset - first, 0))
-    final = fit(factory, window)
-    return Promotion(final, first, folds.scores_like(final), _is_thin(changed), detail)
+    if not trial.beats(best.losses, served, _REFINED if refining else _CLEAR):
+        return Rejection(detail + (", which may be chance" if losses[best.name] < losses["current"] else ""), losses)
+    if best is refit and _ranks_better(trial, replace(rows, X=current.scores), comparable[comparable < onset], best):
+        return Rejection(f"{detail}, which ranks better and only needs recalibrating, where it was made", losses)
+    window = best.rows[best.window]
+    if best is not refit or best.window[0] != onset:
+        folds = CrossFit.of(best.factory, window, int(np.searchsorted(best.window, onset)))
+    final = fit(best.factory, window)
+    detail = f"{'fitted' if best is refit else 'recalibrated'} on {len(window):,} rows; {detail}"
+    return Promotion(final, best.window, folds.scores_like(final), _is_thin(changed), detail, losses)
 
 
-def _starts(rows: int, onset: int, autocorrelation: float) -> list[int]:
+def _error_autocorrelation(folds: CrossFit) -> float:
+    rows = folds.rows
+    return autocorrelation(rows.losses(folds.scores) if rows.target.classes else rows.y - folds.scores)
+
+
+def _starts(rows: int, onset: int, correlation: float) -> list[int]:
     """Where a training window may start, the best guess first.
 
     Rows that are correlated in time say less than their number suggests. A short window of them wins any trial held
     inside the same episode, and fails once that has passed, so it is not offered.
     """
-    guess = max(min(onset, rows - int(_ROWS_PER_AUTOCORRELATION * autocorrelation)), 0)
-    steps = (0, *_EARLIER, *(() if autocorrelation else _LATER))
+    guess = max(min(onset, rows - int(_ROWS_PER_AUTOCORRELATION * correlation)), 0)
+    steps = (0, *_EARLIER, *(() if correlation else _LATER))
     return list(dict.fromkeys(max(guess + int(step * (rows - guess)), 0) for step in steps))
 
 
-def _best_window(factory: Factory, rows: Labeled, starts: list[int], cuts: list[int]) -> tuple[int, float]:
-    """The start that does best on later rows, and its loss there. The first holds unless beaten by more than noise."""
-
-    def trial(first: int) -> Floats:
-        scores = [score(fit(factory, rows[first:cut]), rows[cut:end].X) for cut, end in pairwise(cuts)]
-        return rows[cuts[0] :].losses(np.concatenate(scores))
-
-    guessed = trial(starts[0])
-    best, least = starts[0], guessed.mean()
-    for first in starts[1:]:
-        gains = guessed - trial(first)
-        noise = gains.std() * np.sqrt((1 + _autocorrelation(gains)) / gains.size)
-        if gains.mean() > noise and guessed.mean() - gains.mean() < least:
-            best, least = first, guessed.mean() - gains.mean()
-    return best, float(least)
+def _best_window(trial: Trial, name: str, factory: Factory, rows: Labeled, windows: list[Ints]) -> _Candidate | None:
+    """The window that does best on later rows. The first holds unless beaten by more than noise."""
+    tried = [
+        _Candidate(name, factory, rows, window, losses)
+        for window in windows
+        if (losses := trial.losses(factory, rows, window)) is not None
+    ]
+    better = [one for one in tried[1:] if trial.beats(one.losses, tried[0].losses, _LIKELY)]
+    return min(better or tried[:1], key=lambda one: one.losses.mean(), default=None)
 
 
-def _autocorrelation(errors: Floats) -> float:
-    """How many other rows repeat what one row says: twice the sum of the autocorrelations that stand out from noise."""
-    # Centred block by block, so that a trend or a step is not taken for correlation.
-    blocks = np.array_split(errors, max(errors.size // _CENTRING_BLOCK, 1))
-    centred = np.concatenate([block - block.mean() for block in blocks])
-    autocorrelation = 0.0
-    for lag in range(1, blocks[0].size):
-        correlation = float(centred[lag:] @ centred[:-lag]) / max(float(centred @ centred), 1e-300)
-        if correlation < 3 / np.sqrt(errors.size):
-            break
-        autocorrelation += 2 * correlation
-    return autocorrelation
+def _recalibration(trial: Trial, rows: Labeled, current: Current, window: Ints) -> _Candidate | None:
+    if current.estimator is None:
+        return None
+    factory = partial(Recalibrated, current.estimator)
+    return _best_window(trial, "recalibration", factory, replace(rows, X=current.X), [window])
+
+
+def _ranks_better(trial: Trial, logged: Labeled, earlier: Ints, candidate: _Candidate) -> bool:
+    """Whether the current model wins once its scores are read as before the change. Class weights make them look bad."""
+    if logged[earlier].rarer_class_rows < _AMPLE_RARER_ROWS:
+        return False
+    scores = recalibrated_scores(logged[earlier], logged[trial.places])
+    return trial.beats(trial.rows.losses(scores), candidate.losses, _CLEAR)
+
+
+def _is_as_good(trial: Trial, recalibrated: Floats, refitted: Floats, served: Floats) -> bool:
+    gain, other_gain = (served - recalibrated).mean(), (served - refitted).mean()
+    return bool(gain >= _AS_GOOD * other_gain) and not trial.beats(refitted, recalibrated, _CLEAR)
 
 
 def _is_thin(rows: Labeled) -> bool:

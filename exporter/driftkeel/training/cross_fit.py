@@ -1,4 +1,4 @@
-"""Scores for a new model's baseline, from the rows that it was fitted on."""
+"""Scores from models that have seen neither the row nor its id."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,19 +9,33 @@ from driftkeel.signals.psi.judge import PsiSettings
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.grid import Grid
-from driftkeel.training.estimator import Estimator, Factory, Labeled, fit, score
+from driftkeel.training.estimator import Estimator, Factory, Labeled, fit
 
 _FOLDS = 5
 _BINS = 10
 _PSI = PsiSettings()
 
 
+def folds_by_id(rows: Labeled, stretches: Ints) -> Ints:
+    """Each row's fold: the stretch of time in which it lies or, for all rows of an id, that of one of them."""
+    if rows.groups is None:
+        return stretches
+    order = np.random.default_rng(0).permutation(len(rows))
+    ids, first = np.unique(rows.groups[order], return_index=True)
+    return stretches[order[first]][np.searchsorted(ids, rows.groups)]
+
+
+def of_other_ids(rows: Labeled, among: Ints, held_out: Ints) -> Ints:
+    groups = np.arange(len(rows)) if rows.groups is None else rows.groups
+    return among[~np.isin(groups[among], groups[held_out])]
+
+
 @dataclass(frozen=True, eq=False)
 class CrossFit:
     """Folds of the rows, each with a model that was fitted without it.
 
-    The loss on fitted rows is too low, and would make a healthy model look degraded. Folds are unbroken stretches,
-    since neighbours in time often resemble each other.
+    The loss on fitted rows is too low, and would make a healthy model look degraded. Folds are unbroken stretches
+    where ids allow, since neighbours in time often resemble each other.
     """
 
     rows: Labeled
@@ -30,13 +44,15 @@ class CrossFit:
     @classmethod
     def of(cls, factory: Factory, rows: Labeled, first: int = 0) -> "CrossFit":
         """The rows before `first` are only fitted on."""
-        everything = np.arange(len(rows))
-        folds = np.array_split(everything[first:], min(_FOLDS, len(rows) - first))
-        return cls(rows[first:], [(fold - first, fit(factory, rows[np.delete(everything, fold)])) for fold in folds])
+        scored, everything = rows[first:], np.arange(len(rows))
+        numbers = folds_by_id(scored, np.arange(len(scored)) * _FOLDS // len(scored))
+        folds = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
+        return cls(scored, [(fold, fit(factory, rows[of_other_ids(rows, everything, fold + first)])) for fold in folds])
 
     @cached_property
     def scores(self) -> Floats:
-        return np.concatenate([score(model, self.rows[fold].X) for fold, model in self.folds])
+        order = np.concatenate([fold for fold, _ in self.folds]).argsort()
+        return np.concatenate([self.rows[fold].scored_by(model) for fold, model in self.folds])[order]
 
     def scores_like(self, final: Estimator) -> Floats:
         """The out-of-sample scores, spread as the final model's will be.
@@ -45,14 +61,16 @@ class CrossFit:
         call the final model's first rows drift. Its own scores then take the others' places, rank for rank, unless
         the estimator scores the rows that it was fitted on differently from new ones, as a forest does.
         """
-        own = score(final, self.rows.X)
+        if self.rows.target.classes:
+            return self.scores
+        own = self.rows.scored_by(final)
         mismatch = _psi(self.scores, own)
         if mismatch < _PSI.watch or _psi(self.scores, self._fitted_scores()) > mismatch / 2:
             return self.scores
         return np.sort(own)[self.scores.argsort(kind="stable").argsort()]
 
     def _fitted_scores(self) -> Floats:
-        return np.concatenate([np.delete(score(model, self.rows.X), fold) for fold, model in self.folds])
+        return np.concatenate([np.delete(self.rows.scored_by(model), fold) for fold, model in self.folds])
 
 
 def _psi(expected: Floats, actual: Floats) -> float:

@@ -2,84 +2,110 @@
 
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from driftkeel.errors import ConfigError, DataError
 from driftkeel.summaries.arrays import Floats, Ints
-from driftkeel.summaries.outcomes import log_loss
-from driftkeel.training.logistic import LogisticRegression
+from driftkeel.training.logistic import LinearRegression, LogisticRegression
+from driftkeel.training.target import BINARY, Target
 
-
-class Estimator(Protocol):
-    def fit(self, X: Any, y: Ints, /) -> object: ...
-
-    def predict_proba(self, X: Any, /) -> Any: ...
-
-
+# It has `fit`, and `predict_proba` or, for a regression, `predict`.
+Estimator = Any
 Factory = Callable[[], Estimator]
 
 
 @dataclass(frozen=True, eq=False)
 class Labeled:
-    """Rows in the order of time. `X` is an array or a data frame, and `y` holds 1 and 0."""
+    """Rows in the order of time. `X` is an array or a data frame."""
 
     X: Any
-    y: Ints
+    y: Any
+    target: Target = BINARY
+    # Equal for rows about the same id. None where each row is about another.
+    groups: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: slice | Ints) -> "Labeled":
-        return Labeled(getattr(self.X, "iloc", self.X)[rows], self.y[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return Labeled(getattr(self.X, "iloc", self.X)[rows], self.y[rows], self.target, groups)
 
     @property
     def rarer_class_rows(self) -> int:
-        return int(min(self.y.sum(), len(self) - self.y.sum()))
+        """The rows that do not have the commonest label."""
+        return len(self) - int(np.unique(self.y, return_counts=True)[1].max(initial=0))
 
     def losses(self, scores: Floats) -> Floats:
-        return log_loss(np.where(self.y == 1, scores, 1 - scores))
+        return self.target.losses(scores, self.y)
+
+    def scored_by(self, estimator: Estimator) -> Floats:
+        return score(estimator, self.X, self.target)
 
 
-def load_factory(name: str | None) -> Factory:
-    """What `module:factory` names, or the built-in estimator."""
-    if name is None:
-        return LogisticRegression
+def built_in(target: Target) -> Factory:
+    return LinearRegression if target.task == "regression" else LogisticRegression
+
+
+def load_factory(name: str) -> Factory:
+    """What `module:factory` names."""
     try:
         factory: Factory = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise ConfigError(
             f"the estimator {name} cannot be loaded: {error}; write module:factory, with the module on PYTHONPATH"
         ) from None
-    return checked_factory(factory)
+    return factory
 
 
-def checked_factory(factory: Factory) -> Factory:
+def checked_factory(factory: Factory, target: Target | None = BINARY) -> Factory:
+    """Without a target, an estimator for any task will do."""
     advice = "the estimator must be a class or function that, called with no arguments, returns a new model"
     try:
         estimator = factory()
     except TypeError as error:
         raise ConfigError(f"{advice}: {error}") from None
-    if not (hasattr(estimator, "fit") and hasattr(estimator, "predict_proba")):
-        raise ConfigError(f"{advice} with fit and predict_proba, which {type(estimator).__name__} lacks")
+    regresses = target.task == "regression" if target else not hasattr(estimator, "predict_proba")
+    if target and regresses and hasattr(estimator, "predict_proba"):
+        raise ConfigError(f"the model is a regression, and {type(estimator).__name__} is a classifier")
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "predict" if regresses else "predict_proba")):
+        methods = "fit and predict_proba (for a regression, predict)"
+        raise ConfigError(f"{advice} with {methods}, which {type(estimator).__name__} lacks")
     return factory
 
 
 def fit(factory: Factory, rows: Labeled) -> Estimator:
     # Most estimators refuse rows of one class, which a short stretch of rare events can be.
-    estimator = factory() if rows.rarer_class_rows else _BaseRate()
+    estimator = _BaseRate() if rows.target == BINARY and not rows.rarer_class_rows else factory()
+    rows = _with_every_class(rows) if rows.target.classes else rows
     estimator.fit(rows.X, rows.y)
     return estimator
 
 
-def score(estimator: Estimator, X: Any) -> Floats:
-    """The probability of label 1 for each row."""
-    table = np.asarray(estimator.predict_proba(X), np.float64)
-    if table.shape != (X.shape[0], 2) or not ((table >= 0) & (table <= 1)).all():
-        raise DataError("the estimator's predict_proba must return two probabilities per row, for labels 0 and 1")
-    return table[:, 1]
+def score(estimator: Estimator, X: Any, target: Target = BINARY) -> Floats:
+    """The estimator's outputs: for a binary model, the probability of label 1."""
+    if target.task == "regression":
+        values = np.asarray(estimator.predict(X), np.float64).ravel()
+        if values.size != X.shape[0] or not np.isfinite(values).all():
+            raise DataError("the estimator's predict must return one finite number per row")
+        return values
+    table, classes = np.asarray(estimator.predict_proba(X), np.float64), len(target.classes) or 2
+    if table.shape != (X.shape[0], classes) or not ((table >= 0) & (table <= 1)).all():
+        raise DataError(
+            f"the estimator's predict_proba must return {classes} probabilities per row, one for each label"
+        )
+    return table if target.classes else table[:, 1]
+
+
+def _with_every_class(rows: Labeled) -> Labeled:
+    """Any two rows stand in for a class that lacks them, so that it has an output and survives a stratified split."""
+    lacking = (2 - np.bincount(rows.y, minlength=len(rows.target.classes))).clip(0)
+    labels = np.arange(lacking.size).repeat(lacking)
+    stand_ins = np.linspace(0, len(rows) - 1, labels.size).astype(np.int64)
+    return replace(rows[np.append(np.arange(len(rows)), stand_ins)], y=np.append(rows.y, labels))
 
 
 class _BaseRate:

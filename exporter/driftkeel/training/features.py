@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from driftkeel import limits
 from driftkeel.errors import DataError
-from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
+from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.names import OTHER
 
 Columns = Mapping[str, ArrayLike | Coded]
@@ -37,9 +38,9 @@ class Encoding:
     def matrix(self, columns: Columns) -> Floats:
         if absent := [name for name in self.columns if name not in columns]:
             raise DataError(f"the model needs the column {absent[0]}")
-        return np.column_stack([self._inputs(name, columns[name]) for name in self.columns]).astype(np.float64)
+        return np.column_stack([self.inputs(name, columns[name]) for name in self.columns]).astype(np.float64)
 
-    def _inputs(self, name: str, column: ArrayLike | Coded) -> Floats:
+    def inputs(self, name: str, column: ArrayLike | Coded) -> Floats:
         rule = self.columns[name]
         if isinstance(rule, list):
             coded = _coded(column)
@@ -60,3 +61,10 @@ def _numbers(column: ArrayLike | Coded) -> Floats | None:
         return None if isinstance(column, Coded) else np.asarray(column, np.float64)
     except (TypeError, ValueError):
         return None
+
+
+def cells_of(column: Floats | Coded, among: slice) -> Ints:
+    """Each row's category, or its tenth of the numbers `among` some rows. A missing value has a cell of its own."""
+    if isinstance(column, Coded):
+        return np.unique(column.commonest(limits.CATEGORIES).names, return_inverse=True)[1][column.codes]
+    return Grid.from_values(column[among], 10).cells(column)

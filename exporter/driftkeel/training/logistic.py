@@ -1,4 +1,4 @@
-"""The built-in estimator. Saved models may name this module and its class in a pickle, so neither can move."""
+"""The built-in estimators. Saved models may name this module and its classes in a pickle, so neither can move."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -10,24 +10,22 @@ from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.arrays import Floats, Ints
 
 _CLIP = 5.0
+_LEAST_GAIN = 0.01
+_MOST_STEPS = 500
 
 
 @dataclass(eq=False)
-class LogisticRegression:
-    """Ridge logistic regression on standardised inputs, clipped at ±5. A missing value counts as the mean.
-
-    >>> model = LogisticRegression().fit(np.arange(100.0)[:, None], np.arange(100) >= 50)
-    >>> model.predict_proba(np.array([[10.0], [90.0]]))[:, 1].round(1)
-    array([0., 1.])
-    """
+class _Linear:
+    """A ridge model on standardised inputs, clipped at ±5. A missing value counts as the mean."""
 
     centres: Floats = field(default_factory=lambda: np.zeros(0))
     # One over each input's standard deviation, or 0 for an input that never varied.
     scales: Floats = field(default_factory=lambda: np.zeros(0))
-    # The intercept comes first.
+    # The intercept comes first. With more than two classes, each has a column.
     weights: Floats = field(default_factory=lambda: np.zeros(1))
 
-    def fit(self, X: Floats, y: Ints) -> Self:
+    def _standardise(self, X: Floats) -> Floats:
+        """Learn each input's centre and scale, and return the penalty on each weight."""
         known = np.isfinite(X)
         rows = np.maximum(known.sum(axis=0), 1)
         self.centres = np.where(known, X, 0).sum(axis=0) / rows
@@ -35,14 +33,7 @@ class LogisticRegression:
         varies = spread > 1e-12 * np.abs(self.centres)
         self.scales = varies / np.where(varies, spread, 1)
         # More inputs get less weight each, so that a thin window with many columns is not learnt by heart.
-        penalty = np.concatenate([[1e-3], np.full(X.shape[1], 2 + varies.sum() / 2)])
-        labels = np.asarray(y, np.float64)
-        self.weights, _ = fit_logistic(self._design(X), labels, np.ones(len(X)), 0, penalty, least_gain=0.01)
-        return self
-
-    def predict_proba(self, X: Floats) -> Floats:
-        positive = sigmoid(self._design(X) @ self.weights)
-        return np.column_stack([1 - positive, positive])
+        return np.concatenate([[1e-3], np.full(X.shape[1], 2 + varies.sum() / 2)])
 
     def _design(self, X: Floats) -> Floats:
         # Each step of the fit scales whole columns, which is faster where they are contiguous.
@@ -50,3 +41,65 @@ class LogisticRegression:
         standard = np.where(np.isfinite(X), X - self.centres, 0) * self.scales
         np.clip(standard, -_CLIP, _CLIP, out=design[:, 1:])
         return design
+
+
+class LogisticRegression(_Linear):
+    """For labels from 0 up.
+
+    >>> model = LogisticRegression().fit(np.arange(100.0)[:, None], np.arange(100) >= 50)
+    >>> model.predict_proba(np.array([[10.0], [90.0]]))[:, 1].round(1)
+    array([0., 1.])
+    """
+
+    def fit(self, X: Floats, y: Ints) -> Self:
+        penalty, labels = self._standardise(X), np.asarray(y, np.float64)
+        if labels.max(initial=0) > 1:
+            self.weights = _fit_softmax(self._design(X), np.equal.outer(y, range(max(y) + 1)), penalty)
+        else:
+            self.weights, _ = fit_logistic(self._design(X), labels, np.ones(len(X)), 0, penalty, _LEAST_GAIN)
+        return self
+
+    def predict_proba(self, X: Floats) -> Floats:
+        odds = self._design(X) @ self.weights
+        if odds.ndim > 1:
+            return softmax(odds)
+        positive = sigmoid(odds)
+        return np.column_stack([1 - positive, positive])
+
+
+class LinearRegression(_Linear):
+    """Least squares.
+
+    >>> LinearRegression().fit(np.arange(1000.0)[:, None], 5 + np.arange(1000.0)).predict(np.array([[400.0]])).round()
+    array([405.])
+    """
+
+    def fit(self, X: Floats, y: Floats) -> Self:
+        # A label that is a number says far more than a yes or no, and needs less of a prior.
+        penalty, design, mean = self._standardise(X) / 10, self._design(X), y.mean(axis=0)
+        self.weights = np.linalg.solve(design.T @ design + np.diag(penalty), design.T @ (y - mean))
+        self.weights[0] += mean
+        return self
+
+    def predict(self, X: Floats) -> Floats:
+        return self._design(X) @ self.weights
+
+
+def softmax(odds: Floats) -> Floats:
+    chances: Floats = np.exp(odds - odds.max(axis=1, keepdims=True))
+    chances /= chances.sum(axis=1, keepdims=True)
+    return chances
+
+
+def _fit_softmax(design: Floats, hits: Floats, penalty: Floats) -> Floats:
+    """Steps with momentum under Böhning's bound on the curvature. Newton's would cost the cube of the classes."""
+    inverse = np.linalg.inv(design.T @ design / 2 + np.diag(penalty))
+    weights = ahead = np.zeros((design.shape[1], hits.shape[1]))
+    for count in range(_MOST_STEPS):
+        slope = design.T @ (hits - softmax(design @ ahead)) - penalty[:, None] * ahead
+        step = inverse @ slope
+        earlier, weights = weights, ahead + step
+        ahead = weights + count / (count + 3) * (weights - earlier)
+        if (slope * step).sum() < _LEAST_GAIN**2:
+            break
+    return weights

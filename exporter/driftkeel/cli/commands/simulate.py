@@ -23,7 +23,8 @@ from driftkeel.simulation import scenarios
 from driftkeel.simulation.from_table import SimulationInput, input_from_table
 from driftkeel.simulation.report import figures, page
 from driftkeel.simulation.simulate import POLICIES, Simulation, replay
-from driftkeel.training.estimator import Labeled, load_factory
+from driftkeel.training.estimator import Labeled, checked_factory, load_factory
+from driftkeel.training.logistic import LogisticRegression
 from driftkeel.wording import counted
 
 _HEADERS = ("policy", "log loss", "precision at k", "base rate", "alarms", "retrains", "first alarm")
@@ -51,7 +52,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    factory, errors = load_factory(arguments.estimator), console(stderr=True)
+    factory = checked_factory(load_factory(arguments.estimator)) if arguments.estimator else LogisticRegression
+    errors = console(stderr=True)
     given = _scenario(arguments) if arguments.scenario else _table(arguments)
     for note in given.notes:
         errors.print(plain(note))

@@ -5,31 +5,32 @@ It reads the exporter's config for each model's rows, labels and features.
 examples:
   driftkeel trainer --models models
   driftkeel trainer --models models --estimator sklearn.ensemble:HistGradientBoostingClassifier
+  driftkeel trainer --mlflow http://127.0.0.1:5000
 """
 
 import argparse
 import logging
+import os
 import signal
 import sys
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from driftkeel.baselines.from_mlflow import import_mlflow
 from driftkeel.cli.logs import log_to_stderr
 from driftkeel.cli.options import add_config
 from driftkeel.config.loading import load_config
 from driftkeel.errors import ConfigError
 from driftkeel.http_client import read_secret
 from driftkeel.trainer.app import create_app
-from driftkeel.trainer.exporter_api import ExporterApi
+from driftkeel.trainer.exporter_api import DEFAULT_EXPORTER, ExporterApi
 from driftkeel.trainer.jobs import Jobs
 from driftkeel.trainer.worker import Worker
-from driftkeel.training.estimator import load_factory
+from driftkeel.training.estimator import checked_factory, load_factory
 from driftkeel.web.server import listen, serve_in_background
 
 log = logging.getLogger(__name__)
-
-_EXPORTER = "http://127.0.0.1:9794"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,12 +38,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--models", metavar="DIR", type=Path, help="where models are kept (default: STATE_DIR/models)")
     parser.add_argument("--listen", metavar="HOST:PORT", default="127.0.0.1:9795", help="default: %(default)s")
     parser.add_argument(
-        "--exporter", metavar="URL", action="append", help=f"once for each shard, in order (default: {_EXPORTER})"
+        "--exporter",
+        metavar="URL",
+        action="append",
+        help=f"once for each shard, in order (default: {DEFAULT_EXPORTER})",
     )
     parser.add_argument(
         "--token-file", metavar="FILE", type=Path, help="the token that requests must bring (default: api.token_file)"
     )
-    parser.add_argument("--estimator", metavar="MODULE:FACTORY", help="default: a built-in logistic regression")
+    parser.add_argument("--estimator", metavar="MODULE:FACTORY", help="default: a built-in linear model")
+    parser.add_argument("--mlflow", metavar="URI", help="log trials there, and register winners in place of promoting")
 
 
 def run(arguments: argparse.Namespace) -> NoReturn:
@@ -50,15 +55,18 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     log_to_stderr()
     read_config = partial(load_config, Path(arguments.config))
     config = read_config()
-    if config.api.token_file is None:
-        raise ConfigError("api.token_file is missing, and the trainer needs it to send baselines to the exporter")
-    urls = arguments.exporter or [_EXPORTER]
-    if not all(url.startswith(("http://", "https://")) for url in urls):
-        raise ConfigError(f"--exporter: not an HTTP address; try {_EXPORTER}")
+    urls = arguments.exporter or [DEFAULT_EXPORTER]
+    ExporterApi(urls, config)
+    assert config.api.token_file is not None
     token_file = arguments.token_file or config.api.token_file
     for path in (token_file, config.api.token_file):
         read_secret(path)
-    factory, folder = load_factory(arguments.estimator), arguments.models or config.state_dir / "models"
+    factory = checked_factory(load_factory(arguments.estimator), None) if arguments.estimator else None
+    folder = arguments.models or config.state_dir / "models"
+    if arguments.mlflow:
+        # The client reads it, here and where a model's baseline is in the registry.
+        os.environ.update(MLFLOW_TRACKING_URI=arguments.mlflow)
+        import_mlflow()
     try:
         jobs = Jobs(folder)
     except OSError as error:
@@ -66,5 +74,4 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     listener = listen(arguments.listen)
     serve_in_background(create_app(jobs, read_config, token_file), listener)
     log.info("taking requests on port %d at /retrain; models go to %s", listener.getsockname()[1], folder)
-    exporter = ExporterApi(urls, config.api.token_file.absolute())
-    Worker(jobs, read_config, factory, folder, exporter).run()
+    Worker(jobs, read_config, factory, folder, urls, bool(arguments.mlflow)).run()

@@ -120,7 +120,8 @@ class Rows:
         if now is None and labels.change_with_time:
             chosen, history = _history(query, query.stage(known), keys, order), ", l.since AS known_from, l.known_until"
         else:
-            chosen, history = _latest(query, query.stage(known), keys, order, now if labels.time else None), ""
+            chosen = _latest(query, query.stage(known), keys, order, now if labels.time else None)
+            history = ", l.since AS label_time"
         return f"SELECT p.*, l.label AS found{history} FROM {predictions} p LEFT JOIN {chosen} l ON {_equal(keys)}"
 
 
@@ -131,8 +132,8 @@ def _equal(keys: Sequence[str]) -> str:
 def _latest(query: Query, known: str, keys: Sequence[str], order: Sequence[str], now: float | None) -> str:
     rank = f"row_number() OVER (PARTITION BY {', '.join(keys)} ORDER BY {', '.join(f'{by} DESC' for by in order)})"
     by_now = "" if now is None else f" WHERE since <= {number(now)}"
-    ranked = query.stage(f"SELECT {', '.join(keys)}, label, {rank} AS newness FROM {known}{by_now}")
-    return query.stage(f"SELECT {', '.join(keys)}, label FROM {ranked} WHERE newness = 1")
+    ranked = query.stage(f"SELECT {', '.join(keys)}, label, since, {rank} AS newness FROM {known}{by_now}")
+    return query.stage(f"SELECT {', '.join(keys)}, label, since FROM {ranked} WHERE newness = 1")
 
 
 def _history(query: Query, known: str, keys: Sequence[str], order: Sequence[str]) -> str:

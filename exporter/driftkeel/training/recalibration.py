@@ -1,0 +1,88 @@
+"""Keeps a model, and corrects only the level and the spread of its outputs."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.outcomes import log_loss
+from driftkeel.training.estimator import Estimator, Labeled
+from driftkeel.training.logistic import LinearRegression, LogisticRegression, softmax
+from driftkeel.training.target import Target
+
+_MOST_STEPS = 100
+_LONGEST_STEP = 0.3
+# A slope of 0 or less would lose the model's ranking, which is a new model's job.
+_LEAST_SLOPE = 0.1
+
+
+@dataclass(eq=False)
+class Recalibrated:
+    """`slope * output + offsets`: of a regression's outputs as they are, and of a classifier's log probabilities."""
+
+    base: Estimator
+    slope: float = 1.0
+    offsets: Floats = field(default_factory=lambda: np.zeros(1))
+
+    def __post_init__(self) -> None:
+        if isinstance(self.base, Recalibrated):
+            self.base = self.base.base
+
+    def fit(self, X: Any, y: Any) -> Self:
+        if hasattr(self.base, "predict_proba"):
+            self._fit_classes(self._logs(X), y)
+        else:
+            outputs = np.ravel(self.base.predict(X))
+            self.slope = max(float(np.cov(outputs, y, ddof=0)[0, 1] / (outputs.var() or 1)), _LEAST_SLOPE)
+            self.offsets = np.array([np.mean(y - self.slope * outputs)])
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        return softmax(self.slope * self._logs(X) + self.offsets)
+
+    def predict(self, X: Any) -> Floats:
+        values: Floats = self.slope * np.ravel(self.base.predict(X)) + self.offsets
+        return values
+
+    def _logs(self, X: Any) -> Floats:
+        return -log_loss(np.asarray(self.base.predict_proba(X), np.float64))
+
+    def _fit_classes(self, logs: Floats, y: Any) -> None:
+        """Maximum likelihood, by turns: the offsets match each class's count, and the slope takes a Newton step."""
+        centres, counts = logs.mean(axis=0), np.bincount(y, minlength=logs.shape[1]) + 0.5
+        logs, offsets = logs - centres, centres.copy()
+        for _ in range(_MOST_STEPS):
+            chances = softmax(self.slope * logs + offsets)
+            shifts = np.log(counts / (chances.sum(axis=0) + 0.5))
+            offsets += shifts
+            chances = softmax(self.slope * logs + offsets)
+            spread = logs - (chances * logs).sum(axis=1, keepdims=True)
+            step = (spread[np.arange(len(y)), y].sum() + 1 - self.slope) / ((chances * spread**2).sum() + 1)
+            earlier = self.slope
+            self.slope = max(earlier + float(np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)), _LEAST_SLOPE)
+            if abs(self.slope - earlier) + np.ptp(shifts) < 1e-4:
+                break
+        self.offsets = offsets - self.slope * centres
+
+
+def recalibrated_scores(earlier: Labeled, later: Labeled) -> Floats:
+    """Where the rows' `X` are logged scores: the later ones, corrected as the earlier labels suggest."""
+    base = _LoggedValues() if earlier.target.task == "regression" else _LoggedChances()
+    return later.scored_by(Recalibrated(base).fit(earlier.X, earlier.y))
+
+
+class _LoggedValues:
+    def predict(self, X: Floats) -> Floats:
+        return X
+
+
+class _LoggedChances:
+    def predict_proba(self, X: Floats) -> Floats:
+        return X if X.ndim > 1 else np.column_stack([1 - X, X])
+
+
+def linear_copy(X: Floats, outputs: Floats, target: Target) -> Estimator:
+    """The built-in estimator that comes nearest to these outputs. Where a linear model gave them, it is that model."""
+    copy = LinearRegression().fit(X, target.linear(outputs))
+    return copy if target.task == "regression" else LogisticRegression(**vars(copy))

@@ -1,0 +1,1 @@
+"""The rows that a model may be trained on."""

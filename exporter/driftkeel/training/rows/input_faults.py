@@ -1,0 +1,98 @@
+"""Finds stretches in which a feature is wrong: blank, filled in, or in other units. A model would learn the fault."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftkeel.stats.changepoint import heaviest_run
+from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.training.estimator import Labeled, built_in, fit
+from driftkeel.training.features import Encoding, cells_of
+from driftkeel.training.noise import standard_error
+from driftkeel.training.rows.labeled_rows import LabeledRows
+
+_FEWEST_BLOCK_ROWS = 100
+_MOST_BLOCKS = 200
+# The squared Hellinger distance that counts as a move. It is about a quarter of a PSI.
+_MOVED = 0.02
+# Rows times the distance beyond that, which sampling noise does not reach.
+_EVIDENCE = 12.0
+_MOST_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Fault:
+    feature: str
+    start: float
+    end: float
+
+
+def input_faults(rows: LabeledRows, reference_rows: int, onset: int, longest: float) -> list[Fault]:
+    """The stretches in which a feature is unlike any of the first `reference_rows`, while the world has not changed.
+
+    One that has lasted for `longest` seconds is the new normal.
+    """
+    moves = [
+        (name, stretch)
+        for name, column in rows.features.items()
+        for stretch in _moves(cells_of(column, slice(reference_rows)), reference_rows)
+    ]
+    faults = []
+    for name, stretch in moves:
+        start, end = rows.times[stretch[[0, -1]]].tolist()
+        beside = [(other, its) for other, its in moves if its[0] <= stretch[-1] and stretch[0] <= its[-1]]
+        moved = {other for other, _ in beside}
+        usual = np.setdiff1d(range(len(rows)), np.concatenate([its for other, its in moves if other in moved]))
+        # Rows from before the onset would show that change, whatever the feature did.
+        recent = usual[usual >= onset]
+        usual = (recent if recent.size >= 2 * _FEWEST_BLOCK_ROWS else usual)[-_MOST_ROWS:]
+        if end - start < longest and not _world_changed(rows[stretch[-_MOST_ROWS:]], rows[usual], moved):
+            faults.append(Fault(name, start, end))
+    return faults
+
+
+def _moves(cells: Ints, reference_rows: int) -> Iterator[Ints]:
+    """Runs of blocks that are far from the nearest block of the reference, so that nights and weekends are no move."""
+    blocks = np.array_split(cells, np.clip(cells.size // _FEWEST_BLOCK_ROWS, 1, _MOST_BLOCKS))
+    starts = np.cumsum([0, *map(len, blocks)])
+    known = int(np.searchsorted(starts, reference_rows, side="right")) - 1
+    if known < 2:
+        return
+    roots = np.sqrt([np.bincount(block, minlength=cells.max() + 1) / block.size for block in blocks])
+    distances = 2 - 2 * roots @ roots[:known].T
+    usual = np.median([distances[block, :block].min() for block in range(1, known)])
+    excess = (distances.min(axis=1) - usual - _MOVED) * np.diff(starts)
+    while excess[run := heaviest_run(excess)].sum() > _EVIDENCE:
+        # A fault begins and ends inside a block.
+        yield np.arange(starts[max(run.start - 1, 1)], starts[min(run.stop + 1, len(blocks))])
+        excess[run] = -2 * cells.size
+
+
+def _world_changed(stretch: LabeledRows, usual: LabeledRows, moved: Collection[str]) -> bool:
+    """Whether the labels follow the other features differently in the stretch, by more than the moved ones are worth.
+
+    A fault in a log does not reach the labels. And where this holds, a model from the stretch is the better one
+    even if those features turn out to be broken.
+    """
+    others = Encoding.of({name: column for name, column in usual.features.items() if name not in moved})
+    there, elsewhere = (
+        _graded(part, others.matrix(part.features) if others.columns else None) for part in (stretch, usual)
+    )
+    everything = np.column_stack(
+        [Encoding.of(usual.features).matrix(usual.features), usual.target.linear(usual.scores)]
+    )
+    informed = _graded(usual, everything)
+    worth = _losses(elsewhere, elsewhere).mean() - _losses(informed, informed).mean()
+    gains = _losses(elsewhere, there) - _losses(there, there)
+    return bool(gains.mean() - 2 * standard_error(gains) > max(worth, 0))
+
+
+def _graded(rows: LabeledRows, X: Floats | None) -> Labeled:
+    return Labeled(np.zeros((len(rows), 1)) if X is None else X, rows.labels, rows.target)
+
+
+def _losses(fitted: Labeled, graded: Labeled) -> Floats:
+    """Of a linear model from the even rows of one, on the odd rows of the other."""
+    model = fit(built_in(fitted.target), fitted[::2])
+    return graded[1::2].losses(graded[1::2].scored_by(model))

@@ -1,0 +1,189 @@
+"""A model's labeled rows themselves, to train on."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from driftkeel import limits
+from driftkeel.config.model import Model
+from driftkeel.config.rows import FeatureType
+from driftkeel.errors import DataError
+from driftkeel.sources.rows.column_mapping import ColumnMapping
+from driftkeel.sources.rows.label_freshness import LabelFreshness, mature_until
+from driftkeel.sources.rows.labeled_predictions import Rows
+from driftkeel.summaries.arrays import Bools, Floats, Ints
+from driftkeel.summaries.distribution import Coded
+from driftkeel.summaries.names import MISSING, as_known
+from driftkeel.summaries.outcomes import SLACK, LossKind, Task
+from driftkeel.summaries.tally import Counts
+from driftkeel.summaries.window import Window, bucket_width
+from driftkeel.tables.fields import Field, Role, Slice
+from driftkeel.tables.load_columns import Column, fetch, inferred_columns, taken, with_both_roles
+from driftkeel.tables.open_tables import OpenTables
+from driftkeel.tables.sql.columns import READABLE_BELOW
+from driftkeel.tables.sql.text import Query, listed
+from driftkeel.training.rows.maturity import fair_age, rows_with_full_coverage
+from driftkeel.training.target import Target, is_known
+
+
+@dataclass(frozen=True, eq=False)
+class LabeledRows:
+    """Predictions with their labels, in time order."""
+
+    target: Target
+    times: Floats
+    scores: Floats
+    labels: Any
+    # Each is blank where none was logged.
+    ids: Coded
+    versions: Coded
+    features: dict[str, Column]
+    segments: dict[str, Column]
+
+    def __len__(self) -> int:
+        return self.times.size
+
+    def __getitem__(self, rows: Ints) -> "LabeledRows":
+        ids, versions = (Coded(column.codes[rows], column.names) for column in (self.ids, self.versions))
+        features, segments = ({k: taken(v, rows) for k, v in part.items()} for part in (self.features, self.segments))
+        times, scores, labels = self.times[rows], self.scores[rows], self.labels[rows]
+        return LabeledRows(self.target, times, scores, labels, ids, versions, features, segments)
+
+
+def labeled_rows(
+    name: str, model: Model, task: Task, folder: Path, start: float, end: float, now: float
+) -> tuple[LabeledRows, float]:
+    """The predictions of any version in `(start, end]` that have a label now, and until when they are mature."""
+    segments: dict[str, FeatureType | None] = dict.fromkeys(model.watched_segments, "categorical")
+    with OpenTables(folder) as tables:
+        mapping = ColumnMapping(model, task, None, tables)
+        for source, fields in mapping.fields():
+            ids = [field._replace(role=Role.TEXT) for field in fields if field.role is Role.ID]
+            tables.refresh(source, [*fields, *ids, *with_both_roles(segments | model.features)], now)
+        rows = replace(mapping.labeled(True, mapping.is_golden()), models=((name, None),))
+        assert rows.labels is not None
+        rows.table.check(rows.time)
+        rows.labels.table.check(rows.labels.time, blanks=True)
+        window = Window(start, max(start, min(end, now - model.delay)), bucket_width(model.window))
+        logged, columns = _fetch_labeled(rows, window, now, segments | model.features)
+        target, scores, labels = _outcomes(rows, logged)
+        blank = Coded(np.zeros(labels.size, np.int64), (MISSING,))
+        found = LabeledRows(
+            target,
+            logged["t"],
+            scores,
+            np.nan_to_num(labels).astype(np.float64 if task == "regression" else np.int64),
+            logged.get("id", blank),
+            logged.get("version", blank),
+            {key: columns[key] for key in model.features},
+            {key: columns[key] for key in segments},
+        )
+        labeled = ~np.isnan(labels)
+        until = min(
+            _feed_alive_until(rows, model, window, now, logged), _mature_until(rows, model, now, found, labeled, logged)
+        )
+    return found[np.flatnonzero(labeled & is_known(scores))], until
+
+
+def _fetch_labeled(
+    rows: Rows, window: Window, now: float, types: Mapping[str, FeatureType | None]
+) -> tuple[dict[str, Any], dict[str, Column]]:
+    """Every prediction, with or without a label, in time order."""
+    assert rows.labels is not None
+    numbers = ["t", "given", *["raw_score"] * bool(rows.score), *(f"p{at}" for at in range(len(rows.probabilities)))]
+    own = {key: Field(key, Role.NUMBER) for key in (*numbers, *["label_time"] * bool(rows.labels.time))}
+    own |= {
+        key: Field(key, Role.TEXT) for key in ["predicted"] * bool(rows.predicted) + ["version"] * bool(rows.version)
+    }
+    own["label"] = Field("label", Role.TEXT if rows.labels.label.role is Role.TEXT else Role.NUMBER)
+    slices, notes = [Slice(rows.time, [(window.start, window.end)])], list[str]()
+
+    def query(named: dict[str, Field]) -> str:
+        # The relation's own columns are told from features of the same name by identity.
+        logged = {alias: field.name for alias, field in named.items() if any(field is mine for mine in own.values())}
+        extra = {alias: field for alias, field in named.items() if alias not in logged}
+        stages, columns = Query(), listed(logged | {alias: alias for alias in extra})
+        return stages.ending(f"SELECT {columns} FROM {rows.add_to(stages, slices, now, extra)}")
+
+    fields = own | ({"id": rows.id._replace(role=Role.TEXT)} if rows.id else {})
+    logged, columns = inferred_columns(partial(fetch, rows.table.engine, query), rows.table, fields, types, notes)
+    if columns.keys() != types.keys():
+        raise DataError("; ".join(notes))
+    # A join puts the rows of one batch in the order of their labels.
+    times = np.asarray(logged["t"])
+    order = np.lexsort((np.random.default_rng(0).random(times.size), times))
+    return {k: taken(v, order) for k, v in logged.items()}, {k: taken(v, order) for k, v in columns.items()}
+
+
+def _outcomes(rows: Rows, logged: Mapping[str, Any]) -> tuple[Target, Floats, Floats]:
+    """The scores and the labels, with NaN for any that cannot be used."""
+    assert rows.labels is not None
+    kind, labels = rows.labels.kind, logged["label"]
+    if not isinstance(labels, Coded):
+        scores = _readable(logged["raw_score"]) if kind is LossKind.REGRESSION else _probabilities(logged["raw_score"])
+        return Target(kind), scores, _readable(labels)
+    named = [name for name, _ in rows.probabilities] or sorted(set(logged["predicted"].names) - {MISSING})
+    labels = Coded(labels.codes, tuple(as_known(name, named) for name in labels.names))
+    target = Target(kind, (*named, *sorted(set(labels.names) - {MISSING, *named})))
+    if len(target.classes) > limits.CLASSES:
+        raise DataError(f"the labels have {len(target.classes):,} classes; the limit is {limits.CLASSES:,}")
+    place = {name: float(at) for at, name in enumerate(target.classes)}
+
+    def places(column: Coded) -> Floats:
+        return np.array([place.get(name, np.nan) for name in column.names], np.float64)[column.codes]
+
+    if rows.predicted:
+        predicted = places(logged["predicted"])
+        return target, np.where(np.isnan(predicted)[:, None], np.nan, target.ideal(predicted)), places(labels)
+    table = _probabilities(np.column_stack([logged[f"p{at}"] for at in range(len(named))]))
+    return target, np.pad(table, ((0, 0), (0, len(place) - len(named)))), places(labels)
+
+
+def _readable(numbers: Floats) -> Floats:
+    return np.where(numbers < READABLE_BELOW, numbers, np.nan)
+
+
+def _probabilities(numbers: Floats) -> Floats:
+    return np.where(np.abs(numbers - 0.5) <= 0.5 + SLACK, numbers.clip(0, 1), np.nan)
+
+
+def _mature_until(
+    rows: Rows, model: Model, now: float, found: LabeledRows, labeled: Bools, logged: Mapping[str, Any]
+) -> float:
+    """What the rows themselves show: by the share that has a label at each age, and by each class's label times."""
+    assert rows.labels is not None
+    fills, given, times = rows.labels.absent is not None, logged["given"] > 0, found.times
+    # With `absent`, the delay is part of what a label means.
+    if not labeled.any() or (fills and model.delay):
+        return math.inf
+    strata = found.target.strata(found.labels[labeled])
+    # With `absent`, fewer labels may as well be fewer events, so that is a last resort.
+    mature = (
+        times.size
+        if fills and rows.labels.time
+        else rows_with_full_coverage(given, 1 if fills else np.bincount(strata).min() / strata.size)
+    )
+    if rows.labels.time:
+        delays = np.nan_to_num(_readable(logged["label_time"]) - times).clip(0)[labeled]
+        older = slice(delays.size // 2)
+        awaited = np.flatnonzero(~given & (times > now - fair_age(delays[older], strata[older])))
+        mature = int(awaited.min(initial=mature))
+    return math.inf if mature == times.size else float(np.nextafter(times[mature], -math.inf))
+
+
+def _feed_alive_until(rows: Rows, model: Model, window: Window, now: float, logged: Mapping[str, Any]) -> float:
+    labels = rows.labels
+    if labels is None or labels.absent is None:
+        return math.inf
+    times = LabelFreshness(labels, window.width).times(now) if labels.time else None
+    found = Counts.of(np.ceil(logged["t"] / window.width) - 1, logged["given"], 1)
+    rate = math.inf
+    if labels.kind is LossKind.BINARY and found.rows:
+        rate = float(np.nanmean(np.abs(logged["raw_score"] - float(labels.absent)).clip(0, 1)))
+    until = mature_until(replace(window, end=max(window.start, now - model.delay)), model.delay, times, found, rate)
+    return math.inf if until is None else until

@@ -1,0 +1,86 @@
+"""From a request's window to the rows and features that are safe to learn from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.cache import BaselineCache
+from driftkeel.config.root import Config
+from driftkeel.errors import ConfigError
+from driftkeel.summaries.outcomes import Task
+from driftkeel.times import iso_time
+from driftkeel.training.rows.input_faults import input_faults
+from driftkeel.training.rows.labeled_rows import LabeledRows, labeled_rows
+from driftkeel.training.rows.leaks import leaking_features
+from driftkeel.wording import counted, listed
+
+Span = tuple[float, float]
+
+# How many windows of earlier rows show what is usual. The second is for batches that lie further apart than the first.
+_WINDOWS_BEFORE = (2, 16)
+
+
+@dataclass(frozen=True, eq=False)
+class SoundRows:
+    """The rows of the span, and those of one window before it, which may prove to help."""
+
+    rows: LabeledRows
+    # The span's first row.
+    onset: int
+    # The features that do not leak the label.
+    inputs: list[str]
+    # What was left out, and why.
+    notes: list[str]
+
+
+def sound_rows(config: Config, name: str, span: Span, left_out: Sequence[Span], now: float) -> SoundRows:
+    model, task, (start, end) = config.models[name], _task(config, name), span
+    for windows in _WINDOWS_BEFORE:
+        rows, mature_until = labeled_rows(name, model, task, config.folder, start - windows * model.window, end, now)
+        if len(rows) and rows.times[0] < start - model.window / 2:
+            break
+    notes = []
+    if immature := int((rows.times > max(mature_until, start)).sum()):
+        notes.append(f"{counted(immature, 'row')} after {iso_time(mature_until)}, while other labels are still to come")
+    rows = _without(rows, [*left_out, (mature_until, np.inf)])
+    if not len(rows):
+        return SoundRows(rows, 0, list(rows.features), notes)
+    # The newer half of the earlier rows may already hold the change, since an onset is only an estimate.
+    onset = int(np.searchsorted(rows.times, start, side="right"))
+    reference = onset // 2 if onset > len(rows) / 10 else len(rows) // 4
+    if leaks := leaking_features(rows, reference):
+        notes.append(f"{listed(leaks)}, which may be known only after the outcome")
+    inputs = {key: column for key, column in rows.features.items() if key not in leaks}
+    faults = input_faults(replace(rows, features=inputs), reference, onset, _WINDOWS_BEFORE[0] * model.window)
+    notes += [
+        f"the rows from {iso_time(fault.start)} to {iso_time(fault.end)}, in which {fault.feature} looks broken"
+        for fault in faults
+        if fault.end > start
+    ]
+    rows = _without(rows, [(-np.inf, start - model.window), *((fault.start, fault.end) for fault in faults)])
+    return SoundRows(rows, int(np.searchsorted(rows.times, start, side="right")), list(inputs), notes)
+
+
+def _without(rows: LabeledRows, spans: Sequence[Span]) -> LabeledRows:
+    inside = [(rows.times >= start) & (rows.times <= end) for start, end in spans]
+    return rows[np.flatnonzero(~np.any(inside, axis=0))]
+
+
+def _task(config: Config, name: str) -> Task:
+    """As the exporter has it: from the config, or else from the baseline."""
+    model = config.models[name]
+    if not model.logs_rows:
+        raise ConfigError(f"models.{name}.predictions: training needs rows, which counters and histograms lack")
+    if model.task:
+        return model.task
+    cache = BaselineCache(config.folder)
+    try:
+        baseline = cache.load({name: model})[name][0].baseline
+    finally:
+        cache.close()
+    # A training job need not have the baseline's file.
+    return (
+        baseline.task if isinstance(baseline, Baseline) else "multiclass" if model.columns.probabilities else "binary"
+    )

@@ -1,0 +1,46 @@
+"""The later rows on which candidates and the current model are compared."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.training.cross_fit import folds_by_id, of_other_ids
+from driftkeel.training.estimator import Factory, Labeled, fit
+from driftkeel.training.noise import standard_error
+
+_SHARE = 0.6
+_STEPS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The last part of the changed rows, in steps. Each is scored by a fit on earlier rows of other ids."""
+
+    steps: list[Ints]
+    rows: Labeled
+
+    @classmethod
+    def of(cls, rows: Labeled, changed: Ints, comparable: Ints) -> "Trial":
+        """`comparable` are the rows that the current model scored."""
+        later = np.intersect1d(changed[int((1 - _SHARE) * changed.size) :], comparable)
+        stretches = np.arange(later.size) * _STEPS // max(later.size, 1)
+        kept = folds_by_id(rows[later], stretches) == stretches
+        return cls([later[kept & (stretches == step)] for step in np.unique(stretches[kept])], rows[later[kept]])
+
+    @cached_property
+    def places(self) -> Ints:
+        return np.concatenate(self.steps)
+
+    def losses(self, factory: Factory, rows: Labeled, window: Ints) -> Floats | None:
+        """Of fits on the rows in `window`. None where that leaves a step nothing to learn from."""
+        earlier = [of_other_ids(rows, window[window < step[0]], step) for step in self.steps]
+        if not all(part.size for part in earlier):
+            return None
+        fits = (fit(factory, rows[part]) for part in earlier)
+        return self.rows.losses(np.concatenate([rows[s].scored_by(f) for s, f in zip(self.steps, fits, strict=True)]))
+
+    def beats(self, losses: Floats, others: Floats, standard_errors: float) -> bool:
+        gains = others - losses
+        return bool(gains.mean() > standard_errors * standard_error(gains, self.rows.groups))
