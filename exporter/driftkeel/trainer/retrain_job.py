@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -81,20 +81,19 @@ class RetrainJob:
             table |= {f"probabilities.{name}": column for name, column in zip(classes, rows.scores.T, strict=True)}
         return pandas.DataFrame(table)
 
-    def promote(self, baseline: Baseline | str) -> None:
-        """Put the new model's baseline, or its JSON, in force. It is refused if another was deployed meanwhile."""
-        self._api.put_baseline(self.request, baseline if isinstance(baseline, str) else baseline.to_json())
+    def promote(self, baseline: Baseline) -> None:
+        """Put the new model's baseline in force. It is refused if another was deployed meanwhile."""
+        if not isinstance(baseline, Baseline):
+            raise DataError("promote takes the new model's Baseline; make one with Baseline.from_predictions")
+        self._api.put_baseline(self.request, baseline.to_json())
 
     def reject(self, reason: str) -> None:
         """Report that no better model was found."""
-        self._report("rejected", reason)
+        self._api.report(self.request, "rejected", str(reason))
 
     def fail(self, reason: str) -> None:
         """Report that the training broke down."""
-        self._report("failed", reason)
-
-    def _report(self, status: Literal["rejected", "failed"], reason: str) -> None:
-        self._api.report(self.request, status, str(reason))
+        self._api.report(self.request, "failed", str(reason))
 
     @property
     def _api(self) -> ExporterApi:

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from pydantic import ValidationError
 
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError, DataError, describe
 from driftkeel.trainer.exporter_api import Refused, Unreachable
@@ -99,7 +100,7 @@ class Worker:
         assert job.version is not None
         assert job.baseline is not None
         try:
-            retraining.promote(job.baseline)
+            retraining.promote(Baseline.from_json(job.baseline))
         except Refused as error:
             return job.changed(status="failed", detail=f"the new baseline was refused: {error}")
         make_current(self.folder, job.request.model, job.version)

@@ -23,6 +23,8 @@ _CLEAR, _LIKELY = 2.0, 1.0
 _REFINED = 0.0
 # A recalibration is as good as a new model if it brings this share of that one's gain, and is not clearly behind.
 _AS_GOOD = 0.9
+# Below this slope, the current model no longer ranks, and recalibrating would only flatten it.
+_LEAST_SLOPE = 0.2
 # Where else a training window may start, in multiples of its length. A later start suits a gradual change.
 _EARLIER, _LATER = (-1, -3, -15), (0.3,)
 # Where rows resemble their neighbours, a window needs this many rows for each unit of summed autocorrelation.
@@ -145,12 +147,14 @@ def _best_window(trial: Trial, name: str, factory: Factory, rows: Labeled, windo
 def _recalibration(trial: Trial, rows: Labeled, current: Current, window: Ints) -> _Candidate | None:
     if current.estimator is None:
         return None
-    factory = partial(Recalibrated, current.estimator)
-    return _best_window(trial, "recalibration", factory, replace(rows, X=current.X), [window])
+    factory, rows = partial(Recalibrated, current.estimator), replace(rows, X=current.X)
+    if factory().fit(rows[window].X, rows[window].y).slope < _LEAST_SLOPE:
+        return None
+    return _best_window(trial, "recalibration", factory, rows, [window])
 
 
 def _ranks_better(trial: Trial, logged: Labeled, earlier: Ints, candidate: _Candidate) -> bool:
-    """Whether the current model wins once its scores are read as before the change. Class weights make them look bad."""
+    """Whether the current model wins once corrected for what was off before the change, such as class weights."""
     if logged[earlier].rarer_class_rows < _AMPLE_RARER_ROWS:
         return False
     scores = recalibrated_scores(logged[earlier], logged[trial.places])

@@ -13,8 +13,6 @@ from driftkeel.training.target import Target
 
 _MOST_STEPS = 100
 _LONGEST_STEP = 0.3
-# A slope of 0 or less would lose the model's ranking, which is a new model's job.
-_LEAST_SLOPE = 0.1
 
 
 @dataclass(eq=False)
@@ -34,7 +32,7 @@ class Recalibrated:
             self._fit_classes(self._logs(X), y)
         else:
             outputs = np.ravel(self.base.predict(X))
-            self.slope = max(float(np.cov(outputs, y, ddof=0)[0, 1] / (outputs.var() or 1)), _LEAST_SLOPE)
+            self.slope = float(np.cov(outputs, y, ddof=0)[0, 1] / (outputs.var() or 1))
             self.offsets = np.array([np.mean(y - self.slope * outputs)])
         return self
 
@@ -59,9 +57,8 @@ class Recalibrated:
             chances = softmax(self.slope * logs + offsets)
             spread = logs - (chances * logs).sum(axis=1, keepdims=True)
             step = (spread[np.arange(len(y)), y].sum() + 1 - self.slope) / ((chances * spread**2).sum() + 1)
-            earlier = self.slope
-            self.slope = max(earlier + float(np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)), _LEAST_SLOPE)
-            if abs(self.slope - earlier) + np.ptp(shifts) < 1e-4:
+            self.slope += float(np.clip(step, -_LONGEST_STEP, _LONGEST_STEP))
+            if abs(step) + np.ptp(shifts) < 1e-4:
                 break
         self.offsets = offsets - self.slope * centres
 

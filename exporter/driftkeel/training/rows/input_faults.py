@@ -18,7 +18,7 @@ _MOST_BLOCKS = 200
 _MOVED = 0.02
 # Rows times the distance beyond that, which sampling noise does not reach.
 _EVIDENCE = 12.0
-_MOST_ROWS = 20_000
+_COMPARED_ROWS = (1000, 20_000)
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ def input_faults(rows: LabeledRows, reference_rows: int, onset: int, longest: fl
         beside = [(other, its) for other, its in moves if its[0] <= stretch[-1] and stretch[0] <= its[-1]]
         moved = {other for other, _ in beside}
         usual = np.setdiff1d(range(len(rows)), np.concatenate([its for other, its in moves if other in moved]))
-        # Rows from before the onset would show that change, whatever the feature did.
-        recent = usual[usual >= onset]
-        usual = (recent if recent.size >= 2 * _FEWEST_BLOCK_ROWS else usual)[-_MOST_ROWS:]
-        if end - start < longest and not _world_changed(rows[stretch[-_MOST_ROWS:]], rows[usual], moved):
+        # Older rows would show any earlier change, whatever the feature did.
+        recent, size = usual[usual >= onset], np.clip(stretch.size, *_COMPARED_ROWS)
+        usual = (recent if recent.size >= 2 * _FEWEST_BLOCK_ROWS else usual)[-size:]
+        if end - start < longest and not _world_changed(rows[stretch[-size:]], rows[usual], moved):
             faults.append(Fault(name, start, end))
     return faults
 

@@ -1,0 +1,147 @@
+"""Settings in which a worse model looks better than the true probabilities."""
+
+import contextlib
+
+import numpy as np
+import pytest
+import requests
+
+from driftkeel import RetrainJob
+from driftkeel.times import iso_time
+from driftkeel.trainer.retraining import Winner, retrain
+from driftkeel.training.candidate import Rejection
+from driftkeel.training.estimator import load_factory
+from driftkeel.training.saved_model import load_model
+from tests.support.command import DRIFTKEEL, driftkeel
+from tests.support.services.servers import free_port, running, wait_for
+from tests.support.trainer_cases import DAY, TRAPS, VARIANTS, Log, reversed_odds, served_odds
+
+
+def trained(log, folder, **request):
+    job = RetrainJob(log.write(folder) | request, folder / "driftkeel.yml")
+    return retrain(job, log.estimator and load_factory(log.estimator), folder)
+
+
+@contextlib.contextmanager
+def processes(log, folder):
+    exporter, trainer = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    log.write(folder, f"http://{trainer}")
+    train = [*DRIFTKEEL, "trainer", "--listen", trainer, "--exporter", f"http://{exporter}"]
+    train += ["--estimator", log.estimator] if log.estimator else []
+    with (
+        running(train, folder / "trainer.log", f"http://{trainer}/-/healthy", cwd=folder),
+        running([*DRIFTKEEL, "serve", "--listen", exporter], folder / "log", f"http://{exporter}/-/ready", cwd=folder),
+    ):
+        yield lambda: requests.get(f"http://{exporter}/api/v1/retrains", timeout=10).json()["retrains"]
+
+
+def ended(listed):
+    return wait_for(lambda: [one for one in listed() if one["state"] in ("promoted", "rejected", "failed")])[-1]
+
+
+@pytest.mark.parametrize("trap", TRAPS)
+def test_the_real_processes_promote_nothing_without_a_change(tmp_path, trap):
+    with processes(TRAPS[trap](Log(size=9000)), tmp_path) as listed:
+        # The exporter need not ask by itself, so an operator does.
+        wait_for(lambda: driftkeel("retrain", "send", "churn", cwd=tmp_path).returncode == 0 or listed())
+        assert ended(listed)["state"] == "rejected"
+    assert load_model(tmp_path / "state" / "models", "churn") is None
+
+
+def test_the_real_processes_mend_a_change_among_the_traps(tmp_path):
+    log = Log(change=reversed_odds, days=6).fault(ages=(5, 4)).leak().late_labels(0.1, 1)
+    with processes(log, tmp_path) as listed:
+        assert ended(listed)["state"] == "promoted"
+        model = wait_for(lambda: load_model(tmp_path / "state" / "models", "churn"))
+    assert (model.version, list(model.encoding.columns)) == ("v7.1", ["usage", "tenure", "plan"])
+    assert log.loss_ratio(model) < 0.45
+
+
+@pytest.mark.parametrize("trap", VARIANTS)
+def test_nothing_is_promoted_without_a_change(tmp_path, trap):
+    assert isinstance(trained(VARIANTS[trap](Log(size=6000)), tmp_path), Rejection)
+
+
+@pytest.mark.parametrize(
+    ("trap", "note"),
+    [
+        ("skewed labels", "while other labels are still to come"),
+        ("zeros for three days", "in which usage looks broken"),
+        ("a leak", "left out refund, which may be known only after the outcome"),
+        ("the same ids", "fitted on"),
+    ],
+)
+def test_a_real_change_is_promoted_past_each_trap(tmp_path, trap, note):
+    log = TRAPS[trap](Log(change=reversed_odds, size=9000))
+    winner = trained(log, tmp_path)
+    assert note in winner.detail
+    assert log.loss_ratio(winner.model) < 0.6
+    # A baseline that is too good would page at once.
+    served = np.where(log.fresh.label, 1 - log.fresh.score, log.fresh.score)
+    fresh_loss = log.loss_ratio(winner.model) * -np.log(1 - served).mean()
+    assert winner.baseline.outcomes.losses.mean_loss == pytest.approx(fresh_loss, rel=0.2)
+
+
+@pytest.mark.parametrize("days", [3, 2.5])
+def test_a_window_that_is_all_fault_is_rejected(tmp_path, days):
+    result = trained(Log(days=days).fault(lambda values: values * 100), tmp_path)
+    assert result.detail.startswith("the window has no labeled rows to learn from; left out the rows from")
+
+
+def test_an_earlier_change_does_not_excuse_a_fault(tmp_path):
+    log = Log(change=reversed_odds, days=6).fault(ages=(2, -1))
+    log.days = 2
+    assert "usage looks broken" in trained(log, tmp_path).detail
+
+
+def test_a_fault_that_has_lasted_two_windows_is_the_new_normal(tmp_path):
+    log = Log(days=15).fault(lambda values: values * 100, ages=(15, -1))
+    assert isinstance(trained(log, tmp_path), Winner)
+
+
+def test_a_feature_that_moves_and_takes_the_labels_with_it_is_no_fault(tmp_path):
+    log = Log(features=["usage", "tenure", "plan", "tickets"])
+    rise = np.where(log.age < 7, 6, 1) * log.random.random(log.size)
+    log.rows = log.rows.assign(tickets=rise, label=log.rows.label | (rise > 3))
+    winner = trained(log, tmp_path)
+    assert "left out" not in winner.detail
+    assert (
+        np.diff(winner.model.score({"usage": [50] * 2, "tenure": [9] * 2, "plan": ["plus"] * 2, "tickets": [0, 6]}))
+        > 0.5
+    )
+
+
+def test_a_feature_that_begins_to_matter_with_the_change_is_no_leak(tmp_path):
+    log = Log(change=lambda rows, intercept: intercept + 2 * rows.tickets, features=["usage", "tickets"])
+    winner = trained(log, tmp_path)
+    assert "left out" not in winner.detail
+    assert log.loss_ratio(winner.model) < 0.6
+
+
+def test_a_feature_that_the_model_reads_is_no_leak_however_old_the_change(tmp_path):
+    log = Log(change=lambda rows, intercept: served_odds(rows) + (rows.tenure - 24) / 8, days=21)
+    log.days = 7
+    winner = trained(log, tmp_path)
+    assert "left out" not in winner.detail
+    assert log.loss_ratio(winner.model) < 0.85
+
+
+def test_features_that_follow_the_clock_are_no_fault(tmp_path):
+    log = Log(change=reversed_odds, features=["usage", "hour", "weekend", "day"])
+    log.rows = log.rows.assign(hour=log.age % 1 * 24 // 1, weekend=log.age % 7 < 2, day=-log.age // 1)
+    assert "left out" not in trained(log, tmp_path).detail
+
+
+def test_an_incident_before_the_window_is_not_read(tmp_path):
+    log = Log(days=1)
+    span = {"start": iso_time(log.now - 4 * DAY), "end": iso_time(log.now - 2 * DAY)}
+    times = RetrainJob(log.write(tmp_path) | {"left_out": [span]}, tmp_path / "driftkeel.yml").data.rows.times
+    assert sorted(set((log.now - times + 1) // DAY) - {8}) == [0, 1, 4, 5, 6, 7]
+
+
+def test_another_versions_scores_are_not_the_ones_to_beat(tmp_path):
+    log = Log()
+    canary = (log.rows.id % 3 == 0) & (log.age < 7)
+    log.rows = log.rows.assign(version=np.where(canary, "v8", "v7"), score=log.rows.score.mask(canary, 0.5))
+    assert isinstance(trained(log, tmp_path), Rejection)
+    assert isinstance(trained(log, tmp_path, version="v8"), Winner)
