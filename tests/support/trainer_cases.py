@@ -151,6 +151,7 @@ VARIANTS = {
     "a noisy leak": lambda log: log.leak(lambda label, noise: 0.5 * label + noise),
     "a leak in words": lambda log: log.leak(lambda label, noise: np.where(label + noise / 2 > 0.5, "left", "ok"), "ok"),
     "a leak by its gaps": lambda log: log.leak(lambda label, noise: np.where(label, noise, np.nan), np.nan),
+    "a leak times a feature": lambda log: log.leak(lambda label, noise: label * log.rows.usage),
     "a leak that began lately": lambda log: log.leak(lambda label, noise: (log.age < 5) * (label + noise / 2)),
     "the same ids, a forest": lambda log: log.rescored(FOREST),
     "the same ids, weekly": lambda log: log.rescored(times=1),

@@ -43,7 +43,7 @@ def ended(listed):
 def test_the_real_processes_promote_nothing_without_a_change(tmp_path, trap):
     with processes(TRAPS[trap](Log(size=9000)), tmp_path) as listed:
         # The exporter need not ask by itself, so an operator does.
-        wait_for(lambda: driftkeel("retrain", "send", "churn", cwd=tmp_path).returncode == 0 or listed())
+        wait_for(lambda: listed() or driftkeel("retrain", "send", "churn", cwd=tmp_path).returncode == 0)
         assert ended(listed)["state"] == "rejected"
     assert load_model(tmp_path / "state" / "models", "churn") is None
 
@@ -124,6 +124,12 @@ def test_a_feature_that_the_model_reads_is_no_leak_however_old_the_change(tmp_pa
     winner = trained(log, tmp_path)
     assert "left out" not in winner.detail
     assert log.loss_ratio(winner.model) < 0.85
+
+
+def test_a_leak_that_goes_with_an_unlisted_input_is_still_one(tmp_path):
+    log = Log(features=["tenure", "plan"])
+    log.leak(lambda label, noise: label * log.rows.usage)
+    assert "left out refund" in trained(log, tmp_path).detail
 
 
 def test_features_that_follow_the_clock_are_no_fault(tmp_path):

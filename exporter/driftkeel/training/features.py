@@ -38,9 +38,9 @@ class Encoding:
     def matrix(self, columns: Columns) -> Floats:
         if absent := [name for name in self.columns if name not in columns]:
             raise DataError(f"the model needs the column {absent[0]}")
-        return np.column_stack([self.inputs(name, columns[name]) for name in self.columns]).astype(np.float64)
+        return np.column_stack([self._inputs(name, columns[name]) for name in self.columns]).astype(np.float64)
 
-    def inputs(self, name: str, column: ArrayLike | Coded) -> Floats:
+    def _inputs(self, name: str, column: ArrayLike | Coded) -> Floats:
         rule = self.columns[name]
         if isinstance(rule, list):
             coded = _coded(column)

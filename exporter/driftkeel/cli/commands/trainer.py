@@ -12,7 +12,6 @@ import argparse
 import logging
 import os
 import signal
-import sys
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -51,7 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> NoReturn:
-    signal.signal(signal.SIGTERM, lambda _number, _frame: sys.exit(0))
+    # Every step is on disk. DuckDB would turn SystemExit into an error of its own, and that would fail the request.
+    signal.signal(signal.SIGTERM, lambda _number, _frame: os._exit(0))
     log_to_stderr()
     read_config = partial(load_config, Path(arguments.config))
     config = read_config()

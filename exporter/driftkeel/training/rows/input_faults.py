@@ -1,6 +1,6 @@
 """Finds stretches in which a feature is wrong: blank, filled in, or in other units. A model would learn the fault."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,8 +61,10 @@ def _moves(cells: Ints, reference_rows: int) -> Iterator[Ints]:
         return
     roots = np.sqrt([np.bincount(block, minlength=cells.max() + 1) / block.size for block in blocks])
     distances = 2 - 2 * roots @ roots[:known].T
-    usual = np.median([distances[block, :block].min() for block in range(1, known)])
-    excess = (distances.min(axis=1) - usual - _MOVED) * np.diff(starts)
+    novelty = [distances[block, :block].min() for block in range(1, known)]
+    # A feature that wanders, as a price does, may go twice as far as it has. Sampling noise is no wandering.
+    wander = max(max(novelty) - np.count_nonzero(roots[:known].any(axis=0)) / blocks[0].size, 0)
+    excess = (distances.min(axis=1) - np.median(novelty) - 2 * wander - _MOVED) * np.diff(starts)
     while excess[run := heaviest_run(excess)].sum() > _EVIDENCE:
         # A fault begins and ends inside a block.
         yield np.arange(starts[max(run.start - 1, 1)], starts[min(run.stop + 1, len(blocks))])
@@ -70,29 +72,27 @@ def _moves(cells: Ints, reference_rows: int) -> Iterator[Ints]:
 
 
 def _world_changed(stretch: LabeledRows, usual: LabeledRows, moved: Collection[str]) -> bool:
-    """Whether the labels follow the other features differently in the stretch, by more than the moved ones are worth.
+    """Whether the stretch's labels depart from what the other features led to expect. A fault does not reach labels.
 
-    A fault in a log does not reach the labels. And where this holds, a model from the stretch is the better one
-    even if those features turn out to be broken.
+    They may have followed the moved features, or found a new relation to the others. Either must outweigh all that
+    the moved features were worth, so that a model from the stretch is the better one even if those prove broken.
     """
-    others = Encoding.of({name: column for name, column in usual.features.items() if name not in moved})
-    there, elsewhere = (
-        _graded(part, others.matrix(part.features) if others.columns else None) for part in (stretch, usual)
-    )
-    everything = np.column_stack(
-        [Encoding.of(usual.features).matrix(usual.features), usual.target.linear(usual.scores)]
-    )
-    informed = _graded(usual, everything)
-    worth = _losses(elsewhere, elsewhere).mean() - _losses(informed, informed).mean()
-    gains = _losses(elsewhere, there) - _losses(there, there)
-    return bool(gains.mean() - 2 * standard_error(gains) > max(worth, 0))
+    everything = Encoding.of(usual.features)
+    others = Encoding({name: rule for name, rule in everything.columns.items() if name not in moved})
+
+    def without(rows: LabeledRows) -> Floats:
+        return others.matrix(rows.features) if others.columns else np.zeros((len(rows), 1))
+
+    def informed(rows: LabeledRows) -> Floats:
+        return np.column_stack([everything.matrix(rows.features), rows.target.linear(rows.scores)])
+
+    worth = (_losses(without, usual, usual) - _losses(informed, usual, usual)).mean()
+    expected = _losses(without, usual, stretch)
+    gains = (expected - _losses(informed, usual, stretch), expected - _losses(without, stretch, stretch))
+    return any(gain.mean() - 2 * standard_error(gain) > max(worth, 0) for gain in gains)
 
 
-def _graded(rows: LabeledRows, X: Floats | None) -> Labeled:
-    return Labeled(np.zeros((len(rows), 1)) if X is None else X, rows.labels, rows.target)
-
-
-def _losses(fitted: Labeled, graded: Labeled) -> Floats:
+def _losses(inputs: Callable[[LabeledRows], Floats], fitted: LabeledRows, graded: LabeledRows) -> Floats:
     """Of a linear model from the even rows of one, on the odd rows of the other."""
-    model = fit(built_in(fitted.target), fitted[::2])
-    return graded[1::2].losses(graded[1::2].scored_by(model))
+    even, odd = (Labeled(inputs(rows), rows.labels, rows.target)[at::2] for at, rows in enumerate((fitted, graded)))
+    return odd.losses(odd.scored_by(fit(built_in(even.target), even)))
