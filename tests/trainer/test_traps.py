@@ -94,6 +94,17 @@ def test_an_earlier_change_does_not_excuse_a_fault(tmp_path):
     assert "usage looks broken" in trained(log, tmp_path).detail
 
 
+def test_a_change_that_comes_with_other_units_is_not_learnt_in_them(tmp_path):
+    log = Log(change=reversed_odds, size=6000).fault(lambda values: values / 100, ages=(7, -1))
+    assert "usage looks broken" in trained(log, tmp_path).detail
+
+
+def test_labels_that_still_arrive_for_the_oldest_rows_leave_none_mature(tmp_path):
+    log = Log().late_labels(1, 20, spread=True)
+    log.rows, log.age = log.rows[log.age < 8], log.age[log.age < 8]
+    assert trained(log, tmp_path).detail.startswith("the window has no labeled rows")
+
+
 def test_a_fault_that_has_lasted_two_windows_is_the_new_normal(tmp_path):
     log = Log(days=15).fault(lambda values: values * 100, ages=(15, -1))
     assert isinstance(trained(log, tmp_path), Winner)
@@ -109,6 +120,14 @@ def test_a_feature_that_moves_and_takes_the_labels_with_it_is_no_fault(tmp_path)
         np.diff(winner.model.score({"usage": [50] * 2, "tenure": [9] * 2, "plan": ["plus"] * 2, "tickets": [0, 6]}))
         > 0.5
     )
+
+
+def test_a_feature_may_move_as_its_effect_reverses(tmp_path):
+    log = Log(change=lambda rows, intercept: served_odds(rows) + (rows.usage - 50) / 4, size=6000)
+    rows = log.scored(log.rows.assign(usage=log.rows.usage + 10 * (log.age < 7)))
+    labels = 1 * (log.random.logistic(size=6000) < log.change(rows, -1))
+    log.rows = rows.assign(label=rows.label.mask(log.age < 7, labels))
+    assert log.loss_ratio(trained(log, tmp_path).model) < 0.6
 
 
 def test_a_feature_that_begins_to_matter_with_the_change_is_no_leak(tmp_path):

@@ -74,3 +74,17 @@ def test_the_built_in_estimator_agrees_with_scikit_learn():
     expected = linear_model.LogisticRegression(C=1 / 4, tol=1e-8).fit(standard, rows.y).predict_proba(standard)
     X = rows.X * [1e-6, 1, 1e9, 5] + 7
     assert LogisticRegression().fit(X, rows.y).predict_proba(X) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_lead_that_may_be_chance_is_enough_only_for_a_refinement():
+    rows, _ = drawn(np.full(1000, 2))
+    nearly = Current(sigmoid(2 * rows.X[:, 0] + 0.45 * rows.X[:, 1]))
+    assert train(LogisticRegression, rows, nearly, onset=0).detail.endswith("which may be chance")
+    assert isinstance(train(LogisticRegression, rows, nearly, onset=0, refining=True), Promotion)
+
+
+def test_rows_of_one_id_are_scored_by_a_model_that_never_saw_it():
+    once, _ = drawn(np.zeros(300))
+    ids = np.tile(np.arange(300), 5)
+    rows = Labeled(once.X[ids], once.y[ids], groups=ids)
+    assert (CrossFit.of(lambda: KNeighborsClassifier(1), rows).scores == rows.y).mean() == pytest.approx(0.5, abs=0.1)

@@ -91,6 +91,13 @@ def test_models_that_the_first_release_wrote_score_as_they_did(tmp_path, version
     assert model.score({"age": [3, None], "plan": ["plus", "basic"]}) == pytest.approx(scores, abs=1e-7)
 
 
+@pytest.mark.parametrize("version", ["recalibrated", "classes", "regression"])
+def test_models_of_format_2_score_as_they_did(version):
+    folder = Path(__file__).parent / "formats" / "2"
+    scores = load_model(folder, "churn", version).score({"age": [3, None], "plan": ["plus", "basic"]})
+    assert scores == pytest.approx(np.array(json.loads((folder / "scores.json").read_text())[version]))
+
+
 def test_a_model_of_a_newer_format_is_refused(tmp_path):
     saved(tmp_path, LogisticRegression)
     path = tmp_path / "churn" / "v1.json"

@@ -89,8 +89,8 @@ def train(
         )
     comparable = everything[is_known(current.scores)]
     trial = Trial.of(rows, everything[onset:], comparable)
-    if len(trial.rows) < _FEWEST_TRIAL_ROWS or not trial.rows.rarer_class_rows:
-        return Rejection(f"the current model scored too few of the latest rows to compare on: {len(trial.rows):,}")
+    if len(trial.rows) < _FEWEST_TRIAL_ROWS or not trial.rows.rarer_class_rows or len(trial.steps) < 2:
+        return Rejection("the current model scored too few of the latest rows, ids or classes to compare on")
     folds = CrossFit.of(factory, changed)
     windows = [everything[first:] for first in _starts(len(rows), onset, _error_autocorrelation(folds))]
     refit = _best_window(trial, "refit", factory, rows, windows)

@@ -8,7 +8,7 @@ from driftkeel.summaries.names import MISSING
 from driftkeel.training.rows.labeled_rows import LabeledRows
 
 # A value that more of the rows share is a place or a product. It will come again, and cannot be held out.
-_LARGEST_SHARE = 1 / 30
+_LARGEST_SHARE = 0.1
 _FEWEST_PAIRS = 50
 # A feature names the customer if labels differ at most this often within a value, against between neighbouring ones.
 _MOST_DISAGREEMENT = 0.6

@@ -16,7 +16,7 @@ from driftkeel.errors import DataError
 from driftkeel.sources.rows.column_mapping import ColumnMapping
 from driftkeel.sources.rows.label_freshness import LabelFreshness, mature_until
 from driftkeel.sources.rows.labeled_predictions import Rows
-from driftkeel.summaries.arrays import Bools, Floats, Ints
+from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import MISSING, as_known
 from driftkeel.summaries.outcomes import SLACK, LossKind, Task
@@ -27,7 +27,7 @@ from driftkeel.tables.load_columns import Column, fetch, inferred_columns, taken
 from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.sql.columns import READABLE_BELOW
 from driftkeel.tables.sql.text import Query, listed
-from driftkeel.training.rows.maturity import fair_age, rows_with_full_coverage
+from driftkeel.training.rows.maturity import Arrivals
 from driftkeel.training.target import Target, is_known
 
 
@@ -84,9 +84,12 @@ def labeled_rows(
             {key: columns[key] for key in segments},
         )
         labeled = ~np.isnan(labels)
-        until = min(
-            _feed_alive_until(rows, model, window, now, logged), _mature_until(rows, model, now, found, labeled, logged)
-        )
+        until = _feed_alive_until(rows, model, window, now, logged)
+    # With `absent`, the delay is part of what a label means.
+    if labeled.any() and not (rows.labels.absent is not None and model.delay):
+        arrived = _readable(logged["label_time"]) if rows.labels.time else None
+        arrivals = Arrivals(found.times, logged["given"] > 0, arrived, labeled, target.strata(found.labels[labeled]))
+        until = min(until, arrivals.mature_until(now))
     return found[np.flatnonzero(labeled & is_known(scores))], until
 
 
@@ -150,30 +153,6 @@ def _readable(numbers: Floats) -> Floats:
 
 def _probabilities(numbers: Floats) -> Floats:
     return np.where(np.abs(numbers - 0.5) <= 0.5 + SLACK, numbers.clip(0, 1), np.nan)
-
-
-def _mature_until(
-    rows: Rows, model: Model, now: float, found: LabeledRows, labeled: Bools, logged: Mapping[str, Any]
-) -> float:
-    """What the rows themselves show: by the share that has a label at each age, and by each class's label times."""
-    assert rows.labels is not None
-    fills, given, times = rows.labels.absent is not None, logged["given"] > 0, found.times
-    # With `absent`, the delay is part of what a label means.
-    if not labeled.any() or (fills and model.delay):
-        return math.inf
-    strata = found.target.strata(found.labels[labeled])
-    # With `absent`, fewer labels may as well be fewer events, so that is a last resort.
-    mature = (
-        times.size
-        if fills and rows.labels.time
-        else rows_with_full_coverage(given, 1 if fills else np.bincount(strata).min() / strata.size)
-    )
-    if rows.labels.time:
-        delays = np.nan_to_num(_readable(logged["label_time"]) - times).clip(0)[labeled]
-        older = slice(delays.size // 2)
-        awaited = np.flatnonzero(~given & (times > now - fair_age(delays[older], strata[older])))
-        mature = int(awaited.min(initial=mature))
-    return math.inf if mature == times.size else float(np.nextafter(times[mature], -math.inf))
 
 
 def _feed_alive_until(rows: Rows, model: Model, window: Window, now: float, logged: Mapping[str, Any]) -> float:

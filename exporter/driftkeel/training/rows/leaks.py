@@ -1,5 +1,7 @@
 """Finds columns filled in after the outcome. A model that learns from one wins every trial, and then fails."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from driftkeel.summaries.arrays import Floats
@@ -25,7 +27,10 @@ def leaking_features(rows: LabeledRows, reference_rows: int) -> list[str]:
     """
     size, sample = min(reference_rows, _MOST_ROWS), rows[np.arange(0, len(rows), len(rows) // _MOST_ROWS + 1)]
     told = {name: _share_of_label(name, rows, size) for name in rows.features}
-    return [name for name, share in told.items() if share > _LEAST_SHARE and share > _share_of_score(name, sample)]
+    suspects = [name for name, share in told.items() if share > _LEAST_SHARE]
+    suspects = [name for name in suspects if told[name] > _share_of_score(name, sample, {name})]
+    # Two features that say the same hide each other's part in the score.
+    return [name for name in suspects if told[name] > _share_of_score(name, sample, suspects)]
 
 
 def _share_of_label(name: str, rows: LabeledRows, size: int) -> float:
@@ -36,9 +41,9 @@ def _share_of_label(name: str, rows: LabeledRows, size: int) -> float:
     return _explained(_inputs(rows.features[name]), rows.target.ideal(rows.labels), scores)
 
 
-def _share_of_score(name: str, rows: LabeledRows) -> float:
+def _share_of_score(name: str, rows: LabeledRows, ignored: Collection[str]) -> float:
     """A leak goes with the score only by way of the label and the other features."""
-    others = [_inputs(column) for key, column in rows.features.items() if key != name]
+    others = [_inputs(column) for key, column in rows.features.items() if key not in ignored]
     given = [rows.target.ideal(rows.labels), *others]
     return _explained(_inputs(rows.features[name]), rows.target.linear(rows.scores), given)
 

@@ -1,5 +1,8 @@
 """Finds the predictions whose labels are all in. Those that come first are seldom a fair sample of the rest."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 
 from driftkeel.summaries.arrays import Bools, Floats, Ints
@@ -9,6 +12,42 @@ _TOLERANCE = 0.05
 # In standard errors. It is high because every split is tried.
 _UNMISTAKABLE = 4.0
 _FEWEST_LABELS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Arrivals:
+    """Predictions in time order, and what has come of their labels."""
+
+    times: Floats
+    given: Bools
+    # None where the labels carry no time.
+    label_times: Floats | None
+    # With `absent`, a prediction has a label although none was given.
+    labeled: Bools
+    # The class of each that has one.
+    strata: Ints
+
+    def mature_until(self, now: float) -> float:
+        mature = self._mature_rows(now)
+        if mature == self.times.size:
+            return math.inf
+        # Where those rows lack labels too, the flow may only have slowed. The lull must be as long as the flow.
+        lull, flow = self.times[mature] - self.times[0], self.times[self.given].max(initial=0) - self.times[mature]
+        if lull < flow and (~self.given[:mature]).sum() > _TOLERANCE * self._rarest_share * mature:
+            mature = 0
+        return float(np.nextafter(self.times[mature], -math.inf))
+
+    @property
+    def _rarest_share(self) -> float:
+        return float(np.bincount(self.strata).min() / self.strata.size)
+
+    def _mature_rows(self, now: float) -> int:
+        if self.label_times is None:
+            return rows_with_full_coverage(self.given, self._rarest_share)
+        delays, older = np.nan_to_num(self.label_times - self.times).clip(0)[self.labeled], self.strata.size // 2
+        awaited = ~self.given & (self.times > now - fair_age(delays[:older], self.strata[:older]))
+        # With `absent`, fewer labels may as well be fewer events, so coverage counts only for want of label times.
+        return int(np.flatnonzero(awaited).min(initial=rows_with_full_coverage(self.labeled, self._rarest_share)))
 
 
 def rows_with_full_coverage(labeled: Bools, rarest_share: float) -> int:
