@@ -87,7 +87,7 @@ def labeled_rows(
         until = _feed_alive_until(rows, model, window, now, logged)
     # With `absent`, the delay is part of what a label means.
     if labeled.any() and not (rows.labels.absent is not None and model.delay):
-        arrived = _readable(logged["label_time"]) if rows.labels.time else None
+        arrived = _readable(logged["known_from"]) if rows.labels.change_with_time else None
         arrivals = Arrivals(found.times, logged["given"] > 0, arrived, labeled, target.strata(found.labels[labeled]))
         until = min(until, arrivals.mature_until(now))
     return found[np.flatnonzero(labeled & is_known(scores))], until
@@ -99,7 +99,7 @@ def _fetch_labeled(
     """Every prediction, with or without a label, in time order."""
     assert rows.labels is not None
     numbers = ["t", "given", *["raw_score"] * bool(rows.score), *(f"p{at}" for at in range(len(rows.probabilities)))]
-    own = {key: Field(key, Role.NUMBER) for key in (*numbers, *["label_time"] * bool(rows.labels.time))}
+    own = {key: Field(key, Role.NUMBER) for key in (*numbers, *["known_from"] * rows.labels.change_with_time)}
     own |= {
         key: Field(key, Role.TEXT) for key in ["predicted"] * bool(rows.predicted) + ["version"] * bool(rows.version)
     }
