@@ -31,7 +31,7 @@ def test_the_exporters_request_ends_in_a_promoted_model(tmp_path):
     [
         (("--token-file", "absent"), "absent: No such file"),
         (("--estimator", "builtins:dict"), "fit and predict_proba"),
-        (("--exporter", "localhost"), "exporter: not an HTTP address"),
+        (("--exporter", "localhost"), "--exporter: not an HTTP address"),
         (("--models", "token/models"), "--models: token/models"),
     ],
 )

@@ -15,10 +15,12 @@ from driftkeel import Baseline, RetrainJob
 from driftkeel.baselines.from_mlflow import import_mlflow
 from driftkeel.config.loading import load_config
 from driftkeel.errors import ConfigError
+from driftkeel.trainer.mlflow_model import _load_pyfunc
 from driftkeel.trainer.mlflow_registry import log_trial
 from driftkeel.trainer.retraining import retrain
 from driftkeel.training.saved_model import current_version, load_model
 from tests.support.command import DRIFTKEEL
+from tests.support.docs import ROOT
 from tests.support.services.servers import free_port, running, wait_for
 from tests.support.trainer_cases import Log, reversed_odds
 
@@ -140,6 +142,13 @@ def test_what_the_registry_lacks_is_named(tmp_path, mlflow, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://127.0.0.1:9")
     monkeypatch.setitem(sys.modules, "mlflow", None)
     assert "pip install 'driftkeel[mlflow]'" in verdict("models:/bare@champion").psi.detail
+
+
+def test_a_multiclass_model_answers_with_a_column_for_each_class():
+    folder = ROOT / "tests" / "training" / "formats" / "2"
+    answer = _load_pyfunc(folder / "churn" / "classes.json").predict({"age": [3, None], "plan": ["plus", "basic"]})
+    assert list(answer) == ["a", "b", "c"]
+    assert np.allclose(answer, json.loads((folder / "scores.json").read_text())["classes"])
 
 
 def test_a_baseline_follows_an_alias_and_nothing_else(tmp_path):

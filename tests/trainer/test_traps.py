@@ -7,14 +7,18 @@ import pytest
 import requests
 
 from driftkeel import RetrainJob
+from driftkeel.rhythm.analysis import Incident
 from driftkeel.times import iso_time
+from driftkeel.trainer.request import RetrainRequest
 from driftkeel.trainer.retraining import Winner, retrain
 from driftkeel.training.candidate import Rejection
 from driftkeel.training.estimator import load_factory
 from driftkeel.training.saved_model import load_model
+from driftkeel.training.target import BINARY
 from tests.support.command import DRIFTKEEL, driftkeel
 from tests.support.services.servers import free_port, running, wait_for
 from tests.support.trainer_cases import DAY, TRAPS, VARIANTS, Log, reversed_odds, served_odds
+from tests.support.verdicts import HOUR, START, Story
 
 
 def trained(log, folder, **request):
@@ -77,8 +81,7 @@ def test_a_real_change_is_promoted_past_each_trap(tmp_path, trap, note):
     assert note in winner.detail
     assert log.loss_ratio(winner.model) < 0.6
     # A baseline that is too good would page at once.
-    served = np.where(log.fresh.label, 1 - log.fresh.score, log.fresh.score)
-    fresh_loss = log.loss_ratio(winner.model) * -np.log(1 - served).mean()
+    fresh_loss = BINARY.losses(winner.model.score(log.fresh), log.fresh.label).mean()
     assert winner.baseline.outcomes.losses.mean_loss == pytest.approx(fresh_loss, rel=0.2)
 
 
@@ -155,6 +158,14 @@ def test_features_that_follow_the_clock_are_no_fault(tmp_path):
     log = Log(change=reversed_odds, features=["usage", "hour", "weekend", "day"])
     log.rows = log.rows.assign(hour=log.age % 1 * 24 // 1, weekend=log.age % 7 < 2, day=-log.age // 1)
     assert "left out" not in trained(log, tmp_path).detail
+
+
+def test_a_request_names_the_incidents_that_are_over():
+    story, over = Story(), Incident(START - 5 * DAY, START - 5 * DAY, end=START - 4 * DAY, over=START - 3 * DAY)
+    story.see(incidents=(over,))
+    assert story.alert() == "accepted"
+    (span,) = RetrainRequest.model_validate_json(story.latest.body).left_out
+    assert span.seconds == (over.start - HOUR, over.end + HOUR)
 
 
 def test_an_incident_before_the_window_is_not_read(tmp_path):

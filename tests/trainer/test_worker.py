@@ -27,10 +27,10 @@ BASELINE, RESULT = f"{EXPORTER}/api/v1/models/churn/baseline", f"{EXPORTER}/api/
 class Trainer:
     """Making another on the same folder is a restart."""
 
-    def __init__(self, folder, factory=LogisticRegression, exporters=(EXPORTER,)):
+    def __init__(self, folder, factory=LogisticRegression, exporters=(EXPORTER,), **more):
         jobs, read_config = Jobs(folder / "models"), partial(load_config, folder / "driftkeel.yml")
         self.client = create_app(jobs, read_config, folder / "token").test_client()
-        self.work = Worker(jobs, read_config, factory, folder / "models", exporters).work
+        self.work = Worker(jobs, read_config, factory, folder / "models", exporters, **more).work
 
     def post(self, request, headers=AUTHORIZED):
         return self.client.post("/retrain", json=request, headers=headers)
@@ -153,6 +153,18 @@ def test_a_request_that_keeps_killing_the_trainer_is_given_up(tmp_path, exporter
             Trainer(tmp_path, dying).work()
     assert Trainer(tmp_path, never_fitted).work()
     assert "died 3 times" in report(exporter)["detail"]
+
+
+def test_a_request_that_a_stop_interrupts_is_carried_on(tmp_path, exporter):
+    def interrupted():
+        raise RuntimeError("Query interrupted")
+
+    trainer = Trainer(tmp_path, interrupted, is_stopping=lambda: True)
+    trainer.post(write_churn(tmp_path))
+    with pytest.raises(SystemExit):
+        trainer.work()
+    assert Trainer(tmp_path).work()
+    assert load_model(tmp_path / "models", "churn")
 
 
 def test_a_damaged_job_does_not_block_the_others(tmp_path, exporter):

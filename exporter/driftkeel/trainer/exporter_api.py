@@ -29,12 +29,12 @@ class Unreachable(DriftkeelError):
 
 
 class ExporterApi:
-    def __init__(self, urls: Sequence[str], config: Config) -> None:
-        """One address for each shard, in order."""
+    def __init__(self, urls: Sequence[str], config: Config, option: str = "exporter") -> None:
+        """One address for each shard, in order. `option` is what the user calls them."""
         if config.api.token_file is None:
             raise ConfigError("api.token_file is missing, and is needed to answer the exporter")
         if not urls or not all(url.startswith(("http://", "https://")) for url in urls):
-            raise ConfigError(f"exporter: not an HTTP address; try {DEFAULT_EXPORTER}")
+            raise ConfigError(f"{option}: not an HTTP address; try {DEFAULT_EXPORTER}")
         self._urls, self._access = urls, HttpAccess(bearer_token_file=config.api.token_file.absolute())
 
     def put_baseline(self, request: RetrainRequest, baseline: str) -> None:

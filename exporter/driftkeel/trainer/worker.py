@@ -36,6 +36,7 @@ class Worker:
     exporters: Sequence[str]
     # With MLflow, a winner is only registered there, and moving the alias promotes it.
     mlflow: bool = False
+    is_stopping: Callable[[], bool] = bool
 
     def run(self) -> NoReturn:
         pause = _SHORTEST_PAUSE
@@ -87,6 +88,9 @@ class Worker:
                 save_model(self.folder, job.request.model, result.model)
             registered = self.mlflow and log_trial(retraining, result)
         except Exception as error:  # noqa: BLE001 (a user's estimator may raise anything)
+            # DuckDB turns a signal into an error of its own, which is no fault of the request.
+            if self.is_stopping():
+                raise SystemExit from None
             return job.changed(status="failed", detail=describe(error))
         if isinstance(result, Rejection):
             return job.changed(status="rejected", detail=result.detail)

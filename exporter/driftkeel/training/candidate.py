@@ -20,7 +20,6 @@ _FEWEST_OF_EACH_CLASS = 3
 _FEWEST_TRIAL_ROWS = 20
 # In standard errors: a win over the current model, and one over the first guess at a training window.
 _CLEAR, _LIKELY = 2.0, 1.0
-_REFINED = 0.0
 # A recalibration is as good as a new model if it brings this share of that one's gain, and is not clearly behind.
 _AS_GOOD = 0.9
 # Below this slope, the current model no longer ranks, and recalibrating would only flatten it.
@@ -105,10 +104,10 @@ def train(
         f"{rows.target.loss_name} {losses[best.name]:.4f} against the current model's {losses['current']:.4f}, "
         f"on the latest {len(trial.rows):,} rows"
     )
-    if not trial.beats(best.losses, served, _REFINED if refining else _CLEAR):
+    if not trial.beats(best.losses, served, 0 if refining else _CLEAR):
         return Rejection(detail + (", which may be chance" if losses[best.name] < losses["current"] else ""), losses)
     if best is refit and _ranks_better(trial, replace(rows, X=current.scores), comparable[comparable < onset], best):
-        return Rejection(f"{detail}, which ranks better and only needs recalibrating, where it was made", losses)
+        return Rejection(f"{detail}, which ranks better and only needs recalibrating in its own pipeline", losses)
     window = best.rows[best.window]
     if best is not refit or best.window[0] != onset:
         folds = CrossFit.of(best.factory, window, int(np.searchsorted(best.window, onset)))

@@ -1,4 +1,4 @@
-"""Take retrain requests at /retrain, fit a candidate, and promote it if it beats the current model on later rows.
+"""Take retrain requests at /retrain, fit a candidate, and promote it if it clearly beats the current model.
 
 It reads the exporter's config for each model's rows, labels and features.
 
@@ -12,6 +12,8 @@ import argparse
 import logging
 import os
 import signal
+import sys
+import threading
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -50,13 +52,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> NoReturn:
-    # Every step is on disk. DuckDB would turn SystemExit into an error of its own, and that would fail the request.
-    signal.signal(signal.SIGTERM, lambda _number, _frame: os._exit(0))
+    stopping = threading.Event()
+
+    def stop(*_: object) -> NoReturn:
+        stopping.set()
+        sys.exit(0)
+
+    signal.signal(signal.SIGTERM, stop)
     log_to_stderr()
     read_config = partial(load_config, Path(arguments.config))
     config = read_config()
     urls = arguments.exporter or [DEFAULT_EXPORTER]
-    ExporterApi(urls, config)
+    # What would fail each answer fails the start.
+    ExporterApi(urls, config, "--exporter")
     assert config.api.token_file is not None
     token_file = arguments.token_file or config.api.token_file
     for path in (token_file, config.api.token_file):
@@ -74,4 +82,4 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     listener = listen(arguments.listen)
     serve_in_background(create_app(jobs, read_config, token_file), listener)
     log.info("taking requests on port %d at /retrain; models go to %s", listener.getsockname()[1], folder)
-    Worker(jobs, read_config, factory, folder, urls, bool(arguments.mlflow)).run()
+    Worker(jobs, read_config, factory, folder, urls, bool(arguments.mlflow), stopping.is_set).run()
