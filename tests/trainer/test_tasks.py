@@ -129,6 +129,19 @@ def test_a_class_weighted_model_is_not_replaced_by_one_that_ranks_worse(tmp_path
     assert "ranks better and only needs recalibrating" in result.detail
 
 
+def test_a_model_that_has_long_ranked_backwards_is_replaced(tmp_path):
+    rows = drawn("binary", np.linspace(12, 0, 6000), sign=-1, bend=1)
+    assert retrain(job(tmp_path, "binary", rows=rows), None, tmp_path).detail.startswith("v7.1, fitted on")
+
+
+@pytest.mark.parametrize("ages", [[1], [2, 1], [400]])
+@pytest.mark.parametrize("kind", KINDS)
+def test_next_to_no_rows_are_rejected(tmp_path, kind, ages):
+    few = job(tmp_path, kind, rows=drawn(kind, np.array(ages)))
+    assert len(few.rows()) == (ages != [400]) * len(ages)
+    assert isinstance(retrain(few, None, tmp_path), Rejection)
+
+
 def test_a_new_class_is_learnt_and_a_vanished_one_keeps_its_output(tmp_path):
     ages = np.linspace(12, 0, 6000)
     rows = drawn("probabilities", ages)

@@ -7,7 +7,7 @@ from driftkeel.errors import DataError
 from driftkeel.replay.time_span import time_span
 from driftkeel.tables.whole_table import read_table
 from driftkeel.training.rows.labeled_rows import labeled_rows
-from tests.support.histories import History
+from tests.support.histories import KINDS, History
 from tests.support.rows import DAY, NOW, column, model_of, only, read_all, scored, seconds, store
 
 
@@ -34,14 +34,17 @@ def test_a_table_keeps_its_order_and_knows_its_span(tmp_path, where):
     assert time_span("m", model, tmp_path) == (seconds(rows[-1]["time"]), NOW)
 
 
-@pytest.mark.parametrize("absent", [False, True])
-def test_the_trainer_gets_the_rows_that_the_monitor_judged(tmp_path, where, absent):
-    history = History("binary", 3, joined=True, dated=True, absent=absent, delay=24, shared=True)
+@pytest.mark.parametrize(("kind", "absent"), [("binary", True), *((kind, False) for kind in KINDS)])
+def test_the_trainer_gets_the_rows_that_the_monitor_judged(tmp_path, where, kind, absent):
+    history = History(kind, 3, joined=True, dated=True, absent=absent, delay=24, shared=True)
     asked = history.stored(tmp_path, where)[0]
     losses = read_all(tmp_path, [asked])[0].outcomes.losses
     model = asked.sources.model_copy(update={"features": {"tenure": None, "plan": None}})
-    rows, _ = labeled_rows("a", model, "binary", tmp_path, NOW - 8 * DAY, NOW, NOW)
-    assert (len(rows), rows.labels.sum()) == (losses.rows, losses.where(losses.hits).rows)
+    rows, _ = labeled_rows(
+        "a", model, kind if kind in ("binary", "regression") else "multiclass", tmp_path, NOW - 8 * DAY, NOW, NOW
+    )
+    mean_loss = rows.target.losses(rows.scores, rows.labels).mean()
+    assert (len(rows), mean_loss) == pytest.approx((losses.rows, losses.mean_loss))
     assert (np.diff(rows.times) >= 0).all()
     logged = {(seconds(row["time"]), row["tenure"], row["plan"] or "") for row in history.predictions()}
     tenures = [None if np.isnan(tenure) else tenure for tenure in rows.features["tenure"]]

@@ -75,8 +75,10 @@ class RetrainJob:
         columns = rows.segments | {name: rows.features[name] for name in self.features} | {"id": rows.ids}
         table = {name: _values(column) for name, column in columns.items()}
         table["time"] = pandas.to_datetime(rows.times, unit="s", utc=True)
-        table["label"] = classes[rows.labels] if target.classes else rows.labels
-        table |= {"class": classes[rows.scores.argmax(axis=1)]} if target.classes else {"score": rows.scores}
+        if target.kind in (LossKind.BINARY, LossKind.REGRESSION):
+            table |= {"label": rows.labels, "score": rows.scores}
+        else:
+            table |= {"label": classes[rows.labels], "class": classes[rows.scores.argmax(axis=1) if len(rows) else []]}
         if target.kind is LossKind.PROBABILITIES:
             table |= {f"probabilities.{name}": column for name, column in zip(classes, rows.scores.T, strict=True)}
         return pandas.DataFrame(table)

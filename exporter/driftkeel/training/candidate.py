@@ -10,7 +10,7 @@ from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.training.cross_fit import CrossFit
 from driftkeel.training.estimator import Estimator, Factory, Labeled, fit
 from driftkeel.training.noise import autocorrelation
-from driftkeel.training.recalibration import Recalibrated, recalibrated_scores
+from driftkeel.training.recalibration import Recalibrated, logged_model
 from driftkeel.training.target import is_known
 from driftkeel.training.trial import Trial
 
@@ -22,8 +22,6 @@ _FEWEST_TRIAL_ROWS = 20
 _CLEAR, _LIKELY = 2.0, 1.0
 # A recalibration is as good as a new model if it brings this share of that one's gain, and is not clearly behind.
 _AS_GOOD = 0.9
-# Below this slope, the current model no longer ranks, and recalibrating would only flatten it.
-_LEAST_SLOPE = 0.2
 # Where else a training window may start, in multiples of its length. A later start suits a gradual change.
 _EARLIER, _LATER = (-1, -3, -15), (0.3,)
 # Where rows resemble their neighbours, a window needs this many rows for each unit of summed autocorrelation.
@@ -147,7 +145,7 @@ def _recalibration(trial: Trial, rows: Labeled, current: Current, window: Ints) 
     if current.estimator is None:
         return None
     factory, rows = partial(Recalibrated, current.estimator), replace(rows, X=current.X)
-    if factory().fit(rows[window].X, rows[window].y).slope < _LEAST_SLOPE:
+    if not factory().fit(rows[window].X, rows[window].y).keeps_ranking:
         return None
     return _best_window(trial, "recalibration", factory, rows, [window])
 
@@ -156,8 +154,9 @@ def _ranks_better(trial: Trial, logged: Labeled, earlier: Ints, candidate: _Cand
     """Whether the current model wins once corrected for what was off before the change, such as class weights."""
     if logged[earlier].rarer_class_rows < _AMPLE_RARER_ROWS:
         return False
-    scores = recalibrated_scores(logged[earlier], logged[trial.places])
-    return trial.beats(trial.rows.losses(scores), candidate.losses, _CLEAR)
+    corrected = Recalibrated(logged_model(logged.target)).fit(logged.X[earlier], logged.y[earlier])
+    losses = trial.rows.losses(logged[trial.places].scored_by(corrected))
+    return corrected.keeps_ranking and trial.beats(losses, candidate.losses, _CLEAR)
 
 
 def _is_as_good(trial: Trial, recalibrated: Floats, refitted: Floats, served: Floats) -> bool:

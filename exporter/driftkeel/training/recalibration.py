@@ -7,12 +7,14 @@ import numpy as np
 
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.outcomes import log_loss
-from driftkeel.training.estimator import Estimator, Labeled
+from driftkeel.training.estimator import Estimator
 from driftkeel.training.logistic import LinearRegression, LogisticRegression, softmax
 from driftkeel.training.target import Target
 
 _MOST_STEPS = 100
 _LONGEST_STEP = 0.3
+# Below this, the model no longer ranks, and recalibrating only flattens or reverses it.
+_LEAST_SLOPE = 0.2
 
 
 @dataclass(eq=False)
@@ -43,6 +45,10 @@ class Recalibrated:
         values: Floats = self.slope * np.ravel(self.base.predict(X)) + self.offsets
         return values
 
+    @property
+    def keeps_ranking(self) -> bool:
+        return self.slope >= _LEAST_SLOPE
+
     def _logs(self, X: Any) -> Floats:
         return -log_loss(np.asarray(self.base.predict_proba(X), np.float64))
 
@@ -63,10 +69,9 @@ class Recalibrated:
         self.offsets = offsets - self.slope * centres
 
 
-def recalibrated_scores(earlier: Labeled, later: Labeled) -> Floats:
-    """Where the rows' `X` are logged scores: the later ones, corrected as the earlier labels suggest."""
-    base = _LoggedValues() if earlier.target.task == "regression" else _LoggedChances()
-    return later.scored_by(Recalibrated(base).fit(earlier.X, earlier.y))
+def logged_model(target: Target) -> Estimator:
+    """Stands for a model that is not at hand. Its inputs are that model's outputs."""
+    return _LoggedValues() if target.task == "regression" else _LoggedChances()
 
 
 class _LoggedValues:

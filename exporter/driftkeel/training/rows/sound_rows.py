@@ -50,6 +50,7 @@ def sound_rows(config: Config, name: str, span: Span, left_out: Sequence[Span], 
     # The newer half of the earlier rows may already hold the change, since an onset is only an estimate.
     onset = int(np.searchsorted(rows.times, start, side="right"))
     reference = onset // 2 if onset > len(rows) / 10 else len(rows) // 4
+    reference = max(reference, 1)
     if leaks := leaking_features(rows, reference):
         notes.append(f"{listed(leaks)}, which may be known only after the outcome")
     inputs = {key: column for key, column in rows.features.items() if key not in leaks}
