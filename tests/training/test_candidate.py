@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn import linear_model
@@ -88,3 +90,11 @@ def test_rows_of_one_id_are_scored_by_a_model_that_never_saw_it():
     ids = np.tile(np.arange(300), 5)
     rows = Labeled(once.X[ids], once.y[ids], groups=ids)
     assert (CrossFit.of(lambda: KNeighborsClassifier(1), rows).scores == rows.y).mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_class_weights_count_against_neither_model_where_both_have_them():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(8000, 2))
+    y = random.logistic(size=8000) < X[:, 0] + X[:, 1] * (np.arange(8000) >= 4000) - 3
+    weighted = partial(linear_model.LogisticRegression, class_weight="balanced")
+    assert isinstance(train(weighted, Labeled(X, 1 * y), Current(sigmoid(X[:, 0])), onset=4000), Promotion)

@@ -67,6 +67,8 @@ class _Candidate:
     factory: Factory
     rows: Labeled
     window: Ints
+    # In the trial.
+    scores: Floats
     losses: Floats
 
 
@@ -133,9 +135,9 @@ def _starts(rows: int, onset: int, correlation: float) -> list[int]:
 def _best_window(trial: Trial, name: str, factory: Factory, rows: Labeled, windows: list[Ints]) -> _Candidate | None:
     """The window that does best on later rows. The first holds unless beaten by more than noise."""
     tried = [
-        _Candidate(name, factory, rows, window, losses)
+        _Candidate(name, factory, rows, window, scores, trial.rows.losses(scores))
         for window in windows
-        if (losses := trial.losses(factory, rows, window)) is not None
+        if (scores := trial.scores(factory, rows, window)) is not None
     ]
     better = [one for one in tried[1:] if trial.beats(one.losses, tried[0].losses, _LIKELY)]
     return min(better or tried[:1], key=lambda one: one.losses.mean(), default=None)
@@ -154,9 +156,12 @@ def _ranks_better(trial: Trial, logged: Labeled, earlier: Ints, candidate: _Cand
     """Whether the current model wins once corrected for what was off before the change, such as class weights."""
     if logged[earlier].rarer_class_rows < _AMPLE_RARER_ROWS:
         return False
-    corrected = Recalibrated(logged_model(logged.target)).fit(logged.X[earlier], logged.y[earlier])
-    losses = trial.rows.losses(logged[trial.places].scored_by(corrected))
-    return corrected.keeps_ranking and trial.beats(losses, candidate.losses, _CLEAR)
+    # The candidate may have class weights too.
+    later = logged[trial.places]
+    own, factory = replace(later, X=candidate.scores), partial(Recalibrated, logged_model(logged.target))
+    current, new = (factory().fit(rows.X, rows.y) for rows in (logged[earlier], own))
+    losses = later.losses(later.scored_by(current)), own.losses(own.scored_by(new))
+    return current.keeps_ranking and trial.beats(*losses, _CLEAR)
 
 
 def _is_as_good(trial: Trial, recalibrated: Floats, refitted: Floats, served: Floats) -> bool:

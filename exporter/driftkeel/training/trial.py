@@ -33,13 +33,13 @@ class Trial:
     def places(self) -> Ints:
         return np.concatenate(self.steps)
 
-    def losses(self, factory: Factory, rows: Labeled, window: Ints) -> Floats | None:
+    def scores(self, factory: Factory, rows: Labeled, window: Ints) -> Floats | None:
         """Of fits on the rows in `window`. None where that leaves a step nothing to learn from."""
         earlier = [of_other_ids(rows, window[window < step[0]], step) for step in self.steps]
         if not all(part.size for part in earlier):
             return None
         fits = (fit(factory, rows[part]) for part in earlier)
-        return self.rows.losses(np.concatenate([rows[s].scored_by(f) for s, f in zip(self.steps, fits, strict=True)]))
+        return np.concatenate([rows[step].scored_by(model) for step, model in zip(self.steps, fits, strict=True)])
 
     def beats(self, losses: Floats, others: Floats, standard_errors: float) -> bool:
         gains = others - losses
