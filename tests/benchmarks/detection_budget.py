@@ -39,11 +39,11 @@ def daily(hours):
     return np.sin(hours / 24 * 2 * np.pi)
 
 
-def stormy(random, hours):
-    """About one storm a week, of 6 to 30 hours, adds 0.8 to 1.4 to the log odds. The baseline has its share of them."""
+def storms(random, hours):
+    """What is added to the log odds: 0.8 to 1.4, for 6 to 30 hours of each week."""
     weeks = (hours // 168).astype(int)
     begins, length, lift = (random.uniform(*ends, weeks.max() + 1)[weeks] for ends in ((0, 132), (6, 30), (0.8, 1.4)))
-    return binary(random, hours.size, lift=lift * (hours % 168 > begins) * (hours % 168 < begins + length))
+    return lift * (hours % 168 > begins) * (hours % 168 < begins + length)
 
 
 STABLE = (
@@ -71,7 +71,13 @@ STABLE = (
 )
 
 
-STORMY = Stable("a storm a week, after four weeks of past", stormy, 10_000, 20_000, past=4)
+STORMY = Stable(
+    "a storm a week, after four weeks of past",
+    lambda random, hours: binary(random, hours.size, lift=storms(random, hours)),
+    10_000,
+    20_000,
+    past=4,
+)
 
 
 class Life:
@@ -153,9 +159,10 @@ def main():
     parser.add_argument("--models", type=int, default=300, help="of each kind")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--audit", action="store_true", help="print the share of the true peak that the shortcut finds")
+    parser.add_argument("--storms", action="store_true", help="run models whose base rate has storms, which is slow")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.models)
-    for model in (*STABLE, STORMY):
+    for model in [STORMY] if arguments.storms else STABLE:
         if arguments.audit:
             print(f"| {model.name} | {np.mean([audit(model, seed) for seed in seeds]):.1%} |", flush=True)
         else:

@@ -100,7 +100,9 @@ def silent_since(volume: Floats, delivered: int) -> int | None:
         # In its first week, a model that has paused before may be pausing for the weekend.
         has_paused = pauses.max(initial=0) > 2
         known = start - first >= DAY_HOURS and not (has_paused and delivered - start < _LONG_WEEKEND)
-        missed = known * (stop - start) * volume[first:since].mean()
+        span = min(stop - start, DAY_HOURS)
+        days = [volume[day : day + span].sum() for day in range(start - DAY_HOURS, first - 1, -DAY_HOURS)]
+        missed = known * min(days, default=0) * (stop - start) / span
     return since if missed >= _MISSED and volume[start:stop].sum() < _SILENT_SHARE * missed else None
 
 
