@@ -154,3 +154,22 @@ def test_stable_models_do_not_page_in_a_year_of_checks():
     assert sum(peak >= 1 for peak in peaks) <= 1
     # Far less would mean that the limit wastes the budget, and changes are found late.
     assert np.quantile(peaks, 0.75) > 0.5
+
+
+@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.filterwarnings("error")
+def test_any_history_gives_a_verdict_whose_figures_are_finite(seed):
+    random = np.random.default_rng(seed)
+    draw, usual, change = list(WORSE.values())[seed % len(WORSE)]
+    usual = usual | ({"spread": random.choice([0, 1, 8])} if draw is binary else {})
+    parts = [draw(random, random.choice([3, 60, 2000]), **usual | random.choice([{}, change])) for _ in range(3)]
+    rows, now = parts[0] + parts[1] + parts[2], 6 * WEEK
+    ages = random.choice([HOUR, WEEK / 3, 5 * WEEK]) * np.sort(random.random(len(rows.labels)))[::-1]
+    times = now - ages // (step := random.choice([1, WEEK / 7, WEEK])) * step
+    known_at = times + random.choice([0, HOUR, WEEK], 2)[(rows.labels > 0).astype(int)] * random.random(times.size)
+    baseline, signal = draw(random, random.choice([40, 3000]), **usual).baseline(), None
+    for moment in now + WEEK * np.array([-0.3, 0, 0.1, 0.8]):
+        earlier = signal if signal and signal.state is State.DRIFT else None
+        signal = verdict(baseline, rows, times, moment, earlier=earlier, labeled=known_at <= moment)
+        assert all(math.isfinite(figure or 0) for figure in (signal.ratio, signal.evidence, signal.skill_ratio))
+        assert (signal.onset is not None) == (signal.state is State.DRIFT) == ((signal.evidence or 0) >= 1)

@@ -86,15 +86,19 @@ def summary(baseline, rows, times, window, labeled=True, **facts):
     return OutcomeSummary(window, losses, Counts.of(buckets, labeled, 1), **facts)
 
 
-def verdict(baseline, rows, times=None, now=WEEK, threshold=1.3, **facts):
+def verdict(baseline, rows, times=None, now=WEEK, threshold=1.3, earlier=None, **facts):
     """The signal on the last week's rows, with any earlier ones as its past. Without `times`, they fill the week."""
     times = np.linspace(now - WEEK, now, len(rows.labels) + 1)[1:] if times is None else times
     window = Window.ending(now, WEEK)
     week = summary(baseline, rows, times, window, has_earlier=bool((times <= window.start).any()), **facts)
     reading = Reading({OUTCOMES: week})
-    signal = judge_outcomes(baseline, Labels(reading, week, True, baseline.positive_rate), OutcomeSettings(threshold))
+    signal = judge_outcomes(
+        baseline, Labels(reading, week, True, baseline.positive_rate), OutcomeSettings(threshold), earlier
+    )
     if not signal.needs_further_windows:
         return signal
     past = summary(baseline, rows, times, replace(window, start=window.start - 4 * WEEK), **facts)
     reading |= {OWN_PAST: past, WHOLE_PAST: past}
-    return judge_outcomes(baseline, Labels(reading, week, True, baseline.positive_rate), OutcomeSettings(threshold))
+    return judge_outcomes(
+        baseline, Labels(reading, week, True, baseline.positive_rate), OutcomeSettings(threshold), earlier
+    )

@@ -79,3 +79,8 @@ def test_each_row_keeps_its_id(tmp_path, where, labels_in, spelled):
         sources["outcomes"] = store(place, tmp_path, "outcomes", only(rows[:7], "id", "label"))
     found, _ = labeled_rows("m", model_of(tmp_path, **sources), "binary", tmp_path, NOW - 8 * DAY, NOW, NOW)
     assert texts(found.ids) == [str(row["id"]) for row in rows]
+
+
+def test_the_id_column_is_never_trained_on(tmp_path):
+    model = model_of(tmp_path, predictions=store("csv", tmp_path, "predictions", scored(5)), features=["id", "score"])
+    assert list(labeled_rows("m", model, "binary", tmp_path, 0, NOW, NOW)[0].features) == ["score"]

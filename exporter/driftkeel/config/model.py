@@ -108,9 +108,16 @@ class Model(DataSources):
     @cached_property
     def watched_segments(self) -> tuple[str, ...]:
         """All but the id column, since a segment's values become labels."""
+        return tuple(name for name in self.segments if not self._is_id(name))
+
+    @cached_property
+    def trained_features(self) -> dict[str, FeatureType | None]:
+        """All but the id column, whose values a saved model would hold."""
+        return {name: kind for name, kind in self.features.items() if not self._is_id(name)}
+
+    def _is_id(self, column: str) -> bool:
         own = self.predictions.columns if isinstance(self.predictions, RowSource) else None
-        ids = {column_key(names.id) for names in (self.columns, self.columns.under(own))}
-        return tuple(name for name in self.segments if column_key(name) not in ids)
+        return column_key(column) in {column_key(names.id) for names in (self.columns, self.columns.under(own))}
 
     @field_validator("baseline")
     @classmethod

@@ -6,7 +6,6 @@ from typing import Any
 
 from driftkeel.store.request import Purpose, Request
 from driftkeel.summaries.outcomes import LossKind
-from driftkeel.summaries.window import HOUR
 from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import TrainWindow, Verdict
 
@@ -63,7 +62,7 @@ def request_json(request: Request) -> dict[str, Any]:
 
 def _left_out(verdict: Verdict) -> list[tuple[float, float]]:
     """Incidents and broken stretches that are over. A pipeline may read beyond the window, and a refinement does."""
-    spans = [(one.start - HOUR, one.end + HOUR) for one in verdict.incidents if one.end is not None]
+    spans = [one.left_out for one in verdict.incidents if one.left_out]
     broken = verdict.broken_input
     return sorted([*spans, (broken.start, broken.end)] if broken and not broken.ongoing else spans)
 

@@ -34,6 +34,11 @@ class Incident:
     # Whether it began with the version's first predictions.
     came_with_version: bool = False
 
+    @property
+    def left_out(self) -> tuple[float, float] | None:
+        """Once it is over. It begins and ends inside an hour, so the hours beside it go too."""
+        return None if self.end is None else (self.start - HOUR, self.end + HOUR)
+
 
 @dataclass(frozen=True)
 class RecentHours:

@@ -85,8 +85,7 @@ class Rhythm:
 
     @property
     def ended_spans(self) -> list[tuple[float, float]]:
-        """The times to leave out. An incident begins and ends inside an hour, so the hours beside it go too."""
-        return [(one.start - HOUR, one.end + HOUR) for one in self.incidents if one.end is not None]
+        return [one.left_out for one in self.incidents if one.left_out]
 
     @cached_property
     def left_out(self) -> dict[tuple[float, float], str]:

@@ -29,7 +29,7 @@ class Evidence:
     rhythm: Rhythm | None = None
     # Where incidents that are over have been left out of the reading: all of it.
     whole: Reading | None = None
-    # The last cycle's signals, by name. A first cycle, and so `check`, has none.
+    # The signals that drifted in the last cycle, by name. A first cycle, and so `check`, has none.
     earlier: Mapping[str, Signal] = field(default_factory=dict)
 
 

@@ -13,7 +13,6 @@ from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.shift.signal import ShiftSignal
 from driftkeel.signals.signal import Reason, Remedy, Signal, State
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.window import HOUR
 
 BY_URGENCY = (State.DRIFT, State.ERROR, State.INSUFFICIENT, State.WATCH, State.STABLE)
 
@@ -127,10 +126,9 @@ class Verdict:
             end = min(end, broken.start) if broken.start > onset else end
         elif broken and broken.start < end:
             onset = max(onset, broken.end)
-        for incident in self.incidents:
-            if incident.end is not None and onset < incident.end + HOUR and incident.start - HOUR < end:
-                before, after = (onset, incident.start - HOUR), (incident.end + HOUR, end)
-                onset, end = max(after, before, key=lambda span: span[1] - span[0])
+        for first, last in (one.left_out for one in self.incidents if one.left_out):
+            if onset < last and first < end:
+                onset, end = max((last, end), (onset, first), key=lambda span: span[1] - span[0])
         if labels is None:
             return TrainWindow(onset, max(onset, end), None)
         inside = (labels.bucket_starts >= onset) & (labels.bucket_starts < end)

@@ -90,10 +90,13 @@ class ChangeSearch:
         if strengths.max() < 1 or self._swings.before(self.window.buckets.stop).is_dwarfed_by(change):
             return Change()
         lasting = [at for at in self.candidates if not _has_ended(self._shown(at)[1], day)]
-        return Change(float(strengths.max()), self._onset(lasting[0]) if lasting else self.window.buckets.start)
+        onset = self._onset(lasting[0]) if lasting else int(question.periods.first_buckets[0])
+        return Change(float(strengths.max()), onset)
 
     def goes_on(self, onset: int) -> Change:
         """A change that has been found goes on while it has half the size, so that one near the limit does not flap."""
+        if onset > self.question.periods.losses.buckets[-1]:
+            return Change()
         stretches = self._stretches
         apart = np.abs(self.question.periods.first_buckets[stretches.starts] - onset)
         at = int(np.where(stretches.compared == 0, apart, np.inf).argmin())

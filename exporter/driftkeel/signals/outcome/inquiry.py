@@ -26,7 +26,7 @@ class Inquiry:
     threshold: float
     # Whether enough labels are mature to ask about the rate and the loss.
     has_mature: bool
-    # The last verdict, where there is one.
+    # The last verdict, if that was drift.
     earlier: OutcomeSignal | None
 
     @cached_property
@@ -59,7 +59,8 @@ class Inquiry:
     def needs_past(self) -> bool:
         """Only then do the weeks before the window bear on the answers."""
         searches = [self._ranking_search, *self._loss_searches]
-        return self._has_a_bad_day or self._has_no_skill or any(search and search.candidates for search in searches)
+        is_suspect = self.earlier is not None or self._has_a_bad_day or self._has_no_skill
+        return is_suspect or any(search and search.candidates for search in searches)
 
     @cached_property
     def _ranking_search(self) -> ChangeSearch | None:

@@ -64,13 +64,13 @@ def labeled_rows(
         mapping = ColumnMapping(model, task, None, tables)
         for source, fields in mapping.fields():
             ids = [field._replace(role=Role.TEXT) for field in fields if field.role is Role.ID]
-            tables.refresh(source, [*fields, *ids, *with_both_roles(segments | model.features)], now)
+            tables.refresh(source, [*fields, *ids, *with_both_roles(segments | model.trained_features)], now)
         rows = replace(mapping.labeled(True, mapping.is_golden()), models=((name, None),))
         assert rows.labels is not None
         rows.table.check(rows.time)
         rows.labels.table.check(rows.labels.time, blanks=True)
         window = Window(start, max(start, min(end, now - model.delay)), bucket_width(model.window))
-        logged, columns = _fetch_labeled(rows, window, now, segments | model.features)
+        logged, columns = _fetch_labeled(rows, window, now, segments | model.trained_features)
         target, scores, labels = _outcomes(rows, logged)
         blank = Coded(np.zeros(labels.size, np.int64), (MISSING,))
         found = LabeledRows(
@@ -80,7 +80,7 @@ def labeled_rows(
             np.nan_to_num(labels).astype(np.float64 if task == "regression" else np.int64),
             logged.get("id", blank),
             logged.get("version", blank),
-            {key: columns[key] for key in model.features},
+            {key: columns[key] for key in model.trained_features},
             {key: columns[key] for key in segments},
         )
         labeled = ~np.isnan(labels)
