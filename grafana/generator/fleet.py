@@ -48,7 +48,11 @@ def fleet() -> grafana.Dashboard:
         MODEL_COLUMN,
         VERSION_COLUMN,
         Column("State", queries.rank(SCOPE, queries.VERSION), style=badge(RANKS)),
-        Column("Changed", queries.onset(SCOPE), style={**figure("dateTimeFromNow"), "custom.align": "center"}),
+        Column(
+            "Changed",
+            queries.onset(SCOPE),
+            style={**figure("dateTimeFromNow"), "custom.align": "center", "custom.width": 150},
+        ),
         *signal_columns(SCOPE),
         Column("Retrain", queries.retrain(SCOPE), "request", badge(RETRAINS, 160)),
         sort="State",

@@ -11,6 +11,7 @@ from tests.support.command import driftkeel
 from tests.support.logs import write_config, write_csv, write_held_out
 from tests.support.services.browser import page_text
 from tests.support.summaries import DAY, NOW, calibrated
+from tests.support.traffic import Traffic, at, configure
 
 TIMES = np.linspace(NOW - 60 * DAY, NOW, 24_001)[1:]
 BAD_DAYS = (TIMES > NOW - 40 * DAY) & (TIMES <= NOW - 30 * DAY)
@@ -91,3 +92,11 @@ def test_a_model_whose_file_is_missing_is_reported_and_the_others_are_replayed(t
     warning = tracks["gone"]["events"][0]
     assert (tracks["m"]["pages"], warning["alerts"], result.returncode) == (1, ["ModelMonitorBlind"], 3)
     assert "gone.csv" in warning["explanation"]
+
+
+@pytest.mark.parametrize("outcomes", [None, {"delay": "2d"}])
+def test_the_end_of_the_log_is_no_stop(tmp_path, outcomes):
+    log = Traffic.of(16)
+    config = configure(tmp_path, log.where(log.times < at(15, 11)), **{"outcomes": outcomes} if outcomes else {})
+    (track,) = json.loads(driftkeel("backtest", "-c", config, "--format", "json").stdout)["models"]
+    assert [event for event in track["events"] if "psi" in event["signals"]] == []

@@ -74,6 +74,10 @@ def test_a_storm_like_the_earlier_ones_is_only_watched():
     assert "swings" in model.at(at(31)).detail
 
 
+def test_two_storms_in_one_week_are_no_lasting_change():
+    assert not any(scored(STORMS + 1.4 * (spell(30.5, 30) | spell(34.5, 30))).drifts(at(35), at(38), 4 * HOUR))
+
+
 def test_the_same_rise_pages_at_once_where_there_have_been_no_storms():
     signal = scored(1.4 * AFTER).at(CHANGE + 3 * HOUR)
     assert (signal.state, signal.diagnosis.cause, signal.remedy) == (State.DRIFT, Cause.BASE_RATE, Remedy.RECALIBRATE)

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from driftkeel.config.loading import parse_settings
+from driftkeel.config.model import Model
 from driftkeel.config.retrain import Retrain
 from driftkeel.config.root import Config
 from driftkeel.config.rows import RowSource
@@ -25,9 +27,12 @@ def moments(config: Config, start: float | None, end: float | None, step: float 
     step = step or max(1, math.floor(shortest / 7 / bucket_width(shortest))) * bucket_width(shortest)
     if start is None or end is None:
         firsts, lasts = zip(*_spans(config, now if end is None else end), strict=True)
-        first, last = (_on_a_step(time, step, now) for time in (min(firsts), max(lasts)))
-        start = min(first, math.inf if end is None else end) if start is None else start
-        end = max(start, last) if end is None else end
+        if end is None:
+            # The last step is at the log's end, since any later one would find that predictions have stopped.
+            end = _on_a_step(max(lasts), bucket_width(shortest), now)
+            start = end - max((end - min(firsts)) // step, 0) * step if start is None else start
+            end = max(start, end)
+        start = min(_on_a_step(min(firsts), step, now), end) if start is None else start
     steps = math.floor((end - start) / step) + 1
     if steps < 1:
         raise ConfigError(f"nothing to replay from {iso_time(start)} to {iso_time(end)}; check --from and --to")
@@ -102,6 +107,13 @@ def replay(config: Config, times: Sequence[float], on_step: Callable[[], object]
     finally:
         registry.close()
     return [follower.track for follower in followers.values()]
+
+
+def without_the_logs_end(track: Track, model: Model) -> Track:
+    """A replay that runs on until the last labels are mature has not seen the predictions stop."""
+    end = track.verdicts[-1].at - model.delay
+    events = [one for one in track.events if one.at <= end or one.alerts != ("ModelPredictionsStopped",)]
+    return replace(track, events=events)
 
 
 def _policy(config: Config, model: str) -> Retrain:

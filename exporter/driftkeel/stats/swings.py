@@ -113,11 +113,10 @@ class _Cycles:
     def spread(self) -> float:
         """The standard deviation beyond chance, by the steps between neighbours. A slow decay makes none."""
         spans = self.likelihoods[self.likelihoods.any(axis=1)]
-        if len(spans) < 3:
+        if len(spans) < 2:
             return 0.0
-        # A lasting change makes one large step.
-        squares = np.sort(np.diff(self.values[spans.argmax(axis=1)]) ** 2)[:-1]
-        return float(np.sqrt(squares.mean() / 2 * (1 - 1 / burstiness(spans, largest=1))))
+        steps = np.diff(self.values[spans.argmax(axis=1)])
+        return float(np.sqrt(np.mean(steps**2) / 2 * (1 - 1 / burstiness(spans, largest=0))))
 
     @cached_property
     def pools(self) -> list[Floats]:

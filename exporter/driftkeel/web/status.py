@@ -39,11 +39,12 @@ def render_status(snapshot: Snapshot, model: str | None, now: float) -> str:
 
 
 def _bars(verdict: Verdict) -> Markup | None:
-    psi = verdict.psi
-    most_moved = set(sorted(psi.bins, key=lambda part: -part.psi)[:_MOST_BARS])
+    """During a sudden shift they are of the hours since it began, as its sentence is."""
+    signal = verdict.shift if verdict.shift and verdict.shift.bins else verdict.psi
+    most_moved = set(sorted(signal.bins, key=lambda part: -part.psi)[:_MOST_BARS])
     rows = [
-        (part.name if psi.of_classes else part.name.rpartition(": ")[2], part.baseline, part.current)
-        for part in psi.bins
+        (part.name if signal.of_classes else part.name.rpartition(": ")[2], part.baseline, part.current)
+        for part in signal.bins
         if part in most_moved
     ]
     return paired_bars("Shares in the baseline and now", rows, percent) if rows else None

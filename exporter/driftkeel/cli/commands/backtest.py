@@ -21,7 +21,7 @@ from driftkeel.config.loading import load_config
 from driftkeel.config.root import Config
 from driftkeel.errors import naming_file
 from driftkeel.evaluate.check import only_models
-from driftkeel.replay.backtest import moments, replay
+from driftkeel.replay.backtest import moments, replay, without_the_logs_end
 from driftkeel.replay.events import Track
 from driftkeel.replay.report import tracks_html, tracks_json
 from driftkeel.times import iso_time
@@ -43,6 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     config = only_models(load_config(arguments.config), arguments.model)
     tracks = _replay(config, moments(config, arguments.start, arguments.end, arguments.step, time.time()))
+    if arguments.end is None:
+        tracks = [without_the_logs_end(track, config.models[track.model]) for track in tracks]
     if arguments.format == "json":
         print(json.dumps(tracks_json(tracks), indent=2))
     else:

@@ -114,14 +114,20 @@ class ChangeSearch:
         if share < 0.5 or (strength := float(self._strengths[at]) * share**2) < 1:
             return Change()
         if not swings.is_dwarfed_by(self._changes[at] * share):
-            thirds = np.array_split(buckets, 3) if len(buckets) >= _LASTING_DAYS * self.window.day else []
-            shares = (self._unusual_share(at, range(one[0], one[-1] + 1), buckets.start) for one in thirds)
-            share = min(shares, default=0)
+            share = self._lasting_share(at, buckets)
         elif has_ended:
             return Change(is_over=True)
         if share < 0.5 or self._changes[at] * share < self.question.spreads * swings.spread:
             return Change(may_pass=not has_ended)
         return Change(strength, self._onset(at))
+
+    def _lasting_share(self, at: int, buckets: range) -> float:
+        """The least that each of three days shows, or five of seven, since a weekend may not."""
+        days = min(len(buckets) // self.window.day, 7)
+        if days < _LASTING_DAYS:
+            return 0.0
+        parts = (range(one[0], one[-1] + 1) for one in np.array_split(buckets, days))
+        return sorted(self._unusual_share(at, part, buckets.start) for part in parts)[(days - _LASTING_DAYS) // 2]
 
     def _weights(self, at: int) -> Floats:
         """For each period: the log likelihood ratio of a stretch's value against the one before it."""
