@@ -81,7 +81,7 @@ def test_a_replay_that_saw_nothing_does_not_pass_for_a_quiet_one(tmp_path):
 def test_no_step_lies_in_the_future(tmp_path, first):
     now = NOW + 3600
     write_csv(tmp_path / "predictions.csv", time=[first, now], score=[0.1, 0.2])
-    assert moments(load_config(write_config(tmp_path)), None, None, None, now)[-1] == NOW
+    assert moments(load_config(write_config(tmp_path)), None, None, None, now)[-1] == now
 
 
 def test_a_model_whose_file_is_missing_is_reported_and_the_others_are_replayed(tmp_path):

@@ -104,6 +104,11 @@ def test_a_regressions_incident_ends_within_hours_although_the_window_is_past_th
     assert not any(model.drifts(at(34.6), at(42), 9 * HOUR))
 
 
+def test_a_change_that_is_weeks_old_is_not_its_own_swing():
+    model = Model(binary, {"centre": -5.2, "bias": 4.6}, skill=np.where(at(18) < TIMES, 0.35, 1))
+    assert all(model.drifts(at(26), at(42), 2 * DAY))
+
+
 def test_a_decay_over_weeks_is_no_swing():
     model = scored(skill=np.interp(TIMES, [at(7), at(42)], [1, 0.3]))
     assert all(model.drifts(at(35), at(42), DAY))

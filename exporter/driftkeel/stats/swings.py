@@ -9,7 +9,7 @@ import numpy as np
 from driftkeel.stats.changepoint import heaviest_run
 from driftkeel.stats.likelihoods import Likelihood
 from driftkeel.stats.periods import Periods
-from driftkeel.stats.stretches import SURE, burstiness, evidence
+from driftkeel.stats.stretches import SURE, burstiness, evidence, from_each
 from driftkeel.summaries.arrays import Floats
 
 # A change is plainly no swing from so many times the largest one.
@@ -32,21 +32,25 @@ class Swings:
     burstiness: float
     # In buckets.
     day: int
-    _by_day: dict[int, SwingSize] = field(default_factory=dict)
+    _sizes: dict[tuple[int, int], SwingSize] = field(default_factory=dict)
 
-    def before(self, bucket: int) -> SwingSize:
-        """By the whole days before the one that holds this bucket."""
-        days = max((bucket - self._first) // self.day, 0)
-        if days not in self._by_day:
-            quarters = _Cycles(
-                _in_blocks(self._buckets[: days * self.day], self._quarter),
-                self.likelihood.values,
-                self.day // self._quarter,
-            )
-            # The first day is cut short by the start of the past.
-            whole = _Cycles(self._days[1:days], self.likelihood.values, 1).but_the_largest()
-            self._by_day[days] = SwingSize(whole.spread, max(whole.largest, quarters.but_the_largest().largest))
-        return self._by_day[days]
+    def before(self, bucket: int, change: tuple[int, int] | None = None) -> SwingSize:
+        """By the whole days before the one that holds this bucket.
+
+        A `change` from one value to another that began among them is no swing: only its longer side is looked at.
+        """
+        first, stop = 0, max((bucket - self._first) // self.day, 0)
+        if change and stop > 1:
+            shown = from_each(np.diff(self._days[:stop, list(change)])[:, 0])
+            began = int(shown.argmax()) if shown.max() > SURE else stop
+            first, stop = (0, began) if 2 * began >= stop else (began, stop)
+        if (first, stop) not in self._sizes:
+            values, buckets = self.likelihood.values, self._buckets[first * self.day : stop * self.day]
+            quarters = _Cycles(_in_blocks(buckets, self._quarter), values, self.day // self._quarter).but_the_largest()
+            # The first day is cut short.
+            days = _Cycles(self._days[first + 1 : stop], values, 1).but_the_largest()
+            self._sizes[first, stop] = SwingSize(days.spread, max(days.largest, quarters.largest))
+        return self._sizes[first, stop]
 
     def rhythm(self, buckets: range, before: int) -> list[float]:
         """What these hours added to the mean before some bucket: on all days and on their weekday, beyond chance."""

@@ -108,7 +108,9 @@ class ChangeSearch:
 
     def _tried(self, at: int) -> Change:
         buckets, shown = self._shown(at)
-        swings, has_ended = self._swings.before(buckets.start), _has_ended(shown, self.window.day)
+        values, fills_window = (self._stretches.before[at], self._stretches.after[at]), self._stretches.starts[at] == 0
+        swings = self._swings.before(buckets.start, values if fills_window else None)
+        has_ended = _has_ended(shown, self.window.day)
         share = self._unusual_share(at, buckets, buckets.start)
         # Evidence goes with the square of a change.
         if share < 0.5 or (strength := float(self._strengths[at]) * share**2) < 1:
