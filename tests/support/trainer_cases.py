@@ -96,6 +96,12 @@ class Log:
         )
         return self
 
+    def rounded(self):
+        """No one feature tells customers apart, and together they do."""
+        self.rows = self.scored(self.rows.round({"usage": 0, "tickets": 1}).assign(tenure=self.rows.tenure // 4 * 4))
+        self.features.append("tickets")
+        return self
+
     def write(self, folder, trainer="http://127.0.0.1:9795", **settings):
         """Returns a request for the last `days`."""
         rows = self.rows.assign(time=(self.now - self.age * DAY).round())
@@ -156,4 +162,5 @@ VARIANTS = {
     "the same ids, a forest": lambda log: log.rescored(FOREST),
     "the same ids, weekly": lambda log: log.rescored(times=1),
     "the same customers under new ids": lambda log: log.rescored(key="customer"),
+    "the same customers under new ids, with round features": lambda log: log.rescored(key="customer").rounded(),
 }

@@ -49,7 +49,7 @@ def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner |
         raise ConfigError(f"models.{request.model}.features: list the logged columns to train on")
     factory = checked_factory(factory, rows.target) if factory else built_in(rows.target)
     if onset == len(rows) or not job.features:
-        return Rejection(f"the window has no {'labeled rows' if job.features else 'feature'} to learn from")
+        return Rejection(f"the window has no {'sound labeled rows' if job.features else 'feature'} to learn from")
     encoding = Encoding.of({name: rows.features[name] for name in job.features})
     labeled = Labeled(encoding.matrix(rows.features), rows.labels, rows.target, groups_of(rows))
     versions, scores = saved_versions(folder, request.model), _scores_of(request.version, rows)

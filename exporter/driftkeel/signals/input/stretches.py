@@ -13,7 +13,8 @@ from driftkeel.summaries.arrays import Bools, Floats
 # The log likelihood ratio against the baseline's share that a stretch needs. Chance reaches it once in 10^9.
 _EVIDENCE = 21.0
 SOUND_ROWS = 100
-_MOST_STRETCHES = 5
+# Enough for a fault on every night of the window.
+_MOST_STRETCHES = 10
 _FEWEST_NEIGHBOURS = 12
 
 
