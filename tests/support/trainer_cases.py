@@ -102,6 +102,13 @@ class Log:
         self.features.append("tickets")
         return self
 
+    def wobbling(self):
+        """A further feature that is a little different at most visits."""
+        spend = np.random.default_rng(0).uniform(0, 900, self.size)[self.rows.customer]
+        self.rows["spend"] = (spend + np.random.default_rng(1).normal(0, 0.03, self.size)).round(2)
+        self.features.append("spend")
+        return self
+
     def write(self, folder, trainer="http://127.0.0.1:9795", **settings):
         """Returns a request for the last `days`."""
         rows = self.rows.assign(time=(self.now - self.age * DAY).round())
@@ -163,4 +170,5 @@ VARIANTS = {
     "the same ids, weekly": lambda log: log.rescored(times=1),
     "the same customers under new ids": lambda log: log.rescored(key="customer"),
     "the same customers under new ids, with round features": lambda log: log.rescored(key="customer").rounded(),
+    "the same, and one feature wobbles": lambda log: log.rescored(key="customer").rounded().wobbling(),
 }

@@ -81,7 +81,7 @@ class RankingQuestion:
     """All labels count, since their order of arrival does not bias it."""
 
     # Its part of the limit, which shares out the budget for false pages.
-    least_evidence: ClassVar[float] = 7.0
+    least_evidence: ClassVar[float] = 7.5
     # A change that has lasted for days needs so many times their usual spread. Ranking wanders for weeks.
     spreads: ClassVar[float] = 6.0
 
@@ -110,7 +110,7 @@ class RankingQuestion:
 class LossQuestion:
     """Whether a change, in the rate or in the losses themselves, has raised the loss. Only mature labels count."""
 
-    least_evidence: ClassVar[float] = 10.0
+    least_evidence: ClassVar[float] = 10.5
     spreads: ClassVar[float] = 3.0
 
     likelihood: Likelihood

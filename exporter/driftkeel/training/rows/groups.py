@@ -23,7 +23,9 @@ def groups_of(rows: LabeledRows) -> Ints | None:
     ids = np.where(np.equal(rows.ids.names, MISSING)[rows.ids.codes], np.nan, rows.ids.codes)
     keys, strata = _shared(ids), rows.target.strata(rows.labels)
     if np.isnan(keys).all():
-        keys = next((one for one in map(_shared, _signatures(rows)) if _names_customers(one, strata)), keys)
+        # A feature that wobbles between visits names only the few customers for whom it came out the same.
+        naming = (one for one in map(_shared, _signatures(rows)) if _names_customers(one, strata))
+        keys = min(naming, key=lambda one: np.isnan(one).sum(), default=keys)
     return None if np.isnan(keys).all() else np.unique(keys, return_inverse=True, equal_nan=False)[1]
 
 
