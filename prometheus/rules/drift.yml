@@ -17,6 +17,7 @@ groups:
       group(driftkeel_models)
       unless on () up{job="driftkeel"} == 0
       unless on () instance:driftkeel_models:unreported > 0
+      unless on () driftkeel_discovery_successful == 0
       unless on () count(group by (shard) (driftkeel_shards)) < max(driftkeel_shards)
 
   # Each baseline's labels, less those that change when the exporter restarts or moves.
@@ -45,6 +46,7 @@ groups:
         or signal:driftkeel_drift:last_known unless on (model) driftkeel_model_info
       ) and on (model, version, baseline) model:driftkeel_info:last_known
 
+  # A baseline without a version is labeled with the start of its hash. Pages leave that out, since it reads like a commit.
   - alert: ModelDataDrift
     expr: |
       model:driftkeel_info:last_known * on (model, version) group_left () (
@@ -62,7 +64,7 @@ groups:
     annotations:
       summary: >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
-        {{ $labels.model }} {{ $labels.version }}{{ with $labels.team }} ({{ . }}){{ end }}:
+        {{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}{{ with $labels.team }} ({{ . }}){{ end }}:
         {{ if eq $labels.task "binary" }}scores{{ else }}predictions{{ end }} shifted
         {{- with printf "min(driftkeel_drift_onset_timestamp_seconds{%s,signal='psi'})" $of | query }}
         since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}
@@ -148,7 +150,7 @@ groups:
     annotations:
       summary: >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
-        {{ $labels.model }} {{ $labels.version }}{{ with $labels.team }} ({{ . }}){{ end }}: predictions got worse
+        {{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}{{ with $labels.team }} ({{ . }}){{ end }}: predictions got worse
         {{- with printf "min(driftkeel_drift_onset_timestamp_seconds{%s,signal='outcome'})" $of | query }}
         since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}
         {{- if printf "0.98 * driftkeel_window_start_timestamp_seconds{%[1]s} + 0.02 * driftkeel_window_end_timestamp_seconds{%[1]s} > %[2]f"
@@ -205,7 +207,7 @@ groups:
     annotations:
       summary: >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
-        {{ $labels.model }} {{ $labels.version }}{{ with $labels.team }} ({{ . }}){{ end }}:
+        {{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}{{ with $labels.team }} ({{ . }}){{ end }}:
         sudden shift in {{ if eq $labels.task "binary" }}scores{{ else }}predictions{{ end }}
         {{- with printf "min(driftkeel_drift_onset_timestamp_seconds{%s,signal='shift'})" $of | query }}
         since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}{{ end }}.

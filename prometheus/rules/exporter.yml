@@ -82,3 +82,20 @@ groups:
       description: It cannot record retrain requests or new baselines.
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=18
+
+  - alert: DriftkeelModelsUnmonitored
+    expr: |
+      max(driftkeel_unmonitored_models) > 0 or min(driftkeel_discovery_successful) == 0
+    for: 15m
+    keep_firing_for: 5m
+    labels:
+      job: driftkeel
+      severity: warning
+    annotations:
+      summary: Models may be predicting that driftkeel does not monitor.
+      description: >-
+        {{ with query "max(driftkeel_unmonitored_models) > 0" -}}
+        Their source has {{ . | first | value }} that the config does not cover.
+        {{- else }}Discovery fails, or finds no model.{{ end }} The exporter's status page says more.
+      dashboard_url: *dashboard
+      runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=23

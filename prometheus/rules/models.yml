@@ -19,7 +19,7 @@ groups:
       job: driftkeel
       severity: warning
     annotations:
-      summary: '{{ $labels.model }} {{ $labels.version }}: the {{ $labels.signal }} signal cannot be read.'
+      summary: '{{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}: the {{ $labels.signal }} signal cannot be read.'
       description: >-
         {{ if printf "driftkeel_signal_reason{model=%q,version=%q,reason='bad_baseline'} == 1" $labels.model $labels.version | query -}}
         Its baseline is unusable, so drift
@@ -40,7 +40,7 @@ groups:
     keep_firing_for: 5m
     labels: *warning
     annotations:
-      summary: '{{ $labels.model }} {{ $labels.version }}: too little data to judge the {{ $labels.signal }} signal.'
+      summary: '{{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}: too little data to judge the {{ $labels.signal }} signal.'
       description: >-
         {{ range printf "topk(1, driftkeel_signal_reason{model=%q,version=%q,signal=%q} == 1)" $labels.model $labels.version $labels.signal | query -}}
         {{ if eq .Labels.reason "no_data" }}The window is empty.
@@ -64,7 +64,7 @@ groups:
     keep_firing_for: 5m
     labels: *warning
     annotations:
-      summary: '{{ $labels.model }} {{ $labels.version }}: predictions have stopped.'
+      summary: '{{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}: predictions have stopped.'
       description: >-
         {{ with printf "max(driftkeel_last_prediction_timestamp_seconds{model=%q,version=%q})" $labels.model $labels.version | query -}}
         The newest is from {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}.
@@ -84,7 +84,7 @@ groups:
     keep_firing_for: 5m
     labels: *warning
     annotations:
-      summary: '{{ $labels.model }} {{ $labels.version }}: evaluations have stopped.'
+      summary: '{{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}: evaluations have stopped.'
       description: >-
         {{ with printf "time() - max(driftkeel_last_evaluation_timestamp_seconds{model=%q})" $labels.model | query -}}
         The last one ended {{ . | first | value | humanizeDuration }} ago. {{ end }}Drift would go unseen.
@@ -98,7 +98,7 @@ groups:
     keep_firing_for: 5m
     labels: *warning
     annotations:
-      summary: '{{ $labels.model }} {{ $labels.version }}: its input looks broken.'
+      summary: '{{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}: its input looks broken.'
       description: >-
         {{ range printf "group by (cause) (driftkeel_input_broken{model=%q,version=%q} == 1)" $labels.model $labels.version | query | sortByLabel "cause" -}}
         {{ if eq .Labels.cause "missing_values" }}Missing values have surged.
@@ -112,7 +112,7 @@ groups:
     keep_firing_for: 5m
     labels: *warning
     annotations:
-      summary: '{{ $labels.model }} {{ $labels.version }}: labels have stopped coming.'
+      summary: '{{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}: labels have stopped coming.'
       description: >-
         {{ with printf "max(driftkeel_last_label_timestamp_seconds{model=%q})" $labels.model | query -}}
         The newest is from {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}.
@@ -143,7 +143,7 @@ groups:
     keep_firing_for: 5m
     labels: *warning
     annotations:
-      summary: '{{ $labels.model }}: its baseline cannot be read, and {{ $labels.version }} stands in.'
+      summary: '{{ $labels.model }}: its baseline cannot be read, and the last good one stands in.'
       description: If a new model was deployed, it is being judged against the old one's baseline.
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=20

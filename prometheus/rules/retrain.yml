@@ -16,7 +16,7 @@ groups:
       job: driftkeel
       severity: warning
     annotations:
-      summary: '{{ $labels.model }} {{ $labels.version }}: it drifts, but no retrain was requested.'
+      summary: '{{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}: it drifts, but no retrain was requested.'
       description: The drift alert is silenced, or the exporter does not get it.
       dashboard_url: &dashboard http://localhost:3000/d/driftkeel-model?var-model={{ urlquery $labels.model }}
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=9
@@ -30,7 +30,7 @@ groups:
     keep_firing_for: 5m
     labels: *warning
     annotations:
-      summary: '{{ $labels.model }} {{ $labels.version }}: the retrain request does not get through.'
+      summary: '{{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}: the retrain request does not get through.'
       description: The exporter keeps trying. `driftkeel retrain list` shows the last error.
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=10
@@ -44,7 +44,7 @@ groups:
     keep_firing_for: 5m
     labels: *warning
     annotations:
-      summary: '{{ $labels.model }} {{ $labels.version }}: the retrain gave no new baseline.'
+      summary: '{{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}: the retrain gave no new baseline.'
       description: >-
         {{ range printf "topk(1, driftkeel_retrain_state{model=%q,version=%q} == 1)" $labels.model $labels.version | query -}}
         The request ended as {{ .Labels.state }}. {{ end }}The drifting model is still in use.
@@ -57,7 +57,7 @@ groups:
     keep_firing_for: 5m
     labels: *warning
     annotations:
-      summary: '{{ $labels.model }} {{ $labels.version }}: two retrains in a row did not end the drift.'
+      summary: '{{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}: two retrains in a row did not end the drift.'
       description: No further retrain starts by itself.
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=12

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from driftkeel.bundle.shipped import shipped
-from driftkeel.insight.insight import Cause
+from driftkeel.signals.outcome.signal import Cause
 from driftkeel.signals.signal import Reason
 from driftkeel.store.request import Hold, Stage
 from grafana.generator import vocabulary

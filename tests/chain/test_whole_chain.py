@@ -118,7 +118,7 @@ def test_no_rule_or_template_failed(chain):
 def test_every_query_of_every_panel_finds_data(chain, uid):
     wait_for(lambda: chain.page("churn", "resolved") and chain.requests_for("inverted"), PATIENCE, "the whole story")
     dashboard = DASHBOARDS[uid]
-    models = [*SCORERS, "moderation", "eta", "sparse"] if uid == "driftkeel-model" else [".+"]
+    models = [*SCORERS, "moderation", "eta", "sparse", "intents"] if uid == "driftkeel-model" else [".+"]
 
     def finds_data(expression, instant, model):
         # This Prometheus is a minute old.

@@ -58,5 +58,8 @@ class Owner:
         self.exporter.reconfigure(load_config(self.config))
         self.exporter.step()
 
+    def close(self):
+        self.exporter._store.close()
+
     def metrics(self):
         return Exposition(self.exporter.snapshot.exposition.decode())

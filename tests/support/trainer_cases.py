@@ -106,6 +106,7 @@ class Log:
         """A further feature that is a little different at most visits."""
         spend = np.random.default_rng(0).uniform(0, 900, self.size)[self.rows.customer]
         self.rows["spend"] = (spend + np.random.default_rng(1).normal(0, 0.03, self.size)).round(2)
+        self.fresh["spend"] = np.resize(spend, len(self.fresh))
         self.features.append("spend")
         return self
 

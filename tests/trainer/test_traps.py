@@ -88,7 +88,7 @@ def test_a_real_change_is_promoted_past_each_trap(tmp_path, trap, note):
 @pytest.mark.parametrize("days", [3, 2.5])
 def test_a_window_that_is_all_fault_is_rejected(tmp_path, days):
     result = trained(Log(days=days).fault(lambda values: values * 100), tmp_path)
-    assert result.detail.startswith("the window has no labeled rows to learn from; left out the rows from")
+    assert result.detail.startswith("the window has no sound labeled rows to learn from; left out the rows from")
 
 
 def test_an_earlier_change_does_not_excuse_a_fault(tmp_path):
@@ -105,7 +105,7 @@ def test_a_change_that_comes_with_other_units_is_not_learnt_in_them(tmp_path):
 def test_labels_that_still_arrive_for_the_oldest_rows_leave_none_mature(tmp_path):
     log = Log().late_labels(1, 20, spread=True)
     log.rows, log.age = log.rows[log.age < 8], log.age[log.age < 8]
-    assert trained(log, tmp_path).detail.startswith("the window has no labeled rows")
+    assert trained(log, tmp_path).detail.startswith("the window has no sound labeled rows")
 
 
 def test_a_fault_that_has_lasted_two_windows_is_the_new_normal(tmp_path):

@@ -126,6 +126,8 @@ class Baseline(BaselineParts):
     @cached_property
     def identity(self) -> str:
         """A short hash of the predictions and their losses. Bins, features and the version do not change it."""
+        if self.period:
+            return hashlib.sha256(repr([self.period.key, self.version]).encode()).hexdigest()[:12]
         facts: list[tuple[str, float]] = []
         if self.scores:
             facts += [("rows", self.scores.counts.rows), ("sum", self.scores.counts.value_sums.sum())]

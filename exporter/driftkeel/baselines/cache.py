@@ -13,6 +13,7 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.from_mlflow import Registered, registered_baseline, resolve
 from driftkeel.baselines.history import BaselineRecord
 from driftkeel.baselines.id_columns import without_id_features
+from driftkeel.baselines.period import NotLearned
 from driftkeel.config.model import BaselineSource, Model
 from driftkeel.errors import DataError, describe, naming_file
 from driftkeel.file_stamp import FileStamp, Stamps
@@ -90,6 +91,8 @@ class BaselineCache:
 
     def _load(self, name: str, model: Model, index: int, shared: dict[Hashable, Any]) -> Loaded:
         source = model.baseline[index]
+        if source.recipe:
+            return Loaded(NotLearned("its baseline is being learned", pending=True, recipe=source.recipe))
         key = name, index, source.place
         known = self._earlier.get(key)
         try:

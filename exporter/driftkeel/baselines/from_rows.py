@@ -9,7 +9,7 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.model import Model
-from driftkeel.config.rows import Columns
+from driftkeel.config.rows import Columns, RowSource
 from driftkeel.errors import DataError, naming_place
 from driftkeel.sources.rows.aggregation import places_of
 from driftkeel.sources.rows.column_mapping import ColumnNames, absent_label, usual_kind
@@ -28,6 +28,7 @@ from driftkeel.tables.load_columns import (
     taken,
     with_both_roles,
 )
+from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.source_table import SourceTable
 
 _TASKS: tuple[Task, ...] = ("binary", "multiclass")
@@ -154,6 +155,14 @@ def _is_blank(column: Column) -> bool:
 def _wanted(naming: ColumnNames, table: SourceTable) -> dict[str, Field]:
     kept = {key: field for key, field in naming.fields.items() if key not in ("time", "label_time")}
     return kept | {"id": fetchable_id(kept["id"], table), "class": Field(naming.columns.predicted_class, Role.TEXT)}
+
+
+def task_of(tables: OpenTables, source: RowSource, model: Model, names: Columns) -> Task:
+    """By the columns that a source has."""
+    namings = {task: ColumnNames(names, model.timezone, usual_kind(task, names)) for task in _TASKS}
+    return _task(
+        tables.refresh(source, [field for one in namings.values() for field in one.output.values()], 0), namings
+    )
 
 
 def _task(table: SourceTable, namings: Mapping[Task, ColumnNames]) -> Task:

@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.period import NotLearned
 from driftkeel.summaries.readings import Failure
 
 KEPT_BASELINES = 20
@@ -13,7 +14,6 @@ KEPT_CONTENTS = 3
 # Times this far ahead of the clock come from a clock that has since jumped back.
 CLOCK_SLACK = 60.0
 
-# Stores of release 0.1.0 may hold "traffic".
 Origin = Literal["config", "api", "traffic"]
 
 
@@ -32,7 +32,14 @@ class BaselineStamp:
 
     @classmethod
     def of_each(cls, entries: Sequence[Baseline | Failure]) -> "list[BaselineStamp | None]":
-        return [cls.of(entry) if isinstance(entry, Baseline) else None for entry in entries]
+        return [
+            cls(entry.recipe, entry.recipe, None, False)
+            if isinstance(entry, NotLearned)
+            else cls.of(entry)
+            if isinstance(entry, Baseline)
+            else None
+            for entry in entries
+        ]
 
 
 @dataclass(frozen=True)
@@ -111,6 +118,8 @@ class BaselineHistory:
             displaced = slot.kept and slot.kept.stamp.label in other_labels
             if isinstance(entry, Baseline) and (stamp != slot.configured or displaced):
                 slots[index] = Slot(stamp, self._successor(slot.kept, entry, "config", now))
+            elif isinstance(entry, NotLearned) and stamp != slot.configured:
+                slots[index] = Slot(stamp)
         return self._with_slots([_not_after(slot, now) for slot in slots], now, serving)
 
     def pushing(self, baseline: Baseline, index: int, now: float, serving: Container[str] = ()) -> "BaselineHistory":
@@ -121,6 +130,23 @@ class BaselineHistory:
             return self
         pushed = self._successor(earlier, baseline, "api", now)
         slots[index] = replace(slots[index], kept=pushed if earlier else replace(pushed, changed_at=now))
+        return self._with_slots(slots, now, serving)
+
+    def learning(self, baseline: Baseline, index: int, now: float, serving: Container[str] = ()) -> "BaselineHistory":
+        """After a baseline has been made from the model's traffic. One that was only read again keeps its place."""
+        assert baseline.period is not None
+        stamp, content, slots = BaselineStamp.of(baseline), baseline.to_json(), list(self.slots)
+
+        def renewed(record: BaselineRecord) -> BaselineRecord:
+            return replace(record, content=content) if record.content and record.stamp == stamp else record
+
+        earlier = slots[index].kept
+        if earlier and any(old.stamp == stamp for old in (*self.in_force, *self.replaced(now).values())):
+            slots = [replace(slot, kept=slot.kept and renewed(slot.kept)) for slot in slots]
+            return replace(self, slots=tuple(slots), past=tuple(map(renewed, self.past)))
+        since = baseline.period.start if earlier else None
+        learned = BaselineRecord(stamp, "traffic", content, since, earlier.stamp.identity if earlier else None)
+        slots[index] = replace(slots[index], kept=learned)
         return self._with_slots(slots, now, serving)
 
     def as_of(self, configured: Sequence[Baseline | Failure], moment: float) -> InForce:

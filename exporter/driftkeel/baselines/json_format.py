@@ -1,20 +1,26 @@
 """A baseline as versioned JSON."""
 
 import json
+from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from pydantic_core import from_json
 
 from driftkeel import limits
 from driftkeel.baselines.parts import BaselineOutcomes, BaselineParts, Segment
+from driftkeel.baselines.period import Period
 from driftkeel.errors import DataError
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.tally import Counts, Losses, Tally
 from driftkeel.times import seconds_of
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 FORMAT = "driftkeel-baseline"
 FORMAT_VERSION = 1
@@ -49,6 +55,7 @@ def encode(baseline: BaselineParts) -> str:
             }
             for name, parts in baseline.segments.items()
         },
+        **({"period": asdict(baseline.period)} if baseline.period else {}),
     }
     return "{\n" + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items()) + "\n}\n"
 
@@ -115,7 +122,15 @@ def _baseline(document: dict[str, Any]) -> BaselineParts:
         version=version,
         effective_from=None if since is None else seconds_of(str(since)),
         provisional=document["provisional"] is True,
+        period=_period_reader().validate_python(document["period"]) if "period" in document else None,
     )
+
+
+@cache
+def _period_reader() -> "TypeAdapter[Period]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Period)
 
 
 def _segments(parts: dict[str, Any], output: Distribution, outcomes: BaselineOutcomes | None) -> dict[str, Segment]:

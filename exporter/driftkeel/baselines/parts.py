@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from driftkeel.baselines.period import Period
 from driftkeel.stats.calibration import Calibration
 from driftkeel.stats.quality import Quality, Ranking, quality_of
 from driftkeel.summaries.cells import LossCells
@@ -63,5 +64,7 @@ class BaselineParts:
     version: str | None = None
     effective_from: float | None = None
     provisional: bool = False
+    # For one that is made from the model's own traffic.
+    period: Period | None = None
     # Why there are no outcomes, although the rows had labels. Such a baseline is never saved.
     label_fault: str | None = None

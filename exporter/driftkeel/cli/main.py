@@ -17,6 +17,7 @@ COMMANDS = {
     "init": "write a first config from a data file or a counter's name",
     "check": "evaluate every model once and print the verdicts",
     "serve": "run the exporter: metrics, status page and API",
+    "accept": "say that a change is the new normal: the traffic since then becomes the baseline",
     "baseline": "summarise held-out rows at training time",
     "backtest": "replay logged history: when it would have paged and retrained",
     "simulate": "run the whole loop, retraining included, over a labeled table",

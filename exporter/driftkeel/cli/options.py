@@ -2,16 +2,39 @@
 
 import argparse
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from driftkeel.config.values import parse_duration
+from driftkeel.errors import ConfigError
 from driftkeel.times import parse_time
 
+if TYPE_CHECKING:
+    from driftkeel.config.root import Config
 
-def add_config(parser: argparse.ArgumentParser) -> None:
+DEFAULT_CONFIG = "driftkeel.yml"
+
+
+def add_config(parser: argparse.ArgumentParser, or_server: bool = False) -> None:
     """Accept `-c` after the command's name as well as before it."""
     parser.add_argument(
         "-c", "--config", metavar="FILE", default=argparse.SUPPRESS, help="the config (default: driftkeel.yml)"
     )
+    if or_server:
+        parser.add_argument(
+            "--prometheus",
+            metavar="URL",
+            help="in place of a config: every model that a Recorder reports to this server",
+        )
+
+
+def config_of(arguments: argparse.Namespace) -> "Config":
+    from driftkeel.config.loading import config_for_server, load_config
+
+    if not arguments.prometheus:
+        return load_config(arguments.config)
+    if arguments.config != DEFAULT_CONFIG:
+        raise ConfigError("give either a config or --prometheus; in a config, the address goes under prometheus.url")
+    return config_for_server(arguments.prometheus)
 
 
 def add_models(parser: argparse.ArgumentParser) -> None:

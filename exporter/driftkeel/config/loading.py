@@ -34,6 +34,12 @@ def load_config(path: str | os.PathLike[str], environment: Mapping[str, str] = o
         raise ConfigError("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
 
 
+def config_for_server(url: str) -> Config:
+    """Every model that a Recorder reports to this Prometheus, each against its first week."""
+    defaults = {"recorder": True, "baseline": {"learn": "7d"}}
+    return parse_settings(Config, {"prometheus": {"url": url}, "discover": True, "defaults": defaults}, Path.cwd())
+
+
 def parse_settings(kind: type[S], document: Any, folder: Path) -> S:
     """Validate plain values as settings, with paths relative to `folder`."""
     try:
@@ -84,7 +90,7 @@ def _keys_at(kind: type[BaseModel], path: list[int | str]) -> dict[str, Any]:
     for part in path:
         if part in fields:
             fields = _fields(list(_sections(fields[str(part)])))
-    return fields | ({"defaults": None} if kind is Config and not path else {})
+    return fields
 
 
 def _fields(kinds: list[type[BaseModel]]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """One monitored model."""
 
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -41,16 +42,37 @@ def _registry_alias(address: str) -> str:
 
 
 class BaselineSource(RowSource):
-    """What the model did at training time: class shares, held-out rows, or a file from `driftkeel baseline`."""
+    """What the model did at training time: class shares, held-out rows, or a file from `driftkeel baseline`.
+
+    Or else a stretch of its own traffic: each version's first days, or a period.
+    """
 
     distribution: dict[str, Annotated[float, Field(ge=0)]] | None = Field(None, max_length=limits.CLASSES)
     mlflow: Annotated[Text, AfterValidator(_registry_alias)] | None = None
+    learn: PositiveDuration | None = None
+    start: Time | None = Field(None, alias="from")
+    end: Time | None = Field(None, alias="to")
     version: Text | None = None
     effective_from: Time | None = None
 
+    @property
+    def period(self) -> tuple[float, float] | None:
+        return None if self.start is None or self.end is None else (self.start, self.end)
+
+    @property
+    def recipe(self) -> str | None:
+        """For a baseline from the model's traffic: a text that changes when another one is meant."""
+        return f"{self.learn} {self.period} {self.version}" if self.learn or self.period else None
+
     @model_validator(mode="after")
     def _one_place(self) -> Self:
-        self.require_one_of("distribution", "file", "url", "sql", "mlflow")
+        if (self.start is None) != (self.end is None) or (self.period and self.period[0] >= self.period[1]):
+            raise ValueError("a period needs from, and a later to")
+        self.require_one_of("distribution", "file", "url", "sql", "mlflow", "learn", "period")
+        if self.learn and self.version:
+            raise ValueError("learn takes each version from the data; remove version")
+        if self.recipe and self.effective_from is not None:
+            raise ValueError("a baseline from the model's own traffic is dated by it; remove effective_from")
         if self.distribution is not None and not any(self.distribution.values()):
             raise ValueError("distribution is empty; give at least one class a share above 0")
         return self
@@ -103,6 +125,7 @@ class Model(DataSources):
     features: Features = {}
     segments: tuple[Text, ...] = Field((), max_length=limits.SEGMENTS)
     labels: dict[Annotated[str, AfterValidator(_label_name)], Text] = {}
+    labels_from: tuple[Annotated[str, AfterValidator(_label_name)], ...] = Field((), max_length=20)
     retrain: Retrain | None = None
 
     @cached_property
@@ -115,6 +138,16 @@ class Model(DataSources):
         """All but the id column, whose values a saved model would hold."""
         return {name: kind for name, kind in self.features.items() if not self._is_id(name)}
 
+    @property
+    def model_column(self) -> str | None:
+        """The label or column of the predictions that says whose they are, where several models share them."""
+        return self.columns.under(getattr(self.predictions, "columns", None)).model
+
+    def with_copied_labels(self, found: Mapping[str, str]) -> Self:
+        """Its own `labels` win."""
+        copied = {name: found[name] for name in self.labels_from if found.get(name)}
+        return self.model_copy(update={"labels": copied | self.labels}) if copied else self
+
     def _is_id(self, column: str) -> bool:
         own = self.predictions.columns if isinstance(self.predictions, RowSource) else None
         return column_key(column) in {column_key(names.id) for names in (self.columns, self.columns.under(own))}
@@ -125,4 +158,12 @@ class Model(DataSources):
         versions = [baseline.version for baseline in baselines if baseline.version]
         if len(set(versions)) < len(versions):
             raise ValueError("two baselines have the same version; give each its own")
+        if len(baselines) > 1 and any(baseline.learn for baseline in baselines):
+            raise ValueError("learn covers every version, so it cannot be one of a list")
         return baselines
+
+    @model_validator(mode="after")
+    def _labels_from_series(self) -> Self:
+        if self.labels_from and self.logs_rows:
+            raise ValueError("labels_from copies labels from Prometheus series; for rows, set labels")
+        return self

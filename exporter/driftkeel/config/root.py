@@ -1,20 +1,21 @@
 """The whole config file."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from driftkeel import limits
 from driftkeel.config.model import Model
 from driftkeel.config.prometheus import Prometheus
 from driftkeel.config.retrain import Api, Fleet
-from driftkeel.config.rows import RowSource
 from driftkeel.config.values import ConfigPath, PositiveDuration, Settings, Text, config_folder
 
 _PLACES = {"file", "url", "sql"}
 _RIVAL_KEYS = (_PLACES, {"table", "query"}, {"bearer_token_file", "basic_auth"})
-_OTHER_KINDS = {"counter", "histogram", "distribution", "mlflow"}
+_OTHER_KINDS = {"counter", "histogram", "distribution", "mlflow", "learn", "from"}
 _TAKEN_WHOLE = {"distribution", "probabilities", "features", "body"}
 
 
@@ -43,7 +44,10 @@ class Config(Settings):
     api: Api = Field(default_factory=Api)
     prometheus: Prometheus | None = None
     fleet: Fleet = Field(default_factory=Fleet)
-    models: dict[Text, Model] = Field(min_length=1, max_length=limits.MODELS)
+    discover: bool = False
+    models: dict[Text, Model] = Field({}, max_length=limits.MODELS)
+    # With `discover`: the settings of a model that has no entry. They are the defaults, whole.
+    discovered: SkipJsonSchema[Model | None] = Field(None, alias="defaults")
 
     _folder: Path = PrivateAttr()
 
@@ -51,6 +55,11 @@ class Config(Settings):
     def folder(self) -> Path:
         """Where the config's relative paths start."""
         return self._folder
+
+    def with_models(self, names: Iterable[str]) -> "Config":
+        """With an entry for each of these models that has none, if models are discovered."""
+        found = dict.fromkeys(names, self.discovered) if self.discovered else {}
+        return self.model_copy(update={"models": self.models | found | self.models})
 
     @model_validator(mode="before")
     @classmethod
@@ -66,12 +75,17 @@ class Config(Settings):
                 name: with_defaults(defaults, own or {}) if isinstance(own, dict | None) else own
                 for name, own in models.items()
             }
-        return rest
+        return rest | ({"defaults": defaults} if rest.get("discover") else {})
 
     @model_validator(mode="after")
     def _complete(self, info: ValidationInfo) -> Self:
-        for name, model in self.models.items():
-            if self.prometheus is None and not isinstance(model.predictions, RowSource):
-                raise ValueError(f"prometheus.url is missing, and models.{name}.predictions needs it")
+        if not (self.models or self.discover):
+            raise ValueError("models: missing; add it, or set discover: true")
+        entries = {f"models.{name}": model for name, model in self.models.items()} | {"defaults": self.discovered}
+        for key, model in entries.items():
+            if model and self.prometheus is None and not model.logs_rows:
+                raise ValueError(f"prometheus.url is missing, and {key}.predictions needs it")
+        if self.discovered and not self.discovered.model_column:
+            raise ValueError("discover needs defaults.columns.model: the label or column that names the model")
         self._folder = config_folder(info)
         return self

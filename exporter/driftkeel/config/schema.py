@@ -14,7 +14,7 @@ def config_schema() -> dict[str, Any]:
     models = schema["properties"]["models"]
     models["additionalProperties"] = {"anyOf": [models["additionalProperties"], {"type": "null"}]}
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "driftkeel config"}
-    return head | schema | {"required": ["models"]}
+    return head | schema | {"anyOf": [{"required": ["models"]}, {"required": ["discover"]}]}
 
 
 def _as_written(node: Any) -> Any:

@@ -6,13 +6,14 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from driftkeel.baselines.history import BaselineHistory
 from driftkeel.config.loading import load_config
 from driftkeel.config.root import Config
-from driftkeel.errors import ConfigError
+from driftkeel.errors import ConfigError, DataError
+from driftkeel.evaluate.discovery import Fleet, discovered
 from driftkeel.evaluate.evaluator import Evaluator, Models
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.times import seconds_of
@@ -27,6 +28,8 @@ class Report:
 
     at: float
     verdicts: tuple[Verdict, ...]
+    # The config with the models that were discovered, and those that nobody monitors.
+    fleet: Fleet = field(repr=False, compare=False)
 
     @property
     def drifting(self) -> tuple[Verdict, ...]:
@@ -37,7 +40,8 @@ class Report:
         """1 if a signal drifts, else 3 if one cannot be judged, else 0."""
         if self.drifting:
             return 1
-        return 0 if all(signal.known for verdict in self.verdicts for signal in verdict.signals.values()) else 3
+        known = all(signal.known for verdict in self.verdicts for signal in verdict.signals.values())
+        return 0 if known and not self.fleet.fault else 3
 
     def __iter__(self) -> Iterator[Verdict]:
         return iter(self.verdicts)
@@ -54,24 +58,24 @@ def check(config_path: str | os.PathLike[str], at: datetime | str | float | None
     return check_config(load_config(config_path), None if at is None else seconds_of(at))
 
 
-def check_config(config: Config, at: float | None) -> Report:
+def check_config(config: Config, at: float | None, only: Collection[str] | None = None) -> Report:
     now = time.time() if at is None else at
+    fleet = discovered(config, now)
+    if fleet.fault and not set(only or ()) <= config.models.keys():
+        raise DataError(fleet.fault)
+    config = only_models(fleet.config, only)
     histories = _served_histories(config)
 
     def evaluate(evaluator: Evaluator, models: Models) -> list[Verdict]:
         with closing(evaluator):
-            configured = evaluator.baselines.load(models)
-            entries = ((name, [one.baseline for one in own]) for name, own in configured.items() if name in histories)
-            return evaluator.judge(
-                models, configured, {name: histories[name].as_of(own, now) for name, own in entries}, now
-            )
+            return evaluator.evaluate(models, {name: histories[name] for name in models if name in histories}, now)
 
     with ThreadPoolExecutor(_GROUPS_AT_ONCE) as pool:
         groups = ModelRegistry(config).groups
         results = list(pool.map(evaluate, groups, groups.values()))
     order = {name: position for position, name in enumerate(config.models)}
     verdicts = sorted((verdict for part in results for verdict in part), key=lambda verdict: order[verdict.model])
-    return Report(now, tuple(verdicts))
+    return Report(now, tuple(verdicts), fleet)
 
 
 def only_models(config: Config, names: Collection[str] | None) -> Config:

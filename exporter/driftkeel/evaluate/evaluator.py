@@ -1,15 +1,20 @@
 """Evaluates models that share their sources. This is the one boundary at which an error becomes a state."""
 
+import math
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, zip_longest
-from pathlib import Path
+from itertools import islice, takewhile, zip_longest
 
+from driftkeel import limits
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.cache import BaselineCache, Loaded
-from driftkeel.baselines.history import BaselineRecord, InForce
+from driftkeel.baselines.history import BaselineHistory, BaselineRecord, InForce
+from driftkeel.baselines.period import NotLearned
 from driftkeel.config.model import Model
+from driftkeel.config.root import Config
 from driftkeel.errors import describe
+from driftkeel.evaluate.learning.lessons import Lesson, after_lessons
 from driftkeel.evaluate.model_state import ModelState
 from driftkeel.evaluate.readers import Readers
 from driftkeel.evaluate.versions import has_handed_over, to_be_judged, with_siblings
@@ -17,7 +22,7 @@ from driftkeel.signals.detector import Evidence
 from driftkeel.signals.signal import Reason
 from driftkeel.sources.choice import ReaderChoice
 from driftkeel.sources.request import ReadRequest
-from driftkeel.summaries.names import class_name
+from driftkeel.summaries.names import NO_VERSION, class_name
 from driftkeel.summaries.readings import Failure
 from driftkeel.verdict.judge import unjudged
 from driftkeel.verdict.memo import Memo
@@ -29,6 +34,10 @@ Configured = Mapping[str, Sequence[Loaded]]
 
 # A reading may show that more is needed: a longer past, then the latest batch, or a version that is back.
 _MOST_READS = 3
+# A baseline may be learned, then one for a second version, and then their labels.
+_MOST_LESSONS = 6
+# A running exporter learns for so long in a cycle, and leaves the other models for the next.
+_LEARNING_SECONDS = 10.0
 
 
 @dataclass
@@ -39,24 +48,60 @@ class _Run:
     model: Model
     state: ModelState
     notes: list[str]
-    # By version.
+    # For each entry of the config, and by version.
+    entries: list[Baseline | Failure]
     in_force: dict[str | None, Baseline | Failure]
     replaced: Mapping[str, BaselineRecord]
     evidence: list[Evidence] = field(default_factory=list)
+    verdicts: list[Verdict] = field(default_factory=list)
 
 
 class Evaluator:
     """It keeps only caches, and one thread uses it at a time. Evaluators share nothing, so none delays another."""
 
-    def __init__(self, choices: Sequence[ReaderChoice], folder: Path, in_background: bool = False) -> None:
-        self.baselines = BaselineCache(folder)
+    def __init__(self, choices: Sequence[ReaderChoice], config: Config, in_background: bool = False) -> None:
+        self.baselines = BaselineCache(config.folder)
+        self._config, self._in_background = config, in_background
         self._readers = Readers(choices, in_background)
         self._memo = Memo()
-        self._states: dict[str, ModelState] = {}
+        self._runs: dict[str, _Run] = {}
 
-    def evaluate(self, models: Models, now: float, insight: bool = True) -> list[Verdict]:
-        """Against the baselines as the config gives them."""
-        return self.judge(models, self.baselines.load(models), {}, now, insight)
+    def evaluate(
+        self, models: Models, histories: dict[str, BaselineHistory], now: float, insight: bool = True
+    ) -> list[Verdict]:
+        """Where nothing is stored: `histories` takes in each baseline that is learned, and it is judged by at once."""
+        configured = self.baselines.load(models)
+        entries = {name: [one.baseline for one in own] for name, own in configured.items()}
+        for name in (name for name, model in models.items() if any(source.recipe for source in model.baseline)):
+            histories[name] = histories.get(name, BaselineHistory()).following(entries[name], now)
+        for _ in range(_MOST_LESSONS):
+            in_force = {name: histories[name].as_of(entries[name], now) for name in models.keys() & histories.keys()}
+            verdicts = self.judge(models, configured, in_force, now, insight)
+            if not (lessons := self.learn(now)):
+                break
+            for name, own in lessons.items():
+                histories[name] = after_lessons(histories[name], own, self._runs[name].verdicts, now)
+        return verdicts
+
+    def learn(self, now: float) -> dict[str, list[Lesson]]:
+        """What follows from the last verdicts, for each model that would now be judged otherwise. Never raises."""
+        runs = [run for run in self._runs.values() if self._learns(run)]
+        if not runs:
+            return {}
+        from driftkeel.evaluate.learning.learner import Learner
+        from driftkeel.evaluate.learning.past import Past
+
+        lessons: dict[str, list[Lesson]] = {}
+        deadline = time.monotonic() + (_LEARNING_SECONDS if self._in_background else math.inf)
+        with Past(self._config, now) as past:
+            for run in takewhile(lambda _: time.monotonic() < deadline, runs):
+                state, obstacle = run.state, run.state.learning.obstacle
+                in_force = [one if isinstance(one, Baseline) else None for one in run.entries]
+                known = [*in_force, *(one for one in self._baselines_of(run) if one not in in_force)]
+                learner = Learner(run.name, run.model, known, run.verdicts, state.unmatched, state.learning, past, now)
+                if (own := learner.lessons()) or state.learning.obstacle != obstacle:
+                    lessons[run.name] = own
+        return lessons
 
     def judge(
         self, models: Models, configured: Configured, histories: Mapping[str, InForce], now: float, insight: bool = True
@@ -66,14 +111,15 @@ class Evaluator:
         runs = [
             self._run(name, model, configured[name], histories.get(name, InForce())) for name, model in models.items()
         ]
-        self._states = {run.name: run.state for run in runs}
+        self._runs = {run.name: run for run in runs}
         self._gather(runs, now)
         verdicts = {run.name: self._verdicts(run, now, insight) for run in runs}
         if again := [run for run in runs if run.state.must_read_further(verdicts[run.name], now)]:
             self._gather(runs, now)
             verdicts |= {run.name: self._verdicts(run, now, insight) for run in again}
         for run in runs:
-            run.state.remember(verdicts[run.name])
+            run.verdicts = verdicts[run.name]
+            run.state.remember(run.verdicts)
         return [verdict for own in verdicts.values() for verdict in own]
 
     def on_reload(self) -> None:
@@ -86,20 +132,26 @@ class Evaluator:
         self.baselines.close()
 
     def _run(self, name: str, model: Model, configured: Sequence[Loaded], history: InForce) -> _Run:
-        settings, state = VerdictSettings.of(model), self._states.get(name)
+        settings, state = VerdictSettings.of(model), last.state if (last := self._runs.get(name)) else None
         if state is None or state.settings != settings:
             state = ModelState(settings, settings.windows)
         notes, in_force = [note for one in configured for note in one.notes], []
         for source, loaded, record in zip_longest(model.baseline, configured, history.records):
             used = self.baselines.recorded(record, loaded.baseline) if record else loaded.baseline
-            if record and isinstance(loaded.baseline, Failure):
+            if record and isinstance(loaded.baseline, Failure) and not loaded.baseline.pending:
                 notes.insert(0, f"{loaded.baseline.message}; the last good one stays in force")
             in_force.append((used.version if isinstance(used, Baseline) else source.version, used))
+        entries = [used for _, used in in_force]
         readable = [version for version, used in in_force if isinstance(used, Baseline)]
         if len(readable) > 1 and (None in readable or len(set(readable)) < len(readable)):
             in_force = [(None, Failure("each baseline in a list needs a version of its own; set baseline.version"))]
         replaced = {class_name(version): record for version, record in history.replaced.items()}
-        return _Run(name, model, state, notes, dict(in_force), replaced)
+        return _Run(name, model, state, notes, entries, dict(in_force), replaced)
+
+    def _learns(self, run: _Run) -> bool:
+        return any(isinstance(one, NotLearned) or getattr(one, "period", None) for one in run.entries) or bool(
+            run.model.baseline[0].learn
+        )
 
     def _gather(self, runs: Sequence[_Run], now: float) -> None:
         asked: list[ReadRequest] = []
@@ -135,11 +187,8 @@ class Evaluator:
         run.state.keep_analyses(judged)
         # Its hours would otherwise be held until the group's last model is judged.
         run.evidence.clear()
-        unmatched = {
-            version: rows for version, rows in run.state.unmatched.items() if class_name(version) not in run.replaced
-        }
-        return with_siblings(verdicts, unmatched) + [
-            unjudged(run.name, version, settings, now, Reason.BAD_BASELINE, failure.message)
+        return with_siblings(verdicts, _unmonitored(run)) + [
+            unjudged(run.name, version, settings, now, *_why_not(failure, run.state))
             for version, failure in run.in_force.items()
             if isinstance(failure, Failure)
         ]
@@ -157,9 +206,26 @@ class Evaluator:
             [*run.notes, *not_watched(run.model, baseline, run.notes)],
             baseline.version not in run.in_force,
         )
+        notes += [obstacle[1]] if (obstacle := run.state.learning.obstacle) else []
         if notes or replaced:
             return replace(verdict, notes=tuple(dict.fromkeys((*notes, *verdict.notes))), replaced=replaced)
         return verdict
+
+
+def _unmonitored(run: _Run) -> dict[str, float]:
+    """Where each version gets a baseline of its own, one that has none is only new, or retired."""
+    learns = run.model.baseline[0].learn and not run.state.learning.obstacle and len(run.verdicts) < limits.VERSIONS
+    return {
+        version: rows
+        for version, rows in run.state.unmatched.items()
+        if class_name(version) not in run.replaced and (version == NO_VERSION or not learns)
+    }
+
+
+def _why_not(failure: Failure, state: ModelState) -> tuple[Reason, str]:
+    if isinstance(failure, NotLearned):
+        return state.learning.obstacle or (Reason.WARMING_UP, failure.message)
+    return Reason.BAD_BASELINE, failure.message
 
 
 def not_watched(model: Model, baseline: Baseline, notes: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.model import Model
+from driftkeel.evaluate.learning.lessons import Learning
 from driftkeel.evaluate.readers import request_for
 from driftkeel.rhythm.analysis import Analysis
 from driftkeel.rhythm.rhythm import Rhythm
@@ -35,6 +36,7 @@ class ModelState:
     # The windows that are read only on demand, and when a signal last needed them.
     further: Mapping[str, Lookback] = field(default_factory=dict)
     further_needed_at: float = 0.0
+    learning: Learning = field(default_factory=Learning)
 
     def requests(
         self, name: str, model: Model, baselines: Sequence[Baseline], known: frozenset[str], now: float

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable
 
+from driftkeel.baselines.history import BaselineHistory
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.evaluate.evaluator import Evaluator, Models
@@ -19,6 +20,8 @@ class ModelRegistry:
     ) -> None:
         self.groups: dict[Evaluator, Models] = {}
         self.evaluator_of: dict[str, Evaluator] = {}
+        # Where no store keeps them.
+        self.learned: dict[str, BaselineHistory] = {}
         self._by_sources: dict[Hashable, Evaluator] = {}
         self._open_rows, self._in_background = open_rows, in_background
         self.update(config)
@@ -33,7 +36,7 @@ class ModelRegistry:
             # A baseline on a remote host can hang too.
             key = choices, tuple(source.place for source in model.baseline if source.sql or source.url or source.mlflow)
             if key not in self._by_sources:
-                self._by_sources[key] = earlier.get(key) or Evaluator(choices, config.folder, self._in_background)
+                self._by_sources[key] = earlier.get(key) or Evaluator(choices, config, self._in_background)
             groups[self._by_sources[key]][name] = model
         unused = [evaluator for evaluator in self.groups if evaluator not in groups]
         self.groups = dict(groups)
@@ -42,7 +45,8 @@ class ModelRegistry:
 
     def evaluate(self, now: float) -> list[Verdict]:
         """Group by group, against the baselines as the config gives them."""
-        return [verdict for evaluator, models in self.groups.items() for verdict in evaluator.evaluate(models, now)]
+        groups = self.groups.items()
+        return [verdict for evaluator, models in groups for verdict in evaluator.evaluate(models, self.learned, now)]
 
     def close(self) -> None:
         for evaluator in self.groups:

@@ -1,6 +1,7 @@
 """Steps through history, and notes when each model would have paged and retrained."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from driftkeel.config.retrain import Retrain
 from driftkeel.config.root import Config
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import ConfigError, DataError
+from driftkeel.evaluate.discovery import discovered
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.replay.events import Follower, Track
 from driftkeel.sources.request import Reader
@@ -19,6 +21,18 @@ from driftkeel.verdict.verdict import Verdict
 
 MOST_STEPS = 20_000
 _PROMETHEUS_HISTORY = 30 * 86400.0
+
+
+def with_past_models(config: Config, start: float | None, end: float | None) -> Config:
+    """With each model that discovery would have found at some step."""
+    if config.discovered is None:
+        return config
+    end = time.time() if end is None else end
+    earliest = 0.0 if config.discovered.logs_rows else end - _PROMETHEUS_HISTORY
+    fleet = discovered(config, end, earliest if start is None else start)
+    if fleet.fault:
+        raise DataError(fleet.fault)
+    return fleet.config
 
 
 def moments(config: Config, start: float | None, end: float | None, step: float | None, now: float) -> list[float]:
@@ -44,10 +58,10 @@ def moments(config: Config, start: float | None, end: float | None, step: float 
     return [start + index * step for index in range(steps)]
 
 
-def _on_a_step(time: float, step: float, now: float) -> float:
+def _on_a_step(moment: float, step: float, now: float) -> float:
     """Rounded up, unless that would take it into the future."""
-    later = math.ceil(time / step) * step
-    return later - step if time <= now < later else later
+    later = math.ceil(moment / step) * step
+    return later - step if moment <= now < later else later
 
 
 def _spans(config: Config, now: float) -> list[tuple[float, float]]:
@@ -94,10 +108,10 @@ def replay(config: Config, times: Sequence[float], on_step: Callable[[], object]
     try:
         for now in times:
             for evaluator, models in registry.groups.items():
-                verdicts = evaluator.evaluate(models, now, insight=False)
+                verdicts = evaluator.evaluate(models, registry.learned, now, insight=False)
                 # Only a page needs the insight, which costs more than the verdict.
                 if any(set(verdict.drifting) - follower_of(verdict).firing for verdict in verdicts):
-                    verdicts = evaluator.evaluate(models, now)
+                    verdicts = evaluator.evaluate(models, registry.learned, now)
                 for verdict in verdicts:
                     follower_of(verdict).follow(verdict)
             for follower in followers.values():

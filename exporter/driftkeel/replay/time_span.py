@@ -1,7 +1,6 @@
 """When a model's log begins and ends."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 
 from driftkeel.config.model import Model
@@ -16,7 +15,7 @@ from driftkeel.tables.sql.text import Query
 def time_span(name: str, model: Model, folder: Path) -> tuple[float, float]:
     """The times of the model's first and last prediction."""
     with OpenTables(folder) as tables:
-        rows = replace(ColumnMapping(model, "binary", None, tables).bare_predictions(), models=((name, None),))
+        rows = ColumnMapping(model, "binary", None, tables).bare_predictions(name, 0)
         table = rows.table
         table.check(rows.time)
         query = Query()

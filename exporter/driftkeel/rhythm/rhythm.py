@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.period import Making
 from driftkeel.rhythm.analysis import Analysis, Incident, RecentHours
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
 from driftkeel.rhythm.partial_window import HeldHours, PartialWindow
@@ -72,6 +73,8 @@ class Rhythm:
             for one in histories
         ):
             return None
+        if baseline.period and baseline.period.making is Making.ACCEPTED:
+            histories = [one.own_since(baseline.period.start) for one in histories]
         searched = slice(-round(settings.reach / HOUR) - 2, None)
         return cls(Hours(baseline, histories, now, settings.zone, searched), settings, len(histories) == 2, analysis)
 
@@ -93,7 +96,8 @@ class Rhythm:
         reruns = replaced_by_reruns(self.hours.volume, self._runs) if self.works_in_batches else []
         replaced = [(self.hours.starts[first], self.hours.starts[stop]) for first, stop in reruns]
         over = dict.fromkeys(self.ended_spans, "a sudden shift among them is over")
-        return over | dict.fromkeys(replaced, "the batch was run again")
+        period = self.hours.baseline.period
+        return over | dict.fromkeys(replaced, "the batch was run again") | (period.not_judged if period else {})
 
     @property
     def recent(self) -> RecentHours | None:

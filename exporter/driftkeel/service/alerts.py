@@ -24,6 +24,8 @@ def check_alert(labels: AlertLabels, snapshot: Snapshot) -> tuple[Verdict, Retra
     """The verdict that agrees with the alert and the model's target, or else why nothing comes of it."""
     signal = next((name for name, one in DETECTORS.items() if one.retrains and one.alert == labels.alertname), None)
     model, verdicts = snapshot.config.models.get(labels.model), snapshot.verdicts.get(labels.model)
+    if signal and not model and snapshot.config.discover and not snapshot.ready:
+        return Result.UNAVAILABLE
     if not signal or not model:
         return Result.IGNORED
     if verdicts is None:

@@ -10,11 +10,13 @@ from driftkeel.baselines.cache import Loaded
 from driftkeel.baselines.history import BaselineHistory, InForce
 from driftkeel.config.model import Model
 from driftkeel.config.prometheus import CounterSource, HistogramSource
+from driftkeel.evaluate.learning.lessons import Lesson, after_lessons
 from driftkeel.retrain.lifecycle import Conflict
 from driftkeel.retrain.requests import FLEET
 from driftkeel.store.request import Retrains
 from driftkeel.store.shard import Shard
 from driftkeel.store.store import Store
+from driftkeel.verdict.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +28,24 @@ class BaselineChanges:
     def __init__(self, store: Store, serving: Callable[[str], Container[str]]) -> None:
         """`serving` gives a model's versions that have verdicts."""
         self._store, self._serving = store, serving
+        # The baselines in force as each model's last evaluation began.
+        self._followed: dict[str, frozenset[str]] = {}
 
     def follow(self, model: str, configured: Sequence[Loaded], now: float) -> InForce:
         """What is in force for each of the config's baselines, now that they have been read."""
         before = self._store.baselines[model]
         history = before.following([loaded.baseline for loaded in configured], now, self._serving(model))
         self._store.baselines.stage(model, history)
+        self._followed[model] = history.identities
         _log_changes(model, before, history)
         return InForce([slot.kept for slot in history.slots], history.replaced(math.inf))
+
+    def learn(self, model: str, lessons: Sequence[Lesson], verdicts: Sequence[Verdict], now: float) -> None:
+        """Unless a baseline has been put or accepted since the verdicts that they follow from."""
+        before = self._store.baselines[model]
+        if self._followed.get(model) == before.identities:
+            self._store.baselines.stage(model, history := after_lessons(before, lessons, verdicts, now))
+            _log_changes(model, before, history)
 
     def push(self, model: str, baseline: Baseline, replaces: str | None, now: float) -> BaselineHistory:
         with self._store.transaction():
@@ -82,7 +94,7 @@ def forget_departed(store: Store, shard: Shard, present: Collection[str], now: f
         if not shard.owns(model):
             continue
         left_at = now if history.left_at is None else history.left_at
-        irreplaceable = history.past or retrains != Retrains() or any(k.origin == "api" for k in history.in_force)
+        irreplaceable = history.past or retrains != Retrains() or any(k.origin != "config" for k in history.in_force)
         if irreplaceable and now - left_at < KEPT_AFTER_LEAVING:
             store.baselines.stage(model, replace(history, left_at=left_at))
         else:

@@ -1,12 +1,14 @@
 """Runs each group's evaluations in the background, and takes in what they return."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
+from itertools import compress
 
 from driftkeel.baselines.cache import SETTLING_SECONDS
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.evaluate.evaluator import Configured, Evaluator, Models
+from driftkeel.evaluate.learning.lessons import Lesson
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.service.baselines import BaselineChanges
 from driftkeel.service.scheduler import Scheduler
@@ -33,14 +35,17 @@ class Evaluations:
         self._reloaded: set[Evaluator] = set()
         self.scheduler.configure(self._registry.groups, config.interval)
 
-    def configure(self, config: Config, stuck: list[str]) -> None:
+    def reload(self, config: Config, stuck: Collection[str]) -> None:
+        self.configure(config, stuck)
+        self._reloaded = set(self._registry.groups)
+
+    def configure(self, config: Config, stuck: Collection[str] = ()) -> None:
         """Evaluate every model soon. The `stuck` ones start afresh, which is the way out of a read that never ends."""
         for unused in self._registry.update(config, {self._registry.evaluator_of[model] for model in stuck}):
             if unused not in self.scheduler.running:
                 self._inbox.in_background(unused.close)
         self.scheduler.configure(self._registry.groups, config.interval)
         self.readable = {model: readable for model, readable in self.readable.items() if model in config.models}
-        self._reloaded = set(self._registry.groups)
 
     def run_soon(self, model: str, delay: float = 0.0) -> None:
         self.scheduler.run_soon(self._registry.evaluator_of[model], delay)
@@ -59,14 +64,18 @@ class Evaluations:
         now, models, in_force = self._clock.now(), self._unchanged(evaluator, models), {}
         for model in models:
             in_force[model] = self._changes.follow(model, configured[model], now)
-            pairs = zip(configured[model], in_force[model].records, strict=True)
-            self.readable[model] = not any(record and isinstance(loaded.baseline, Failure) for loaded, record in pairs)
+            stood_in_for = compress((loaded.baseline for loaded in configured[model]), in_force[model].records)
+            self.readable[model] = not any(isinstance(one, Failure) and not one.pending for one in stood_in_for)
             if any(loaded.settling for loaded in configured[model]):
                 self.run_soon(model, SETTLING_SECONDS)
-        judge = partial(evaluator.judge, models, configured, in_force, now)
-        self._inbox.in_background(judge, partial(self._judged, evaluator, models))
+        self._inbox.in_background(
+            lambda: (evaluator.judge(models, configured, in_force, now), evaluator.learn(now)),
+            lambda results: self._judged(evaluator, models, *results),
+        )
 
-    def _judged(self, evaluator: Evaluator, models: Models, verdicts: list[Verdict]) -> None:
+    def _judged(
+        self, evaluator: Evaluator, models: Models, verdicts: list[Verdict], lessons: Mapping[str, list[Lesson]]
+    ) -> None:
         duration = self.scheduler.finished(evaluator)
         if evaluator not in self._registry.groups:
             self._inbox.in_background(evaluator.close)
@@ -75,6 +84,9 @@ class Evaluations:
             judged[verdict.model].append(verdict)
             if verdict.awaits_past:
                 self.run_soon(verdict.model, _AWAITING_PAST)
+        for model in judged.keys() & lessons.keys():
+            self._changes.learn(model, lessons[model], judged[model], self._clock.now())
+            self.run_soon(model)
         self._publish(judged, duration)
 
     def _unchanged(self, evaluator: Evaluator, models: Models) -> Models:

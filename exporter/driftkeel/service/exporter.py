@@ -18,6 +18,7 @@ from driftkeel.service import metrics
 from driftkeel.service.alerts import AlertLabels, check_alert
 from driftkeel.service.baselines import BaselineChanges, forget_departed
 from driftkeel.service.evaluations import Evaluations
+from driftkeel.service.fleet import FleetWatch
 from driftkeel.service.latest_verdicts import LatestVerdicts
 from driftkeel.service.sender import Sender
 from driftkeel.service.snapshot import Snapshot
@@ -64,6 +65,7 @@ class Exporter:
         self._started = self._stepped = clock.monotonic()
         self._periodic = dict.fromkeys((self._tick, self._store.check, self._forget_departed), self._started)
         self._changes = BaselineChanges(self._store, lambda model: {one.version for one in self._verdicts(model)})
+        self._watch = FleetWatch(config, inbox, clock, self._take_models)
         self._evaluations = Evaluations(self._adopt(config), self._changes, inbox, clock, self._publish)
         self._awaited = set(self._latest)
         self._stopping = False
@@ -87,6 +89,7 @@ class Exporter:
                     task()
         self._show()
         if not self._stopping:
+            self._watch.start_if_due()
             self._evaluations.start_due()
             if not self._store.fault:
                 self._sender.dispatch(self._destination)
@@ -117,7 +120,7 @@ class Exporter:
         )
         if config:
             stuck = [model for model, latest in self._latest.items() if latest.is_stale]
-            self._evaluations.configure(self._adopt(config), stuck)
+            self._evaluations.reload(self._adopt(self._watch.reconfigure(config)), stuck)
             self._awaited &= self._latest.keys()
 
     def act_on(self, alerts: Sequence[AlertLabels]) -> list[Result]:
@@ -141,6 +144,12 @@ class Exporter:
             self._evaluations.run_soon(model)
             self._outdated.add(model)
         return history
+
+    def _take_models(self, config: Config) -> None:
+        """After models have come or gone, or their labels have changed."""
+        self._evaluations.configure(self._adopt(config))
+        unjudged = {name for name, latest in self._latest.items() if not latest.verdicts}
+        self._awaited = self._awaited & unjudged if self.snapshot.ready else unjudged
 
     def _adopt(self, config: Config) -> Config:
         """Take a config up, and return this shard's part of it. Models that stay keep their verdicts."""
@@ -186,7 +195,8 @@ class Exporter:
             self._store.refresh()
 
     def _forget_departed(self) -> None:
-        forget_departed(self._store, self._shard, self._latest, self.clock.now())
+        if self._watch.is_known and not self._watch.fleet.fault:
+            forget_departed(self._store, self._shard, self._latest, self.clock.now())
 
     def _destination(self, request: Request) -> Retrain | None:
         """None while its baseline may have been replaced, as during a restart, or has been."""
@@ -200,8 +210,8 @@ class Exporter:
 
     def _show(self) -> None:
         store = self._store
-        ready = not self._awaited or self.clock.monotonic() - self._started > LONGEST_START
-        problems = tuple(filter(None, (self._config_fault, store.fault)))
+        ready = (self._watch.is_known and not self._awaited) or self.clock.monotonic() - self._started > LONGEST_START
+        problems = tuple(filter(None, (self._config_fault, store.fault, *self._watch.fleet.problems)))
         facts = store.retrains.revision, store.baselines.revision, ready, problems, self._alerts.total()
         if facts == self._shown and not self._outdated:
             return
@@ -243,6 +253,9 @@ class Exporter:
         yield metrics.SHARDS, self._shard.labels, self._shard.count
         yield metrics.INTERVAL, {}, self._config.interval
         yield metrics.RELOAD_OK, {}, self._config_fault is None
+        yield metrics.UNMONITORED, {}, len(self._watch.fleet.unmonitored)
+        if self._config.discover:
+            yield metrics.DISCOVERY_OK, {}, self._watch.is_known and self._watch.fleet.fault is None
         yield metrics.STORE_OK, {}, self._store.fault is None
         for result in Result:
             yield metrics.ALERTS, {"result": result}, self._alerts[result]

@@ -50,13 +50,16 @@ class OutputHistory:
                 sum_by(slots, counts.counts, len(hours) * cells.size).reshape(len(hours), cells.size).astype(np.float32)
             )
 
-        everything = mine = dense(all_versions)
-        if own is not None:
-            mine = dense(own)
-        elif since is not None and since > window.start:
-            mine = everything * (np.array(hours) * window.width >= since)[:, None]
+        everything = dense(all_versions)
         columns = Counts(np.zeros_like(cells), cells, np.ones((Counts.MEASURES, cells.size)), names)
-        return cls(window, columns, mine, everything, bounds)
+        history = cls(window, columns, everything if own is None else dense(own), everything, bounds)
+        return history.own_since(since) if own is None and since is not None else history
+
+    def own_since(self, start: float) -> "OutputHistory":
+        """With the hours before a time taken for another version's."""
+        if start <= self.window.start:
+            return self
+        return replace(self, own=self.own * (np.array(self.window.buckets) * self.window.width >= start)[:, None])
 
     def within(self, window: Window) -> "OutputHistory":
         """The window must lie inside its own."""

@@ -98,6 +98,10 @@ class PredictionSummary:
         """Distinct ids over rows: a customer who is scored again every day is still one customer."""
         return min(1.0, self.distinct_ids / max(self.output.rows, 1)) if self.distinct_ids else 1.0
 
+    def since(self, start: float) -> "PredictionSummary":
+        window = replace(self.window, start=max(start, self.window.start))
+        return replace(_cut(self, lambda one: one.within(window.buckets)), window=window)
+
 
 @dataclass(frozen=True)
 class OutcomeSummary:
@@ -150,7 +154,7 @@ class Reading(dict[str, Summary | Failure]):
     def without(self, spans: Sequence[tuple[float, float]]) -> "Reading":
         """With the predictions and outcomes of each bucket that touches one of these stretches of time left out."""
         rest = Reading(self)
-        for name, summary in self.items():
+        for name, summary in self.items() if spans else ():
             if isinstance(summary, PredictionSummary | OutcomeSummary):
                 rest[name] = _cut(summary, partial(_outside, spans, summary.window.width))
         return rest

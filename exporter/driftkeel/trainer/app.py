@@ -27,7 +27,7 @@ def create_app(jobs: Jobs, read_config: Callable[[], Config], token_file: Path) 
         require_bearer(token_file)
         request = parsed(RetrainRequest, _REQUEST_BYTES)
         try:
-            if request.model not in read_config().models:
+            if request.model not in read_config().with_models([request.model]).models:
                 abort(404, "the trainer's config has no such model")
             job, is_new = jobs.accept(request)
         except (ConfigError, DataError, OSError) as error:

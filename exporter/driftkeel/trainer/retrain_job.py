@@ -43,7 +43,7 @@ class RetrainJob:
         except ValidationError as error:
             fault = error.errors()[0]
             raise DataError(": ".join(["not a retrain request", *map(str, fault["loc"]), fault["msg"]])) from None
-        self.config = config if isinstance(config, Config) else load_config(config)
+        self.config = (config if isinstance(config, Config) else load_config(config)).with_models([self.request.model])
         self._exporters = [exporter] if isinstance(exporter, str) else exporter
 
     @cached_property

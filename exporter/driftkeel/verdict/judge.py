@@ -15,6 +15,7 @@ from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary, Reading
 from driftkeel.summaries.window import Window
+from driftkeel.verdict.learning import as_far_as_learned, notes_on
 from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import MatureLabels, Verdict
 from driftkeel.wording import listed, moment
@@ -56,7 +57,9 @@ def unjudged(
     model: str, version: str | None, settings: VerdictSettings, now: float, reason: Reason, detail: str
 ) -> Verdict:
     """The verdict on a model that could not be evaluated at all."""
-    signals = {one.name: signal for one in settings.detectors if (signal := one.failed(reason, detail))}
+    state = State.INSUFFICIENT if reason in (Reason.NO_DATA, Reason.WARMING_UP) else State.ERROR
+    failed = {one.name: one.failed(reason, detail) for one in settings.detectors}
+    signals: dict[str, Signal] = {name: replace(signal, state=state) for name, signal in failed.items() if signal}
     return Verdict(model=model, version=version or UNKNOWN, baseline_id=UNKNOWN, at=now, signals=signals)
 
 
@@ -78,7 +81,8 @@ def withdrawn(verdict: Verdict, now: float, detail: str) -> Verdict:
 
 
 def _signals(evidence: Evidence, settings: VerdictSettings) -> dict[str, Signal]:
-    return {detector.name: signal for detector in settings.detectors if (signal := detector.judge(evidence))}
+    signals = {detector.name: signal for detector in settings.detectors if (signal := detector.judge(evidence))}
+    return as_far_as_learned(signals, period, evidence.now) if (period := evidence.baseline.period) else signals
 
 
 def _insight(
@@ -133,9 +137,10 @@ def _notes(evidence: Evidence, settings: VerdictSettings) -> tuple[str, ...]:
     if isinstance(predictions := evidence.reading.predictions, PredictionSummary):
         columns = (*predictions.features.values(), *predictions.segments.values())
         notes += [column.message for column in columns if isinstance(column, Failure)]
+    notes += notes_on(period, evidence.now) if (period := evidence.baseline.period) else []
     oldest = min((summary.window.start for summary in summaries), default=evidence.now)
     for (start, end), why in evidence.rhythm.left_out.items() if evidence.rhythm else ():
         if end > oldest:
-            span = f"from {moment(start, evidence.now)} to {moment(end, evidence.now)}"
+            span = f"from {moment(start or oldest, evidence.now)} to {moment(end, evidence.now)}"
             notes.append(f"the predictions {span} are left out, since {why}")
     return tuple(dict.fromkeys(notes))

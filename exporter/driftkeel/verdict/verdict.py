@@ -75,6 +75,11 @@ class Verdict:
         return cast("ShiftSignal | None", self.signals.get("shift"))
 
     @property
+    def named_version(self) -> str | None:
+        """None where the label is only the start of the baseline's identity."""
+        return None if self.baseline_id.startswith(self.version) and len(self.version) >= 7 else self.version
+
+    @property
     def awaits_past(self) -> bool:
         """Whether the past is still being read, which may yet show that an incident in the window is over."""
         return any(signal.reason is Reason.READING_PAST for signal in self.signals.values())

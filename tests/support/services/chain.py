@@ -123,12 +123,19 @@ class Chain:
 
 
 def _bystanders(folder, now):
-    """A regression with dated labels and a model too small to judge, so that each panel has something to show."""
+    """A regression with dated labels, labeled classes and a model too small to judge: something for each panel."""
     outputs = np.linspace(0, 60, 500)
     rows = (f"{now - 60 + output},{output},{output + (-1) ** row},{now}" for row, output in enumerate(outputs))
     (folder / "eta.csv").write_text("\n".join(["time,score,label,label_time", *rows]) + "\n")
     (folder / "sparse.csv").write_text("time,class\n" + "".join(f"{now},c{row % 20}\n" for row in range(40)))
+    intents = (f"{now},c{row % 3},c{(row + (row % 7 == 0)) % 3}\n" for row in range(300))
+    (folder / "intents.csv").write_text("time,class,label\n" + "".join(intents))
     return {
+        "intents": {
+            "baseline": {"file": "intents.csv", "version": "v1"},
+            "predictions": {"file": "intents.csv"},
+            "thresholds": {"at_least": {"accuracy": 0.5}},
+        },
         "eta": {
             "task": "regression",
             "baseline": {"file": "eta.csv", "version": "v1"},

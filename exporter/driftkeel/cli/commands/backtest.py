@@ -16,12 +16,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from driftkeel.atomic import write_atomically
-from driftkeel.cli.options import add_config, add_models, duration_argument, time_argument
-from driftkeel.config.loading import load_config
+from driftkeel.cli.options import add_config, add_models, config_of, duration_argument, time_argument
 from driftkeel.config.root import Config
 from driftkeel.errors import naming_file
 from driftkeel.evaluate.check import only_models
-from driftkeel.replay.backtest import moments, replay, without_the_logs_end
+from driftkeel.replay.backtest import moments, replay, with_past_models, without_the_logs_end
 from driftkeel.replay.events import Track
 from driftkeel.replay.report import tracks_html, tracks_json
 from driftkeel.times import iso_time
@@ -29,7 +28,7 @@ from driftkeel.wording import counted, listed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config(parser)
+    add_config(parser, or_server=True)
     add_models(parser)
     first, last = "default: the first full window; 30 days ago for Prometheus", "default: the end of the log"
     parser.add_argument("--from", dest="start", metavar="TIME", type=time_argument, help=first)
@@ -41,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    config = only_models(load_config(arguments.config), arguments.model)
+    config = only_models(with_past_models(config_of(arguments), arguments.start, arguments.end), arguments.model)
     tracks = _replay(config, moments(config, arguments.start, arguments.end, arguments.step, time.time()))
     if arguments.end is None:
         tracks = [without_the_logs_end(track, config.models[track.model]) for track in tracks]

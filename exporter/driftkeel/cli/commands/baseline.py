@@ -77,8 +77,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _model(arguments: argparse.Namespace) -> Model:
     given = {key: value for key, value in vars(arguments).items() if value is not None}
     settings: dict[str, Any] = {}
-    if arguments.model:
-        configured = only_models(load_config(arguments.config), [arguments.model]).models[arguments.model]
+    if name := arguments.model:
+        configured = only_models(load_config(arguments.config).with_models([name]), [name]).models[name]
         settings = _how_to_read(configured)
     columns: dict[str, Any] = {key: given[key] for key in ("score", "class", "label") if key in given}
     if arguments.probability:

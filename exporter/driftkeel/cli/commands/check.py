@@ -7,32 +7,34 @@ import argparse
 import json
 import sys
 
-from driftkeel.cli.options import add_config, add_models, time_argument
-from driftkeel.config.loading import load_config
+from driftkeel.cli.options import add_config, add_models, config_of, time_argument
 from driftkeel.config.root import Config
-from driftkeel.evaluate.check import Report, check_config, only_models
+from driftkeel.evaluate.check import Report, check_config
 from driftkeel.times import iso_time
 from driftkeel.verdict.as_json import verdict_json
+from driftkeel.wording import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config(parser)
+    add_config(parser, or_server=True)
     add_models(parser)
     parser.add_argument("--at", metavar="TIME", type=time_argument, help="judge as of this time, such as 2026-10-28")
     parser.add_argument("--format", choices=("table", "json", "prometheus"), default="table")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    config = only_models(load_config(arguments.config), arguments.model)
-    report = check_config(config, arguments.at)
+    report = check_config(config_of(arguments), arguments.at, arguments.model)
     if arguments.format == "prometheus":
-        _print_metrics(report, config)
+        _print_metrics(report, report.fleet.config)
     elif arguments.format == "json":
-        print(json.dumps({"at": iso_time(report.at), "models": list(map(verdict_json, report))}, indent=2))
-    else:
+        document = {"at": iso_time(report.at), "models": list(map(verdict_json, report))}
+        print(json.dumps(document | {"unmonitored": report.fleet.unmonitored}, indent=2))
+    elif report.verdicts:
         from driftkeel.cli.verdict_table import print_verdicts
 
         print_verdicts(report)
+    for problem in report.fleet.problems:
+        print(f"driftkeel: {printable(problem)}", file=sys.stderr)
     return report.exit_code
 
 

@@ -62,6 +62,9 @@ def run(arguments: argparse.Namespace) -> int:
     config = load_config(arguments.config, environment)
     store = Store(config.state_dir, read_only=arguments.dry_run)
     requests = Requests(store, config.fleet)
+    # Discovered models are those that the exporter has met, and any that is named.
+    is_id = any(request.id == arguments.model for request in requests.newest_first())
+    config = config.with_models([*store.baselines.all(), *[arguments.model] * bool(arguments.model and not is_id)])
     model = _model_named(arguments.model, config, requests)
     if arguments.action in ("pause", "resume"):
         return _switch(arguments, model, requests)
@@ -108,7 +111,7 @@ def _list(model: str | None, config: Config, requests: Requests, form: str | Non
 
 
 def _target(model: str | None, config: Config) -> tuple[str, Retrain]:
-    if model is None and len(config.models) > 1:
+    if model is None and len(config.models) != 1:
         raise ConfigError("name the model to retrain, as in `driftkeel retrain send MODEL`")
     model = model or next(iter(config.models))
     target = config.models[model].retrain
@@ -118,7 +121,7 @@ def _target(model: str | None, config: Config) -> tuple[str, Retrain]:
 
 
 def _verdict(model: str, version: str | None, config: Config) -> Verdict:
-    verdicts = check_config(only_models(config, [model]), None).verdicts
+    verdicts = check_config(config, None, [model]).verdicts
     chosen = [v for v in verdicts if (v.version == version if version else v.retrain_signals or len(verdicts) == 1)]
     if len(chosen) != 1:
         raise ConfigError(f"say which version, with --version; {model} has {', '.join(v.version for v in verdicts)}")

@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from driftkeel.cli.logs import log_to_stderr
-from driftkeel.cli.options import add_config, duration_argument
-from driftkeel.config.loading import load_config
+from driftkeel.cli.options import add_config, config_of, duration_argument
 from driftkeel.errors import ConfigError, DataError
 from driftkeel.http_client import read_secret
 from driftkeel.service.exporter import Exporter
@@ -33,7 +32,7 @@ SECONDS_TO_END = 3.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config(parser)
+    add_config(parser, or_server=True)
     parser.add_argument("--listen", metavar="HOST:PORT", default="127.0.0.1:9794", help="default: %(default)s")
     parser.add_argument("--shard", metavar="I/N", default="0/1", help="monitor only shard I of N; I counts from 0")
     parser.add_argument("--create-token", action="store_true", help="write a random api.token_file if there is none")
@@ -52,17 +51,18 @@ def run(arguments: argparse.Namespace) -> NoReturn:
         signal.signal(number, lambda received, _frame: signals.put(received))
     log_to_stderr()
     path, shard = Path(arguments.config), Shard.parse(arguments.shard)
-    signature, config = signature_of(path), load_config(path)
+    signature, config = signature_of(path), config_of(arguments)
     _prepare_token(config.api.token_file, arguments.create_token)
     exporter = Exporter(config, shard, Inbox(), Clock(), arguments.stale_after)
     with scratch_folder(config.state_dir, shard):
-        status = _serve(exporter, arguments.listen, Reloader(path, signature, exporter), signals)
+        reloader = None if arguments.prometheus else Reloader(path, signature, exporter)
+        status = _serve(exporter, arguments.listen, reloader, signals)
     log.info("stopped")
     # An evaluation may be stuck inside a driver, which would hold up or crash the interpreter's own way out.
     os._exit(status)
 
 
-def _serve(exporter: Exporter, address: str, reloader: Reloader, signals: queue.SimpleQueue[int]) -> int:
+def _serve(exporter: Exporter, address: str, reloader: Reloader | None, signals: queue.SimpleQueue[int]) -> int:
     """Returns the exit status."""
     listener, owner = listen(address), threading.Thread(target=exporter.run, name="owner", daemon=True)
     server = serve_in_background(create_app(exporter), listener)
@@ -72,9 +72,11 @@ def _serve(exporter: Exporter, address: str, reloader: Reloader, signals: queue.
         try:
             if signals.get(timeout=POLL_SECONDS) != signal.SIGHUP:
                 break
-            reloader.reload()
+            if reloader:
+                reloader.reload()
         except queue.Empty:
-            reloader.poll()
+            if reloader:
+                reloader.poll()
     if not healthy:
         log.critical("a thread that the exporter needs has died")
     exporter.inbox.post(exporter.stop)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, cast
 
+from driftkeel.baselines.period import Period
 from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
 from driftkeel.signals.outcome.judge import OutcomeSettings, judge_outcomes
 from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels
@@ -64,6 +65,8 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         baseline, summary = evidence.baseline, evidence.reading.outcomes
         if baseline.label_fault:
             return self._error(Reason.BAD_BASELINE, baseline.label_fault)
+        if baseline.outcomes is None and baseline.period:
+            return self._without_labels(baseline.period, evidence)
         if baseline.outcomes is None:
             return self.failed(Reason.BAD_BASELINE, _NO_LABELS)
         if summary is None:
@@ -103,11 +106,22 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
     def notes(self, evidence: Evidence) -> Iterator[str]:
         baseline, predictions = evidence.baseline, evidence.reading.predictions
         unused = isinstance(predictions, PredictionSummary) and predictions.has_labels and baseline.outcomes is None
-        if unused and not (self.required or baseline.label_fault):
+        if unused and not (self.required or baseline.label_fault or baseline.period):
             yield _NO_LABELS
         past = evidence.reading.get(WHOLE_PAST)
         if isinstance(past, Failure) and isinstance(evidence.reading.outcomes, OutcomeSummary):
             yield f"outcomes are judged without the weeks before the window: {past.message}"
+
+    def _without_labels(self, period: Period, evidence: Evidence) -> OutcomeSignal | None:
+        """For a baseline from the model's own traffic, which gains its labels when they come."""
+        if not (self.required or getattr(evidence.reading.predictions, "has_labels", False)):
+            return None
+        if period.label_fault and period.is_whole:
+            return self._error(Reason.BAD_BASELINE, period.label_fault)
+        is_overdue = evidence.now > period.end + (self.delay or period.length)
+        reason = Reason.NO_DATA if is_overdue else Reason.WARMING_UP
+        detail = "too few labels have come to learn a baseline from"
+        return OutcomeSignal(state=State.INSUFFICIENT, threshold=self.threshold, reason=reason, detail=detail)
 
     def _error(self, reason: Reason, detail: str) -> OutcomeSignal:
         return OutcomeSignal(state=State.ERROR, threshold=self.threshold, reason=reason, detail=detail)

@@ -111,14 +111,15 @@ class ColumnMapping:
         assert self._logged is not None
         return self._logged_rows(self._of_output, versioned)
 
-    def bare_predictions(self) -> Rows:
-        """Only their times and owners. It refreshes their source itself."""
+    def bare_predictions(self, model: str | None, now: float) -> Rows:
+        """Only their times, owners and versions. It refreshes their source itself."""
         assert self._logged is not None
         naming = self._of_output
-        table = self._tables.refresh(
-            self._logged, [naming.fields[key] for key in naming.fields.keys() & {"time", "model"}], 0
-        )
-        return Rows(table, naming.required(table, "time"), model=naming.optional(table, "model"))
+        fields = [naming.fields[key] for key in naming.fields.keys() & {"time", "model", "version"}]
+        table = self._tables.refresh(self._logged, fields, now)
+        owner, version = naming.optional(table, "model"), naming.optional(table, "version")
+        models = () if model is None else ((model, None),)
+        return Rows(table, naming.required(table, "time"), model=owner, version=version, models=models)
 
     def has_labels(self) -> bool:
         if self.sources.outcomes or self._logged is None:

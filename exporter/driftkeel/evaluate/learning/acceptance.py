@@ -1,0 +1,40 @@
+"""Makes a change the new normal."""
+
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.period import Making, Period
+from driftkeel.config.root import Config
+from driftkeel.errors import DataError
+from driftkeel.evaluate.learning.learner import period_length
+from driftkeel.evaluate.learning.past import Past
+from driftkeel.stats.noise import FEWEST_PREDICTIONS
+from driftkeel.summaries.window import HOUR, bucket_width
+from driftkeel.verdict.verdict import Verdict
+from driftkeel.wording import counted
+
+
+def onset_of(verdict: Verdict, width: float) -> float | None:
+    """From when on every change that pages has been whole. A change begins somewhere inside its first bucket."""
+    onsets = {name: onset for name in verdict.drifting if (onset := verdict.signals[name].onset) is not None}
+    if "shift" in onsets:
+        # It sees the same change, and dates it better.
+        onsets.pop("psi", None)
+        width = HOUR
+    onset = max(onsets.values(), default=None)
+    return onset + width if onset is not None and onset + 2 * width <= verdict.at else onset
+
+
+def accepted(config: Config, verdict: Verdict, since: float | None) -> Baseline:
+    """A baseline from the version's traffic since the change began. It grows until it covers a whole period."""
+    model, now = config.models[verdict.model], verdict.at
+    start = onset_of(verdict, bucket_width(model.window)) if since is None else since
+    if start is None:
+        raise DataError(f"{verdict.model} does not drift, so there is nothing to accept; --since names a time yourself")
+    if start >= now:
+        raise DataError("--since is in the future")
+    incidents = tuple(one.left_out for one in verdict.incidents if one.left_out)
+    period = Period(Making.ACCEPTED, f"accepted {start}", start, max(now, start + period_length(model)), now, incidents)
+    with Past(config, now) as past:
+        baseline = past.baseline(verdict.model, model, verdict.named_version, period)
+    if (rows := baseline.output.counts.rows) < FEWEST_PREDICTIONS:
+        raise DataError(f"{counted(rows, 'prediction')} since the change are too few for a baseline; try again later")
+    return baseline

@@ -1,0 +1,185 @@
+"""Baselines from a model's own log: which days they are made of, and what is said meanwhile."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import driftkeel
+from driftkeel.errors import ConfigError
+from tests.support import command
+from tests.support.owner import Owner
+from tests.support.traffic import DAY, HOUR, Traffic, at, configure, events, kinds, verdict, write_parquet
+
+USUAL = Traffic.of(28)
+LEARN = {"learn": "7d"}
+OUTPUTS = ["class", "score", "regression"]
+
+
+def spam_share(one):
+    return next(part.baseline for part in one.psi.bins if part.name == "spam")
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_the_first_week_is_the_baseline(tmp_path, output):
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(14))), output=output, baseline=LEARN)
+    learning, steady, changed = (verdict(config, at(day)) for day in (3, 14, 22))
+    assert (learning.psi.state, learning.psi.reason, learning.psi.score) == ("insufficient", "warming_up", None)
+    assert (steady.state, changed.drifting) == ("stable", ("psi", "shift"))
+    assert steady.psi.score < 0.005
+    assert learning.version == steady.version == changed.version
+
+
+def test_a_period_is_the_baseline(tmp_path):
+    log = USUAL.spoiled(USUAL.between(at(0), at(14)))
+    config = configure(tmp_path, log, baseline={"from": "2025-02-17", "to": "2025-02-24"})
+    assert verdict(config, at(28)).psi.score < 0.005
+    assert verdict(config, at(17)).psi.reason == "warming_up"
+    assert verdict(config, at(10)).psi.reason == "no_data"
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_a_healthy_first_month_is_quiet(tmp_path, output):
+    assert kinds(configure(tmp_path, USUAL, output=output, baseline=LEARN), at(0, 2), at(21), 5 * HOUR) == []
+
+
+@pytest.mark.parametrize("hours", [(58, 63), (58, 100), (110, 178), (140, 400), (0, 20)])
+def test_an_incident_in_the_first_week_is_not_learned(tmp_path, hours):
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(0, hours[0]), at(0, hours[1]))), baseline=LEARN)
+    assert spam_share(verdict(config, at(28))) == pytest.approx(0.1, abs=0.006)
+    assert bool(verdict(config, at(9)).drifting) == (hours[1] > 9 * 24)
+
+
+def test_scores_that_were_stuck_for_most_of_a_week_put_it_off(tmp_path):
+    config = configure(tmp_path, USUAL, output="score", baseline=LEARN)
+    columns = USUAL.columns("score")
+    write_parquet(tmp_path / "log.parquet", columns | {"score": np.where(USUAL.times < at(5), 0.5, columns["score"])})
+    assert (verdict(config, at(3)).psi.state, verdict(config, at(9)).psi.reason) == ("error", "warming_up")
+    assert verdict(config, at(21)).psi.score < 0.01
+
+
+def test_a_smoke_test_before_the_go_live_is_no_baseline(tmp_path):
+    smoke = Traffic(at(-20) + np.arange(60.0), np.zeros(60, int))
+    assert verdict(configure(tmp_path, smoke + USUAL, baseline=LEARN), at(14)).psi.score < 0.005
+
+
+def test_a_model_that_stops_while_it_is_learned_warns(tmp_path):
+    config = configure(tmp_path, USUAL.where(USUAL.times < at(3, 12)), baseline=LEARN)
+    assert verdict(config, at(4, 12)).psi.reason == "predictions_stopped"
+
+
+def test_a_broken_new_version_pages_and_is_not_learned(tmp_path):
+    deployed = USUAL.between(at(14, 10))
+    config = configure(tmp_path, USUAL.spoiled(deployed).served_by_v2(deployed), baseline=LEARN)
+    (new,) = (one for one in driftkeel.check(config, at(14, 13)) if one.version == "v2")
+    assert (new.drifting, new.psi.reason) == (("shift",), "warming_up")
+    found = events(config, at(14), at(27), 4 * HOUR)
+    assert found[0] == ("page:shift", 12)
+    assert not [kind for kind, _ in found if kind.startswith(("resolved", "retrain"))]
+
+
+def test_a_healthy_new_version_gets_its_own_baseline_in_silence(tmp_path):
+    deployed = USUAL.between(at(14, 10))
+    config = configure(tmp_path, USUAL.spoiled(deployed, 0.06).served_by_v2(deployed), baseline=LEARN)
+    assert kinds(config, at(13), at(27), 5 * HOUR) == []
+    assert spam_share(verdict(config, at(27))) == pytest.approx(0.154, abs=0.01)
+
+
+def test_versions_that_never_last_a_week_are_still_judged(tmp_path):
+    slowly = USUAL.spoiled(np.random.default_rng(0).random(USUAL.times.size) < (USUAL.times - at(7)) / (25 * DAY))
+    daily = replace(
+        slowly, versions=np.char.add("build-", ((USUAL.times - at(0)) // (2 * DAY)).astype(int).astype(str))
+    )
+    owner = Owner(configure(tmp_path, daily, baseline=LEARN), at(0, 12))
+    for _ in range(55):
+        owner.settle(DAY / 2)
+    assert owner.metrics().state("psi", version="build-13") == "drift"
+
+
+def labeled(folder, waits=0.0, labeled_from=0, inverted_from=99, **model):
+    config = configure(folder, USUAL, output="score", baseline=LEARN, **model)
+    columns, random = USUAL.columns("score"), np.random.default_rng(1)
+    chances = np.where(USUAL.times > at(inverted_from), 1 - columns["score"], columns["score"])
+    labels = random.random(chances.size) < chances
+    delay = waits * DAY * np.where(labels, 0.1, 1) * random.uniform(0.5, 1, chances.size)
+    known = np.where(USUAL.times >= at(labeled_from), labels, np.nan)
+    write_parquet(folder / "log.parquet", columns | {"label": known, "label_time": USUAL.times + delay})
+    return config
+
+
+@pytest.mark.parametrize("labels", [{}, {"waits": 4}, {"labeled_from": 9}])
+def test_outcomes_are_learned_once_their_labels_have_come(tmp_path, labels):
+    config = labeled(tmp_path, inverted_from=22, **labels)
+    assert verdict(config, at(5)).outcome.reason == "warming_up"
+    assert verdict(config, at(21)).outcome.ratio == pytest.approx(1, abs=0.03)
+    found = events(config, at(1), at(27), 12 * HOUR)
+    assert found[0][0] == "page:outcome"
+    assert found[0][1] > 21 * 24
+
+
+def test_serve_stores_it_and_it_outlives_the_log(tmp_path):
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(14))), baseline=LEARN)
+    owner = Owner(config, at(3))
+    owner.settle()
+    assert owner.metrics().value("driftkeel_signal_reason", signal="psi", reason="warming_up") == 1
+    owner.settle(5 * DAY)
+    assert owner.metrics().state("psi") == "stable"
+    assert owner.metrics().value("driftkeel_baseline_readable") == 1
+    owner.close()
+
+    later = USUAL.where(USUAL.between(at(14)))
+    configure(tmp_path, later.spoiled(True), baseline=LEARN)
+    restarted = Owner(config, at(28))
+    restarted.settle()
+    assert restarted.metrics().state("psi") == verdict(config, at(28)).psi.state == "drift"
+
+    configure(tmp_path, later.spoiled(True), baseline={"from": "2025-02-17", "to": "2025-02-24"})
+    restarted.reload()
+    restarted.settle()
+    assert restarted.metrics().state("psi") == "stable"
+
+
+@pytest.mark.parametrize(
+    "baseline", [LEARN, {"file": "baseline.parquet"}, {"file": "baseline.parquet", "version": "v1"}]
+)
+@pytest.mark.parametrize("versioned", [False, True])
+def test_accept_makes_the_change_the_baseline(tmp_path, baseline, versioned):
+    log = USUAL.spoiled(USUAL.between(at(15, 10.5)))
+    config = configure(
+        tmp_path, log.served_by_v2(np.zeros(log.times.size, bool)) if versioned else log, baseline=baseline
+    )
+    owner = Owner(config, at(15, 20))
+    owner.settle()
+    assert owner.metrics().state("shift") == "drift"
+    result = command.driftkeel("accept", "m", "-c", config, "--at", int(at(15, 20)))
+    assert "since 2025-02-18T11:00:00Z are now the baseline" in result.stdout, result.stderr
+    owner.settle(1)
+    for _ in range(24):
+        owner.settle(11 * HOUR)
+        assert "drift" not in (owner.metrics().state("psi"), owner.metrics().state("shift"))
+    assert owner.metrics().value("psi_score") < 0.005
+    assert spam_share(verdict(config, at(27))) == pytest.approx(0.595, abs=0.01)
+    (record,) = owner.exporter.snapshot.baselines["m"].in_force
+    assert json.loads(record.content)["period"]["read_at"] < at(23, 12)
+
+
+def test_there_is_nothing_to_accept_without_a_change(tmp_path):
+    result = command.driftkeel("accept", "m", "-c", configure(tmp_path, USUAL), "--at", int(at(20)))
+    assert (result.returncode, "does not drift" in result.stderr) == (2, True)
+    assert not (tmp_path / "state").exists()
+
+
+@pytest.mark.parametrize(
+    ("baseline", "message"),
+    [
+        ({"from": "2025-02-03"}, "a period needs from, and a later to"),
+        ({"from": "2025-02-10", "to": "2025-02-03"}, "a period needs from, and a later to"),
+        ({"learn": "7d", "file": "x.csv"}, "give exactly one of"),
+        ({"learn": "7d", "version": "v1"}, "remove version"),
+        ([LEARN, {"file": "x.csv", "version": "v1"}], "cannot be one of a list"),
+    ],
+)
+def test_a_baseline_that_makes_no_sense_is_refused(tmp_path, baseline, message):
+    with pytest.raises(ConfigError, match=message):
+        driftkeel.check(configure(tmp_path, USUAL.where(slice(9)), baseline=baseline))
