@@ -209,6 +209,7 @@ TROUBLES = {
     ),
     "ModelBaselineUnreadable": (10, [series("driftkeel_baseline_readable", "1x4 0x69 1x20", model="churn")]),
     "DriftkeelConfigRefused": (5, [series("driftkeel_config_last_reload_successful", "1x4 0x69 1x20")]),
+    "DriftkeelModelsUnmonitored": (15, [series("driftkeel_unmonitored_models", "0x4 2x69 0x20")]),
     "DriftkeelStoreFailing": (5, [series("driftkeel_store_healthy", "1x4 0x69 1x20")]),
 }
 
@@ -218,6 +219,17 @@ def test_trouble_is_quiet_then_pending_firing_and_recovered(expect, alert):
     wait, inputs = TROUBLES[alert]
     timeline = {4: {}, 4 + wait: {alert: "pending"}, 5 + wait: {alert: "firing"}, 79: {alert: "firing"}, 81: {}}
     expect([*exporter(), info(), *inputs], timeline)
+
+
+def test_a_restart_whose_discovery_fails_ends_no_page(expect):
+    found = "1x9 stale"
+    inputs = [
+        *exporter("1x9 0x60"),
+        info(found),
+        *drift("psi", found),
+        series("driftkeel_discovery_successful", "1x9 0x60"),
+    ]
+    expect(inputs, {40: {"ModelDataDrift": "firing", "DriftkeelModelsUnmonitored": "firing"}})
 
 
 def test_every_signal_can_be_blind(expect):

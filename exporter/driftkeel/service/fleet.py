@@ -24,7 +24,7 @@ class FleetWatch:
 
     def reconfigure(self, config: Config) -> Config:
         """The models that were discovered stay until the next search has ended, so that none loses its verdict."""
-        if id(self._discovery) not in self._running:
+        if self._discovery.is_needed and id(self._discovery) not in self._running:
             self._inbox.in_background(self._discovery.close)
         earlier = self.fleet.config.models
         whole = config.with_models(name for name in earlier if name not in self._discovery.config.models)
