@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from driftkeel.baselines.baseline import Baseline
     from driftkeel.evaluate.check import check
+    from driftkeel.recording.recorder import Recorder
     from driftkeel.simulation.simulate import simulate
     from driftkeel.stats.psi import psi
     from driftkeel.trainer.retrain_job import RetrainJob
 
 __version__ = "0.1.0"
-__all__ = ["Baseline", "RetrainJob", "check", "psi", "simulate"]
+__all__ = ["Baseline", "Recorder", "RetrainJob", "check", "psi", "simulate"]
 
 _HOMES = {
     "Baseline": "baselines.baseline",
+    "Recorder": "recording.recorder",
     "RetrainJob": "trainer.retrain_job",
     "check": "evaluate.check",
     "psi": "stats.psi",

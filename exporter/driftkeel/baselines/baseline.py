@@ -110,6 +110,7 @@ class Baseline(BaselineParts):
             self.outcomes.cells if self.outcomes else None,
             {name: self.features[name].cells for name in features if name in self.features},
             {name: tuple(self.segments[name]) for name in segments if name in self.segments},
+            held_out=self.outcomes.losses if self.outcomes else None,
         )
 
     def reference_for(self, output: Counts) -> Distribution:

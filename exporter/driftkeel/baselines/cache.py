@@ -144,7 +144,7 @@ def _settings_key(model: Model, source: BaselineSource) -> Hashable:
 def _rows_key(model: Model, source: BaselineSource) -> Hashable:
     columns = repr(model.columns.under(source.columns)) if source.distribution is None else str(source.distribution)
     watched = tuple(model.features.items()), model.segments, model.watched_segments
-    return source.place, columns, model.task, watched, model.outcomes and model.outcomes.absent
+    return source.place, columns, model.task, watched, model.logged_outcomes and model.logged_outcomes.absent
 
 
 def _once(shared: dict[Hashable, Any], key: Hashable, make: Callable[[], T]) -> T:

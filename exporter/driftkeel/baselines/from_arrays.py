@@ -15,7 +15,8 @@ from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded, Distribution, count_numbers
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.names import MISSING, OTHER, as_known, binary_label, class_mismatch, class_name
-from driftkeel.summaries.outcomes import SLACK, Graded, LossKind, Task
+from driftkeel.summaries.outcomes import Graded, LossKind, Task
+from driftkeel.summaries.precision import SLACK
 from driftkeel.summaries.tally import Losses, Tally
 
 _Sized = TypeVar("_Sized", bound=Sized)

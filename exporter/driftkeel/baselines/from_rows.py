@@ -17,7 +17,8 @@ from driftkeel.sources.rows.to_summary import LABEL_MEND, NUMBER_MEND, RANGE_MEN
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import MISSING, class_name
-from driftkeel.summaries.outcomes import SLACK, Task
+from driftkeel.summaries.outcomes import Task
+from driftkeel.summaries.precision import SLACK
 from driftkeel.tables.fields import Field, Role
 from driftkeel.tables.load_columns import (
     Column,

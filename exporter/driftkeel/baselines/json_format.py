@@ -22,9 +22,10 @@ FORMAT_VERSION = 1
 T = TypeVar("T", bound=Tally)
 
 _LOSS_KINDS = {
-    "binary": (LossKind.BINARY,),
-    "multiclass": (LossKind.PROBABILITIES, LossKind.CLASSES),
-    "regression": (LossKind.REGRESSION,),
+    "binary": (LossKind.BINARY, LossKind.CLASSES),
+    # A histogram of its confidences gives a multiclass model scores.
+    "multiclass": (LossKind.PROBABILITIES, LossKind.CLASSES, LossKind.BINARY),
+    "regression": (LossKind.REGRESSION, LossKind.CLASSES),
 }
 
 
@@ -98,7 +99,12 @@ def _baseline(document: dict[str, Any]) -> BaselineParts:
     output = scores or classes
     _require(np.isfinite(float(document["score_spread"])), "its spread is not a number")
     _require(task in _LOSS_KINDS, "its task is unknown")
-    if output is None or (task == "multiclass") != (output.grid is None) or (classes and classes.grid):
+    if (
+        output is None
+        or (task != "multiclass" and not scores)
+        or (scores and not scores.grid)
+        or (classes and classes.grid)
+    ):
         raise ValueError("its predictions do not suit its task")
     outcomes = None if document["outcomes"] is None else _outcomes(document["outcomes"], task, output)
     _require(version is None or (isinstance(version, str) and version.isprintable()), "its version is not text")

@@ -10,6 +10,7 @@ from driftkeel.summaries.cells import LossCells
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.outcomes import LossKind, Task
+from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.tally import Counts, Losses
 
 
@@ -24,6 +25,13 @@ class BaselineOutcomes:
     @cached_property
     def cells(self) -> LossCells:
         return LossCells(self.kind, self.grid, float(self.losses.counts @ self.losses.hits) / self.losses.rows)
+
+    def as_seen_by(self, summary: OutcomeSummary) -> "BaselineOutcomes":
+        """Counters and histograms see less of a row, and are compared with as little of these."""
+        held_out = summary.held_out
+        if summary.kind is None or held_out is None or held_out.same_as(self.losses):
+            return self
+        return BaselineOutcomes(summary.kind, self.grid, held_out)
 
     @property
     def positive_rate(self) -> float | None:

@@ -1,22 +1,28 @@
-"""The Prometheus server, and the counters and histograms that predictions are read from."""
+"""The Prometheus server, and the counters and histograms that predictions and outcomes are read from."""
 
 import ast
 import json
 import re
 from functools import cached_property
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from driftkeel.config.http import HttpAccess, HttpUrl
-from driftkeel.config.values import Settings, Text
+from driftkeel.config.values import Duration, Settings, Text
+from driftkeel.recording import series
+
+BOUND_LABEL = "le"
 
 _LABEL = r"[a-zA-Z_][a-zA-Z0-9_]*"
 _METRIC = r"[a-zA-Z_:][a-zA-Z0-9_:]*"
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`[^`]*`"""
-_SELECTOR = re.compile(rf"({_METRIC})?\s*(?:\{{(.*)\}})?", re.DOTALL)
-_MATCHER = re.compile(rf"\s*(?:({_LABEL}|{_STRING})\s*(=~|!~|!=|=)\s*)?({_STRING})\s*(?:,\s*|\Z)")
+# PromQL wants the dotted names of OpenTelemetry in quotes. Here they may go without.
+_DOTTED = r"(?:\.[a-zA-Z0-9_]+)*"
+_SELECTOR = re.compile(rf"({_METRIC}{_DOTTED})?\s*(?:\{{(.*)\}})?", re.DOTALL)
+_MATCHER = re.compile(rf"\s*(?:({_LABEL}{_DOTTED}|{_STRING})\s*(=~|!~|!=|=)\s*)?({_STRING})\s*(?:,\s*|\Z)")
 _ESCAPED_TEXT = re.compile(r"""(?:[^\\\0\r]|\\[abfnrtv\\"'xuU0-3])*""")
+_KEYWORDS = frozenset({"atan2", "bool", "group_left", "group_right", "ignoring", "inf", "nan", "on"})
 _LONGEST_SELECTOR = 8000
 _EXAMPLE = 'write a metric\'s name and any labels, such as requests_total{env="prod"}, with no function or range'
 
@@ -26,14 +32,18 @@ def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
+def spelled(label: str) -> str:
+    """A label's name in PromQL."""
+    return label if re.fullmatch(_LABEL, label) else quoted(label)
+
+
 class Matcher(NamedTuple):
     label: str
     operator: str
     value: str
 
     def __str__(self) -> str:
-        label = self.label if re.fullmatch(_LABEL, self.label) else quoted(self.label)
-        return f"{label}{self.operator}{quoted(self.value)}"
+        return f"{spelled(self.label)}{self.operator}{quoted(self.value)}"
 
 
 class Selector(NamedTuple):
@@ -64,7 +74,7 @@ class Selector(NamedTuple):
 
     def __str__(self) -> str:
         matchers = list(map(str, self.matchers))
-        if not re.fullmatch(_METRIC, self.metric):
+        if not re.fullmatch(_METRIC, self.metric) or self.metric.lower() in _KEYWORDS:
             return "{" + ",".join([f"__name__={quoted(self.metric)}", *matchers]) + "}"
         return self.metric + ("{" + ",".join(matchers) + "}" if matchers else "")
 
@@ -117,15 +127,62 @@ class CounterSource(Settings):
     by: LabelName
 
     @cached_property
-    def selector(self) -> Selector:
-        return Selector.parse(self.counter)
+    def selectors(self) -> tuple[Selector, ...]:
+        return (Selector.parse(self.counter),)
+
+    @property
+    def split_by(self) -> tuple[str, ...]:
+        return (self.by,)
 
 
 class HistogramSource(Settings):
     histogram: SelectorText
 
     @cached_property
-    def selector(self) -> Selector:
-        """The series of its buckets."""
+    def selectors(self) -> tuple[Selector, ...]:
+        """The series of its buckets, and those of its native form."""
         written = Selector.parse(self.histogram)
-        return written._replace(metric=written.metric.removesuffix("_bucket") + "_bucket")
+        name = written.metric.removesuffix("_bucket")
+        return written._replace(metric=f"{name}_bucket"), written._replace(metric=name)
+
+    @property
+    def split_by(self) -> tuple[str, ...]:
+        return (BOUND_LABEL,)
+
+
+class RecorderSource(Settings):
+    """What `driftkeel.Recorder` writes."""
+
+    recorder: Literal[True] = True
+
+    selectors: ClassVar[tuple[Selector, ...]] = (Selector(series.PREDICTIONS),)
+    split_by: ClassVar[tuple[str, ...]] = series.RANGE, series.RESULT, series.CLASS
+
+
+class RecordedOutcomes(RecorderSource):
+    selectors: ClassVar[tuple[Selector, ...]] = Selector(series.OUTCOMES), Selector(series.LOSS)
+
+
+class OutcomeCounter(CounterSource):
+    """Labeled predictions. Those whose label `by` has one of the values in `right` were right."""
+
+    right: Annotated[
+        tuple[Text, ...],
+        Field(min_length=1),
+        BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value], list[Text] | Text),
+    ]
+    delay: Duration = 0.0
+
+
+class OutcomeHistogram(HistogramSource):
+    """The scores of labeled predictions, by their true label."""
+
+    by: LabelName
+    delay: Duration = 0.0
+
+    @property
+    def split_by(self) -> tuple[str, ...]:
+        return BOUND_LABEL, self.by
+
+
+SeriesSource = CounterSource | HistogramSource | RecorderSource

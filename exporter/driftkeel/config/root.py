@@ -9,7 +9,6 @@ from driftkeel import limits
 from driftkeel.config.model import Model
 from driftkeel.config.prometheus import Prometheus
 from driftkeel.config.retrain import Api, Fleet
-from driftkeel.config.rows import RowSource
 from driftkeel.config.values import ConfigPath, PositiveDuration, Settings, Text, config_folder
 
 _PLACES = {"file", "url", "sql"}
@@ -71,7 +70,8 @@ class Config(Settings):
     @model_validator(mode="after")
     def _complete(self, info: ValidationInfo) -> Self:
         for name, model in self.models.items():
-            if self.prometheus is None and not isinstance(model.predictions, RowSource):
-                raise ValueError(f"prometheus.url is missing, and models.{name}.predictions needs it")
+            if self.prometheus is None and (model.counted_predictions or model.counted_outcomes):
+                key = "outcomes" if model.logs_rows else "predictions"
+                raise ValueError(f"prometheus.url is missing, and models.{name}.{key} needs it")
         self._folder = config_folder(info)
         return self

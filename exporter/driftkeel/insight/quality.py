@@ -44,12 +44,15 @@ def with_quality(
     """Adds the quality on the mature labels. `worse` are the outcomes since they got worse, if they have."""
     if baseline.outcomes is None or summary.losses.rows < _FEWEST_ROWS:
         return insight
-    kind, pooled = baseline.outcomes.kind, summary.losses.pooled()
+    held_out = baseline.outcomes.as_seen_by(summary)
+    kind, pooled = held_out.kind, summary.losses.pooled()
     return replace(
         insight,
         quality=quality_of(kind, pooled, summary.by_label, cutoff),
-        baseline_quality=_at_training(baseline.outcomes, cutoff),
-        class_recalls=_class_recalls(summary.by_label) if baseline.task == "multiclass" else (),
+        baseline_quality=_at_training(held_out, cutoff),
+        class_recalls=_class_recalls(summary.by_label)
+        if baseline.task == "multiclass" and summary.by_label.names
+        else (),
         calibration=_calibration_curve(Ranking.of(pooled)) if kind is LossKind.BINARY else (),
         segment_outcomes=_segment_outcomes(baseline, summary, worse),
     )

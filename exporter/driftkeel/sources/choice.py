@@ -24,15 +24,17 @@ def readers_for(
 ) -> tuple[ReaderChoice, ...]:
     """A reader for each role that has a source. `open_rows` stands in for the usual reader of rows."""
     choices, roles = [], frozenset(SourceRole)
-    if not sources.logs_rows:
+    counted = roles - {SourceRole.OUTCOMES} if sources.counted_predictions else frozenset()
+    counted |= {SourceRole.OUTCOMES} if sources.counted_outcomes else set()
+    if counted:
         from driftkeel.sources.prometheus import reader as series
 
-        server, counted = config.prometheus, roles - {SourceRole.OUTCOMES}
+        server = config.prometheus
         assert server is not None
         key = server.url, server.access, server.replica_label, series.group_key(sources)
         choices.append(ReaderChoice(counted, key, partial(series.PrometheusReader, server)))
         roles -= counted
-    if sources.logs_rows or sources.outcomes:
+    if sources.logs_rows or sources.logged_outcomes:
         from driftkeel.sources.rows import reader as rows
 
         choices.append(

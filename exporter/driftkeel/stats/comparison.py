@@ -9,8 +9,9 @@ from driftkeel.stats.noise import FALSE_ALARM_RATE, noise_floor
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats, Ints, sum_by
 from driftkeel.summaries.distribution import Distribution
-from driftkeel.summaries.grid import MISSING_CELL, TOLERANCE
+from driftkeel.summaries.grid import MISSING_CELL
 from driftkeel.summaries.names import MISSING, as_known
+from driftkeel.summaries.precision import TOLERANCE
 from driftkeel.summaries.tally import Counts
 
 
@@ -36,9 +37,10 @@ class Comparison:
             before, now = (np.array([index[name] for name in side], np.int64) for side in (held_out.names, names))
             expected = sum_by(before[held_out.cells], held_out.counts, len(index))
             return cls(expected, baseline.exact, current, now[current.cells], classes=tuple(index))
-        if bounds is None:
+        if bounds is None or bounds == tuple(grid.cuts.tolist()):
             expected = sum_by(grid.bin_of_cell[held_out.cells], held_out.counts, grid.cuts.size + 2)
-            return cls(expected, baseline.exact, current, grid.bin_of_cell[current.cells], cuts=grid.cuts)
+            bins = grid.bin_of_cell[current.cells] if bounds is None else current.cells
+            return cls(expected, baseline.exact, current, bins, cuts=grid.cuts)
         cuts = np.array(bounds, np.float64)
         running = np.cumsum(sum_by(held_out.cells, held_out.counts, grid.size)[MISSING_CELL + 1 :])
         up_to = np.interp(cuts + np.abs(cuts) * TOLERANCE + 1e-30, grid.edges, running[:-1], left=0, right=running[-1])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.outcomes import CLIP
+from driftkeel.summaries.precision import CLIP
 
 
 def sigmoid(log_odds: Floats) -> Floats:

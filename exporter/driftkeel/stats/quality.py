@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from driftkeel.summaries.arrays import Floats, sum_by
-from driftkeel.summaries.outcomes import CLIP, LossKind, log_loss
+from driftkeel.summaries.outcomes import LossKind, log_loss
+from driftkeel.summaries.precision import CLIP
 from driftkeel.summaries.tally import Counts, Losses
 
 _PLACES_IN_CELL = 16

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.outcomes import LossKind, Task
+from driftkeel.summaries.tally import Losses
 
 
 class ColumnCells(NamedTuple):
@@ -35,3 +36,5 @@ class Cells:
     segments: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     # A score above it is a decision for a positive.
     cutoff: float = 0.5
+    # The baseline's own losses, for a source that sees less of a row than they do.
+    held_out: Losses | None = field(default=None, compare=False)

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.summaries.precision import TOLERANCE
 
 MISSING_CELL = 0
 
 _FEW_EDGES = 64
 _FEWEST_TIED_ROWS = 5
-# Wider than float32's rounding, so that 0.3 falls in the same cell from a CSV file and from a REAL column.
-TOLERANCE = 1.2e-7
 # A log may keep only three decimals of a value that many rows share. They must all stay in its bin.
 _ROUNDING = 5.01e-4
 

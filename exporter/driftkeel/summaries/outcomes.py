@@ -19,11 +19,9 @@ from numpy.typing import ArrayLike
 
 from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.grid import Grid
+from driftkeel.summaries.precision import CLIP
 from driftkeel.summaries.tally import Losses
 
-CLIP = 1e-6
-# A probability may pass 0 or 1 by a rounding error.
-SLACK = 1e-6
 BINARY_CLASSES = ("0", "1")
 
 

@@ -1,6 +1,6 @@
 """What a range of numbers is called."""
 
-from driftkeel.summaries.grid import TOLERANCE
+from driftkeel.summaries.precision import TOLERANCE
 
 
 def range_name(low: float | None, high: float | None) -> str:

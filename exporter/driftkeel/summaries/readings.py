@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.tally import Counts, Losses, Tally
 from driftkeel.summaries.window import HOUR, Window
@@ -117,6 +118,9 @@ class OutcomeSummary:
     # Set while the label feed looks stalled: predictions after this time are immature, and left out.
     mature_until: float | None = None
     segments: Mapping[str, Mapping[str, Losses]] = field(default_factory=dict)
+    # From series: the kind of loss that they hold, and the baseline's losses as they would have held them.
+    kind: LossKind | None = None
+    held_out: Losses | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -169,6 +173,6 @@ def _cut(summary: _Counted, part_of: Callable[[Tally], Tally]) -> _Counted:
             return {name: cut(one) for name, one in value.items()}
         return part_of(value) if isinstance(value, Tally) else value
 
-    parts = cut({name: value for name, value in vars(summary).items() if name != "all_versions"})
+    parts = cut({name: value for name, value in vars(summary).items() if name not in ("all_versions", "held_out")})
     rows = parts["output" if isinstance(summary, PredictionSummary) else "losses"].rows
     return replace(summary, **parts | {"distinct_ids": summary.distinct_ids and rows * summary.independent_share})

@@ -21,7 +21,7 @@ class VerdictSettings:
     rhythm: RhythmSettings = field(default_factory=RhythmSettings)
     # How long labels take to mature.
     delay: float = 0.0
-    # False where the labels are a golden set beside counters: there is nothing in them to train on.
+    # False where the labels are counted, or a golden set beside counters: there is nothing in them to train on.
     trains_on_outcomes: bool = True
 
     @classmethod
@@ -34,7 +34,7 @@ class VerdictSettings:
             InsightSettings(model.thresholds.psi, model.epsilon, model.cutoff),
             rhythm,
             model.delay,
-            model.logs_rows,
+            model.logs_rows and not model.counted_outcomes,
         )
 
     @cached_property

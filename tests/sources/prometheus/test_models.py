@@ -1,6 +1,5 @@
 """Selectors, versions and histograms, and queries that models share."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -139,13 +138,6 @@ def test_histograms_are_counted_between_their_bounds(server, scrapes, name, boun
     assert summary.histogram_bounds == bounds
     assert np.bincount(summary.output.cells, summary.output.counts).tolist() == np.bincount(cells).tolist()
     assert note in summary.notes[0] if note else not summary.notes
-
-
-def test_a_native_histogram_is_named_as_such(front):
-    native = {"metric": {"__name__": "native"}, "histogram": [NOW, {"count": "3", "sum": "1"}]}
-    body = json.dumps({"status": "success", "data": {"resultType": "vector", "result": [native]}}).encode()
-    front.fault = lambda request: '"native"' in request.form["query"] and request.answer(200, body)
-    assert "native is a native histogram" in histogram(front.url, "native").message
 
 
 def test_samples_that_arrive_late_still_count(front, scrapes):

@@ -97,7 +97,7 @@ def _how_to_read(model: Model) -> dict[str, Any]:
     named = model.model_copy(update={"columns": model.columns.under(source.columns)})
     settings = named.model_dump(include=_MODEL_KEYS, exclude_unset=True, by_alias=True)
     settings["baseline"] = source.model_dump(include={"encoding", "decimal"}, exclude_unset=True)
-    return settings | ({"outcomes": {"absent": model.outcomes.absent}} if model.outcomes else {})
+    return settings | ({"outcomes": {"absent": model.logged_outcomes.absent}} if model.logged_outcomes else {})
 
 
 def _contents(baseline: Baseline) -> str:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from driftkeel.config.model import Model
 
 _PAST_WINDOWS = 4
-_NO_LABELS = "the baseline has no labels to compare outcomes with; make it from held-out rows that have a label column"
+_NO_LABELS = "the baseline has no labels to compare outcomes with; make it from rows, or a period, that have labels"
 
 
 @dataclass(frozen=True)
@@ -68,14 +68,13 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             return self.failed(Reason.BAD_BASELINE, _NO_LABELS)
         if summary is None:
             return self.failed(Reason.READ_FAILED, "thresholds.at_least needs labels, and the model has none")
-        if fault := unmeasurable(baseline.outcomes.kind, dict(self.at_least)):
+        held_out = baseline.outcomes if isinstance(summary, Failure) else baseline.outcomes.as_seen_by(summary)
+        if fault := unmeasurable(held_out.kind, dict(self.at_least)):
             return self._error(Reason.BAD_BASELINE, fault)
         if isinstance(summary, Failure):
             return self._error(Reason.READ_FAILED, summary.message)
-        labels = Labels(evidence.reading, summary, self.delay is None, baseline.outcomes.positive_rate)
-        signal = judge_outcomes(
-            baseline.outcomes, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name))
-        )
+        labels = Labels(evidence.reading, summary, self.delay is None, held_out.positive_rate)
+        signal = judge_outcomes(held_out, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name)))
         signal = replace(signal, label_delay=labels.end and evidence.now - labels.end)
         if signal.state is State.INSUFFICIENT and summary.mature_until is not None:
             newest = (

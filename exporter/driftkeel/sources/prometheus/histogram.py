@@ -1,4 +1,4 @@
-"""From a histogram's cumulative buckets to counts between its bounds."""
+"""From a histogram's buckets to counts in ranges."""
 
 import math
 from collections.abc import Sequence
@@ -6,9 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftkeel.errors import DataError
+from driftkeel.recording.series import parse_range
+from driftkeel.recording.values import number_of
+from driftkeel.sources.prometheus.ranges import Ranges
 from driftkeel.summaries.arrays import Floats
 
 _NEGLIGIBLE_SHARE = 0.005
+
+
+def sparse_ranges(names: Sequence[str], counted: Floats) -> Ranges:
+    """The rows whose names are ranges, as those of a native histogram are."""
+    ends = np.array([parse_range(name) or (math.nan, math.nan) for name in names]).reshape(-1, 2)
+    return Ranges(ends[:, 0], ends[:, 1], counted).where(~np.isnan(ends[:, 0]))
 
 
 def between_bounds(names: Sequence[str], counted: Floats, series: Floats) -> tuple[tuple[float, ...], Floats]:
@@ -16,11 +25,11 @@ def between_bounds(names: Sequence[str], counted: Floats, series: Floats) -> tup
 
     `counted` and `series` have a row for each `le` in `names`, and a column for each time bucket.
     """
-    order = sorted((float(name), row) for row, name in enumerate(names) if name and not math.isnan(float(name)))
+    order = sorted((float(name), row) for row, name in enumerate(names) if name == "inf" or number_of(name) is not None)
     if not order or order[-1][0] != math.inf:
         raise DataError('the histogram has no bucket le="+Inf"; stop dropping it, or take `le` out of the selector')
     total = order[-1][1]
-    lacking = (1 - np.minimum(series / np.maximum(series[total], 1), 1)) @ counted[total]
+    lacking = ((series[total] - series).clip(0) / np.maximum(series[total], 1)) @ counted[total]
     shared = [
         (bound, row)
         for bound, row in order[:-1]

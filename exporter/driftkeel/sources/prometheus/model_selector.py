@@ -3,12 +3,9 @@
 from typing import NamedTuple
 
 from driftkeel.config.data import DataSources
-from driftkeel.config.prometheus import CounterSource, Matcher, Selector
-from driftkeel.config.rows import RowSource
+from driftkeel.config.prometheus import Matcher, Selector, SeriesSource
 from driftkeel.summaries.readings import Lookback, SourceRole
 from driftkeel.summaries.window import WEEK
-
-BOUND_LABEL = "le"
 
 
 class Shape(NamedTuple):
@@ -19,7 +16,7 @@ class Shape(NamedTuple):
 
     exact: tuple[str, ...]
     others: tuple[Matcher, ...]
-    by: str
+    by: tuple[str, ...]
     version_label: str
     lookback: Lookback
 
@@ -29,23 +26,22 @@ class ModelSelector(NamedTuple):
     metric: str
     values: tuple[str, ...]
 
-    @classmethod
-    def of(cls, name: str, sources: DataSources, lookback: Lookback) -> "ModelSelector":
-        source = sources.predictions
-        assert not isinstance(source, RowSource)
-        matchers = list(source.selector.matchers)
-        if sources.columns.model:
-            matchers.append(Matcher(sources.columns.model, "=", name))
-        exact = {matcher.label: matcher for matcher in matchers if matcher.operator == "="}
-        others = tuple(matcher for matcher in matchers if matcher != exact.get(matcher.label))
-        by = source.by if isinstance(source, CounterSource) else BOUND_LABEL
-        if lookback == Lookback(SourceRole.HISTORY, WEEK):
-            # The same hours as the default window, so the two are counted once.
-            lookback = Lookback(SourceRole.PREDICTIONS, WEEK)
-        shape = Shape(tuple(exact), others, by, sources.columns.version, lookback)
-        return cls(shape, source.selector.metric, tuple(matcher.value for matcher in exact.values()))
-
     @property
     def promql(self) -> Selector:
         exact = (Matcher(label, "=", value) for label, value in zip(self.shape.exact, self.values, strict=True))
         return Selector(self.metric, (*exact, *self.shape.others))
+
+
+def selectors_of(name: str, sources: DataSources, source: SeriesSource, lookback: Lookback) -> list[ModelSelector]:
+    """One for each of the source's metrics."""
+    columns, matchers = sources.labels_in(source), list(source.selectors[0].matchers)
+    if columns.model:
+        matchers.append(Matcher(columns.model, "=", name))
+    exact = {matcher.label: matcher for matcher in matchers if matcher.operator == "="}
+    others = tuple(matcher for matcher in matchers if matcher != exact.get(matcher.label))
+    if lookback == Lookback(SourceRole.HISTORY, WEEK):
+        # The same hours as the default window, so the two are counted once.
+        lookback = Lookback(SourceRole.PREDICTIONS, WEEK)
+    shape = Shape(tuple(exact), others, source.split_by, columns.version, lookback)
+    values = tuple(matcher.value for matcher in exact.values())
+    return [ModelSelector(shape, selector.metric, values) for selector in source.selectors]

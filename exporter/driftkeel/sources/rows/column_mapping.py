@@ -81,16 +81,15 @@ class ColumnMapping:
     def __init__(self, sources: DataSources, task: str, kind: LossKind | None, tables: OpenTables) -> None:
         self.sources, self._tables = sources, tables
         self._logged = sources.predictions if isinstance(sources.predictions, RowSource) else None
-        self._outcomes = sources.outcomes if sources.outcomes and sources.outcomes.has_place else None
+        outcomes = sources.logged_outcomes
+        self._outcomes = outcomes if outcomes and outcomes.has_place else None
         logged = sources.columns.under(self._logged.columns if self._logged else None)
-        labeled = (sources.columns if self._outcomes else logged).under(
-            sources.outcomes.columns if sources.outcomes else None
-        )
+        labeled = (sources.columns if self._outcomes else logged).under(outcomes.columns if outcomes else None)
         usual = usual_kind(task, logged)
         self._of_output = ColumnNames(logged, sources.timezone, usual, _dated_by_file(self._logged))
         self._of_graded = self._of_output if kind in (None, usual) else replace(self._of_output, kind=kind or usual)
         own = ColumnNames(labeled, sources.timezone, kind or usual, _dated_by_file(self._outcomes or self._logged))
-        self._of_labels = own if sources.outcomes else self._of_graded
+        self._of_labels = own if outcomes else self._of_graded
 
     @property
     def logged_time(self) -> Field:
@@ -121,8 +120,8 @@ class ColumnMapping:
         return Rows(table, naming.required(table, "time"), model=naming.optional(table, "model"))
 
     def has_labels(self) -> bool:
-        if self.sources.outcomes or self._logged is None:
-            return self.sources.outcomes is not None
+        if self.sources.logged_outcomes or self._logged is None:
+            return self.sources.logged_outcomes is not None
         return bool(self._of_labels.present(self._tables.of(self._logged), "label"))
 
     def names_labels(self) -> bool:
@@ -179,7 +178,7 @@ def usual_kind(task: str, columns: Columns) -> LossKind:
 
 
 def absent_label(sources: DataSources, role: Role) -> float | str | None:
-    text = sources.outcomes.absent if sources.outcomes else None
+    text = sources.logged_outcomes.absent if sources.logged_outcomes else None
     if text is None or role is Role.TEXT:
         return text
     with suppress(ValueError):

@@ -6,21 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from driftkeel.sources.label_silence import NIGHTLY, UNMISSABLE
 from driftkeel.sources.rows.aggregation import bucket_of
 from driftkeel.sources.rows.labeled_predictions import Labels
 from driftkeel.summaries.arrays import Floats, floats
 from driftkeel.summaries.tally import Counts
-from driftkeel.summaries.window import WEEK, Window
+from driftkeel.summaries.window import Window
 from driftkeel.tables.fields import Piece, Slice
 from driftkeel.tables.reread_schedule import RereadSchedule
 from driftkeel.tables.sql.text import Query
 
-# A feed that is loaded every night is this far behind, and alive.
-_NIGHTLY = 26 * 3600.0
-# Where this many labels were to be expected, a healthy feed gives none less than once in a million.
-_UNMISSABLE = 14
 _GAPS_TO_DISTRUST_THE_LONGEST = 10
-_LONG_WEEKEND = 3 * 86400.0
 
 
 def label_times(labels: Labels, slices: Sequence[Slice], groups: Sequence[str]) -> Floats:
@@ -73,17 +69,6 @@ def mature_until(window: Window, delay: float, times: Floats | None, rows: Count
     return None if until is None else max(math.floor(until / window.width) * window.width, window.start)
 
 
-def silent_since(window: Window, delay: float, times: Floats, rows: Counts) -> float | None:
-    """For a feed that writes every label: the time after which predictions have none, once that is no usual pause."""
-    if not times.size:
-        return None
-    recent = times[times > times[-1] - 5 * WEEK]
-    usual = np.diff(recent).max(initial=0) if np.ptp(recent) > WEEK else _LONG_WEEKEND
-    until = max(math.ceil((times[-1] - delay) / window.width) * window.width, window.start)
-    is_missed = rows.within(range(int(until // window.width), window.buckets.stop)).rows > _UNMISSABLE
-    return until if is_missed and window.end + delay - times[-1] > max(1.5 * usual, _NIGHTLY) else None
-
-
 def _has_stopped(window: Window, delay: float, times: Floats) -> bool:
     """Whether the newest label is twice as old as the feed's longest silences."""
     if not times.size:
@@ -91,7 +76,7 @@ def _has_stopped(window: Window, delay: float, times: Floats) -> bool:
     gaps = np.sort(np.diff(times[times > min(window.start, times[-1] - (window.end - window.start) - delay)]))
     # The longest of many may have been an outage itself.
     usual = gaps[: -1 if gaps.size >= _GAPS_TO_DISTRUST_THE_LONGEST else None].max(initial=0)
-    patience = max(2 * usual, delay / 10, min(_NIGHTLY, delay / 2), 2 * window.width)
+    patience = max(2 * usual, delay / 10, min(NIGHTLY, delay / 2), 2 * window.width)
     return bool(window.end + delay - times[-1] > patience)
 
 
@@ -99,7 +84,7 @@ def _by_labels_found(window: Window, rows: Counts, usual_rate: float) -> float |
     """The end of the last bucket with a label, if too many predictions have gone without one since."""
     labeled = rows.where(rows.cells % 2 == 1)
     if not labeled.rows:
-        return window.start if rows.rows and rows.rows * usual_rate > _UNMISSABLE else None
+        return window.start if rows.rows and rows.rows * usual_rate > UNMISSABLE else None
     last = int(labeled.buckets[-1])
     since = rows.within(range(last + 1, window.buckets.stop)).rows
-    return window.end_of(last) if since * labeled.rows / (rows.rows - since) > _UNMISSABLE else None
+    return window.end_of(last) if since * labeled.rows / (rows.rows - since) > UNMISSABLE else None

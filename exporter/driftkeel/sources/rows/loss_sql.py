@@ -3,7 +3,8 @@
 from enum import IntEnum
 
 from driftkeel.sources.rows.labeled_predictions import Rows
-from driftkeel.summaries.outcomes import CLIP, SLACK, LossKind
+from driftkeel.summaries.outcomes import LossKind
+from driftkeel.summaries.precision import CLIP, SLACK
 from driftkeel.tables.sql.columns import READABLE_BELOW
 from driftkeel.tables.sql.dialects import Dialect
 from driftkeel.tables.sql.text import Query, fold, listed, number, ways_to_write

@@ -71,7 +71,7 @@ class ReadPlan:
         sources, mapping = self.request.sources, self.mapping
         if self.request.cells.losses is None or not (mapping.names_labels() or mapping.has_labels()):
             return None
-        _require(sources.outcomes, failures)
+        _require(sources.logged_outcomes, failures)
         if not (golden := mapping.is_golden()):
             _require(sources.predictions, failures)
         return mapping.labeled(self.request.version is not None and not lookback.of_all_versions, golden)

@@ -29,7 +29,9 @@ T = TypeVar("T")
 
 def group_key(sources: DataSources) -> Hashable:
     """Equal for models that read the same sources."""
-    return tuple(source.place for source in (sources.predictions, sources.outcomes) if isinstance(source, RowSource))
+    return tuple(
+        source.place for source in (sources.predictions, sources.logged_outcomes) if isinstance(source, RowSource)
+    )
 
 
 class LabelTimes(Protocol):

@@ -19,7 +19,8 @@ from driftkeel.sources.rows.labeled_predictions import Rows
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import MISSING, as_known
-from driftkeel.summaries.outcomes import SLACK, LossKind, Task
+from driftkeel.summaries.outcomes import LossKind, Task
+from driftkeel.summaries.precision import SLACK
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window, bucket_width
 from driftkeel.tables.fields import Field, Role, Slice

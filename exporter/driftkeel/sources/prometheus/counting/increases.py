@@ -49,6 +49,10 @@ class Increases:
         odd = [series for series, value in values.items() if series.seen < start or value < series.value]
         trusted = self._born_in_sight([series for series in odd if series.seen == NEVER], step)
         instances = self._resets[step] | {series.family.instance for series in odd if series not in trusted}
+        # A native histogram's new bucket may be two old ones joined.
+        for family in {series.family for series in odd if series.family.is_native}:
+            if any(series.value and series not in values for series in family.members):
+                instances.add(family.instance)
         walked = self._walk(instances, trusted, step) if instances else set()
         index = self._index_after(start)
         bucket_start = self._window.start_of(self._first_bucket + index)
@@ -96,10 +100,14 @@ class Increases:
                 members[series.family].append(series)
         starts = {family: self._starts.last_start(family, step) for family in members}
         started = {family: time if time >= self._lately(step) else NEVER for family, time in starts.items()}
-        self._samples.fetch(instances, step)
+        self._samples.fetch(instances, {family.labels["__name__"] for family in members}, step)
         index = self._index_after(self._steps.end_of(step - 1))
         for family, present in members.items():
-            samples = {series: self._samples.new_in(series, step) for series in present}
+            # A native histogram leaves out the buckets that are empty, as after a reset.
+            samples = {
+                series: self._samples.new_in(series, step)
+                for series in (family.members if family.is_native else present)
+            }
             for series, rise, since in walk(family, samples, started[family], trusted):
                 if since == NEVER:
                     series.class_counts.discarded[index] = series.class_counts.discarded.get(index, 0.0) + rise
@@ -108,6 +116,7 @@ class Increases:
             for series in present:
                 if series.seen == NEVER and series.sampled is None:
                     series.value = self.ends[step][series]
+            self.ends[step] |= {series: series.value for series in samples.keys() - present if samples[series]}
         return set(members)
 
     def _index_after(self, time: float) -> int:

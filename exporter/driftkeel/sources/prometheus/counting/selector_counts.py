@@ -6,6 +6,13 @@ from collections.abc import Mapping
 from driftkeel import limits
 from driftkeel.summaries.names import class_name
 
+# Between the values of the labels that a series is counted by, where there are several.
+JOINT = "\0"
+
+
+def parts_of(name: str) -> list[str]:
+    return name.split(JOINT)
+
 
 class ClassCounts:
     """One class of one version. Index 0 of each array is the first bucket of the window."""
@@ -38,6 +45,8 @@ class SelectorCounts:
         self.versions: dict[str, dict[str, ClassCounts]] = {}
         self.label_names: set[str] = set()
         self.overflowed = False
+        # Whether any series is the bucket of a native histogram.
+        self.has_ranges = False
         # Whether each bucket had any series.
         self.present = bytearray(len(buckets))
         self._size = 0
@@ -59,10 +68,21 @@ class SelectorCounts:
         """One version's classes, or those of all versions, by name. Two spellings of a class have the same name."""
         if version not in self._sorted:
             chosen = (classes for written, classes in self.versions.items() if version in (None, class_name(written)))
-            named = [(class_name(name), class_counts) for classes in chosen for name, class_counts in classes.items()]
+            named = [
+                (JOINT.join(map(class_name, parts_of(name))), one)
+                for classes in chosen
+                for name, one in classes.items()
+            ]
             named.sort(key=lambda pair: pair[0])
             self._sorted[version] = [name for name, _ in named], [class_counts for _, class_counts in named]
         return self._sorted[version]
+
+    def clear(self, buckets: range) -> None:
+        """Forget what was counted in these buckets."""
+        for classes in self.versions.values():
+            for class_counts in classes.values():
+                for bucket in range(max(buckets.start, self.buckets.start), min(buckets.stop, self.buckets.stop)):
+                    class_counts.counted[bucket - self.buckets.start] = 0
 
     def slide(self, buckets: range, in_use: set[ClassCounts], afresh: bool = False) -> None:
         """Move on to later buckets. With `afresh`, nothing that was counted is kept."""

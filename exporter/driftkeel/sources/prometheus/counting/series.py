@@ -4,10 +4,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from driftkeel.config.prometheus import BOUND_LABEL
+from driftkeel.recording.series import parse_range
 from driftkeel.sources.prometheus.client import QueryError
-from driftkeel.sources.prometheus.counting.queries import Labels
-from driftkeel.sources.prometheus.counting.selector_counts import ClassCounts, SelectorCounts
-from driftkeel.sources.prometheus.model_selector import BOUND_LABEL, ModelSelector, Shape
+from driftkeel.sources.prometheus.counting.queries import WHOLE_HISTOGRAM, Labels
+from driftkeel.sources.prometheus.counting.selector_counts import JOINT, ClassCounts, SelectorCounts
+from driftkeel.sources.prometheus.model_selector import ModelSelector, Shape
 
 MOST_SERIES = 300_000
 NEVER = -math.inf
@@ -20,6 +22,8 @@ class Family:
     labels: Labels
     members: list["Series"] = field(default_factory=list)
     seen: float = NEVER
+    # The buckets of one native histogram.
+    is_native: bool = False
 
     @property
     def instance(self) -> str:
@@ -35,6 +39,8 @@ class Series:
     seen: float = NEVER
     # The time of the sample behind `value`, where that is known.
     sampled: float | None = None
+    # The range of a native histogram's bucket.
+    span: tuple[float, float] | None = None
 
 
 class SeriesIndex:
@@ -58,7 +64,7 @@ class SeriesIndex:
         """None for a series that no model asked for. The labels are used up."""
         shape = self._shape
         labels.pop(self._replica_label, None)
-        if BOUND_LABEL in labels and shape.by == BOUND_LABEL:
+        if BOUND_LABEL in labels and shape.by[0] == BOUND_LABEL:
             labels[BOUND_LABEL] = _bound(labels[BOUND_LABEL])
         key = hash(frozenset(labels.items()))
         if (known := self._series.get(key)) is not None:
@@ -66,14 +72,20 @@ class SeriesIndex:
         counts = self._counts_of.get(tuple(labels.get(label, "") for label in ("__name__", *shape.exact)))
         if counts is None:
             return None
-        class_counts = counts.counts_for(labels, labels.get(shape.version_label, ""), labels.get(shape.by, ""))
+        name = JOINT.join([labels.get(label, "").replace(JOINT, "") for label in shape.by])
+        class_counts = counts.counts_for(labels, labels.get(shape.version_label, ""), name)
         if class_counts is None:
             return None
         if len(self._series) >= MOST_SERIES:
             raise QueryError(f"the selector matches over {MOST_SERIES:,} series in a day; narrow it")
-        labels.pop(shape.by, None)
-        family = self._families.setdefault(hash(frozenset(labels.items())), Family(labels))
-        series = self._series[key] = Series(family, class_counts)
+        bound = labels.get(BOUND_LABEL, "") if shape.by[0] == BOUND_LABEL else ""
+        is_native = ".." in bound
+        counts.has_ranges |= is_native
+        # Each native histogram is reset on its own.
+        for label in shape.by[:1] if is_native else shape.by:
+            labels.pop(label, None)
+        family = self._families.setdefault(hash(frozenset(labels.items())), Family(labels, is_native=is_native))
+        series = self._series[key] = Series(family, class_counts, span=parse_range(bound) if is_native else None)
         family.members.append(series)
         return series
 
@@ -91,4 +103,4 @@ def _bound(text: str) -> str:
     try:
         return repr(float(text))
     except ValueError:
-        return ""
+        return text if text == WHOLE_HISTOGRAM or parse_range(text) else ""
