@@ -141,7 +141,9 @@ class Model(DataSources):
     @property
     def model_column(self) -> str | None:
         """The label or column of the predictions that says whose they are, where several models share them."""
-        return self.columns.under(getattr(self.predictions, "columns", None)).model
+        if isinstance(self.predictions, RowSource):
+            return self.columns.under(self.predictions.columns).model
+        return self.labels_in(self.predictions).model
 
     def with_copied_labels(self, found: Mapping[str, str]) -> Self:
         """Its own `labels` win."""

@@ -82,9 +82,10 @@ class Config(Settings):
         if not (self.models or self.discover):
             raise ValueError("models: missing; add it, or set discover: true")
         entries = {f"models.{name}": model for name, model in self.models.items()} | {"defaults": self.discovered}
-        for key, model in entries.items():
-            if model and self.prometheus is None and not model.logs_rows:
-                raise ValueError(f"prometheus.url is missing, and {key}.predictions needs it")
+        for where, model in entries.items():
+            if model and self.prometheus is None and (model.counted_predictions or model.counted_outcomes):
+                key = "outcomes" if model.logs_rows else "predictions"
+                raise ValueError(f"prometheus.url is missing, and {where}.{key} needs it")
         if self.discovered and not self.discovered.model_column:
             raise ValueError("discover needs defaults.columns.model: the label or column that names the model")
         self._folder = config_folder(info)

@@ -13,7 +13,7 @@ from driftkeel.baselines.history import BaselineHistory
 from driftkeel.config.loading import load_config
 from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError, DataError
-from driftkeel.evaluate.discovery import Fleet, discovered
+from driftkeel.evaluate.discovery import Inventory, discovered
 from driftkeel.evaluate.evaluator import Evaluator, Models
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.times import seconds_of
@@ -29,7 +29,7 @@ class Report:
     at: float
     verdicts: tuple[Verdict, ...]
     # The config with the models that were discovered, and those that nobody monitors.
-    fleet: Fleet = field(repr=False, compare=False)
+    fleet: Inventory = field(repr=False, compare=False)
 
     @property
     def drifting(self) -> tuple[Verdict, ...]:

@@ -30,7 +30,7 @@ _BATCH_PAUSE = 5 * WEEK
 
 
 @dataclass(frozen=True)
-class Fleet:
+class Inventory:
     # With an entry for each model that was found.
     config: Config
     # Models that have predictions, and are not monitored.
@@ -73,7 +73,7 @@ class Discovery(ExitStack):
     def is_needed(self) -> bool:
         return bool(self._sources)
 
-    def find(self, now: float, since: float | None = None) -> Fleet:
+    def find(self, now: float, since: float | None = None) -> Inventory:
         """The models that are there `now`, or that were at any time `since`. Never raises."""
         faults = []
         for key, model in self._sources.items():
@@ -94,7 +94,7 @@ class Discovery(ExitStack):
         if not (config.models or faults):
             faults.append("No model has been discovered: the source under defaults has no recent predictions.")
         models = {name: self._labeled(name, model) for name, model in config.models.items()}
-        return Fleet(
+        return Inventory(
             config.model_copy(update={"models": models}),
             tuple(sorted(everyone - models.keys())),
             next(iter(faults), None),
@@ -131,9 +131,9 @@ class Discovery(ExitStack):
         return self.enter_context(OpenTables(self.config.folder))
 
 
-def discovered(config: Config, now: float, since: float | None = None) -> Fleet:
+def discovered(config: Config, now: float, since: float | None = None) -> Inventory:
     with Discovery(config) as discovery:
-        return discovery.find(now, since) if discovery.is_needed else Fleet(config)
+        return discovery.find(now, since) if discovery.is_needed else Inventory(config)
 
 
 def _key(model: Model) -> Hashable:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from driftkeel.config.root import Config
-from driftkeel.evaluate.discovery import Discovery, Fleet
+from driftkeel.evaluate.discovery import Discovery, Inventory
 from driftkeel.service.threads import Clock, Inbox
 from driftkeel.wording import listed
 
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 class FleetWatch:
     def __init__(self, config: Config, inbox: Inbox, clock: Clock, adopt: Callable[[Config], None]) -> None:
-        self.fleet = Fleet(config)
+        self.fleet = Inventory(config)
         self._inbox, self._clock, self._adopt = inbox, clock, adopt
         self._discovery, self._due = Discovery(config), -math.inf
         self._running: set[int] = set()
@@ -33,7 +33,7 @@ class FleetWatch:
             for name, model in whole.models.items()
         }
         self._discovery, self._due = Discovery(config), -math.inf
-        self.fleet = Fleet(config.model_copy(update={"models": models}))
+        self.fleet = Inventory(config.model_copy(update={"models": models}))
         self.is_known |= not config.discover
         return self.fleet.config
 
@@ -44,7 +44,7 @@ class FleetWatch:
             self._due = self._clock.monotonic() + discovery.config.interval
             self._inbox.in_background(partial(discovery.find, self._clock.now()), partial(self._found, discovery))
 
-    def _found(self, discovery: Discovery, fleet: Fleet) -> None:
+    def _found(self, discovery: Discovery, fleet: Inventory) -> None:
         self._running.remove(id(discovery))
         if discovery is not self._discovery:
             self._inbox.in_background(discovery.close)
@@ -52,7 +52,7 @@ class FleetWatch:
         before = self.fleet
         # A search that fails right after a reload has found nothing yet, and says nothing about who has gone.
         if discovery.has_failed:
-            fleet = Fleet(before.config, before.unmonitored, fleet.fault)
+            fleet = Inventory(before.config, before.unmonitored, fleet.fault)
         self.fleet, self.is_known = fleet, True
         for problem in set(fleet.problems) - set(before.problems):
             log.warning("%s", problem)
