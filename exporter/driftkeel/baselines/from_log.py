@@ -22,7 +22,7 @@ def baseline_of_log(
     tables: OpenTables, name: str, model: Model, version: str | None, spans: Sequence[Span], now: float, golden: bool
 ) -> Baseline | None:
     """Of the predictions in these spans, with the labels known `now`. With `golden`, of the golden set, if any."""
-    source = model.outcomes if golden else model.predictions
+    source = model.logged_outcomes if golden else model.predictions
     if not isinstance(source, RowSource) or not (source.file or source.url or source.sql):
         return None
     names = model.columns.under(source.columns)

@@ -59,6 +59,19 @@ def baseline_of_series(
         )
 
 
+def outcomes_of_series(
+    server: Prometheus,
+    name: str,
+    model: Model,
+    baseline: Baseline,
+    span: tuple[float, float],
+    left_out: Sequence[tuple[float, float]],
+) -> BaselineOutcomes | None:
+    """For a baseline whose predictions are rows."""
+    results = Period(server, name, model, baseline.version, span, left_out).results()
+    return _outcomes(results, baseline.task, baseline.scores.grid if baseline.scores else None)
+
+
 def _classes(output: Classes) -> Distribution:
     counts = Counts.of(0, range(len(output.names)), output.counted.sum(axis=1), names=output.names)
     if not (totals := counts.by_name()).keys() - {MISSING}:

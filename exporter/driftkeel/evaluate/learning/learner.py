@@ -1,6 +1,7 @@
 """Decides, after each evaluation, which of a model's baselines to make from its traffic, or to read again."""
 
 import logging
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -157,19 +158,21 @@ class Learner:
         return _lent(baseline, baseline.version, renewed.period) if was_lent else renewed
 
     def _with_labels(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
-        outcome, since_read = verdict.outcome, self.now - period.read_at
+        outcome, sought_at = verdict.outcome, self.learning.labels_sought_at
         if outcome is None or period.labels_are_mature:
             return None
         if period.labels_end is None:
-            if self.now - self.learning.labels_sought_at.get(baseline.identity, 0) < _LOOK_AGAIN * period.length:
+            if self.now - sought_at.get(baseline.identity, 0) < _LOOK_AGAIN * period.length:
                 return None
-            self.learning.labels_sought_at[baseline.identity] = self.now
+            sought_at[baseline.identity] = self.now
             return self.past.with_labels(self.name, self.model, baseline)
-        if outcome.label_delay is None or self.now - outcome.label_delay < period.labels_end:
+        mature_until = -math.inf if outcome.label_delay is None else self.now - outcome.label_delay
+        if mature_until < period.labels_end:
             return None
-        if since_read > bucket_width(period.length):
-            baseline = self.past.with_labels(self.name, self.model, baseline)
-        return replace(baseline, period=baseline.period and replace(baseline.period, labels_are_mature=True))
+        baseline = self.past.with_labels(self.name, self.model, baseline)
+        assert baseline.period is not None
+        are_mature = mature_until >= (baseline.period.labels_end or 0)
+        return replace(baseline, period=replace(baseline.period, labels_are_mature=are_mature))
 
     def _first_sound(self, version: str | None, period: Period) -> Baseline:
         """From this period or, if most of it is broken, from the first after that which is not."""

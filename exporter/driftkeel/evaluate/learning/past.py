@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.id_columns import without_id_features
 from driftkeel.baselines.period import Period, Span
@@ -15,7 +13,7 @@ from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.errors import DataError
 from driftkeel.evaluate.learning.traffic import Traffic
-from driftkeel.evaluate.learning.unsound import broken_spans, unsound_spans
+from driftkeel.evaluate.learning.unsound import broken_spans, is_ramping_up, unsound_spans
 from driftkeel.evaluate.readers import Readers, request_for
 from driftkeel.sources.choice import ReaderChoice, readers_for
 from driftkeel.sources.request import ReadRequest
@@ -23,7 +21,16 @@ from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.names import NO_VERSION
 from driftkeel.summaries.outcomes import LossKind
-from driftkeel.summaries.readings import PREDICTIONS, Failure, Lookback, PredictionSummary, Reading, SourceRole
+from driftkeel.summaries.readings import (
+    OUTCOMES,
+    PREDICTIONS,
+    Failure,
+    Lookback,
+    OutcomeSummary,
+    PredictionSummary,
+    Reading,
+    SourceRole,
+)
 from driftkeel.summaries.tally import Losses
 from driftkeel.summaries.window import Window, bucket_width
 from driftkeel.wording import moment
@@ -33,6 +40,8 @@ if TYPE_CHECKING:
 
 # Series are searched this many periods back, and so are the labels of any source.
 _PERIODS_BACK = 13
+# Counted labels are waited for this many periods, while their mix is still changing.
+_LONGEST_RAMP = 5
 
 
 class Unsound(DataError):
@@ -97,18 +106,40 @@ class Past(ExitStack):
         """With its outcomes read again: of its own period or, if labels began later, of the first that has them."""
         period = baseline.period
         assert period is not None
-        starts = np.arange(period.start, self._now - model.delay, period.length)
-        if period.labels_end is not None:
-            starts = np.array([period.labels_end - period.length])
-        for start in dict.fromkeys([*starts[:1].tolist(), *starts[-_PERIODS_BACK:].tolist()]):
-            span = start, min(start + period.length, self._now)
+        end, now = period.labels_end or period.end, self._now
+        is_fresh = baseline.outcomes is not None and now - period.read_at <= bucket_width(period.length)
+        while end - period.length < now - model.delay:
+            span, other = (end - period.length, min(end, now)), baseline if is_fresh else None
             with suppress(DataError):
-                other = self._made(name, model, baseline.version, span, _merged(period.left_out, span))
-                period = replace(period, label_fault=other.label_fault)
-                if other.outcomes:
-                    period = replace(period, read_at=self._now, labels_end=start + period.length)
-                    return replace(_with_outcomes_of(other, baseline), period=period)
-        return replace(baseline, period=replace(period, read_at=self._now, labels_are_mature=bool(baseline.outcomes)))
+                other = other or self._made(name, model, baseline.version, span, _merged(period.left_out, span))
+            if other and other.outcomes:
+                later = end if end > now else self._settled_end(name, model, other, span, period)
+                period = replace(period, labels_end=later, label_fault=None)
+                baseline = _with_outcomes_of(other, baseline)
+                if later == end or later > now - model.delay:
+                    break
+            elif baseline.outcomes:
+                # The source no longer has them, so those that were read are all that there will be.
+                break
+            else:
+                period = replace(period, label_fault=period.label_fault if other is None else other.label_fault)
+                later = max(end + period.length, now - _PERIODS_BACK * period.length)
+            end, is_fresh = later, False
+        return replace(baseline, period=replace(period, read_at=now))
+
+    def _settled_end(self, name: str, model: Model, baseline: Baseline, span: Span, period: Period) -> float:
+        """The span's end, or a later one if its labels had only just begun to come."""
+        # Series have no labels but those that had arrived by then.
+        as_of = span[1] + model.delay if model.counted_outcomes else self._now
+        windows = {OUTCOMES: Lookback(SourceRole.OUTCOMES, period.length, as_of - span[1], earlier_lengths=1)}
+        summary = self._read(model, request_for(name, model, baseline, windows, as_of)).outcomes
+        if not isinstance(summary, OutcomeSummary) or not summary.losses.rows:
+            return span[1]
+        first = float(summary.losses.buckets[0] * summary.window.width)
+        if first > span[0] + period.length / 7:
+            return first + period.length
+        may_ramp_up = model.counted_outcomes and span[1] < period.end + _LONGEST_RAMP * period.length
+        return span[1] + period.length / 2 if may_ramp_up and is_ramping_up(summary) else span[1]
 
     def _made(self, name: str, model: Model, version: str | None, span: Span, left_out: Sequence[Span]) -> Baseline:
         edges = [span[0], *(edge for one in left_out for edge in one), span[1]]
@@ -123,7 +154,14 @@ class Past(ExitStack):
             assert self._config.prometheus is not None
             baseline = baseline_of_series(self._config.prometheus, name, model, version, *span, left_out)
         assert baseline is not None
-        if model.outcomes and not (baseline.outcomes or baseline.label_fault):
+        baseline = replace(baseline, version=version)
+        if model.logs_rows and model.counted_outcomes:
+            from driftkeel.baselines.from_series import outcomes_of_series
+
+            assert self._config.prometheus is not None
+            outcomes = outcomes_of_series(self._config.prometheus, name, model, baseline, span, left_out)
+            baseline = replace(baseline, outcomes=outcomes)
+        elif model.logged_outcomes and not (baseline.outcomes or baseline.label_fault):
             try:
                 golden = self._of_rows(name, model, version, spans, golden=True)
                 baseline = _with_outcomes_of(golden, baseline) if golden else baseline
@@ -131,7 +169,7 @@ class Past(ExitStack):
                 baseline = replace(baseline, label_fault=str(error))
         if baseline.outcomes and baseline.outcomes.losses.rows < FEWEST_PREDICTIONS:
             baseline = _with_outcomes_of(replace(baseline, outcomes=None), baseline)
-        return without_id_features(replace(baseline, version=version), model)
+        return without_id_features(baseline, model)
 
     def _of_rows(
         self, name: str, model: Model, version: str | None, spans: Sequence[Span], golden: bool
@@ -148,13 +186,16 @@ class Past(ExitStack):
             raise Unsound(message, left_out[-1][1])
 
     def _summary(self, model: Model, request: ReadRequest) -> PredictionSummary:
-        choices = readers_for(model, self._config)
-        if choices not in self._readers:
-            self._readers[choices] = self.enter_context(closing(Readers(choices)))
-        summary = self._readers[choices].read([request])[0].predictions
+        summary = self._read(model, request).predictions
         if not isinstance(summary, PredictionSummary):
             raise DataError(summary.message if isinstance(summary, Failure) else "the model has no predictions")
         return summary
+
+    def _read(self, model: Model, request: ReadRequest) -> Reading:
+        choices = readers_for(model, self._config)
+        if choices not in self._readers:
+            self._readers[choices] = self.enter_context(closing(Readers(choices)))
+        return self._readers[choices].read([request])[0]
 
     @cached_property
     def _tables(self) -> "OpenTables":

@@ -12,7 +12,8 @@ from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS, chi_square_quantile
 from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.grid import MISSING_CELL
-from driftkeel.summaries.readings import PredictionSummary
+from driftkeel.summaries.outcomes import LossKind
+from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary
 from driftkeel.summaries.window import Window
 
 _ROWS_IN_A_BLOCK = 100
@@ -21,6 +22,8 @@ _MISSING_SHARE = 0.5
 # A weekend may be this far from the weekdays. Left out or learned by mistake, less moves a week's PSI by under 0.1.
 _WEEKEND_PSI = 1.0
 _CHANCE = 1e-3
+# The halves of a period differ by this much of the rarer label's share, and by so many standard errors.
+_RAMP, _SURE = 0.15, 3.5
 
 
 def unsound_spans(draft: Baseline, summary: PredictionSummary, threshold: float, zone: str) -> list[Span]:
@@ -43,6 +46,23 @@ def unsound_spans(draft: Baseline, summary: PredictionSummary, threshold: float,
 def broken_spans(baseline: Baseline, summary: PredictionSummary) -> list[Span]:
     """What the input signal would report, such as a feature that was missing for a day."""
     return [span for one in find_suspects(baseline, summary) for span in _spans(one.buckets, summary.window)]
+
+
+def is_ramping_up(summary: OutcomeSummary) -> bool:
+    """Whether one kind of label, such as a chargeback, is only beginning to arrive. The summary is of two periods.
+
+    The last half of a period must have the mix of the half before it or, as weekends may not, of the one before that.
+    """
+    buckets = summary.window.buckets
+    halves = [summary.losses.within(range(one[0], one[-1] + 1)) for one in np.array_split(buckets, 4)[1:]]
+    rows, hits = np.array([(half.rows, half.counts @ half.hits) for half in halves]).T
+    rarer = hits if 2 * hits.sum() < rows.sum() else rows - hits
+    if not (rarer.any() and rows[-1]):
+        return summary.kind is LossKind.BINARY and bool(rows[-1])
+    share, shares = rarer.sum() / rows.sum(), rarer / np.maximum(rows, 1)
+    by_chance = _SURE * np.sqrt(share * (1 - share) * (1 / np.maximum(rows, 1) + 1 / rows[-1]))
+    is_alike = (rows > 0) & (np.abs(shares - shares[-1]) <= np.maximum(_RAMP * shares[-1], by_chance))
+    return not is_alike[:-1].any()
 
 
 def _block_size(rows: Floats, day: int) -> int:
