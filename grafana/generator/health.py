@@ -39,7 +39,7 @@ def _checks() -> list[Any]:
             "Loaded",
             "Refused",
         ),
-        check("State folder", "It holds requests and baselines.", "min(driftkeel_store_healthy)", "Working", "Failing"),
+        check("Store", "It holds requests and baselines.", "min(driftkeel_store_healthy)", "Working", "Failing"),
         check("Alert rules", "Without them nobody is paged.", f"{rules} or 0 * group({UP})", "Running", "Not loaded"),
     ]
 
@@ -89,7 +89,7 @@ def _work() -> list[Any]:
     interval = Line("Interval", "max(driftkeel_evaluation_interval_seconds)", dashed(LIGHT_GREY))
     durations = worst("max by (model) (driftkeel_evaluation_duration_seconds)", 5, "model")
     posted = "round(sum by (result) (increase(driftkeel_alerts_received_total[10m]))) > 0"
-    failures = "sum(driftkeel_retrain_delivery_failures)"
+    failures = "sum(max by (model, version) (driftkeel_retrain_delivery_failures))"
     lost = "sum(increase(alertmanager_notifications_failed_total[10m]))"
     return [
         chart(

@@ -130,7 +130,7 @@ groups:
         {{- else if eq $state "cancelled" }}The retrain was cancelled.
         {{- else if $broken }}This looks like broken input.
         {{- else if $sound }}No retrain starts meanwhile.
-        {{- else if printf "driftkeel_outcome_cause{%[1]s,cause='mix'} unless on () psi_score{%[1]s} > on (model, version) driftkeel_psi_threshold" $of | query -}}
+        {{- else if printf "driftkeel_outcome_cause{%[1]s,cause='mix'} unless on () psi_score{%[1]s} > driftkeel_psi_threshold" $of | query -}}
         Harder cases alone start no retrain.
         {{- else }}This alert also asks for a retrain.{{ end }}
       dashboard_url: &dashboard >-

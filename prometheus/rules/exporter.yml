@@ -16,13 +16,19 @@ groups:
       dashboard_url: &dashboard http://localhost:3000/d/driftkeel-health
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=13
 
-  # A shard whose pod is gone has no target, so it has no `up` either.
+  # An exporter that is down beside one of the same shard which is not.
+  - record: instance:driftkeel_up:down_beside_another
+    expr: |
+      avg_over_time(up{job="driftkeel"}[5m]) < 0.5
+      and up{job="driftkeel"}
+      and on (shard) avg_over_time(up{job="driftkeel"}[5m]) >= 0.5
+
+  # The other is no replica if it lacks models. A shard whose pod is gone has no target, so it has no `up` either.
   - alert: DriftkeelPartlyDown
     expr: |
       group(
-        avg_over_time(up{job="driftkeel"}[5m]) < 0.5
-        and up{job="driftkeel"}
-        and on (shard) avg_over_time(up{job="driftkeel"}[5m]) >= 0.5
+        instance:driftkeel_up:down_beside_another
+        and on () (model:driftkeel_info:last_known unless on (model) driftkeel_model_info)
         or count(group by (shard) (driftkeel_shards or up{job="driftkeel", shard!=""})) < max(driftkeel_shards)
       )
     for: 5m
@@ -32,6 +38,20 @@ groups:
       description: Their models are not checked. The others carry on.
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=14
+
+  - alert: DriftkeelReplicaDown
+    expr: |
+      group by (instance, shard) (instance:driftkeel_up:down_beside_another)
+      unless on () ALERTS{alertname="DriftkeelPartlyDown"}
+    for: 5m
+    labels:
+      job: driftkeel
+      severity: warning
+    annotations:
+      summary: driftkeel's replica at {{ $labels.instance }} is down.
+      description: Another checks its models and sends their retrains. If that one fails too, nothing does.
+      dashboard_url: *dashboard
+      runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=24
 
   - alert: DriftkeelNotScraped
     expr: absent(up{job="driftkeel"})
@@ -78,7 +98,7 @@ groups:
     keep_firing_for: 5m
     labels: *critical
     annotations:
-      summary: driftkeel at {{ $labels.instance }} cannot use its state folder.
+      summary: driftkeel at {{ $labels.instance }} cannot use its store.
       description: It cannot record retrain requests or new baselines.
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=18

@@ -326,7 +326,15 @@ def test_a_target_that_answers_without_its_models(expect, inputs):
 
 
 def test_one_of_two_exporters_down_does_not_mute_the_other(expect):
-    expect([*exporter(), info(), series("up", "0x20", instance="b:1")], {10: {"DriftkeelPartlyDown": "firing"}})
+    other = [*exporter("1x4 stale", up="1x4 0x30", instance="b:1"), info("1x4 stale", instance="b:1", model="fraud")]
+    expect([*exporter(), info(), *other], {20: {"DriftkeelPartlyDown": "firing"}})
+
+
+def test_one_replica_down_is_a_warning_and_the_page_goes_on(expect):
+    other = [*exporter("1x4 stale", up="1x4 0x30", instance="b:1"), info("1x4 stale", instance="b:1")]
+    drifting = [*drift("psi", ALWAYS), *drift("psi", "1x4 stale", instance="b:1")]
+    timeline = {4: {"ModelDataDrift": "firing"}, 20: {"ModelDataDrift": "firing", "DriftkeelReplicaDown": "firing"}}
+    expect([*exporter(), info(), *other, *drifting], timeline)
 
 
 def test_a_dead_shard_is_named(expect):

@@ -21,9 +21,9 @@ KILLS = 200
 # Forks `driftkeel serve` for each address on its input, so that the imports are paid for once.
 LAUNCHER = """
 import os, sys
-import driftkeel.cli.commands.serve, driftkeel.sources.rows.reader, driftkeel.baselines.json_format
+import driftkeel.cli.commands.serve, driftkeel.sources.rows.reader, driftkeel.config.loading
 from driftkeel.cli.main import main
-driftkeel.cli.commands.serve.load_config("driftkeel.yml")
+driftkeel.config.loading.load_config("driftkeel.yml")
 for address in sys.stdin:
     if not os.fork():
         print(os.getpid(), flush=True)

@@ -9,12 +9,11 @@ from pathlib import Path
 import pytest
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.history import BaselineHistory
 from driftkeel.service.baselines import KEPT_AFTER_LEAVING, forget_departed
-from driftkeel.store.database import FILE_NAME, MIGRATIONS
 from driftkeel.store.errors import StoreError
 from driftkeel.store.request import Retrains
 from driftkeel.store.shard import Shard
+from driftkeel.store.sqlite import FILE_NAME, MIGRATIONS
 from driftkeel.store.store import Store
 
 FORMATS = Path(__file__).parent / "formats"
@@ -78,8 +77,8 @@ def test_a_model_that_has_left_is_forgotten_late_if_anything_would_be_lost(tmp_p
     foreign = next(name for name in "abcdefgh" if not shard.owns(name))
     retrained = next(name for name in "abcdefgh" if shard.owns(name))
     for model in ("plain", foreign, retrained):
-        store.baselines.stage(model, BaselineHistory().following([FIRST], 0))
-    store.retrains.stage(retrained, Retrains(dropped_attempt=1))
+        store.baselines.stage(model, lambda history: history.following([FIRST], 0))
+    store.retrains.stage(retrained, lambda _: Retrains(dropped_attempt=1))
     for now, kept in ((0, {foreign, retrained}), (KEPT_AFTER_LEAVING, {foreign})):
         forget_departed(store, shard, [], now)
         store.save()

@@ -103,6 +103,15 @@ class BaselineHistory:
         return [slot.kept for slot in self.slots if slot.kept]
 
     @property
+    def configured(self) -> list[BaselineStamp | None]:
+        return [slot.configured for slot in self.slots]
+
+    @property
+    def is_irreplaceable(self) -> bool:
+        """Whether it holds more than the config would give again."""
+        return bool(self.past) or any(kept.origin != "config" for kept in self.in_force)
+
+    @property
     def identities(self) -> frozenset[str]:
         """Of the baselines in force."""
         return frozenset(kept.stamp.identity for kept in self.in_force)

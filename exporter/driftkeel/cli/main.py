@@ -22,6 +22,7 @@ COMMANDS = {
     "backtest": "replay logged history: when it would have paged and retrained",
     "simulate": "run the whole loop, retraining included, over a labeled table",
     "retrain": "list, send, retry, pause and resume retrain requests",
+    "migrate": "copy the state folder into PostgreSQL, for replicas",
     "trainer": "run a ready retrain service",
     "bundle": "write rules, routes, dashboards and deployment files for your stack",
     "schema": "print the config's JSON Schema",

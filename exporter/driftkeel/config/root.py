@@ -1,17 +1,18 @@
 """The whole config file."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, ValidationInfo, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from driftkeel import limits
 from driftkeel.config.model import Model
 from driftkeel.config.prometheus import Prometheus
 from driftkeel.config.retrain import Api, Fleet
-from driftkeel.config.values import ConfigPath, PositiveDuration, Settings, Text, config_folder
+from driftkeel.config.values import ConfigPath, PositiveDuration, Secret, Settings, Text, config_folder
 
 _PLACES = {"file", "url", "sql"}
 _RIVAL_KEYS = (_PLACES, {"table", "query"}, {"bearer_token_file", "basic_auth"})
@@ -38,9 +39,16 @@ def _same_kind(default: dict[str, Any], own: dict[str, Any]) -> bool:
     return len(kinds) <= 1
 
 
+def _postgres_address(url: SecretStr) -> SecretStr:
+    if not re.match(r"postgres(ql)?(\+\w+)?://", url.get_secret_value()):
+        raise ValueError("not a postgresql:// address; for SQLite, set state_dir alone")
+    return url
+
+
 class Config(Settings):
     interval: PositiveDuration = 60.0
     state_dir: ConfigPath = Field(Path("state"), validate_default=True)
+    store: Annotated[Secret, AfterValidator(_postgres_address)] | None = None
     api: Api = Field(default_factory=Api)
     prometheus: Prometheus | None = None
     fleet: Fleet = Field(default_factory=Fleet)

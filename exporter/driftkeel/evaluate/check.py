@@ -89,9 +89,9 @@ def only_models(config: Config, names: Collection[str] | None) -> Config:
 
 def _served_histories(config: Config) -> Mapping[str, BaselineHistory]:
     """Which baselines a running exporter uses, where one has left its state. Nothing is written."""
-    if not config.state_dir.exists():
+    if not (config.store or config.state_dir.exists()):
         return {}
     from driftkeel.store.store import Store
 
-    with closing(Store(config.state_dir, read_only=True)) as store:
+    with closing(Store.of(config, read_only=True)) as store:
         return store.baselines.all()

@@ -112,9 +112,9 @@ def is_due(request: Request, paused: bool, now: float) -> bool:
     return request.failed_at is None or not -CLOCK_SLACK < now - request.failed_at < request.backoff
 
 
-def tried(request: Request) -> Request:
+def tried(request: Request, sender: str | None = None) -> Request:
     """As a try begins. One that is still in flight was cut off by a crash."""
-    return replace(request, in_flight=True, in_doubt=request.in_doubt or request.in_flight)
+    return replace(request, in_flight=True, sender=sender, in_doubt=request.in_doubt or request.in_flight)
 
 
 def answered(request: Request, answer: Answer, now: float) -> Request:
@@ -190,6 +190,9 @@ def _follow(request: Request, retrains: Retrains, situation: Situation) -> Reque
     if request.delivered_at is not None:
         overdue = now - request.delivered_at >= patience
         return _ended(request, Stage.EXPIRED, "neither a new baseline nor a result came", now) if overdue else request
+    # Another replica may have opened it, on a newer verdict than ours.
+    if verdict and verdict.at < request.opened_at <= now:
+        return request
     if verdict is None or (request.sent_at is not None and (request.in_flight or now - request.sent_at < patience)):
         return request
     return _follow_undelivered(request, verdict, retrains, situation)

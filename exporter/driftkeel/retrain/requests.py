@@ -72,6 +72,10 @@ class Requests:
     def report(self, request: Request, state: Stage, detail: str, now: float) -> Request:
         return self._change(request, lambda latest: lifecycle.reported(latest, state, detail, now))
 
+    def is_being_sent(self, request: Request) -> bool:
+        """By another process, which is alive."""
+        return request.in_flight and request.sender in self._store.others
+
     def begin_try(self, request: Request, now: float) -> bool:
         """Whether the request is still due. If so, it is now on disk as one that the target may have."""
         with self._store.transaction():
@@ -79,21 +83,25 @@ class Requests:
             latest = retrains.find(request.id)
             if latest is None or not lifecycle.is_due(latest, self.is_paused(request.model), now):
                 return False
-            self._store.retrains.put(request.model, retrains.with_request(lifecycle.tried(latest)))
+            if self.is_being_sent(latest):
+                return False
+            self._store.retrains.put(request.model, retrains.with_request(lifecycle.tried(latest, self._store.process)))
             return True
 
-    def end_try(self, request: Request, answer: Answer, now: float) -> Request:
-        def change(latest: Request) -> Request:
-            return lifecycle.answered(latest, answer, now)
+    def end_try(self, request: Request, answer: Answer, now: float) -> None:
+        def step(retrains: Retrains, _sends: Sequence[float] = ()) -> tuple[Retrains, None]:
+            latest = retrains.find(request.id) or request
+            # Another process that took this one for dead has its own try under way, unless this one got through.
+            is_own = latest.in_flight and latest.sender == self._store.process
+            return retrains.with_request(
+                lifecycle.answered(latest, answer, now) if is_own or answer.accepted else latest
+            ), None
 
         try:
-            return self._change(request, change)
+            self._take([(request.model, step)])
         except StoreError:
             # Forgetting the answer would send the request again.
-            retrains = self[request.model]
-            changed = change(retrains.find(request.id) or request)
-            self._store.retrains.stage(request.model, retrains.with_request(changed))
-            return changed
+            self._store.retrains.stage(request.model, lambda retrains: step(retrains)[0])
 
     def _change(self, request: Request, change: Callable[[Request], Request]) -> Request:
         def step(retrains: Retrains, _sends: list[float]) -> tuple[Retrains, Request]:

@@ -4,10 +4,11 @@ import logging
 import math
 from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import replace
+from functools import partial
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.cache import Loaded
-from driftkeel.baselines.history import BaselineHistory, InForce
+from driftkeel.baselines.history import BaselineHistory, BaselineStamp, InForce
 from driftkeel.config.model import Model
 from driftkeel.config.prometheus import CounterSource, HistogramSource
 from driftkeel.evaluate.learning.lessons import Lesson, after_lessons
@@ -28,24 +29,40 @@ class BaselineChanges:
     def __init__(self, store: Store, serving: Callable[[str], Container[str]]) -> None:
         """`serving` gives a model's versions that have verdicts."""
         self._store, self._serving = store, serving
-        # The baselines in force as each model's last evaluation began.
-        self._followed: dict[str, frozenset[str]] = {}
+        # For each model, as its last evaluation began: what the config gave, and its history.
+        self._followed: dict[str, tuple[list[BaselineStamp | None], BaselineHistory]] = {}
 
     def follow(self, model: str, configured: Sequence[Loaded], now: float) -> InForce:
         """What is in force for each of the config's baselines, now that they have been read."""
-        before = self._store.baselines[model]
-        history = before.following([loaded.baseline for loaded in configured], now, self._serving(model))
-        self._store.baselines.stage(model, history)
-        self._followed[model] = history.identities
+        entries, serving, before = (
+            [one.baseline for one in configured],
+            self._serving(model),
+            self._store.baselines[model],
+        )
+        stamps = BaselineStamp.of_each(entries)
+        is_news = model not in self._followed or self._followed[model][0] != stamps
+
+        def followed(old: BaselineHistory) -> BaselineHistory:
+            new = old.following(entries, now, serving)
+            # A replica that still has the earlier config must not undo what one with the later has brought.
+            return new if is_news or not old.slots or new.configured == old.configured else old
+
+        history = self._store.baselines.stage(model, followed)
+        self._followed[model] = stamps, history
         _log_changes(model, before, history)
+        if len(stamps) != len(history.slots) or any(
+            own not in (None, theirs) for own, theirs in zip(stamps, history.configured, strict=True)
+        ):
+            return history.as_of(entries, math.inf)
         return InForce([slot.kept for slot in history.slots], history.replaced(math.inf))
 
     def learn(self, model: str, lessons: Sequence[Lesson], verdicts: Sequence[Verdict], now: float) -> None:
-        """Unless a baseline has been put or accepted since the verdicts that they follow from."""
-        before = self._store.baselines[model]
-        if self._followed.get(model) == before.identities:
-            self._store.baselines.stage(model, history := after_lessons(before, lessons, verdicts, now))
-            _log_changes(model, before, history)
+        """Unless a baseline has been put, accepted or learned elsewhere since the verdicts that they follow from."""
+        _, judged_by = self._followed[model]
+        history = self._store.baselines.stage(
+            model, lambda old: after_lessons(old, lessons, verdicts, now) if old == judged_by else old
+        )
+        _log_changes(model, judged_by, history)
 
     def push(self, model: str, baseline: Baseline, replaces: str | None, now: float) -> BaselineHistory:
         with self._store.transaction():
@@ -89,17 +106,15 @@ class BaselineChanges:
 
 def forget_departed(store: Store, shard: Shard, present: Collection[str], now: float) -> None:
     """Drop what is stored of models that have left the config: at once if it is nothing new, else after a while."""
-    for model in {*store.baselines.all(), *store.retrains.all()} - {FLEET, *present}:
-        history, retrains = store.baselines[model], store.retrains[model]
-        if not shard.owns(model):
-            continue
+
+    def having_left(retrains: Retrains, history: BaselineHistory) -> BaselineHistory:
         left_at = now if history.left_at is None else history.left_at
-        irreplaceable = history.past or retrains != Retrains() or any(k.origin != "config" for k in history.in_force)
-        if irreplaceable and now - left_at < KEPT_AFTER_LEAVING:
-            store.baselines.stage(model, replace(history, left_at=left_at))
-        else:
-            store.baselines.drop(model)
-            store.retrains.drop(model)
+        is_kept = (history.is_irreplaceable or retrains != Retrains()) and now - left_at < KEPT_AFTER_LEAVING
+        return replace(history, left_at=left_at) if is_kept else BaselineHistory()
+
+    for model in filter(shard.owns, {*store.baselines.all(), *store.retrains.all()} - {FLEET, *present}):
+        if store.baselines.stage(model, partial(having_left, store.retrains[model])) == BaselineHistory():
+            store.retrains.stage(model, lambda _: Retrains())
 
 
 def check_fit(baseline: Baseline, model: Model) -> None:

@@ -24,6 +24,7 @@ from driftkeel.service.sender import Sender
 from driftkeel.service.snapshot import Snapshot
 from driftkeel.service.threads import Clock, Inbox
 from driftkeel.store.errors import StoreError, Taken
+from driftkeel.store.migration import require_migrated
 from driftkeel.store.request import Request
 from driftkeel.store.shard import Shard
 from driftkeel.store.store import Store
@@ -46,13 +47,14 @@ class Exporter:
         self, config: Config, shard: Shard, inbox: Inbox, clock: Clock, stale_after: float | None = None
     ) -> None:
         self.inbox, self.clock, self._shard, self._stale_after = inbox, clock, shard, stale_after
-        self._store = Store(config.state_dir, shard)
+        self._store = Store.of(config, shard)
+        require_migrated(config, self._store)
         try:
             self._store.check()
-        except Taken:
-            raise
-        except StoreError:
-            pass
+        except StoreError as error:
+            # A full disk may come right, and what is stored has been read.
+            if isinstance(error, Taken) or config.store:
+                raise
         self.requests = Requests(self._store, config.fleet)
         self._sender = Sender(self.requests, inbox, clock)
         self._latest: dict[str, LatestVerdicts] = {}
@@ -104,6 +106,7 @@ class Exporter:
 
         def shown() -> T:
             try:
+                self._store.catch_up()
                 return change()
             finally:
                 self._show()
@@ -191,8 +194,7 @@ class Exporter:
     def _tick(self) -> None:
         models = self._config.models
         self._outdated.update(name for name, own in self._latest.items() if own.withdraw_if_overdue(models[name]))
-        if not self._store.fault:
-            self._store.refresh()
+        self._store.catch_up()
 
     def _forget_departed(self) -> None:
         if self._watch.is_known and not self._watch.fleet.fault:

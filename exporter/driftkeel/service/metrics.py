@@ -12,7 +12,9 @@ MODELS = Metric("driftkeel_models", "Models that this process monitors.")
 SHARDS = Metric("driftkeel_shards", "How many shards the models are split over. shard is this one.", ("shard",))
 INTERVAL = Metric("driftkeel_evaluation_interval_seconds", "The time between evaluations.")
 RELOAD_OK = Metric("driftkeel_config_last_reload_successful", "0 while a changed config is refused.")
-STORE_OK = Metric("driftkeel_store_healthy", "0 while the state folder cannot be read or written.")
+STORE_OK = Metric(
+    "driftkeel_store_healthy", "0 while the state folder, or the shared database, cannot be read or written."
+)
 DISCOVERY_OK = Metric("driftkeel_discovery_successful", "With discover: 0 while the search fails, or finds no model.")
 UNMONITORED = Metric(
     "driftkeel_unmonitored_models", "Models on a shared metric that are not listed, or past the limit."

@@ -38,8 +38,9 @@ class Reloader:
         config: Config | None
         try:
             config = load_config(self._path)
-            if config.state_dir != self._exporter.snapshot.config.state_dir:
-                raise ConfigError("state_dir cannot change while running; restart for that")
+            for key in ("state_dir", "store"):
+                if getattr(config, key) != getattr(self._exporter.snapshot.config, key):
+                    raise ConfigError(f"{key} cannot change while running; restart for that")
             log.info("reloaded %s", self._path)
         except DriftkeelError as error:
             config = None

@@ -7,13 +7,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from driftkeel.store.shard import Shard
-
 
 @contextlib.contextmanager
-def scratch_folder(state_dir: Path, shard: Shard) -> Iterator[None]:
-    """Enter it once the shard's lock is held: it removes what a killed predecessor left behind."""
-    prefix = f"driftkeel-{hashlib.sha256(repr((state_dir.resolve(), shard)).encode()).hexdigest()[:12]}-"
+def scratch_folder(owner: object) -> Iterator[None]:
+    """Enter it once no other live process can be this `owner`: it removes what a killed predecessor left behind."""
+    prefix = f"driftkeel-{hashlib.sha256(repr(owner).encode()).hexdigest()[:12]}-"
     with contextlib.ExitStack() as stack:
         # Without a temporary folder, only the sources that need one fail.
         with contextlib.suppress(OSError):

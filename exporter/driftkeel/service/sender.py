@@ -32,8 +32,11 @@ class Sender:
                 now, target = self._clock.now(), destination(request)
                 if not target or request.id in self.in_flight or len(self.in_flight) >= MOST_AT_ONCE:
                     continue
-                if is_due(request, self._requests.is_paused(request.model), now) and self._requests.begin_try(
-                    request, now
+                is_free = not self._requests.is_being_sent(request)
+                if (
+                    is_free
+                    and is_due(request, self._requests.is_paused(request.model), now)
+                    and self._requests.begin_try(request, now)
                 ):
                     self.in_flight.add(request.id)
                     self._inbox.in_background(partial(deliver, request, target, now), partial(self._answered, request))

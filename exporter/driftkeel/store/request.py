@@ -62,6 +62,8 @@ class Request:
     by_operator: bool = False
 
     in_flight: bool = False
+    # The process that began the last try.
+    sender: str | None = None
     # Set once a try has ended with no answer, so that the target may have the request after all.
     in_doubt: bool = False
     failures: int = 0

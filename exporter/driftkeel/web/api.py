@@ -92,7 +92,8 @@ class Api:
 
     def result(self, request_id: str) -> ResponseReturnValue:
         report, exporter = parsed(_Report, RESULT_BYTES), self._exporter
-        stored = (r for r in newest_first(exporter.snapshot.retrains) if r.id == request_id)
+        # Not from the snapshot: another replica may have sent it a moment ago.
+        stored = (r for r in exporter.call(exporter.requests.newest_first) if r.id == request_id)
         meant = next(stored, None) or abort(404, "no such request")
         ending = Stage(report.status), printable((report.detail or "")[:DETAIL_CHARACTERS]), exporter.clock.now()
         return request_json(exporter.call(partial(exporter.requests.report, meant, *ending)))

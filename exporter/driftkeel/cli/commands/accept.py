@@ -1,6 +1,6 @@
 """Say that a change is the new normal: the model's traffic since its onset becomes the baseline.
 
-It works on the state folder, with the exporter running or not. A running one takes it up at its next evaluation.
+It works on the store, with the exporter running or not. A running one takes it up at its next evaluation.
 """
 
 import argparse
@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.dry_run:
         with closing(BaselineCache(config.folder)) as cache:
             entries = [one.baseline for one in cache.load({name: config.models[name]})[name]]
-        with closing(Store(config.state_dir)) as store, store.transaction():
+        with closing(Store.of(config)) as store, store.transaction():
             history = store.baselines[name].following(entries, report.at)
             labels = [slot.kept and slot.kept.stamp.label for slot in history.slots]
             slot = labels.index(verdict.version) if verdict.version in labels else 0

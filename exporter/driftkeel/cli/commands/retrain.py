@@ -1,4 +1,4 @@
-"""List retrain requests, or overrule the gate. It works on the state folder, with the exporter running or not.
+"""List retrain requests, or overrule the gate. It works on the store, with the exporter running or not.
 
 send and retry exit 0 once the target has accepted the request, and 1 while it has not.
 """
@@ -60,7 +60,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     environment = WatchedEnvironment()
     config = load_config(arguments.config, environment)
-    store = Store(config.state_dir, read_only=arguments.dry_run)
+    store = Store.of(config, read_only=arguments.dry_run)
     requests = Requests(store, config.fleet)
     # Discovered models are those that the exporter has met, and any that is named.
     is_id = any(request.id == arguments.model for request in requests.newest_first())
@@ -132,7 +132,8 @@ def _verdict(model: str, version: str | None, config: Config) -> Verdict:
 
 def _send(request: Request, target: Retrain, config: Config, store: Store) -> int:
     """Deliver it ourselves, unless a running exporter owns the model: then wait for that to do so."""
-    with contextlib.suppress(Taken), contextlib.closing(Store(config.state_dir, Shard.of(request.model))) as own:
+    with contextlib.suppress(Taken), contextlib.closing(Store.of(config, Shard.of(request.model))) as own:
+        own.check(alive_for=4 * target.timeout + 5)
         if (requests := Requests(own, config.fleet)).begin_try(request, time.time()):
             requests.end_try(request, deliver(request, target, time.time()), time.time())
     deadline, latest = time.monotonic() + 4 * target.timeout + 5, request

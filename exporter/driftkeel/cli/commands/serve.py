@@ -4,22 +4,28 @@ A changed config is taken up by itself, or at once on SIGHUP. SIGTERM and Ctrl-C
 """
 
 import argparse
+import contextlib
+import itertools
 import logging
 import os
 import queue
 import signal
+import socket
+import sys
 import threading
 from pathlib import Path
 from typing import NoReturn
 
 from driftkeel.cli.logs import log_to_stderr
 from driftkeel.cli.options import add_config, config_of, duration_argument
+from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError, DataError
 from driftkeel.http_client import read_secret
 from driftkeel.service.exporter import Exporter
 from driftkeel.service.reload import Reloader, signature_of
 from driftkeel.service.scratch import scratch_folder
 from driftkeel.service.threads import Clock, Inbox
+from driftkeel.store.errors import Away
 from driftkeel.store.shard import Shard
 from driftkeel.web.app import create_app
 from driftkeel.web.bearer import create_token
@@ -53,21 +59,39 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     path, shard = Path(arguments.config), Shard.parse(arguments.shard)
     signature, config = signature_of(path), config_of(arguments)
     _prepare_token(config.api.token_file, arguments.create_token)
-    exporter = Exporter(config, shard, Inbox(), Clock(), arguments.stale_after)
-    with scratch_folder(config.state_dir, shard):
+    exporter = _started(config, shard, arguments.stale_after, signals)
+    listener = listen(arguments.listen)
+    # Replicas share no lock, and so are told apart by their address.
+    with scratch_folder((config.state_dir.resolve(), shard, *[listener.getsockname()] * bool(config.store))):
         reloader = None if arguments.prometheus else Reloader(path, signature, exporter)
-        status = _serve(exporter, arguments.listen, reloader, signals)
+        status = _serve(exporter, listener, arguments.listen.rpartition(":")[0], reloader, signals)
     log.info("stopped")
     # An evaluation may be stuck inside a driver, which would hold up or crash the interpreter's own way out.
     os._exit(status)
 
 
-def _serve(exporter: Exporter, address: str, reloader: Reloader | None, signals: queue.SimpleQueue[int]) -> int:
+def _started(config: Config, shard: Shard, stale_after: float | None, signals: queue.SimpleQueue[int]) -> Exporter:
+    """It waits for a database that is away, without which the baselines in force cannot be known."""
+    for attempt in itertools.count():
+        try:
+            return Exporter(config, shard, Inbox(), Clock(), stale_after)
+        except Away as error:
+            if attempt % 60 == 0:
+                log.error("%s. Waiting for it", error)
+        with contextlib.suppress(queue.Empty):
+            if signals.get(timeout=POLL_SECONDS) != signal.SIGHUP:
+                break
+    sys.exit(0)
+
+
+def _serve(
+    exporter: Exporter, listener: socket.socket, host: str, reloader: Reloader | None, signals: queue.SimpleQueue[int]
+) -> int:
     """Returns the exit status."""
-    listener, owner = listen(address), threading.Thread(target=exporter.run, name="owner", daemon=True)
+    owner = threading.Thread(target=exporter.run, name="owner", daemon=True)
     server = serve_in_background(create_app(exporter), listener)
     owner.start()
-    log.info("serving on http://%s:%d/", address.rpartition(":")[0] or "localhost", listener.getsockname()[1])
+    log.info("serving on http://%s:%d/", host or "localhost", listener.getsockname()[1])
     while healthy := server.is_alive() and owner.is_alive():
         try:
             if signals.get(timeout=POLL_SECONDS) != signal.SIGHUP:
