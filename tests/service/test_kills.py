@@ -1,12 +1,8 @@
 """kill -9 at random moments around accepting and delivering alerts."""
 
 import contextlib
-import os
 import random
-import signal
 import sqlite3
-import subprocess
-import sys
 import threading
 import time
 from collections import defaultdict
@@ -14,43 +10,9 @@ from collections import defaultdict
 import requests
 
 from driftkeel.store.store import Store
-from tests.support.services.exporter import Served
-from tests.support.services.servers import free_port
+from tests.support.services.launcher import killed_afterwards, launcher_in
 
 KILLS = 200
-# Forks `driftkeel serve` for each address on its input, so that the imports are paid for once.
-LAUNCHER = """
-import os, sys
-import driftkeel.cli.commands.serve, driftkeel.sources.rows.reader, driftkeel.config.loading
-from driftkeel.cli.main import main
-driftkeel.config.loading.load_config("driftkeel.yml")
-for address in sys.stdin:
-    if not os.fork():
-        print(os.getpid(), flush=True)
-        os._exit(main(["serve", "--listen", address.strip()]))
-    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
-"""
-
-
-@contextlib.contextmanager
-def killed_afterwards(launcher):
-    address = f"127.0.0.1:{free_port()}"
-    print(address, file=launcher.stdin, flush=True)
-    pid, served = int(launcher.stdout.readline()), Served(f"http://{address}")
-    try:
-        deadline = time.monotonic() + 60
-        while not is_ready(served):
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-        yield served
-    finally:
-        os.kill(pid, signal.SIGKILL)
-    assert int(launcher.stdout.readline()) == -signal.SIGKILL
-
-
-def is_ready(served):
-    with contextlib.suppress(requests.ConnectionError):
-        return served.call("GET", "/-/ready").ok
 
 
 def post_alerts(served, models, accepted):
@@ -72,10 +34,7 @@ def stored_requests(site):
 def test_no_accepted_request_is_lost_and_none_gets_a_second_id(site, target):
     chance, accepted, pending, span = random.Random(8), set(), [], 0.02
     site.configure()
-    options = {"cwd": site.folder, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(
-        [sys.executable, "-c", LAUNCHER], env=os.environ | {"TMPDIR": str(site.folder)}, **options
-    ) as launcher:
+    with launcher_in(site.folder) as launcher:
         for kill in range(KILLS):
             pending += [f"m{kill}-{number}" for number in range(2 - len(pending))]
             site.configure({name: site.model() for name in pending}, fleet={"max_retrains": 1000}, interval="1h")

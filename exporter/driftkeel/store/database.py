@@ -10,8 +10,8 @@ TABLES = ("baselines", "retrains")
 
 
 class Changes(NamedTuple):
-    # By table and model. A document that was deleted is None.
-    documents: Mapping[str, Mapping[str, str | None]]
+    # By table and model.
+    documents: Mapping[str, Mapping[str, str]]
     # Whether these are all that there are.
     is_whole: bool
 
@@ -29,7 +29,7 @@ class Database(Protocol):
         """What others may have written since the last call."""
         ...
 
-    def write(self, table: str, documents: Mapping[str, str | None]) -> None: ...
+    def write(self, table: str, documents: Mapping[str, str]) -> None: ...
 
     def report_alive(self, process: str, seconds: float) -> None:
         """While writing: prove that writes work, and have this process count as alive for so long."""

@@ -13,7 +13,7 @@ T = TypeVar("T", BaselineHistory, Retrains)
 
 
 class Documents(Generic[T]):
-    """A model that has the empty document is not stored."""
+    """A model is forgotten by storing the empty document for it, so that other processes hear of that."""
 
     def __init__(self, kind: type[T]) -> None:
         self._codec: TypeAdapter[T] = TypeAdapter(kind)
@@ -48,8 +48,8 @@ class Documents(Generic[T]):
     def has_unsaved(self) -> bool:
         return bool(self._staged)
 
-    def load(self, texts: Mapping[str, str | None], is_whole: bool, shard: Shard) -> None:
-        stored = {model: self._codec.validate_json(text) if text else self._empty for model, text in texts.items()}
+    def load(self, texts: Mapping[str, str], is_whole: bool, shard: Shard) -> None:
+        stored = {model: self._codec.validate_json(text) for model, text in texts.items()}
         for model, document in stored.items():
             for change in self._staged.get(model, ()):
                 document = change(document)
@@ -61,12 +61,9 @@ class Documents(Generic[T]):
             elif model not in self._staged:
                 self._set(model, self._empty)
 
-    def unsaved(self) -> dict[str, str | None]:
+    def unsaved(self) -> dict[str, str]:
         documents = {model: self[model] for model in self._staged} | self._pending
-        return {
-            model: None if one == self._empty else self._codec.dump_json(one, exclude_defaults=True).decode()
-            for model, one in documents.items()
-        }
+        return {model: self._codec.dump_json(one, exclude_defaults=True).decode() for model, one in documents.items()}
 
     def end_transaction(self, committed: bool) -> None:
         if committed:

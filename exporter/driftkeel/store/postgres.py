@@ -21,7 +21,7 @@ MIGRATIONS = (
         "INSERT INTO driftkeel_store VALUES (0, 0)",
         "CREATE TABLE driftkeel_processes (id text PRIMARY KEY, alive_until timestamptz NOT NULL)",
         *(
-            f"CREATE TABLE driftkeel_{one} (model text PRIMARY KEY, document text, revision bigint NOT NULL)"
+            f"CREATE TABLE driftkeel_{one} (model text PRIMARY KEY, document text NOT NULL, revision bigint NOT NULL)"
             for one in TABLES
         ),
     ),
@@ -78,11 +78,10 @@ class Postgres:
         self._seen = revision
         return Changes(documents, is_whole=since < 0)
 
-    def write(self, table: str, documents: Mapping[str, str | None]) -> None:
+    def write(self, table: str, documents: Mapping[str, str]) -> None:
         assert self._connection is not None
         if self._written is None:
             [(self._written,)] = self._rows("UPDATE driftkeel_store SET revision = revision + 1 RETURNING revision")
-        # A deleted document keeps its row, so that the others hear of it.
         self._connection.cursor().executemany(
             f"INSERT INTO driftkeel_{table} VALUES (%s, %s, %s) "
             "ON CONFLICT (model) DO UPDATE SET document = excluded.document, revision = excluded.revision",

@@ -60,13 +60,9 @@ class SqliteFile:
             {table: dict(connection.execute(f"SELECT model, document FROM {table}")) for table in TABLES}, True
         )
 
-    def write(self, table: str, documents: Mapping[str, str | None]) -> None:
+    def write(self, table: str, documents: Mapping[str, str]) -> None:
         assert self._connection is not None
-        for model, text in documents.items():
-            if text is None:
-                self._connection.execute(f"DELETE FROM {table} WHERE model = ?", (model,))
-            else:
-                self._connection.execute(f"REPLACE INTO {table} VALUES (?, ?)", (model, text))
+        self._connection.executemany(f"REPLACE INTO {table} VALUES (?, ?)", documents.items())
 
     def report_alive(self, process: str, seconds: float) -> None:
         """Find a full disk before a request needs it."""

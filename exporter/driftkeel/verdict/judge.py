@@ -14,7 +14,7 @@ from driftkeel.signals.outcome.labels import outcomes_in
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary, Reading
-from driftkeel.summaries.window import Window
+from driftkeel.summaries.window import HOUR, Window
 from driftkeel.verdict.learning import as_far_as_learned, notes_on
 from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import MatureLabels, Verdict
@@ -26,7 +26,13 @@ UNKNOWN = "unknown"
 def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bool = True) -> Verdict:
     """The verdict on one model version. Without `insight`, it leaves out what only explains the states."""
     if evidence.rhythm and (spans := list(evidence.rhythm.left_out)):
-        evidence = replace(evidence, reading=evidence.reading.without(spans), whole=evidence.reading)
+        # What began with an incident does not go on once that is over, unless it is found anew.
+        earlier = {
+            name: signal
+            for name, signal in evidence.earlier.items()
+            if not any(start - HOUR <= (signal.onset or 0) < end for start, end in spans)
+        }
+        evidence = replace(evidence, reading=evidence.reading.without(spans), whole=evidence.reading, earlier=earlier)
     baseline, reading, now = evidence.baseline, evidence.reading, evidence.now
     predictions = reading.predictions if isinstance(reading.predictions, PredictionSummary) else None
     verdict = Verdict(

@@ -44,7 +44,8 @@ def _home():
 
 
 @contextlib.contextmanager
-def postgresql():
+def postgresql_cluster():
+    """Yields its address, and a context in which its server runs."""
     installed = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin/initdb")))
     initdb = Path(debian_program(*installed, "initdb", package="postgresql"))
     port = free_port()
@@ -54,11 +55,24 @@ def postgresql():
         settings = ["fsync=off", "timezone=Asia/Tokyo", "unix_socket_directories=", "listen_addresses=127.0.0.1"]
         command = [initdb.with_name("postgres"), "-D", "data", "-p", port, *(f"--{setting}" for setting in settings)]
         address = f"postgresql://tester@127.0.0.1:{port}/postgres"
-        with running(command, folder / "log", **options) as server:
-            wait_until_ready(address)
-            yield address
-            # Otherwise it would wait for pooled connections.
-            server.send_signal(2)
+
+        @contextlib.contextmanager
+        def serving():
+            with running(command, folder / "log", **options) as server:
+                wait_until_ready(address)
+                try:
+                    yield
+                finally:
+                    # Otherwise it would wait for pooled connections.
+                    server.send_signal(2)
+
+        yield address, serving
+
+
+@contextlib.contextmanager
+def postgresql():
+    with postgresql_cluster() as (address, serving), serving():
+        yield address
 
 
 @contextlib.contextmanager
