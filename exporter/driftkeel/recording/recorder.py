@@ -81,8 +81,8 @@ class Recorder:
     def predicted(self, prediction: object) -> None:
         """Count a score, an output or a class, or each of many. None and NaN count as missing."""
         try:
-            if type(prediction) is float and self._has_numbers and math.isfinite(prediction):
-                self._series.predictions[self._outputs.label_of(prediction), MISSING].inc()
+            if isinstance(prediction, float) and self._has_numbers and math.isfinite(prediction):
+                self._series.predictions[self._outputs.label_of(float(prediction)), MISSING].inc()
             elif type(prediction) is str:
                 self._series.predictions[self._labels_of(prediction)].inc()
             else:
