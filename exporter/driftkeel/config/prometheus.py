@@ -3,13 +3,14 @@
 import ast
 import json
 import re
+from collections.abc import Hashable
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from driftkeel.config.http import HttpAccess, HttpUrl
-from driftkeel.config.values import Duration, Settings, Text
+from driftkeel.config.http import HttpAccess, HttpUrl, Tls
+from driftkeel.config.values import ConfigPath, Duration, Secret, Settings, Text
 from driftkeel.recording import series
 
 BOUND_LABEL = "le"
@@ -23,6 +24,7 @@ _SELECTOR = re.compile(rf"({_METRIC}{_DOTTED})?\s*(?:\{{(.*)\}})?", re.DOTALL)
 _MATCHER = re.compile(rf"\s*(?:({_LABEL}{_DOTTED}|{_STRING})\s*(=~|!~|!=|=)\s*)?({_STRING})\s*(?:,\s*|\Z)")
 _ESCAPED_TEXT = re.compile(r"""(?:[^\\\0\r]|\\[abfnrtv\\"'xuU0-3])*""")
 _KEYWORDS = frozenset({"atan2", "bool", "group_left", "group_right", "ignoring", "inf", "nan", "on"})
+_LOGINS = "bearer_token_file", "basic_auth", "oauth2", "sigv4"
 _LONGEST_SELECTOR = 8000
 _EXAMPLE = 'write a metric\'s name and any labels, such as requests_total{env="prod"}, with no function or range'
 
@@ -117,9 +119,64 @@ SelectorText = Annotated[Text, AfterValidator(_selector)]
 LabelName = Annotated[Text, AfterValidator(_one_label)]
 
 
+class SigV4(Settings):
+    """What is not given comes from where the AWS tools look for it."""
+
+    region: Text | None = None
+    access_key: Text | None = None
+    secret_key: Secret | None = None
+    profile: Text | None = None
+    role_arn: Text | None = None
+
+    @model_validator(mode="after")
+    def _keys_in_pairs(self) -> Self:
+        if (self.access_key is None) != (self.secret_key is None):
+            raise ValueError("give access_key and secret_key together")
+        return self
+
+
+class OAuth2(Settings):
+    client_id: Text
+    client_secret: Secret | None = None
+    client_secret_file: ConfigPath | None = None
+    token_url: HttpUrl
+    scopes: tuple[Text, ...] = ()
+    endpoint_params: dict[str, Text] = {}
+    tls_config: Tls | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.client_id, self.token_url))
+
+    @model_validator(mode="after")
+    def _one_secret(self) -> Self:
+        self.require_one_of("client_secret", "client_secret_file")
+        return self
+
+
 class Prometheus(HttpAccess):
     url: HttpUrl
+    sigv4: SigV4 | None = None
+    oauth2: OAuth2 | None = None
     replica_label: LabelName | None = None
+
+    @property
+    def access(self) -> Hashable:
+        return super().access, self.sigv4, self.oauth2
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_logins(cls, keys: Any) -> Any:
+        for key in ("google_iam", "azuread"):
+            if isinstance(keys, dict) and key in keys:
+                raise ValueError(f"{key} is not supported; use oauth2, bearer_token_file, or a proxy that logs in")
+        # As in Prometheus, a bare `sigv4:` takes everything from the environment.
+        return keys | {"sigv4": {}} if isinstance(keys, dict) and keys.get("sigv4", {}) is None else keys
+
+    @model_validator(mode="after")
+    def _one_login(self) -> Self:
+        if len(given := [key for key in _LOGINS if getattr(self, key)]) > 1:
+            raise ValueError(f"give {given[0]} or {given[1]}, not both")
+        return self
 
 
 class CounterSource(Settings):

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.counters import DAY, HOUR, MINUTE, MIX, NOW, Scrapes, victoria_metrics
 from tests.support.services.proxy import proxy
-from tests.support.services.servers import prometheus
+from tests.support.services.servers import prometheus, prometheus3
 
 START = NOW - 30 * HOUR
 REPLICAS = ({"replica": "0"}, {"replica": "1"})
@@ -26,6 +26,12 @@ def add_churn(scrapes):
     lives(scrapes, "crash_loop_total", 23 * MINUTE, rates=MIX | {"seldom": 0.05})
     lives(scrapes, "replicas_total", 11 * HOUR, copies=REPLICAS)
     scrapes.drop(NOW - 9 * HOUR, NOW - 6 * HOUR, 'replica="0"')
+    for label in ("prometheus_replica", "__replica__"):
+        scrapes.process(f"ha{label}_total", NOW - 5 * HOUR, NOW, copies=({label: "a"}, {label: "b"}))
+    for worker in "ab":
+        scrapes.process("workers_total", NOW - 5 * HOUR, NOW, witness=None, replica=worker)
+    scrapes.process("workers_total", NOW - 5 * HOUR, NOW, {}, witness="up")
+    scrapes.process("workers_total", NOW - 5 * HOUR, NOW, {})
     for pod, born in enumerate(range(START, NOW, 17 * MINUTE)):
         scrapes.process("pods_total", born, min(born + 25 * MINUTE, NOW), instance=f"pod{pod}")
     scrapes.process("long_restart_total", START, NOW - 9 * HOUR, rates={"a": lambda times: times == times[700]})
@@ -68,6 +74,8 @@ def add_models(scrapes):
     scrapes.histogram("score", NOW - 4 * HOUR, NOW, (0.1, 0.2, 0.3, 0.5, 1), spell=lambda bound: repr(float(bound)))
     scrapes.histogram("mixed", START, NOW, (0.1, 0.2, 0.3, 0.5), instance="x")
     scrapes.histogram("mixed", NOW - 6 * HOUR, NOW, (0.2, 0.4, 0.5), instance="y")
+    scrapes.histogram("gappy", START, NOW, (0.1, 0.5))
+    scrapes.drop(NOW - 9 * HOUR, NOW - 6 * HOUR, '"gappy"')
     scrapes.histogram("coarse", START, NOW, (0.5, 1))
 
 
@@ -91,7 +99,13 @@ def real_victoria_metrics(scrapes, tmp_path_factory):
         yield url
 
 
-@pytest.fixture(params=["prometheus", "victoria_metrics"])
+@pytest.fixture(scope="package")
+def real_prometheus3(scrapes, tmp_path_factory):
+    with prometheus(tmp_path_factory.mktemp("three"), openmetrics=scrapes.openmetrics(), binary=prometheus3()) as url:
+        yield url
+
+
+@pytest.fixture(params=["prometheus", "prometheus3", "victoria_metrics"])
 def server(request):
     return request.getfixturevalue(f"real_{request.param}")
 

@@ -6,6 +6,7 @@ import socket
 import ssl
 import subprocess
 import time
+import tracemalloc
 
 import pytest
 
@@ -161,3 +162,61 @@ def test_a_private_authority_and_a_client_certificate(real_prometheus, tmp_path)
         assert "check tls.ca_file" in read().message
         assert "Prometheus at https://" in read(ca_file="cert").message
         assert "prometheus.tls cannot be read" in read(ca_file="missing").message
+
+
+def test_no_query_has_a_regular_expression_on_the_name(front, scrapes):
+    front.fault = lambda request: "__name__=~" in request.form["query"] and refusal(400, errorType="bad_data")(request)
+    metrics = ["restarts_total", "pods_total", "crash_loop_total", "own1_total", "own2_total"]
+    summaries = Monitor(front.url, {metric: counter(metric) for metric in metrics}).read_all()
+    assert [one.output.by_name() for one in summaries] == [scrapes.truth(one, NOW - DAY, NOW) for one in metrics]
+
+
+@pytest.mark.parametrize("metric", ["replicas", "haprometheus_replica", "ha__replica__", "workers"])
+def test_the_servers_replicas_are_merged_by_default_and_the_apps_own_are_not(server, scrapes, metric):
+    counts = Monitor(server, {"m": counter(f"{metric}_total")}).read().output.by_name()
+    assert counts == pytest.approx(scrapes.truth(f"{metric}_total", NOW - DAY, NOW), abs=1)
+
+
+STORE_DOWN = (
+    "expanding series: proxy Series(): rpc error: code = Aborted desc = fetch series for {replica='a'} "
+    f"Addr: {SECRET}:10901: rpc error: code = Unavailable desc = connection error"
+)
+SERIES_LIMIT = "rpc error: code = ResourceExhausted desc = exceeded series limit: limit 1000 violated"
+
+
+@pytest.mark.parametrize(("error", "message"), [(STORE_DOWN, "stores is down"), (SERIES_LIMIT, "past its limits")])
+def test_after_an_outage_models_share_their_queries_again(front, scrapes, error, message):
+    monitor = Monitor(front.url, {f"m{n}": counter(f"own{n}_total") for n in range(8)})
+    monitor.read_all(NOW - 240)
+    front.fault = refusal(422, errorType="execution", error=error)
+    assert all(message in one.message and SECRET not in one.message for one in monitor.read_all(NOW - 180))
+    front.fault = lambda request: False
+    for now in (NOW - 120, NOW - 60, NOW):
+        front.requests.clear()
+        summaries = monitor.read_all(now)
+    assert len(front.requests) == 2
+    assert summaries[3].output.by_name() == scrapes.truth("own3_total", NOW - DAY, NOW)
+
+
+def test_models_that_are_too_large_together_are_seldom_tried_together(front):
+    def together(request):
+        return "own1_" in request.form["query"] and "own2_" in request.form["query"]
+
+    front.fault = lambda request: together(request) and refusal(422, error="too many samples")(request)
+    monitor = Monitor(front.url, {f"m{n}": counter(f"own{n}_total", window="1h") for n in (1, 2)})
+    assert all(one.output.rows for now in range(NOW - 20, NOW) for one in monitor.read_all(now))
+    assert sum(map(together, front.requests)) == 3
+
+
+@pytest.mark.parametrize("point", [b'[1,"1"],', b"{},", b"[[[[]]]],"])
+def test_a_dense_answer_is_refused_before_it_is_parsed(front, point):
+    points = point * (31 * 2**20 // len(point))
+    body = b'{"status":"success","data":{"result":[{"metric":{},"values":[%s[1,"1"]]}]}}' % points
+    front.fault = lambda request: request.answer(200, body)
+    monitor = Monitor(front.url, STEADY)
+    tracemalloc.start()
+    try:
+        assert "over the limit" in monitor.read().message
+        assert tracemalloc.get_traced_memory()[1] < 32 * 2**20
+    finally:
+        tracemalloc.stop()

@@ -130,6 +130,7 @@ def test_a_version_label_that_was_named_must_exist(server):
         ("score_bucket", (0.1, 0.2, 0.3, 0.5, 1), None),
         ("mixed", (0.2, 0.5), "only the 2 bounds in common"),
         ("coarse", (0.5, 1), None),
+        ("gappy", (0.1, 0.5), None),
     ],
 )
 def test_histograms_are_counted_between_their_bounds(server, scrapes, name, bounds, note):

@@ -10,7 +10,8 @@ import requests
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        self.form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        self.body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.form = dict(parse_qsl(self.body.decode()))
         self.server.requests.append(self)
         with contextlib.suppress(OSError):
             if not self.server.fault(self):

@@ -24,6 +24,10 @@ def debian_program(*names, package):
     return program(*names, install=f"apt-get install --no-install-recommends {package}")
 
 
+def prometheus3():
+    return program("prometheus3", install=".ci/prometheus3 FOLDER, with FOLDER/bin on PATH")
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
@@ -64,7 +68,7 @@ def running(command, log, ready_url=None, **options):
 
 
 @contextlib.contextmanager
-def prometheus(folder, config="{}", openmetrics=None, flags=(), port=None):
+def prometheus(folder, config="{}", openmetrics=None, flags=(), port=None, binary=None):
     """Yield the address of a Prometheus that runs in `folder`, first filled with the OpenMetrics text."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "prometheus.yml").write_text(config)
@@ -75,7 +79,7 @@ def prometheus(folder, config="{}", openmetrics=None, flags=(), port=None):
         subprocess.run([promtool, *backfill.split()], cwd=folder, check=True, capture_output=True)
     address = f"127.0.0.1:{port or free_port()}"
     command = [
-        debian_program("prometheus", package="prometheus"),
+        binary or debian_program("prometheus", package="prometheus"),
         f"--web.listen-address={address}",
         "--config.file=prometheus.yml",
         "--storage.tsdb.path=data",

@@ -78,7 +78,13 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
         fullest = np.bincount(buckets, counts.counts * (counts.cells > 0)).max() / counts.rows
         # A value that many predictions share fills its bucket wherever the bounds are.
         at_best = np.bincount(scores.grid.bin_of_cell[counts.cells], counts.counts).max() / counts.rows
-        if fullest > max(_COARSE_SHARE, at_best + 0.1):
+        if summary.histogram_bounds == tuple(scores.grid.cuts.tolist()):
+            # A baseline that was learned from the histogram knows no better bounds, and no shared value but a bound.
+            spread = np.abs(np.subtract.outer(counts.value_sums / counts.counts, scores.grid.cuts)).min(axis=1) > 1e-5
+            fullest = np.bincount(buckets, counts.counts * (counts.cells > 0) * spread).max() / counts.rows
+            if fullest > 2 * _COARSE_SHARE:
+                yield f"one bucket holds {fullest:.0%} of the baseline; finer buckets would show more drift"
+        elif fullest > max(_COARSE_SHARE, at_best + 0.1):
             yield (
                 f"the histogram's buckets are too coarse to see drift: one holds {fullest:.0%} of the baseline's "
                 "scores; `driftkeel baseline` prints good ones"

@@ -1,6 +1,7 @@
 """Prometheus's query API. An answer comes back whole, or not at all."""
 
 import json
+import re
 import time
 from collections.abc import Mapping
 from functools import cached_property
@@ -13,8 +14,11 @@ import urllib3
 from driftkeel.config.prometheus import Prometheus
 from driftkeel.errors import DataError
 from driftkeel.http_client import authorize, describe_failure, host_of, open_session, retry_after, was_dropped
+from driftkeel.sources.prometheus.logins import OAuth2Login, SigV4Login
 
 RESPONSE_BYTES = 32 * 2**20
+# Parsed, a value takes up to 80 bytes, however few it took as text.
+RESPONSE_VALUES = 2_000_000
 
 _PAUSES = (0.2, 0.8)
 _LONGEST_PAUSE = 3.0
@@ -26,9 +30,15 @@ _WHOLE_ANSWERS = {
     "deny_partial_response": "1",
     "nocache": "1",
 }
+# Thanos answers 422 to any fault. Only its text tells a store that is down from a query that is too large.
+_PAST_A_LIMIT = re.compile(r"(?i)too (many|large)|limit|more than|resource_?exhausted")
+_STORE_DOWN = re.compile(
+    r"(?i)rpc error|unavailable|connection re|dial tcp|no store|(fetch|receive) series|proxy series"
+)
+_CHECK_LOGIN = "check prometheus.bearer_token_file, basic_auth, oauth2, sigv4 and headers"
 _ADVICE = {
-    401: "check prometheus.bearer_token_file, basic_auth and headers",
-    403: "check prometheus.bearer_token_file, basic_auth and headers",
+    401: _CHECK_LOGIN,
+    403: _CHECK_LOGIN,
     404: "check prometheus.url, which ends just before /api/v1",
 }
 
@@ -61,6 +71,10 @@ class Client:
         self._address = urlsplit(settings.url.get_secret_value())
         self._name = f"Prometheus at {host_of(self._address.geturl())}"
         self._session = open_session()
+        if settings.sigv4:
+            self._session.auth = SigV4Login(settings.sigv4)
+        if settings.oauth2:
+            self._session.auth = OAuth2Login(settings.oauth2, settings.timeout)
         self._quiet_until = 0.0
 
     def instant(self, query: str, at: float) -> Result:
@@ -132,11 +146,12 @@ class Client:
 
     def _body(self, response: requests.Response, deadline: float) -> bytearray:
         # The library's timeout is per read, so an answer that trickles in would never meet it.
-        body = bytearray()
+        body, values = bytearray(), 0
         while part := response.raw.read1(2**18, decode_content=True):
             body += part
-            if len(body) > RESPONSE_BYTES:
-                limit = f"{RESPONSE_BYTES // 2**20} MiB"
+            values += sum(map(part.count, (b",", b":", b"[", b"{")))
+            if len(body) > RESPONSE_BYTES or values > RESPONSE_VALUES:
+                limit = f"{RESPONSE_BYTES // 2**20} MiB or {RESPONSE_VALUES:,} values"
                 raise TooLargeError(f"{self._name}: the answer is over the limit of {limit}; narrow the selector")
             if time.monotonic() > deadline:
                 raise TimeoutError
@@ -164,6 +179,8 @@ class Client:
         said = f"{self._name} answered {status}"
         if status in (400, 422) and "regexp" in text:
             return QueryError(f"{said}: a regular expression in the selector is not valid")
+        if status == 422 and _STORE_DOWN.search(text) and not _PAST_A_LIMIT.search(text):
+            return ServerError(f"{said}: one of its stores is down")
         if status in (413, 422) or answer.get("errorType") == "timeout":
             return TooLargeError(f"{said}: the query is past its limits of time or samples; narrow the selector")
         if status == 400 and "errorType" in answer:

@@ -1,4 +1,4 @@
-"""Which models share their queries. One that makes them fail is split off from the others."""
+"""Which models share their queries. One that makes them fail is split off from the others, until that has passed."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -27,6 +27,9 @@ class Batches:
         self._batches: dict[Request, SlidingCounts] = {}
         self._failing: set[SlidingCounts] = set()
         self._splits = 0
+        self._halves: set[SlidingCounts] = set()
+        # Cycles for which halves have worked, and how many it takes to merge them again.
+        self._calm, self._patience = 0, 1
 
     def update(self, requests: set[Request], now: float) -> dict[Request, SelectorCounts | Failure]:
         self._open_for(requests - self._batches.keys())
@@ -55,15 +58,28 @@ class Batches:
         return counts_of
 
     def keep_only(self, requests: Collection[Request]) -> None:
-        self._batches = {request: batch for request, batch in self._batches.items() if request in requests}
-        self._failing &= set(self._batches.values())
+        """Ends a cycle. Halves that work are let go, so that the next cycle opens them as one."""
+        working = self._halves - self._failing
+        self._calm = self._calm + 1 if len(working) > 1 else 0
+        merged = working if self._calm >= self._patience else set()
+        if merged:
+            # They may be too large together after all, and each try counts the whole window again.
+            self._calm, self._patience, self._splits = 0, 4 * self._patience, 0
+        self._batches = {
+            request: batch for request, batch in self._batches.items() if request in requests and batch not in merged
+        }
+        kept = set(self._batches.values())
+        self._failing &= kept
+        self._halves &= kept
 
     def _split(self, batch: SlidingCounts, start: float | None) -> list[SlidingCounts]:
         middle = len(batch.selectors) // 2
         if not middle or self._splits == _MOST_SPLITS:
             return []
         self._splits += 1
-        return [self._open(half, start) for half in (batch.selectors[:middle], batch.selectors[middle:])]
+        halves = [self._open(half, start) for half in (batch.selectors[:middle], batch.selectors[middle:])]
+        self._halves = (self._halves - {batch}) | set(halves)
+        return halves
 
     def _open_for(self, requests: Iterable[Request]) -> None:
         alike: dict[tuple[Shape, float | None], list[ModelSelector]] = defaultdict(list)

@@ -8,6 +8,7 @@ from driftkeel.config.prometheus import BOUND_LABEL
 from driftkeel.recording.series import parse_range
 from driftkeel.sources.prometheus.client import QueryError
 from driftkeel.sources.prometheus.counting.queries import WHOLE_HISTOGRAM, Labels
+from driftkeel.sources.prometheus.counting.replicas import ReplicaLabels
 from driftkeel.sources.prometheus.counting.selector_counts import JOINT, ClassCounts, SelectorCounts
 from driftkeel.sources.prometheus.model_selector import ModelSelector, Shape
 
@@ -47,12 +48,11 @@ class SeriesIndex:
     """Finds the series that labels stand for. The copies that HA replicas keep are one series."""
 
     def __init__(
-        self, shape: Shape, counts_of: Mapping[ModelSelector, SelectorCounts], replica_label: str | None
+        self, shape: Shape, counts_of: Mapping[ModelSelector, SelectorCounts], replicas: ReplicaLabels
     ) -> None:
         self._shape = shape
         self._counts_of = {(selector.metric, *selector.values): counts for selector, counts in counts_of.items()}
-        # A selector that picks one replica has no copies to merge.
-        self._replica_label = replica_label if replica_label and replica_label not in shape.exact else ""
+        self._replicas = replicas
         # Keyed by the labels' 64-bit hash, which is far smaller than they are.
         self._series: dict[int, Series] = {}
         self._families: dict[int, Family] = {}
@@ -63,7 +63,7 @@ class SeriesIndex:
     def find(self, labels: Labels) -> Series | None:
         """None for a series that no model asked for. The labels are used up."""
         shape = self._shape
-        labels.pop(self._replica_label, None)
+        self._replicas.remove_from(labels)
         if BOUND_LABEL in labels and shape.by[0] == BOUND_LABEL:
             labels[BOUND_LABEL] = _bound(labels[BOUND_LABEL])
         key = hash(frozenset(labels.items()))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from driftkeel.sources.prometheus.client import Client, TooLargeError, TooSlowError
 from driftkeel.sources.prometheus.counting.increases import Increases, values_at_ends
 from driftkeel.sources.prometheus.counting.queries import Queries, Steps
+from driftkeel.sources.prometheus.counting.replicas import ReplicaLabels
 from driftkeel.sources.prometheus.counting.selector_counts import SelectorCounts
 from driftkeel.sources.prometheus.counting.series import SeriesIndex
 from driftkeel.sources.prometheus.model_selector import ModelSelector
@@ -22,11 +23,11 @@ class SlidingCounts:
     def __init__(self, client: Client, selectors: Sequence[ModelSelector], replica_label: str | None) -> None:
         self.selectors = selectors
         self.counts_of: dict[ModelSelector, SelectorCounts] = {}
-        self._replica_label = replica_label
+        self._replicas = ReplicaLabels(client, selectors[0].shape, replica_label)
         self._queries = Queries(
             client, selectors, overlap=min(selectors[0].shape.lookback.length / 4, _LONGEST_OVERLAP)
         )
-        self._series_index = SeriesIndex(selectors[0].shape, {}, replica_label)
+        self._series_index = SeriesIndex(selectors[0].shape, {}, self._replicas)
         self._window = Window(0, 0, 1)
         self._counted_until = -math.inf
         self._last_length = 0.0
@@ -35,7 +36,7 @@ class SlidingCounts:
 
     def update(self, window: Window) -> None:
         """Increases up to the window's end. After an error, the next call goes on from the last whole step."""
-        window = Window(round(window.start, 3), round(window.end, 3), window.width)
+        window = self._replicas.window = Window(round(window.start, 3), round(window.end, 3), window.width)
         if not self._series_index or not self._window.start <= window.start <= self._counted_until <= window.end:
             self._open(window)
         elif window.buckets != self._window.buckets:
@@ -50,7 +51,7 @@ class SlidingCounts:
         run_up = Window(((window.start - self._queries.overlap) // width - 1) * width, window.start, width)
         self._counted_until = -math.inf
         self.counts_of = {selector: SelectorCounts(run_up.buckets) for selector in self.selectors}
-        self._series_index = SeriesIndex(self.selectors[0].shape, self.counts_of, self._replica_label)
+        self._series_index = SeriesIndex(self.selectors[0].shape, self.counts_of, self._replicas)
         (values,) = values_at_ends(self._queries, self._series_index, Steps(run_up.start - width, width, 1))
         for series, value in values.items():
             series.value, series.seen, series.family.seen = value, run_up.start, run_up.start
