@@ -59,6 +59,20 @@ def baseline_of_series(
         )
 
 
+def outcomes_of_series(
+    server: Prometheus,
+    name: str,
+    model: Model,
+    baseline: Baseline,
+    start: float,
+    end: float,
+    left_out: Sequence[tuple[float, float]] = (),
+) -> BaselineOutcomes | None:
+    """The same outcomes alone, on the cells of a baseline that was made from rows."""
+    results = Period(server, name, model, baseline.version, (start, end), left_out).results()
+    return _outcomes(results, baseline.task, baseline.scores.grid if baseline.scores else None)
+
+
 def _classes(output: Classes) -> Distribution:
     counts = Counts.of(0, range(len(output.names)), output.counted.sum(axis=1), names=output.names)
     if not (totals := counts.by_name()).keys() - {MISSING}:

@@ -31,6 +31,7 @@ class Entry(NamedTuple):
 class Draft:
     models: dict[str, list[Entry]]
     top: list[Entry] = field(default_factory=list)
+    defaults: list[Entry] = field(default_factory=list)
     # Baselines to save beside the config, by file name.
     baselines: dict[str, Baseline] = field(default_factory=dict)
     # What was found and assumed, for the terminal.
@@ -39,10 +40,13 @@ class Draft:
     ended: float | None = None
 
     def text(self) -> str:
-        lines = [_HEADER, *_lines(self.top, ""), "models:"]
+        lines = [_HEADER, *_lines(self.top, "")]
+        if self.defaults:
+            lines += ["defaults:", *_lines(self.defaults, "  "), f"  {_RETRAIN}"]
+        lines += ["models:"] if self.models else []
         for name, entries in self.models.items():
             lines += [f"  {_inline(name)}:", *_lines(entries, "    ")]
-        return "\n".join([*lines, f"    {_RETRAIN}", ""])
+        return "\n".join([*lines, *([] if self.defaults else [f"    {_RETRAIN}"]), ""])
 
 
 def beside(folder: Path, path: str) -> str:

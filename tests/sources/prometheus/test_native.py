@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+import yaml
 
+import driftkeel
 from driftkeel import Baseline
+from driftkeel.cli.main import main
 from driftkeel.sources.prometheus.inventory import models_in
 from tests.support.counters import DAY, HOUR, MINUTE, NOW, Monitor, counter
 from tests.support.recorded import Site, log_loss, scored
@@ -87,3 +90,18 @@ def test_resets_and_a_lower_resolution_are_counted_exactly_whether_fresh_or_kept
     for summary in ([kept.read(now) for now in range(CHANGE, NOW + 1, 2 * HOUR)][-1], fresh.read()):
         cells = np.searchsorted(summary.histogram_bounds, between(STEADY, CHANGE, NOW)) + 1
         assert np.bincount(summary.output.cells, summary.output.counts).tolist() == np.bincount(cells).tolist()
+
+
+@pytest.mark.parametrize(
+    ("metric", "predictions"),
+    [
+        ("app.requests", {"counter": '{__name__="app.requests_total"}', "by": "gen_ai.intent"}),
+        ("churn.score", {"histogram": '{__name__="churn.score"}'}),
+    ],
+)
+def test_init_knows_native_histograms_and_dotted_names(url, tmp_path, metric, predictions):
+    config = tmp_path / "driftkeel.yml"
+    assert main(["init", metric, "--prometheus", url, "--at", str(NOW), "-c", str(config)]) == 0
+    defaults = yaml.safe_load(config.read_text())["defaults"]
+    assert (defaults["predictions"], defaults["columns"]) == (predictions, {"model": "model.name"})
+    assert {verdict.psi.reason for verdict in driftkeel.check(config, NOW)} <= {None, "warming_up"}

@@ -7,6 +7,7 @@ import pytest
 from prometheus_client import Counter, Histogram
 
 from driftkeel import Baseline, Recorder
+from driftkeel.baselines.from_series import outcomes_of_series
 from driftkeel.config.data import DataSources
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.prometheus import Prometheus
@@ -268,6 +269,15 @@ def test_feedback_beside_logged_scores_is_held_to_the_baselines_accuracy(site, t
     assert (verdict.psi.state, verdict.outcome.state) == ("stable", "drift")
     assert verdict.outcome.ratio == pytest.approx(3, rel=0.1)
     assert verdict.mature_labels is None
+
+
+def test_outcomes_are_learned_for_a_baseline_from_rows(site, world):
+    site = site(predictions={"file": "log.csv"}, outcomes={"histogram": "outcome", "by": "label"})
+    scores, labels = world.between("score", START, LEARNED)
+    baseline = Baseline.from_predictions(scores)
+    outcomes = outcomes_of_series(site.config.prometheus, "m", site.model, baseline, START, LEARNED)
+    assert outcomes.grid == baseline.scores.grid
+    assert outcomes.losses.mean_loss == pytest.approx(log_loss(scores, labels), rel=0.02)
 
 
 @pytest.mark.parametrize(("name", "outcome"), [("score", "outcome"), ("rare", "rare_outcome")])

@@ -1,4 +1,4 @@
-"""Look at a data file or a counter, and write a short config that works. It never overwrites a file.
+"""Look at a data file or a metric, and write a short config that works. It never overwrites a file.
 
 Columns are recognised by their names and values. Without --baseline, the baseline is the rows that a `split` column
 marks as held out, or else the earliest data.
@@ -7,6 +7,7 @@ examples:
   driftkeel init predictions.csv
   driftkeel init 'logs/*.parquet' --baseline holdout.parquet --outcomes cancellations.csv
   driftkeel init requests_total --prometheus http://prometheus:9090 --by intent
+  driftkeel init --prometheus http://prometheus:9090     # for apps that use a Recorder
 """
 
 import argparse
@@ -29,6 +30,7 @@ from driftkeel.onboarding.from_file import draft_for_file
 from driftkeel.onboarding.from_series import draft_for_series
 from driftkeel.onboarding.options import Options
 from driftkeel.onboarding.roles import KEYS
+from driftkeel.recording.series import PREDICTIONS
 from driftkeel.times import iso_time
 
 _READING = ("encoding", "decimal", "time_format")
@@ -36,7 +38,13 @@ _URL_VARIABLE = "PROMETHEUS_URL"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="FILE|METRIC", help="logged predictions (a file or glob), or a metric's name")
+    parser.add_argument(
+        "source",
+        metavar="FILE|METRIC",
+        nargs="?",
+        default=PREDICTIONS,
+        help="logged predictions (a file or glob), or a metric's name",
+    )
     add_config(parser)
     parser.add_argument("--name", help="the model's name (default: the file's or metric's)")
     parser.add_argument("--baseline", metavar="FILE", help="held-out rows, or a file from `driftkeel baseline`")
@@ -91,6 +99,8 @@ def _is_metric(source: str) -> bool:
 
 def _for_metric(arguments: argparse.Namespace, options: Options) -> Draft:
     url = arguments.prometheus or os.environ.get(_URL_VARIABLE)
+    if not url and arguments.source == PREDICTIONS:
+        raise ConfigError("name a file of predictions, or say where their series are with --prometheus URL")
     if not url:
         raise ConfigError(f"there is no file {arguments.source}; if it is a metric, say where with --prometheus URL")
     if arguments.outcomes:
