@@ -2,6 +2,7 @@
 
 import math
 from enum import StrEnum
+from functools import lru_cache
 
 PREDICTIONS = "driftkeel_recorded_predictions_total"
 OUTCOMES = "driftkeel_recorded_outcomes_total"
@@ -49,6 +50,7 @@ def range_label(low: float, high: float) -> str:
     return f"{float(low)!r}..{float(high)!r}"
 
 
+@lru_cache(maxsize=8192)
 def parse_range(label: str) -> tuple[float, float] | None:
     """None for text that is no range."""
     try:

@@ -8,8 +8,10 @@ import pytest
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.prometheus import quoted
 from driftkeel.errors import ConfigError
+from driftkeel.sources.prometheus.inventory import models_in
 from driftkeel.sources.prometheus.reader import group_key
 from tests.support.counters import DAY, HOUR, NOW, TRAINED, Monitor, counter
+from tests.support.services.proxy import proxy
 
 UNUSED = "http://prometheus.invalid"
 VERSIONS = [replace(Baseline.from_distribution(TRAINED, name), effective_from=NOW - 60) for name in ("v1", "v2")]
@@ -64,6 +66,20 @@ def test_a_wrong_selector_says_so_and_spares_the_other_models(server, model, mes
     wrong, right = Monitor(server, {"wrong": model, "right": counter("steady_total")}).read_all()
     assert message in wrong.message
     assert right.output.rows > 0
+
+
+def test_every_server_lists_its_models(server, odd_values):
+    config = Monitor(server, {"m": counter("odd_total", columns={"model": "site"})}).config
+    found = models_in(config.prometheus, config.models["m"], ["job", "team"], NOW, DAY)
+    assert found == {site: {"job": "app"} for site in odd_values}
+
+
+def test_the_largest_batch_of_metrics_fits_in_one_query(server):
+    models = {f"m{n}": counter(f"{'long_' * 15}{n}_total", columns={"model": "model"}) for n in range(47)}
+    with proxy(server) as front:
+        summaries = Monitor(front.url, models | {"m1": counter("shared_total", columns={"model": "model"})}).read_all()
+    assert summaries[1].output.rows > 0
+    assert all("long_" in one.form["query"] for one in front.requests if "shared_total" in one.form["query"])
 
 
 def test_a_label_of_ids_is_refused(real_prometheus, monkeypatch):

@@ -208,6 +208,18 @@ def test_each_version_has_its_own_outcomes(site):
         assert site.check(NOW).outcome.state == state
 
 
+def test_outcomes_without_a_version_label_are_said_to_be_shared(site):
+    site = site("canary", recorder=True, outcomes=FEEDBACK)
+    site.learn(START, LEARNED, "v1")
+    assert any("all versions together" in note for note in site.check(CHANGE).notes)
+
+
+def test_a_baseline_from_buckets_that_are_too_coarse_says_so(site):
+    site = site(predictions={"histogram": "rare"})
+    site.learn(START, LEARNED)
+    assert "finer buckets" in site.check(CHANGE).notes[0]
+
+
 def test_a_recorder_without_labels_has_no_outcome_signal_and_labels_without_a_baseline_are_noted(site, tmp_path):
     unlabeled = site("unlabeled", recorder=True)
     assert unlabeled.learn(START, LEARNED).outcomes is None

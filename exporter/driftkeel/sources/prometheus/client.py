@@ -17,7 +17,7 @@ from driftkeel.http_client import authorize, describe_failure, host_of, open_ses
 from driftkeel.sources.prometheus.logins import OAuth2Login, SigV4Login
 
 RESPONSE_BYTES = 32 * 2**20
-# Parsed, a value takes up to 80 bytes, however few it took as text.
+# Parsed, a value takes about 100 bytes, however few it took as text.
 RESPONSE_VALUES = 2_000_000
 
 _PAUSES = (0.2, 0.8)
@@ -149,7 +149,7 @@ class Client:
         body, values = bytearray(), 0
         while part := response.raw.read1(2**18, decode_content=True):
             body += part
-            values += sum(map(part.count, (b",", b":", b"[", b"{")))
+            values += sum(map(part.count, (b",", b"[", b"{")))
             if len(body) > RESPONSE_BYTES or values > RESPONSE_VALUES:
                 limit = f"{RESPONSE_BYTES // 2**20} MiB or {RESPONSE_VALUES:,} values"
                 raise TooLargeError(f"{self._name}: the answer is over the limit of {limit}; narrow the selector")

@@ -41,13 +41,14 @@ def models_in(
     ]
     ranks: dict[tuple[str, ...], dict[int, float]] = {}
     with closing(Client(server)) as client:
+        result = client.instant(union(parts), now)
         try:
-            for series in client.instant(union(parts), now):
+            for series in result:
                 found = series["metric"]
                 key = tuple(str(found.get(label, "")) for label in (model, *labels))
                 ranks.setdefault(key, {})[int(found.get(PART, 0))] = float(series["value"][1])
-        except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
-            raise error if isinstance(error, DataError) else client.malformed() from None
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+            raise client.malformed() from None
     newest_last = sorted(ranks, key=lambda key: (-min(ranks[key]), -ranks[key][max(ranks[key])], key))
     models: dict[str, dict[str, str]] = {name: {} for name, *_ in sorted(ranks)}
     for name, *values in newest_last:

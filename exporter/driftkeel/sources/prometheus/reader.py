@@ -23,6 +23,8 @@ _GROUPS = 8
 # A counter carries a late sample's events into its next one. Only history that was filled in needs a fresh count.
 _READS_PER_RECOUNT = 360
 
+_NO_VERSIONS = "the outcomes are those of all versions together, since their series have no version label"
+
 _Counts = Mapping[Request, SelectorCounts | Failure]
 
 
@@ -82,9 +84,15 @@ class _Read:
             if isinstance(predictions, PredictionSummary) and (results.kind or results.unusable):
                 self.reading[PREDICTIONS] = replace(predictions, has_labels=True)
             return None
-        is_alike = isinstance(predictions, PredictionSummary) and predictions.window.width == self.window.width
-        output = predictions.output if is_alike and isinstance(predictions, PredictionSummary) else None
-        return summarise_outcomes(results, request.cells, self.lookback, output)
+        if not isinstance(predictions, PredictionSummary):
+            return summarise_outcomes(results, request.cells, self.lookback, None)
+        output, everyones = predictions.output, predictions.all_versions
+        summary = summarise_outcomes(
+            results, request.cells, self.lookback, output if predictions.window.width == self.window.width else None
+        )
+        if everyones and everyones.rows > output.rows and summary.losses.rows and not any(self.counted.main.versions):
+            return replace(summary, notes=(*summary.notes, _NO_VERSIONS))
+        return summary
 
     def _picked(self, counts: _Counts, start: float | None) -> list[SelectorCounts]:
         picked = []

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from driftkeel.errors import DataError
+from driftkeel.recording.series import RANGE
 from driftkeel.sources.prometheus.client import Client, QueryError, TooSlowError
 from driftkeel.sources.prometheus.counting.selector_counts import SelectorCounts
 from driftkeel.sources.prometheus.counting.sliding_counts import SlidingCounts
@@ -13,6 +14,8 @@ from driftkeel.summaries.window import Window
 
 _METRICS_PER_BATCH = 48
 _SELECTORS_PER_BATCH = 2000
+# A Recorder has about ten times the series of a counter.
+_RECORDERS_PER_BATCH = 200
 # Bounds on the search for a culprit, for when the fault is the server's after all.
 _MOST_SPLITS = 32
 _TIMEOUTS_PER_UPDATE = 3
@@ -98,9 +101,10 @@ class Batches:
 def _in_batches(selectors: Sequence[ModelSelector]) -> list[list[ModelSelector]]:
     batches: list[list[ModelSelector]] = [[]]
     metrics: set[str] = set()
+    most = _RECORDERS_PER_BATCH if RANGE in selectors[0].shape.by else _SELECTORS_PER_BATCH
     for selector in selectors:
         metrics.add(selector.metric)
-        if len(metrics) > _METRICS_PER_BATCH or len(batches[-1]) == _SELECTORS_PER_BATCH:
+        if len(metrics) > _METRICS_PER_BATCH or len(batches[-1]) == most:
             batches.append([])
             metrics = {selector.metric}
         batches[-1].append(selector)
