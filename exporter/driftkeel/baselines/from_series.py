@@ -64,12 +64,11 @@ def outcomes_of_series(
     name: str,
     model: Model,
     baseline: Baseline,
-    start: float,
-    end: float,
-    left_out: Sequence[tuple[float, float]] = (),
+    span: tuple[float, float],
+    left_out: Sequence[tuple[float, float]],
 ) -> BaselineOutcomes | None:
-    """The same outcomes alone, on the cells of a baseline that was made from rows."""
-    results = Period(server, name, model, baseline.version, (start, end), left_out).results()
+    """For a baseline whose predictions are rows."""
+    results = Period(server, name, model, baseline.version, span, left_out).results()
     return _outcomes(results, baseline.task, baseline.scores.grid if baseline.scores else None)
 
 

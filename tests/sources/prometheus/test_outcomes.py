@@ -287,7 +287,7 @@ def test_outcomes_are_learned_for_a_baseline_from_rows(site, world):
     site = site(predictions={"file": "log.csv"}, outcomes={"histogram": "outcome", "by": "label"})
     scores, labels = world.between("score", START, LEARNED)
     baseline = Baseline.from_predictions(scores)
-    outcomes = outcomes_of_series(site.config.prometheus, "m", site.model, baseline, START, LEARNED)
+    outcomes = outcomes_of_series(site.config.prometheus, "m", site.model, baseline, (START, LEARNED), ())
     assert outcomes.grid == baseline.scores.grid
     assert outcomes.losses.mean_loss == pytest.approx(log_loss(scores, labels), rel=0.02)
 
