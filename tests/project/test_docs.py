@@ -10,6 +10,7 @@ import driftkeel
 from driftkeel.cli.main import COMMANDS
 from driftkeel.config.loading import load_config
 from driftkeel.config.schema import config_schema
+from driftkeel.recording import series
 from tests.project import metric_reference
 from tests.support.catalog import CATALOG
 from tests.support.command import driftkeel as command
@@ -50,7 +51,8 @@ def test_the_metric_reference_is_current():
 
 
 def test_every_metric_that_the_manual_names_exists():
-    assert not set(re.findall(r"\bdriftkeel_[a-z_]+[a-z](?![\w*.])", MANUAL)) - set(CATALOG)
+    recorded = {series.PREDICTIONS, series.OUTCOMES, series.LOSS}
+    assert not set(re.findall(r"\bdriftkeel_[a-z_]+[a-z](?![\w*.])", MANUAL)) - set(CATALOG) - recorded
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

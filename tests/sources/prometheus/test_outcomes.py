@@ -1,5 +1,6 @@
 """Baselines from series, and outcomes from counters, histograms and Recorders, through to the verdict."""
 
+import json
 from collections import defaultdict
 
 import numpy as np
@@ -8,6 +9,7 @@ from prometheus_client import Counter, Histogram
 
 from driftkeel import Baseline, Recorder
 from driftkeel.baselines.from_series import outcomes_of_series
+from driftkeel.cli.main import main
 from driftkeel.config.data import DataSources
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.prometheus import Prometheus
@@ -130,6 +132,16 @@ def world():
         "mislabeled",
         lambda worse: (world.random.random(50), ["fraud" if worse else 1] * 25 + ["ok" if worse else 0] * 25),
     )
+    for born in range(START, NOW, 6 * HOUR):
+        life = {"start": born, "end": born + 6 * HOUR}
+        world.recorded("restarted", lambda worse: scored(world.random, ROWS, worse), **life)
+        world.add(
+            "process_start_time_seconds",
+            {"job": "app", "instance": "restarted"},
+            range(born + 1, life["end"], 600),
+            [born] * 36,
+        )
+        world.recorded("pods", lambda worse: scored(world.random, ROWS, worse, RARE), instance=f"pod{born}", **life)
     world.recorded("gone", world.classes, end=LEARNED)
     run_app(world, "hand", START, NOW, world.by_hand)
     world.process("busy_total", NOW - 16 * DAY, NOW, every=HOUR)
@@ -162,6 +174,8 @@ def error_rate(predictions, labels):
     [
         ("churn", "binary", log_loss, 1e-9),
         ("fraud", "binary", log_loss, 1e-9),
+        ("restarted", "binary", log_loss, 1e-9),
+        ("pods", "binary", log_loss, 1e-9),
         ("router", "multiclass", error_rate, 1e-9),
         ("price", "regression", mean_error, 1e-9),
         ("demand", "regression", mean_error, 1e-3),
@@ -199,6 +213,16 @@ def test_the_usual_share_of_missing_scores_is_no_drift_and_moved_scores_are(site
     site.learn(START, LEARNED)
     assert site.check(CHANGE).psi.estimate < 0.01
     assert site.check(NOW).psi.state == "drift"
+
+
+def test_a_backtest_replays_recorded_outcomes(site, tmp_path, capsys):
+    site = site("router", recorder=True)
+    site.learn(START, LEARNED)
+    site.check(LEARNED)
+    span = ["--from", str(CHANGE), "--to", str(NOW), "--step", "6h"]
+    main(["backtest", "-c", str(tmp_path / "driftkeel.yml"), *span, "--format", "json"])
+    (model,) = json.loads(capsys.readouterr().out)["models"]
+    assert [event["signals"] for event in model["events"] if event["kind"] == "page"] == [["outcome"]]
 
 
 def test_each_version_has_its_own_outcomes(site):

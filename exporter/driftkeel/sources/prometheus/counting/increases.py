@@ -103,6 +103,10 @@ class Increases:
         self._samples.fetch(instances, {family.labels["__name__"] for family in members}, step)
         index = self._index_after(self._steps.end_of(step - 1))
         for family, present in members.items():
+            for series in present:
+                # It has been missing since its process restarted, and may be back above its old value.
+                if series.seen < family.seen and starts[family] > series.seen - self._window.width - self._overlap:
+                    series.value = 0.0
             # A native histogram leaves out the buckets that are empty, as after a reset.
             samples = {
                 series: self._samples.new_in(series, step)
