@@ -11,11 +11,11 @@ from driftkeel.config.model import Model
 from driftkeel.config.prometheus import Prometheus
 from driftkeel.errors import DataError, naming_place
 from driftkeel.recording.series import ERROR_BOUNDS, SCORE_BOUNDS
-from driftkeel.sources.prometheus.losses import class_losses, ranged_losses, sides_of
+from driftkeel.sources.prometheus.outcomes.losses import class_losses, ranged_losses, sides_of
+from driftkeel.sources.prometheus.outcomes.results import Results
 from driftkeel.sources.prometheus.output import Classes, Numbers
 from driftkeel.sources.prometheus.period import Period
 from driftkeel.sources.prometheus.ranges import Ranges
-from driftkeel.sources.prometheus.results import Results
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import Grid

@@ -1,1 +1,1 @@
-"""Predictions counted exactly from the counters and histograms in Prometheus, or a server with its API."""
+"""Predictions and outcomes counted exactly from the series in Prometheus, or a server with its API."""

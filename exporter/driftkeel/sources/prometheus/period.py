@@ -11,8 +11,8 @@ from driftkeel.sources.prometheus.client import Client
 from driftkeel.sources.prometheus.counted import Counted
 from driftkeel.sources.prometheus.counting.sliding_counts import SlidingCounts
 from driftkeel.sources.prometheus.model_selector import selectors_of
+from driftkeel.sources.prometheus.outcomes.results import Results, results_of
 from driftkeel.sources.prometheus.output import Classes, Numbers, output_of
-from driftkeel.sources.prometheus.results import Results, results_of
 from driftkeel.summaries.outcomes import Task
 from driftkeel.summaries.readings import Lookback, SourceRole
 from driftkeel.summaries.window import HOUR, Window, bucket_width

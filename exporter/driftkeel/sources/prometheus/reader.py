@@ -12,8 +12,8 @@ from driftkeel.sources.prometheus.counted import Counted
 from driftkeel.sources.prometheus.counting.batches import Batches, Request
 from driftkeel.sources.prometheus.counting.selector_counts import SelectorCounts
 from driftkeel.sources.prometheus.model_selector import ModelSelector, selectors_of
-from driftkeel.sources.prometheus.outcome_summary import arrivals_for, summarise_outcomes
-from driftkeel.sources.prometheus.results import results_of
+from driftkeel.sources.prometheus.outcomes.results import results_of
+from driftkeel.sources.prometheus.outcomes.to_summary import arrivals_for, summarise_outcomes
 from driftkeel.sources.prometheus.to_summary import output_history, summarise
 from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.readings import PREDICTIONS, Failure, PredictionSummary, Reading, SourceRole, Summary

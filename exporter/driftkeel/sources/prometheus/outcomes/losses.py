@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftkeel.recording.series import Result
+from driftkeel.sources.prometheus.outcomes.results import RESULTS_OF, Results
 from driftkeel.sources.prometheus.ranges import Ranges
-from driftkeel.sources.prometheus.results import RESULTS_OF, Results
 from driftkeel.summaries.arrays import Floats, Ints, sum_by
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.names import MISSING

@@ -9,8 +9,8 @@ import numpy as np
 
 from driftkeel.errors import DataError
 from driftkeel.sources.label_silence import silent_since
-from driftkeel.sources.prometheus.losses import as_right_or_wrong, class_losses, in_ranges, ranged_losses
-from driftkeel.sources.prometheus.results import Results
+from driftkeel.sources.prometheus.outcomes.losses import as_right_or_wrong, class_losses, in_ranges, ranged_losses
+from driftkeel.sources.prometheus.outcomes.results import Results
 from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import Lookback, OutcomeSummary

@@ -1,0 +1,1 @@
+"""Labeled outcomes from counters, histograms and Recorders."""
