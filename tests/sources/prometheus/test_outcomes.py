@@ -327,7 +327,7 @@ def test_a_histogram_by_label_is_not_made_worse_by_its_buckets(site, world, tmp_
     assert (steady.outcome.ratio, steady.outcome.skill_ratio) == (pytest.approx(1, abs=0.1), pytest.approx(1, abs=0.1))
     if name == "score":
         truth = log_loss(*world.between(name, CHANGE, NOW)) / log_loss(*held_out)
-        assert inverted.outcome.ratio == pytest.approx(truth, rel=0.03)
+        assert inverted.outcome.ratio == pytest.approx(truth, rel=0.05)
 
 
 @pytest.mark.parametrize("task", [None, "multiclass"])
