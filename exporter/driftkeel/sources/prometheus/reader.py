@@ -12,8 +12,8 @@ from driftkeel.sources.prometheus.counted import Counted
 from driftkeel.sources.prometheus.counting.batches import Batches, Request
 from driftkeel.sources.prometheus.counting.selector_counts import SelectorCounts
 from driftkeel.sources.prometheus.model_selector import ModelSelector, selectors_of
-from driftkeel.sources.prometheus.outcome_summary import arrivals_for, summarise_outcomes
-from driftkeel.sources.prometheus.results import results_of
+from driftkeel.sources.prometheus.outcomes.results import results_of
+from driftkeel.sources.prometheus.outcomes.to_summary import arrivals_for, summarise_outcomes
 from driftkeel.sources.prometheus.to_summary import output_history, summarise
 from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.readings import PREDICTIONS, Failure, PredictionSummary, Reading, SourceRole, Summary
@@ -22,6 +22,8 @@ from driftkeel.summaries.window import Window
 _GROUPS = 8
 # A counter carries a late sample's events into its next one. Only history that was filled in needs a fresh count.
 _READS_PER_RECOUNT = 360
+
+_NO_VERSIONS = "the outcomes are those of all versions together, since their series have no version label"
 
 _Counts = Mapping[Request, SelectorCounts | Failure]
 
@@ -82,9 +84,15 @@ class _Read:
             if isinstance(predictions, PredictionSummary) and (results.kind or results.unusable):
                 self.reading[PREDICTIONS] = replace(predictions, has_labels=True)
             return None
-        is_alike = isinstance(predictions, PredictionSummary) and predictions.window.width == self.window.width
-        output = predictions.output if is_alike and isinstance(predictions, PredictionSummary) else None
-        return summarise_outcomes(results, request.cells, self.lookback, output)
+        if not isinstance(predictions, PredictionSummary):
+            return summarise_outcomes(results, request.cells, self.lookback, None)
+        output, everyones = predictions.output, predictions.all_versions
+        summary = summarise_outcomes(
+            results, request.cells, self.lookback, output if predictions.window.width == self.window.width else None
+        )
+        if everyones and everyones.rows > output.rows and summary.losses.rows and not any(self.counted.main.versions):
+            return replace(summary, notes=(*summary.notes, _NO_VERSIONS))
+        return summary
 
     def _picked(self, counts: _Counts, start: float | None) -> list[SelectorCounts]:
         picked = []
