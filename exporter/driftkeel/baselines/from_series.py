@@ -14,7 +14,7 @@ from driftkeel.recording.series import ERROR_BOUNDS, SCORE_BOUNDS
 from driftkeel.sources.prometheus.outcomes.losses import class_losses, ranged_losses, sides_of
 from driftkeel.sources.prometheus.outcomes.results import Results
 from driftkeel.sources.prometheus.output import Classes, Numbers
-from driftkeel.sources.prometheus.period import Period
+from driftkeel.sources.prometheus.past_counts import PastCounts
 from driftkeel.sources.prometheus.ranges import Ranges
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Distribution
@@ -41,7 +41,7 @@ def baseline_of_series(
     with naming_place(f"from {iso_time(start)} to {iso_time(end)}"):
         if end <= start:
             raise DataError("the period is empty")
-        period = Period(server, name, model, version, (start, end), left_out)
+        period = PastCounts(server, name, model, version, (start, end), left_out)
         output, results = period.output(model.task), period.results()
         if isinstance(output, Classes):
             outcomes = _outcomes(results, "multiclass", None)
@@ -68,7 +68,7 @@ def outcomes_of_series(
     left_out: Sequence[tuple[float, float]],
 ) -> BaselineOutcomes | None:
     """For a baseline whose predictions are rows."""
-    results = Period(server, name, model, baseline.version, span, left_out).results()
+    results = PastCounts(server, name, model, baseline.version, span, left_out).results()
     return _outcomes(results, baseline.task, baseline.scores.grid if baseline.scores else None)
 
 

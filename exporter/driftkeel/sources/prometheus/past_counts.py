@@ -18,7 +18,7 @@ from driftkeel.summaries.readings import Lookback, SourceRole
 from driftkeel.summaries.window import HOUR, Window, bucket_width
 
 
-class Period:
+class PastCounts:
     """Time buckets that touch a span in `left_out` count nothing."""
 
     def __init__(
