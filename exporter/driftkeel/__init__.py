@@ -5,19 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from driftkeel.baselines.baseline import Baseline
-    from driftkeel.evaluate.check import check
+    from driftkeel.python_api.backtest import backtest
+    from driftkeel.python_api.check import check
+    from driftkeel.python_api.compare import compare
+    from driftkeel.python_api.psi import psi
     from driftkeel.simulation.simulate import simulate
-    from driftkeel.stats.psi import psi
     from driftkeel.trainer.retrain_job import RetrainJob
 
 __version__ = "0.1.0"
-__all__ = ["Baseline", "RetrainJob", "check", "psi", "simulate"]
+__all__ = ["Baseline", "RetrainJob", "backtest", "check", "compare", "psi", "simulate"]
 
 _HOMES = {
     "Baseline": "baselines.baseline",
     "RetrainJob": "trainer.retrain_job",
-    "check": "evaluate.check",
-    "psi": "stats.psi",
+    "backtest": "python_api.backtest",
+    "check": "python_api.check",
+    "compare": "python_api.compare",
+    "psi": "python_api.psi",
     "simulate": "simulation.simulate",
 }
 

@@ -136,7 +136,7 @@ class HeldOut:
         return self.ids is not None and any(ids := _first_names(self.ids)) and _first_names(column) == ids
 
     def feature(self, name: str, column: ArrayLike | Coded, categorical: bool) -> Distribution:
-        values = None if categorical or _is_categorical(column) else _numbers_or_none(column)
+        values = None if categorical or is_categorical(column) else numbers_or_none(column)
         if values is None:
             return Distribution(self._nameable(name, column, limits.CATEGORIES).counted())
         values = np.where(np.isinf(_same_length(name, values, self.rows)), np.nan, values)
@@ -235,7 +235,7 @@ def _coded(name: str, column: ArrayLike | Coded) -> Coded:
     return Coded.of(column)
 
 
-def _is_categorical(column: ArrayLike | Coded) -> bool:
+def is_categorical(column: ArrayLike | Coded) -> bool:
     """Declared so, or holding text or booleans, even such as could be read as numbers."""
     if isinstance(column, Coded) or str(getattr(column, "dtype", "")) == "category":
         return True
@@ -243,7 +243,7 @@ def _is_categorical(column: ArrayLike | Coded) -> bool:
     return values.dtype == object and any(isinstance(value, str | bool | np.bool_) for value in values.flat)
 
 
-def _numbers_or_none(column: ArrayLike | Coded) -> Floats | None:
+def numbers_or_none(column: ArrayLike | Coded) -> Floats | None:
     if isinstance(column, Coded) or (values := np.asarray(column)).dtype.kind in "bUS":
         return None
     try:
@@ -255,7 +255,7 @@ def _numbers_or_none(column: ArrayLike | Coded) -> Floats | None:
 
 
 def _numbers(name: str, column: ArrayLike | Coded, probability: bool = False) -> Floats:
-    values = _numbers_or_none(column)
+    values = numbers_or_none(column)
     if values is None or np.isinf(values).any():
         raise DataError(f"{name} must be finite numbers")
     if values.ndim != 1:

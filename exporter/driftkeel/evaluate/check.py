@@ -1,21 +1,17 @@
 """One evaluation of every model, which calls no webhook and writes no state."""
 
 import difflib
-import os
 import time
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import datetime
 
 from driftkeel.baselines.history import BaselineHistory
-from driftkeel.config.loading import load_config
 from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError
 from driftkeel.evaluate.evaluator import Evaluator, Models
 from driftkeel.evaluate.registry import ModelRegistry
-from driftkeel.times import seconds_of
 from driftkeel.verdict.verdict import Verdict
 
 _GROUPS_AT_ONCE = 8
@@ -45,13 +41,10 @@ class Report:
     def __len__(self) -> int:
         return len(self.verdicts)
 
+    def _repr_html_(self) -> str:
+        from driftkeel.verdict.as_html import verdicts_html
 
-def check(config_path: str | os.PathLike[str], at: datetime | str | float | None = None) -> Report:
-    """Evaluate every model as of `at`: now by default, and UTC where it names no zone.
-
-    A bad config raises ConfigError. A source that cannot be read does not raise: its signal is in the state `error`.
-    """
-    return check_config(load_config(config_path), None if at is None else seconds_of(at))
+        return verdicts_html(self.verdicts)
 
 
 def check_config(config: Config, at: float | None) -> Report:

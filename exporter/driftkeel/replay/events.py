@@ -12,7 +12,7 @@ from driftkeel.signals.signal import Reason, State
 from driftkeel.store.request import Retrains, Stage
 from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import TrainWindow, Verdict
-from driftkeel.wording import counted
+from driftkeel.wording import counted, listed
 
 # Each warning's `for` in the shipped rules, in seconds.
 WARNING_DELAYS = {
@@ -52,6 +52,12 @@ class Track:
 
     def count(self, kind: str) -> int:
         return sum(event.kind == kind for event in self.events)
+
+    @property
+    def summary(self) -> str:
+        span = f"from {iso_time(self.verdicts[0].at)} to {iso_time(self.verdicts[-1].at)}"
+        totals = listed([counted(self.count(kind), kind) for kind in ("page", "warning", "retrain")])
+        return f"{self.model} {self.version}: {totals} in {counted(len(self.verdicts), 'step')} {span}"
 
     @property
     def judged(self) -> int:

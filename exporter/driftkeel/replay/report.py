@@ -40,10 +40,10 @@ def _step_json(verdict: Verdict) -> dict[str, Any]:
     }
 
 
-def tracks_html(tracks: Sequence[Track]) -> str:
+def tracks_html(tracks: Sequence[Track], layout: str = "page.html") -> str:
     from driftkeel.pages import render_page
 
-    return render_page("backtest.html", tracks=[(track, _plots(track)) for track in tracks])
+    return render_page("backtest.html", layout=layout, tracks=[(track, _plots(track)) for track in tracks])
 
 
 def _plots(track: Track) -> dict[str, Markup]:

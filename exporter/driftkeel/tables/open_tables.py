@@ -10,6 +10,7 @@ from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import Field, Slice
 from driftkeel.tables.files.file_table import FileTable
 from driftkeel.tables.files.listing import matching_files
+from driftkeel.tables.frames import place_of
 from driftkeel.tables.source_table import SourceTable
 
 
@@ -72,4 +73,6 @@ class OpenTables(ExitStack):
             self.callback(download.close)
             return FileTable(self._duckdb, source, download.place, download.files)
         assert source.file is not None
-        return FileTable(self._duckdb, source, source.file, partial(matching_files, self._folder, source.file))
+        return FileTable(
+            self._duckdb, source, place_of(source.file), partial(matching_files, self._folder, source.file)
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import cast
+from typing import Any, cast
 
 from driftkeel.insight.insight import Insight
 from driftkeel.rhythm.analysis import Incident
@@ -138,6 +138,14 @@ class Verdict:
     def explanation(self) -> str:
         """The verdict in a few plain sentences."""
         return self.explain(self.drifting)
+
+    def _repr_html_(self) -> str:
+        from driftkeel.verdict.as_html import verdicts_html
+
+        return verdicts_html([self])
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(f"{self.model} {self.version}: {self.state}. {self.explanation}")
 
     def explain(self, about: tuple[str, ...]) -> str:
         """What happened, what moved, and whether it hurts. The signals that it is `about` speak first."""

@@ -2,19 +2,13 @@
 
 from collections import Counter, defaultdict
 
-from markupsafe import Markup
-
-from driftkeel.charts import paired_bars
 from driftkeel.pages import render_page
 from driftkeel.retrain.requests import newest_first
 from driftkeel.service.snapshot import Snapshot
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.store.request import Request
-from driftkeel.verdict.verdict import BY_URGENCY, Verdict
-from driftkeel.wording import percent
-
-MOST_IN_DETAIL = 25
-_MOST_BARS = 12
+from driftkeel.verdict.as_html import MOST_IN_DETAIL, share_bars
+from driftkeel.verdict.verdict import BY_URGENCY
 
 
 def render_status(snapshot: Snapshot, model: str | None, now: float) -> str:
@@ -29,22 +23,10 @@ def render_status(snapshot: Snapshot, model: str | None, now: float) -> str:
         verdicts=verdicts,
         displays={name: detector.display for name, detector in DETECTORS.items()},
         states=Counter(verdict.state for verdict in verdicts),
-        details=[(verdict, _bars(verdict)) for verdict in verdicts[:MOST_IN_DETAIL]],
+        details=[(verdict, share_bars(verdict)) for verdict in verdicts[:MOST_IN_DETAIL]],
         histories=histories,
         only=model,
         waiting=[name for name, own in snapshot.verdicts.items() if not own],
         problems=snapshot.problems,
         now=now,
     )
-
-
-def _bars(verdict: Verdict) -> Markup | None:
-    """During a sudden shift they are of the hours since it began, as its sentence is."""
-    signal = verdict.shift if verdict.shift and verdict.shift.bins else verdict.psi
-    most_moved = set(sorted(signal.bins, key=lambda part: -part.psi)[:_MOST_BARS])
-    rows = [
-        (part.name if signal.of_classes else part.name.rpartition(": ")[2], part.baseline, part.current)
-        for part in signal.bins
-        if part in most_moved
-    ]
-    return paired_bars("Shares in the baseline and now", rows, percent) if rows else None

@@ -25,7 +25,6 @@ from driftkeel.replay.backtest import moments, replay, without_the_logs_end
 from driftkeel.replay.events import Track
 from driftkeel.replay.report import tracks_html, tracks_json
 from driftkeel.times import iso_time
-from driftkeel.wording import counted, listed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,10 +73,7 @@ def _print(tracks: Sequence[Track]) -> None:
 
     out = console()
     for track in tracks:
-        span = f"from {iso_time(track.verdicts[0].at)} to {iso_time(track.verdicts[-1].at)}"
-        totals = f"{listed([counted(track.count(kind), kind) for kind in ('page', 'warning', 'retrain')])}"
-        steps = counted(len(track.verdicts), "step")
-        out.print(plain(f"{track.model} {track.version}: {totals} in {steps} {span}", "bold"))
+        out.print(plain(track.summary, "bold"))
         for caveat in track.caveats:
             out.print(plain(f"Note: {caveat}", "yellow"))
         if track.events:

@@ -14,7 +14,7 @@ import numpy as np
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Array
 from driftkeel.tables.sql.dialects import DUCKDB
-from driftkeel.tables.sql.text import bind
+from driftkeel.tables.sql.text import bind, value
 
 _MOST_THREADS = 4
 # Beyond it, joins and loaded text spill to the scratch folder.
@@ -74,14 +74,21 @@ class DuckDb:
 
     def insert(self, table: str, select: str, columns: Mapping[str, Array]) -> None:
         """Add what the select list makes of the arrays to a table."""
-        self._connection.register("arrays", dict(columns))
-        try:
-            self.columns(f"INSERT INTO {table} SELECT {select} FROM arrays")
-        finally:
-            self._connection.unregister("arrays")
+        self._run_on(dict(columns), f"INSERT INTO {table} SELECT {select} FROM arrays")
+
+    def write_parquet(self, file: Path, select: str, frame: object) -> None:
+        """Save what the select list makes of a pandas frame."""
+        self._run_on(frame, f"COPY (SELECT {select} FROM arrays) TO {value(str(file))} (FORMAT parquet)")
 
     def close(self) -> None:
         self._connection.close()
+
+    def _run_on(self, arrays: object, sql: str) -> None:
+        self._connection.register("arrays", arrays)
+        try:
+            self.columns(sql)
+        finally:
+            self._connection.unregister("arrays")
 
 
 def _literal(text: str) -> str:

@@ -1,0 +1,1 @@
+"""The functions that notebooks and pipelines call."""
