@@ -18,6 +18,9 @@ class _Session(requests.Session):
         # requests drops only Authorization on the way to another host. Headers and bodies hold secrets too.
         target = super().get_redirect_target(resp)
         leaves = target and self.should_strip_auth(resp.url, urljoin(resp.url, target))  # type: ignore[no-untyped-call]
+        if target and not leaves:
+            # requests would unpack the whole of a redirect's body into memory.
+            resp.close()
         return None if leaves else target
 
     def merge_environment_settings(self, url: Any, proxies: Any, stream: Any, verify: Any, cert: Any) -> Any:
@@ -97,5 +100,8 @@ def describe_failure(error: Exception) -> str:
         requests.TooManyRedirects: "too many redirects",
         requests.exceptions.InvalidHeader: "a header holds a line break or leading space",
         requests.exceptions.ChunkedEncodingError: "the answer was cut short",
+        urllib3.exceptions.ProtocolError: "the answer was cut short",
+        urllib3.exceptions.ReadTimeoutError: "no answer within the timeout",
+        urllib3.exceptions.DecodeError: "the answer does not suit its Content-Encoding",
     }
     return next((text for kind, text in causes.items() if isinstance(error, kind)), type(error).__name__)

@@ -15,5 +15,7 @@ SEGMENT_VALUES = 20
 SERIES = 20
 BASELINE_BYTES = 16 * 2**20
 REQUEST_BYTES = BASELINE_BYTES
+# Packed data may unpack to this much, plus this factor times its size. Logs shrink about tenfold.
+UNPACKED_BYTES, UNPACKED_FACTOR = 64 * 2**20, 200
 # The start of the year 9999, in seconds since 1970.
 LATEST_TIME = 253_370_764_800

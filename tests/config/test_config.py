@@ -65,6 +65,23 @@ def test_a_mistake_is_named_with_its_mend(load, text, message):
     assert message in str(raised.value)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(("space", "name"), [("\xa0", "no-break space"), ("\u200b", "zero width space"), ("\t", "tab")])
+def test_a_space_that_is_none_is_named_wherever_it_is(load, space, name, encoding):
+    text = MODEL + "    segments: [a, b] \n    features:\n      - x\n    window: 1d # a day\n"
+    expected = load(text).models
+    for at in [at for at, character in enumerate(text) if character == " "]:
+        try:
+            outcome = load(f"{text[:at]}{space}{text[at + 1 :]}".encode(encoding)).models
+        except ConfigError as error:
+            outcome = str(error)
+        assert outcome == expected or f"line {text[:at].count(chr(10)) + 1}: not valid YAML: {name}" in outcome
+
+
+def test_a_no_break_space_inside_a_name_is_kept(load):
+    assert load(MODEL + "    segments: [a\xa0b, '\xa0c']").models["m"].segments == ("a\xa0b", "\xa0c")
+
+
 def test_limits_on_size(load, monkeypatch):
     with pytest.raises(ConfigError, match="larger than the limit of 16 MiB"):
         load("#" * (limits.CONFIG_BYTES + 1))

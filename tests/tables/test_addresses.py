@@ -1,6 +1,8 @@
 """Rows behind HTTP and S3 addresses."""
 
+import gzip
 import sys
+import tracemalloc
 from contextlib import closing
 
 import boto3
@@ -8,10 +10,12 @@ import pytest
 import requests
 import responses
 
+from driftkeel import limits
 from driftkeel.baselines import cache
 from driftkeel.errors import ConfigError
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables.files import http
+from driftkeel.web.server import listen, serve_in_background
 from tests.support.rows import BASELINE, ask, model_of, read, scored, write
 from tests.support.services.servers import free_port, running
 
@@ -62,6 +66,34 @@ def test_a_bad_answer_is_named_without_the_address(tmp_path, monkeypatch, answer
     assert words in message
     assert "hunter2" not in message
     assert len(responses.calls) == 1
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_content_encoding_has_the_limit_of_a_gzip_file(tmp_path, content, monkeypatch, chunked):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
+    endless = b"time,score\n" + b"\n" * 30_000_000
+    rows = {"/csv": content(500), "/parquet": content(500, "parquet"), "/gz": gzip.compress(content(500))}
+    others = {"/endless": endless, "/twice": gzip.compress(endless[:1_000_000], 0), "/moved": endless}
+    bodies = {path: gzip.compress(body) for path, body in (rows | others).items()}
+    del endless, others
+
+    def app(request, start):
+        path = request["PATH_INFO"]
+        start("302 Found" if path == "/moved" else "200 OK", [("Content-Encoding", "gzip"), ("Location", "/csv")])
+        return iter([bodies[path]]) if chunked else [bodies[path]]
+
+    listener = listen("127.0.0.1:0")
+    serve_in_background(app, listener)
+
+    def served(path):
+        return read(tmp_path, predictions={"url": f"http://127.0.0.1:{listener.getsockname()[1]}{path}"}).predictions
+
+    assert [served(path).output.rows for path in rows] == [500] * 3
+    assert all("unpacks to more than the limit" in served(path).message for path in ("/endless", "/twice"))
+    tracemalloc.start()
+    moved, peak = served("/moved"), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (moved.output.rows, peak < 20_000_000) == (500, True)
 
 
 @responses.activate

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,14 +15,20 @@ _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _JSON_SCALAR = re.compile(r"true|false|-?\d{1,18}(\.\d+)?")
 _NULLS = ("", "~", "null", "Null", "NULL")
+# What web pages and word processors put for a space. To YAML these are letters.
+_ODD_SPACE = "[\u00a0\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff]"
+_AT_EDGE = re.compile(rf"(^-?|[: ]){_ODD_SPACE}|{_ODD_SPACE}($|#)")
+_IN_LAYOUT = re.compile(rf"^[ -]*\t|{_ODD_SPACE}")
 
 
 def read_document(content: bytes, environment: Mapping[str, str]) -> Any:
     """The values in a YAML document. `no`, `1.10` and `007` stay text; a repeated key is an error."""
     try:
-        _check_depth(content)
+        _check_events(content)
         root = yaml.compose(content, Loader=_Loader)
     except yaml.MarkedYAMLError as error:
+        if error.problem_mark:
+            _check_spaces(content, error.context_mark or error.problem_mark, error.problem_mark)
         # The library's own message quotes the line, which may hold a secret.
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise ConfigError(f"{line}not valid YAML: {error.problem}") from None
@@ -30,11 +37,23 @@ def read_document(content: bytes, environment: Mapping[str, str]) -> Any:
     return None if root is None else _Builder(environment).build(root, ())
 
 
-def _check_depth(content: bytes) -> None:
+def _check_spaces(content: bytes, start: Any, end: Any) -> None:
+    """Name a character between two marks that only looks like a space."""
+    lines = content.decode(json.detect_encoding(content), "replace").split("\n")
+    for number in range(start.line, min(end.line + 1, len(lines))):
+        if found := _IN_LAYOUT.search(lines[number]):
+            odd = found[0][-1]
+            name = "tab" if odd == "\t" else unicodedata.name(odd).lower()
+            raise ConfigError(f"line {number + 1}: not valid YAML: {name} (U+{ord(odd):04X}); use plain spaces")
+
+
+def _check_events(content: bytes) -> None:
     # Before composing, which recurses in C and would take the process down.
     depth = 0
     for event in yaml.parse(content, Loader=_Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.ScalarEvent) and not event.style and _AT_EDGE.search(event.value):
+            _check_spaces(content, event.start_mark, event.end_mark)
         if depth > limits.CONFIG_DEPTH:
             raise ConfigError(f"nested deeper than the limit of {limits.CONFIG_DEPTH} levels")
 

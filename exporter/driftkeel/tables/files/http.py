@@ -2,14 +2,17 @@
 
 import filecmp
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import requests
+import urllib3
 
+from driftkeel import limits
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.http_client import authorize, describe_failure, host_of, open_session
+from driftkeel.tables.files.text.text_file import GZIP_MAGIC
 
 BLOCK = 2**16
 MOST_BYTES = 4 * 2**30
@@ -35,7 +38,7 @@ class HttpDownload:
             ) as answer:
                 if answer.status_code != 304 or not conditions:
                     self._save(answer)
-        except (requests.RequestException, ValueError) as error:
+        except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
             raise error if isinstance(error, DataError) else DataError(describe_failure(error)) from None
         return [self._file]
 
@@ -49,11 +52,24 @@ class HttpDownload:
                 4: "; check the url and its credentials",
             }
             raise DataError(f"it answered {answer.status_code}{mends.get(answer.status_code // 100, '')}")
-        save(answer.iter_content(BLOCK), self._file, self._source.timeout)
+        save(_unpacked(answer), self._file, self._source.timeout)
         headers = answer.headers
         # A time in whole seconds cannot show a second change within the same second.
         trusted = [name for name in _VALIDATORS if name in headers and headers[name] != headers.get("Date")]
         self._conditions = {_VALIDATORS[name]: headers[name] for name in trusted}
+
+
+def _unpacked(answer: requests.Response) -> Iterator[bytes]:
+    """The body without its Content-Encoding, within the limit that a gzip file has."""
+    size, is_gzip = 0, False
+    # Not `iter_content`, which does not count the bytes of a chunked answer.
+    while block := answer.raw.read(BLOCK, decode_content=True):
+        is_gzip, size = is_gzip if size else block.startswith(GZIP_MAGIC), size + len(block)
+        # A gzip file is unpacked once more, and an honest one does not shrink again.
+        allowance, factor = (BLOCK, 2) if is_gzip else (limits.UNPACKED_BYTES, limits.UNPACKED_FACTOR)
+        if size > allowance + factor * answer.raw.tell():
+            raise DataError(f"it unpacks to more than the limit of {limits.UNPACKED_FACTOR} times its size")
+        yield block
 
 
 def save(blocks: Iterable[bytes], file: Path, timeout: float) -> None:
