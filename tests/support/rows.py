@@ -90,7 +90,8 @@ def store(where, folder, name, rows):
     if "://" not in where:
         return {"file": write(folder / f"{name}.{where}", rows).name}
     columns = (sqlalchemy.Column(key, kinds[1]) for key, kinds in _types(rows).items())
-    table = sqlalchemy.Table(f"{name}_{uuid.uuid4().hex[:8]}", sqlalchemy.MetaData(), *columns)
+    charset = {"mysql_charset": "utf8mb4", "mariadb_charset": "utf8mb4"}
+    table = sqlalchemy.Table(f"{name}_{uuid.uuid4().hex[:8]}", sqlalchemy.MetaData(), *columns, **charset)
     with engine_for(where).begin() as connection:
         table.create(connection)
         connection.execute(table.insert().values(rows))

@@ -41,6 +41,7 @@ class Baseline(BaselineParts):
         categorical: Sequence[str] = (),
         segments: Mapping[str, Column] | None = None,
         ids: Column | None = None,
+        weights: ArrayLike | None = None,
         task: Task | None = None,
         bins: int = 10,
         version: str | None = None,
@@ -51,12 +52,14 @@ class Baseline(BaselineParts):
 
         Give `scores` (the positive class's probability, or a regression's output), predicted `classes`, or
         `probabilities` by class name. A feature is numeric if it holds numbers, unless `categorical` names it.
-        Where `ids` repeat, the sample is the distinct ids. They are never stored. A time without a zone is UTC.
+        Where `ids` repeat, the sample is the distinct ids. They are never stored. With `weights`, it is their
+        effective size. A time without a zone is UTC.
 
         >>> Baseline.from_predictions([0.1, 0.4, 0.8], [0, 0, 1], version="v7").label
         'v7'
         """
         rows = HeldOut.checked(scores, labels, classes, probabilities, task, bins)
+        rows = rows if weights is None else rows.with_weights(weights)
         rows = rows if ids is None else rows.with_ids(ids)
         columns = {name: column for name, column in by_column("features", features).items() if not rows.is_id(column)}
         baseline = cls(

@@ -26,8 +26,8 @@ T = TypeVar("T")
 # Half of a file of rows is a valid file of rows, so a change to one counts once it has stood still for this long.
 SETTLING_SECONDS = 2.0
 _OPENING_BYTES = 2**16
-# An array, or one object after another.
-_ROWS = re.compile(rb"\W*?\[|.*\}\s*\n\s*\{")
+# An array, one object after another, or pandas' object of columns.
+_ROWS = re.compile(rb'\W*?\[|.*\}\s*\n\s*\{|\W*?\{\s*"[^"]*"\s*:\s*\{\s*"(?!cells|cuts|exact)')
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def _settings_key(model: Model, source: BaselineSource) -> Hashable:
 def _rows_key(model: Model, source: BaselineSource) -> Hashable:
     columns = repr(model.columns.under(source.columns)) if source.distribution is None else str(source.distribution)
     watched = tuple(model.features.items()), model.segments, model.watched_segments
-    return source.place, columns, model.task, watched, model.outcomes and model.outcomes.absent
+    return source.place, columns, model.task, model.positive, watched, model.outcomes and model.outcomes.absent
 
 
 def _once(shared: dict[Hashable, Any], key: Hashable, make: Callable[[], T]) -> T:

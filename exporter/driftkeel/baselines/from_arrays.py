@@ -44,6 +44,8 @@ class HeldOut:
     classes: Coded | None
     graded: Graded | None
     ids: NDArray[Any] | Coded | None = None
+    # Scaled so that they sum to their effective sample size.
+    weights: Floats | float = 1.0
 
     @classmethod
     def checked(
@@ -85,25 +87,26 @@ class HeldOut:
     def score_distribution(self) -> Distribution | None:
         if self.scores is None:
             return None
-        finer = (_PERCENTILES, _landmarks(self.scores)) if self.task == "binary" else (_REGRESSION_LEVELS, ())
-        return Distribution.of_numbers(self.scores, Grid.from_values(self.scores, self.bins, *finer))
+        spread = self._evenly_weighted(self.scores)
+        finer = (_PERCENTILES, _landmarks(spread)) if self.task == "binary" else (_REGRESSION_LEVELS, ())
+        return Distribution.of_numbers(self.scores, Grid.from_values(spread, self.bins, *finer), self.weights)
 
     @property
     def score_spread(self) -> float:
-        return 0.0 if self.scores is None else float(self.scores[~np.isnan(self.scores)].std())
+        return 0.0 if self.scores is None else float(np.nanstd(self._evenly_weighted(self.scores)))
 
     @property
     def class_distribution(self) -> Distribution | None:
         if self.classes is None:
             return None
-        counts = self.classes.counted()
+        counts = self.classes.counted(weights=self.weights)
         if len(counts.names) > limits.CLASSES:
             raise DataError(f"the baseline has {len(counts.names):,} classes; the limit is {limits.CLASSES:,}")
         return Distribution(counts)
 
     @cached_property
     def outcomes(self) -> BaselineOutcomes | None:
-        if self.graded is None or not self.graded.known.any():
+        if self.graded is None or not (self.graded.known * self.weights).any():
             return None
         if self.graded.kind is LossKind.BINARY:
             assert self.score_distribution is not None
@@ -114,7 +117,27 @@ class HeldOut:
         else:
             losses = self.graded.loss[self.graded.known]
             grid = Grid.from_values(losses, 2, np.arange(1, 41) / 40, losses.mean() * _LOSS_LANDMARKS)
-        return BaselineOutcomes(self.graded.kind, grid, self.graded.tally(grid))
+        return BaselineOutcomes(self.graded.kind, grid, self.graded.tally(grid, weights=self._label_weights))
+
+    def with_weights(self, weights: ArrayLike) -> "HeldOut":
+        values = _same_length("weights", _numbers("weights", weights), self.rows)
+        if not (values >= 0).all() or not values.any():
+            raise DataError("weights must be 0 or more, and not all 0")
+        return replace(self, weights=_to_effective_size(values))
+
+    @cached_property
+    def _label_weights(self) -> Floats | float:
+        assert self.graded is not None
+        return self.weights if isinstance(self.weights, float) else _to_effective_size(self.weights * self.graded.known)
+
+    def _evenly_weighted(self, values: Floats) -> Floats:
+        """As many values of equal weight, with the same quantiles."""
+        if isinstance(self.weights, float):
+            return values
+        order = np.argsort(values)
+        running = self.weights[order].cumsum()
+        places: Ints = np.searchsorted(running, (np.arange(self.rows) + 0.5) / self.rows * running[-1])
+        return values[order][places]
 
     def with_ids(self, ids: ArrayLike | Coded) -> "HeldOut":
         is_numeric = not isinstance(ids, Coded) and np.asarray(ids).dtype.kind in "iuf"
@@ -138,9 +161,9 @@ class HeldOut:
     def feature(self, name: str, column: ArrayLike | Coded, categorical: bool) -> Distribution:
         values = None if categorical or _is_categorical(column) else _numbers_or_none(column)
         if values is None:
-            return Distribution(self._nameable(name, column, limits.CATEGORIES).counted())
+            return Distribution(self._nameable(name, column, limits.CATEGORIES).counted(weights=self.weights))
         values = np.where(np.isinf(_same_length(name, values, self.rows)), np.nan, values)
-        return Distribution.of_numbers(values, Grid.from_values(values, self.bins))
+        return Distribution.of_numbers(values, Grid.from_values(self._evenly_weighted(values), self.bins), self.weights)
 
     def split_by(self, name: str, column: ArrayLike | Coded) -> dict[str, Segment]:
         """The output and losses under each of a column's commonest values."""
@@ -149,13 +172,18 @@ class HeldOut:
         parts = {}
         for value in sorted(set(coded.names) - {MISSING, OTHER}):
             among = (names == value)[coded.codes]
+            weights = np.broadcast_to(self.weights, among.shape)[among]
+            if not weights.any():
+                continue
             if self.scores is not None and self.score_distribution and self.score_distribution.grid:
-                output = count_numbers(self.scores[among], self.score_distribution.grid)
+                output = count_numbers(self.scores[among], self.score_distribution.grid, weights=weights)
             else:
                 assert self.classes is not None
-                output = Coded(self.classes.codes[among], self.classes.names).counted()
-            labeled = self.graded.tally(self.outcomes.grid, among=among) if self.graded and self.outcomes else None
-            parts[value] = Segment(output, labeled or Losses.empty())
+                output = Coded(self.classes.codes[among], self.classes.names).counted(weights=weights)
+            labeled = Losses.empty()
+            if self.graded and self.outcomes:
+                labeled = self.graded.tally(self.outcomes.grid, among=among, weights=self._label_weights)
+            parts[value] = Segment(output, labeled)
         return parts
 
     def _nameable(self, name: str, column: ArrayLike | Coded, most: int) -> Coded:
@@ -176,6 +204,12 @@ class HeldOut:
             return np.unique(np.asarray(self.ids), return_inverse=True, equal_nan=False)[1]
         is_blank = np.array([name == MISSING for name in self.ids.names])[self.ids.codes]
         return np.where(is_blank, len(self.ids.names) + np.arange(self.rows), self.ids.codes)
+
+
+def _to_effective_size(weights: Floats) -> Floats:
+    relative = weights / weights.max()
+    scaled: Floats = relative * relative.sum() / (relative @ relative)
+    return scaled
 
 
 def _first_names(column: ArrayLike | Coded) -> list[str]:
@@ -201,6 +235,8 @@ def _multiclass(
 ) -> tuple[Coded, Graded | None]:
     columns = by_column("probabilities", probabilities)
     table = None
+    if len(columns) == 1:
+        raise DataError("the only class would always be the likeliest; give every class, or this one as scores")
     if columns:
         vectors = [_numbers(f"probabilities of {name}", column, probability=True) for name, column in columns.items()]
         table = np.stack([_same_length("probabilities", vector, vectors[0].size) for vector in vectors])
@@ -211,7 +247,7 @@ def _multiclass(
     if labels is None:
         return predicted, None
     truth = _same_length("labels", _coded("labels", labels), len(predicted))
-    truth = Coded(truth.codes, tuple(as_known(name, predicted.names) for name in truth.names))
+    truth = Coded(truth.codes, as_known(truth.names, predicted.names))
     if mismatch := class_mismatch(dict.fromkeys(predicted.names, 1), truth.counted().by_name()):
         raise DataError(f"the labels have {mismatch}")
     index = {name: position for position, name in enumerate(dict.fromkeys((*predicted.names, *truth.names, MISSING)))}

@@ -12,11 +12,12 @@ from driftkeel.config.model import Model
 from driftkeel.config.rows import Columns
 from driftkeel.errors import DataError, naming_place
 from driftkeel.sources.rows.aggregation import places_of
-from driftkeel.sources.rows.column_mapping import ColumnNames, absent_label, usual_kind
-from driftkeel.sources.rows.to_summary import LABEL_MEND, NUMBER_MEND, RANGE_MEND
+from driftkeel.sources.rows.column_mapping import NOT_BINARY, ColumnNames, absent_label, usual_kind
+from driftkeel.sources.rows.loss_sql import Fault
+from driftkeel.sources.rows.to_summary import LABEL_MEND, NUMBER_MEND, output_notes, third_labels, weightless
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
-from driftkeel.summaries.names import MISSING, class_name
+from driftkeel.summaries.names import BLANKS, MISSING, class_name, is_positive
 from driftkeel.summaries.outcomes import SLACK, Task
 from driftkeel.tables.fields import Field, Role
 from driftkeel.tables.load_columns import (
@@ -29,6 +30,7 @@ from driftkeel.tables.load_columns import (
     with_both_roles,
 )
 from driftkeel.tables.source_table import SourceTable
+from driftkeel.tables.sql.columns import LACKING, READABLE_BELOW
 
 _TASKS: tuple[Task, ...] = ("binary", "multiclass")
 
@@ -59,6 +61,7 @@ class PredictionRows:
             features={name: column for name, column in self.features.items() if not _is_blank(column)},
             segments=self.segments,
             ids=self.columns.get("id"),
+            weights=numbers.get("weight"),
             task=self.task,
             bins=bins,
         )
@@ -76,15 +79,24 @@ class HeldOutRows(PredictionRows):
     @classmethod
     def read(cls, table: SourceTable, model: Model, names: Columns) -> "HeldOutRows":
         tasks = [model.task] if model.task else _TASKS
-        namings = {task: ColumnNames(names, model.timezone, usual_kind(task, names)) for task in tasks}
+        namings = {
+            task: ColumnNames(names, model.timezone, usual_kind(task, names), positive=model.positive) for task in tasks
+        }
         keyed = {task: _wanted(naming, table) for task, naming in namings.items()}
         segments = {name: Field(name, Role.TEXT) for name in model.watched_segments}
         fields = [field for wanted in keyed.values() for field in wanted.values()]
         table.refresh([*fields, *with_both_roles(model.features), *segments.values()], 0)
+        if flat := _flat_names(table, names, model.columns):
+            return cls.read(table, model, names.model_copy(update=flat))
         task = model.task or _task(table, namings)
         naming, notes = namings[task], table.check(None)
         for key in naming.output:
             naming.required(table, key)
+        if model.positive is not None and task != "binary":
+            raise DataError(NOT_BINARY)
+        if names.weight != model.columns.weight and names.weight:
+            naming.required(table, "weight")
+        notes += naming.weight_notes(table, model.features)
         if "label" in names.model_fields_set and not naming.present(table, "label"):
             notes.append(f"{table.place} has no column {names.label}, so outcomes cannot be judged")
         notes += [f"{table.place} has no column {name}" for name, field in segments.items() if not table.kind(field)]
@@ -105,6 +117,7 @@ class HeldOutRows(PredictionRows):
         if not any(map(len, columns.values())):
             raise DataError(f"{self.place} has no rows{' that match where' * self.filtered}")
         numbers = {key: rows._output(key, notes) for key in self.naming.output if key != "class"}
+        numbers |= {"weight": rows._weights(notes)} if "weight" in columns else {}
         blank = [name for name, column in rows.features.items() if _is_blank(column)]
         notes += [f"{self.place}: column {name} is empty, so there is nothing to compare it with" for name in blank]
         unlabeled = {key: column for key, column in columns.items() if key != "label"} | numbers
@@ -129,18 +142,39 @@ class HeldOutRows(PredictionRows):
     def _output(self, key: str, notes: list[str]) -> Floats:
         column, name = self.columns[key], self.naming.fields[key].name
         assert not isinstance(column, Coded)
-        numbers = readable(column, self.place, "number", name, NUMBER_MEND, notes)
-        if self.task != "regression" and ((numbers < -SLACK) | (numbers > 1 + SLACK)).any():
-            raise DataError(f"{self.place}: column {name} is outside 0 to 1; {RANGE_MEND}")
-        return numbers
+        is_outside = (np.abs(column - 0.5) > 0.5 + SLACK) & (self.task != "regression")
+        tests = [column == float(LACKING), column > READABLE_BELOW, is_outside]
+        faults = np.select(tests, [Fault.NO_OUTPUT, Fault.UNREADABLE_OUTPUT, Fault.OUT_OF_RANGE])
+        notes += output_notes(self.place, [name], np.bincount(faults, minlength=len(Fault)).astype(float), faults.size)
+        return np.where(faults, np.nan, column)
+
+    def _weights(self, notes: list[str]) -> Floats:
+        column = self.columns["weight"]
+        assert not isinstance(column, Coded)
+        usable = (column >= 0) & (column < READABLE_BELOW)
+        notes += weightless(self.place, self.naming.fields["weight"].name, float((~usable).sum()), usable.size)
+        return np.where(usable, column, 0)
+
+    def _as_binary(self, labels: Coded, positive: str, notes: list[str]) -> Floats:
+        column, counts = self.naming.fields["label"].name, labels.counted().by_name()
+        given = {name: rows for name, rows in counts.items() if name.lower() not in BLANKS}
+        negatives = {name: rows for name, rows in given.items() if not is_positive(name, positive)}
+        if given and negatives == given:
+            raise DataError(f"{self.place}: no label in column {column} is {positive}; check positive")
+        notes += third_labels(self.place, column, negatives, sum(given.values()))
+        return np.array([name not in negatives if name in given else np.nan for name in labels.names], float)[
+            labels.codes
+        ]
 
     def _labels(self, model: Model, notes: list[str]) -> Column:
         labels, field = self.columns["label"], self.naming.fields["label"]
-        absent = absent_label(model, field.role)
+        absent = absent_label(model, self.naming.kind)
+        if isinstance(labels, Coded) and model.positive is not None:
+            labels = self._as_binary(labels, model.positive, notes)
         if isinstance(labels, Coded):
             fill = class_name(absent) if any(labels.names) else MISSING
             return Coded(labels.codes, tuple(name or fill for name in labels.names))
-        blank, binary = np.isnan(labels), field.role is Role.TRUTH
+        blank, binary = np.isnan(labels), self.task == "binary"
         labels = readable(labels, self.place, "label", field.name, LABEL_MEND if binary else NUMBER_MEND, notes)
         if absent is not None and not blank.all():
             labels = np.where(blank, float(absent), labels)
@@ -154,6 +188,17 @@ def _is_blank(column: Column) -> bool:
 def _wanted(naming: ColumnNames, table: SourceTable) -> dict[str, Field]:
     kept = {key: field for key, field in naming.fields.items() if key not in ("time", "label_time")}
     return kept | {"id": fetchable_id(kept["id"], table), "class": Field(naming.columns.predicted_class, Role.TEXT)}
+
+
+def _flat_names(table: SourceTable, names: Columns, of_model: Columns) -> dict[str, str]:
+    """A model's paths lead through its log. Held-out rows that lack them may have the usual names."""
+    usual = {key: getattr(Columns(), key) for key in ("id", "score", "predicted_class", "label", "version")}
+    return {
+        key: name
+        for key, name in usual.items()
+        if (path := getattr(names, key)) == getattr(of_model, key) and ("." in path or "[" in path)
+        if not table.kind(Field(path, Role.TEXT)) and table.kind(Field(name, Role.TEXT))
+    }
 
 
 def _task(table: SourceTable, namings: Mapping[Task, ColumnNames]) -> Task:

@@ -12,6 +12,9 @@ from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.outcomes import LossKind, Task
 from driftkeel.summaries.tally import Counts, Losses
 
+# In standard errors, and in AUC: how far below a half is neither chance nor a model that is merely useless.
+_SURELY, _USELESS = 3.0, 0.05
+
 
 @dataclass(frozen=True, eq=False)
 class BaselineOutcomes:
@@ -36,6 +39,17 @@ class BaselineOutcomes:
     @cached_property
     def ranking(self) -> Ranking:
         return Ranking.of(self.losses)
+
+    @cached_property
+    def fault(self) -> str | None:
+        """Against a baseline that ranks backwards, a model that breaks would look better."""
+        auc = self.ranking.auc if self.kind is LossKind.BINARY else None
+        if auc is None or auc >= 0.5 - max(_SURELY * self.ranking.auc_error, _USELESS):
+            return None
+        return (
+            f"the baseline ranks backwards (its AUC is {auc:.2f}), so its score may be the other label's probability; "
+            "check columns.score and positive"
+        )
 
     @cached_property
     def calibration(self) -> Calibration | None:

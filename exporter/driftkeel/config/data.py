@@ -6,7 +6,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from driftkeel.config.prometheus import CounterSource, HistogramSource
 from driftkeel.config.rows import Columns, OutcomeSource, PredictionLog, RowSource
-from driftkeel.config.values import Settings, Zone
+from driftkeel.config.values import Settings, Text, Zone
 
 
 def _prediction_kind(value: Any) -> str:
@@ -27,6 +27,8 @@ class DataSources(Settings):
     outcomes: OutcomeSource | None = None
     columns: Columns = Field(default_factory=Columns)
     timezone: Zone = "UTC"
+    # The label that counts as 1, of two.
+    positive: Text | None = None
 
     @property
     def delay(self) -> float:

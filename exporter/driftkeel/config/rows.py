@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
 from driftkeel.config.http import HttpAccess, HttpUrl
 from driftkeel.config.values import Duration, Secret, Settings, Text
@@ -30,6 +30,14 @@ class Columns(Settings):
     version: Text = "version"
     probabilities: dict[str, Text] = {}
     model: Text | None = None
+    weight: Text | None = None
+
+    @field_validator("probabilities")
+    @classmethod
+    def _of_several_classes(cls, columns: dict[str, str]) -> dict[str, str]:
+        if len(columns) == 1:
+            raise ValueError("the only class would always be the likeliest; name each, or make this one columns.score")
+        return columns
 
     def under(self, own: "Columns | None") -> "Columns":
         """These names, with those that a source sets for itself on top."""
@@ -94,6 +102,8 @@ class RowSource(HttpAccess):
     columns: Columns | None = None
     # Only rows with these values in these columns are read.
     where: dict[str, Text] = Field({}, max_length=20)
+    # Columns that are decoded before a path goes on.
+    base64: tuple[Text, ...] = Field((), max_length=20)
     # With `file`, no time column is read: each row is as old as its file.
     dated_by: Literal["column", "file"] = "column"
 
@@ -101,7 +111,7 @@ class RowSource(HttpAccess):
     def place(self) -> Hashable:
         """Equal for sources that hold the same rows, whatever they call the columns."""
         reading = self.encoding, self.decimal, self.time_format, tuple(self.where.items()), self.dated_by
-        return self.file, self.url, self.sql, reading, self.access, self.s3
+        return self.file, self.url, self.sql, reading, self.base64, self.access, self.s3
 
     @model_validator(mode="after")
     def _dated_by_own_files(self) -> Self:

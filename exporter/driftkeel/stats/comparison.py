@@ -31,7 +31,7 @@ class Comparison:
         """With `bounds`, the window comes from a histogram whose buckets replace the baseline's bins."""
         held_out, grid = baseline.counts, baseline.grid
         if grid is None:
-            names = [as_known(name, held_out.names) for name in current.names]
+            names = as_known(current.names, held_out.names)
             index = {name: at for at, name in enumerate(dict.fromkeys((MISSING, *held_out.names, *names)))}
             before, now = (np.array([index[name] for name in side], np.int64) for side in (held_out.names, names))
             expected = sum_by(before[held_out.cells], held_out.counts, len(index))

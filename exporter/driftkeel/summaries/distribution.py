@@ -38,8 +38,8 @@ class Coded:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def counted(self, buckets: ArrayLike = 0) -> Counts:
-        return Counts.of(buckets, self.codes, 1, names=self.names)
+    def counted(self, buckets: ArrayLike = 0, weights: ArrayLike = 1.0) -> Counts:
+        return Counts.of(buckets, self.codes, weights, names=self.names)
 
     def commonest(self, most: int) -> "Coded":
         """All but the commonest names folded into one, so that ids and rare values are never kept."""
@@ -61,8 +61,8 @@ class Distribution:
         return ColumnCells(self.grid, self.counts.names)
 
     @classmethod
-    def of_numbers(cls, values: Floats, grid: Grid) -> "Distribution":
-        return cls(count_numbers(values, grid), grid)
+    def of_numbers(cls, values: Floats, grid: Grid, weights: ArrayLike = 1.0) -> "Distribution":
+        return cls(count_numbers(values, grid, weights=weights), grid)
 
     @classmethod
     def of_weights(cls, weights: Mapping[str, float]) -> "Distribution":
@@ -75,5 +75,5 @@ class Distribution:
         return cls(Counts.of(0, range(len(weights)), amounts, names=list(map(class_name, weights))), exact=exact)
 
 
-def count_numbers(values: Floats, grid: Grid, buckets: ArrayLike = 0) -> Counts:
-    return Counts.of(buckets, grid.cells(values), 1, np.where(np.isnan(values), 0, values))
+def count_numbers(values: Floats, grid: Grid, buckets: ArrayLike = 0, weights: ArrayLike = 1.0) -> Counts:
+    return Counts.of(buckets, grid.cells(values), weights, np.where(np.isnan(values), 0, values) * weights)

@@ -1,7 +1,9 @@
 """One spelling for each class, category and label, however a file or database wrote it."""
 
 import re
-from collections.abc import Container, Mapping
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
 from driftkeel.wording import listed
 
@@ -38,20 +40,40 @@ def class_name(value: object) -> str:
     return whole[1] if whole else text
 
 
-def as_known(name: str, known: Container[str]) -> str:
-    """A class as the baseline spells it.
+def folded(name: str) -> str:
+    """Equal for names that differ only in letter case, Unicode form or kind of space."""
+    return re.sub(r"\s", " ", unicodedata.normalize("NFD", name).casefold())
 
-    >>> [as_known(name, {"true", "false"}) for name in ("1", "false", "2")]
-    ['true', 'false', '2']
+
+def unmistakable(known: Collection[str]) -> list[str]:
+    """The names that no other folds to, so that any way of writing them is theirs."""
+    rivals = Counter(map(folded, set(known)))
+    return [name for name in known if rivals[folded(name)] == 1]
+
+
+def as_known(names: Sequence[str], known: Collection[str]) -> tuple[str, ...]:
+    """Classes as the baseline spells them.
+
+    >>> as_known(["1", "SPAM", "us", "Us", "2"], ["true", "Spam", "US", "us"])
+    ('true', 'Spam', 'us', 'Us', '2')
     """
-    return TWINS[name] if name in TWINS and name not in known and TWINS[name] in known else name
+    exact = set(known)
+    if exact.issuperset(names):
+        return tuple(names)
+    alike = {folded(name): name for name in unmistakable(exact)}
+    return tuple(name if name in exact else alike.get(TWINS.get(name) or folded(name), name) for name in names)
+
+
+def is_positive(label: object, positive: str) -> bool:
+    known = class_name(positive)
+    return as_known([class_name(label)], [known]) == (known,)
 
 
 def class_mismatch(known: Mapping[str, float], seen: Mapping[str, float]) -> str | None:
     """Says so if none of the rows seen has a known class, which is a misspelling far more often than a change.
 
-    >>> class_mismatch({"spam": 30, "ham": 70}, {"SPAM": 19, "id-7": 1})
-    "no class in common with the baseline: 'SPAM' against 'ham' and 'spam'; spell them alike"
+    >>> class_mismatch({"spam": 30, "ham": 70}, {"junk": 19, "id-7": 1})
+    "no class in common with the baseline: 'junk' against 'ham' and 'spam'; spell them alike"
     """
     named = {name: rows for name, rows in seen.items() if name != MISSING and rows}
     if sum(named.values()) < _ROWS_TO_DOUBT or any(known.get(name) for name in named):

@@ -67,12 +67,19 @@ class Graded:
         error = scores - labels
         return cls(LossKind.REGRESSION, ~np.isnan(error), np.abs(error), scores, np.zeros(error.size, bool), error**2)
 
-    def tally(self, grid: Grid, buckets: ArrayLike = 0, among: Bools | bool = True) -> Losses:
+    def tally(self, grid: Grid, buckets: ArrayLike = 0, among: Bools | bool = True, weights: ArrayLike = 1.0) -> Losses:
         cells = 2 * grid.cells(self.score if self.kind is LossKind.BINARY else self.loss) + self.hit
         keep = self.known & among
-        columns = (np.broadcast_to(buckets, cells.shape), cells, self.loss, self.score, self.squared_error)
-        bucket, cell, *measures = columns if keep.all() else (column[keep] for column in columns)
-        return Losses.of(bucket, cell, 1, *measures)
+        columns = (
+            np.broadcast_to(buckets, cells.shape),
+            cells,
+            np.broadcast_to(weights, cells.shape),
+            self.loss,
+            self.score,
+            self.squared_error,
+        )
+        bucket, cell, weight, *measures = columns if keep.all() else (column[keep] for column in columns)
+        return Losses.of(bucket, cell, weight, *(weight * measure for measure in measures))
 
 
 def log_loss(probability_of_label: Floats) -> Floats:

@@ -72,6 +72,8 @@ class Piece:
     malformed: int = 0
     # Time fields with dates such as 01/02/2026, where nothing tells day from month.
     ambiguous: set[Field] = field(default_factory=set)
+    # The wanted paths that lead to a value in any of the rows.
+    paths: set[str] = field(default_factory=set)
 
     def is_within(self, time: Field, spans: Iterable[Span]) -> bool:
         first, last = self.times.get(time, ALWAYS)

@@ -62,7 +62,7 @@ class OpenTables(ExitStack):
             from driftkeel.tables.databases.database_table import DatabaseTable
 
             database = Database.at(source.sql.url.get_secret_value(), self._folder, source.timeout)
-            return DatabaseTable(database, source.sql, source.where)
+            return DatabaseTable(database, source.sql, source.where, source.base64)
         if source.url:
             from driftkeel.tables.files.http import HttpDownload
             from driftkeel.tables.files.s3 import S3Download

@@ -75,6 +75,8 @@ class RetrainJob:
         columns = rows.segments | {name: rows.features[name] for name in self.features} | {"id": rows.ids}
         table = {name: _values(column) for name, column in columns.items()}
         table["time"] = pandas.to_datetime(rows.times, unit="s", utc=True)
+        if rows.weights is not None:
+            table["sample_weight"] = rows.weights
         if target.kind in (LossKind.BINARY, LossKind.REGRESSION):
             table |= {"label": rows.labels, "score": rows.scores}
         else:

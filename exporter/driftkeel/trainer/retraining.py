@@ -51,7 +51,7 @@ def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner |
     if onset == len(rows) or not job.features:
         return Rejection(f"the window has no {'sound labeled rows' if job.features else 'feature'} to learn from")
     encoding = Encoding.of({name: rows.features[name] for name in job.features})
-    labeled = Labeled(encoding.matrix(rows.features), rows.labels, rows.target, groups_of(rows))
+    labeled = Labeled(encoding.matrix(rows.features), rows.labels, rows.target, groups_of(rows), rows.weights)
     versions, scores = saved_versions(folder, request.model), _scores_of(request.version, rows)
     deployed = _deployed(job, folder, encoding, scores)
     current = (
@@ -104,4 +104,5 @@ def _predictions(rows: LabeledRows, scores: Floats) -> PredictionRows:
         columns |= {f"probabilities.{name}": column for name, column in zip(classes, scores.T, strict=True)}
     else:
         columns |= {"class": Coded(scores.argmax(axis=1), classes)} if classes else {"score": scores}
+    columns |= {} if rows.weights is None else {"weight": rows.weights}
     return PredictionRows(rows.target.task, columns, rows.features, rows.segments)

@@ -147,7 +147,7 @@ def _recalibration(trial: Trial, rows: Labeled, current: Current, window: Ints) 
     if current.estimator is None:
         return None
     factory, rows = partial(Recalibrated, current.estimator), replace(rows, X=current.X)
-    if not factory().fit(rows[window].X, rows[window].y).keeps_ranking:
+    if not rows[window].teach(factory()).keeps_ranking:
         return None
     return _best_window(trial, "recalibration", factory, rows, [window])
 
@@ -159,7 +159,7 @@ def _ranks_better(trial: Trial, logged: Labeled, earlier: Ints, candidate: _Cand
     # The candidate may have class weights too.
     later = logged[trial.places]
     own, factory = replace(later, X=candidate.scores), partial(Recalibrated, logged_model(logged.target))
-    current, new = (factory().fit(rows.X, rows.y) for rows in (logged[earlier], own))
+    current, new = (rows.teach(factory()) for rows in (logged[earlier], own))
     losses = later.losses(later.scored_by(current)), own.losses(own.scored_by(new))
     return current.keeps_ranking and trial.beats(*losses, _CLEAR)
 

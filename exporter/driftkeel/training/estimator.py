@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -26,13 +27,15 @@ class Labeled:
     target: Target = BINARY
     # Equal for rows about the same id. None where each row is about another.
     groups: Ints | None = None
+    weights: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: slice | Ints) -> "Labeled":
         groups = None if self.groups is None else self.groups[rows]
-        return Labeled(getattr(self.X, "iloc", self.X)[rows], self.y[rows], self.target, groups)
+        weights = None if self.weights is None else self.weights[rows]
+        return Labeled(getattr(self.X, "iloc", self.X)[rows], self.y[rows], self.target, groups, weights)
 
     @property
     def rarer_class_rows(self) -> int:
@@ -40,7 +43,25 @@ class Labeled:
         return len(self) - int(np.unique(self.y, return_counts=True)[1].max(initial=0))
 
     def losses(self, scores: Floats) -> Floats:
-        return self.target.losses(scores, self.y)
+        """Weighted, so that their mean and its noise are those of the traffic that the rows stand for."""
+        losses = self.target.losses(scores, self.y)
+        return losses if self.weights is None else losses * self.weights / self.weights.mean()
+
+    def teach(self, estimator: Estimator) -> Estimator:
+        if self.weights is None:
+            estimator.fit(self.X, self.y)
+            return estimator
+        # A scikit-learn pipeline takes them for its last step.
+        name, last = getattr(estimator, "steps", [("", estimator)])[-1]
+        if not any(
+            one.name == "sample_weight" or one.kind is one.VAR_KEYWORD
+            for one in signature(last.fit).parameters.values()
+        ):
+            raise ConfigError(f"the rows have weights, and the fit of {type(last).__name__} takes no sample_weight")
+        estimator.fit(
+            self.X, self.y, **{f"{name}__" * bool(name) + "sample_weight": self.weights / self.weights.mean()}
+        )
+        return estimator
 
     def scored_by(self, estimator: Estimator) -> Floats:
         return score(estimator, self.X, self.target)
@@ -81,8 +102,7 @@ def fit(factory: Factory, rows: Labeled) -> Estimator:
     # Most estimators refuse rows of one class, which a short stretch of rare events can be.
     estimator = _BaseRate() if rows.target == BINARY and not rows.rarer_class_rows else factory()
     rows = _with_every_class(rows) if rows.target.classes else rows
-    estimator.fit(rows.X, rows.y)
-    return estimator
+    return rows.teach(estimator)
 
 
 def score(estimator: Estimator, X: Any, target: Target = BINARY) -> Floats:
@@ -111,7 +131,7 @@ def _with_every_class(rows: Labeled) -> Labeled:
 class _BaseRate:
     """Saved models may name it in a pickle, so it keeps its name and its module."""
 
-    def fit(self, X: Any, y: Ints) -> None:
+    def fit(self, X: Any, y: Ints, sample_weight: Floats | None = None) -> None:
         self._rate = (y.sum() + 0.5) / (len(y) + 1)
 
     def predict_proba(self, X: Any) -> Floats:

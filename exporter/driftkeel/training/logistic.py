@@ -51,12 +51,13 @@ class LogisticRegression(_Linear):
     array([0., 1.])
     """
 
-    def fit(self, X: Floats, y: Ints) -> Self:
+    def fit(self, X: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
         penalty, labels = self._standardise(X), np.asarray(y, np.float64)
+        rows = row_weights(len(X), sample_weight)
         if labels.max(initial=0) > 1:
-            self.weights = _fit_softmax(self._design(X), np.equal.outer(y, range(max(y) + 1)), penalty)
+            self.weights = _fit_softmax(self._design(X), np.equal.outer(y, range(max(y) + 1)), rows, penalty)
         else:
-            self.weights, _ = fit_logistic(self._design(X), labels, np.ones(len(X)), 0, penalty, _LEAST_GAIN)
+            self.weights, _ = fit_logistic(self._design(X), labels * rows, rows, 0, penalty, _LEAST_GAIN)
         return self
 
     def predict_proba(self, X: Floats) -> Floats:
@@ -74,15 +75,20 @@ class LinearRegression(_Linear):
     array([405.])
     """
 
-    def fit(self, X: Floats, y: Floats) -> Self:
+    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
         # A label that is a number says far more than a yes or no, and needs less of a prior.
-        penalty, design, mean = self._standardise(X) / 10, self._design(X), y.mean(axis=0)
-        self.weights = np.linalg.solve(design.T @ design + np.diag(penalty), design.T @ (y - mean))
+        penalty, design, mean = self._standardise(X) / 10, self._design(X), np.average(y, 0, sample_weight)
+        weighted = design.T * row_weights(len(X), sample_weight)
+        self.weights = np.linalg.solve(weighted @ design + np.diag(penalty), weighted @ (y - mean)).astype(float)
         self.weights[0] += mean
         return self
 
     def predict(self, X: Floats) -> Floats:
         return self._design(X) @ self.weights
+
+
+def row_weights(rows: int, sample_weight: Floats | None) -> Floats:
+    return np.ones(rows) if sample_weight is None else sample_weight
 
 
 def softmax(odds: Floats) -> Floats:
@@ -91,12 +97,13 @@ def softmax(odds: Floats) -> Floats:
     return chances
 
 
-def _fit_softmax(design: Floats, hits: Floats, penalty: Floats) -> Floats:
+def _fit_softmax(design: Floats, hits: Floats, rows: Floats, penalty: Floats) -> Floats:
     """Steps with momentum under Böhning's bound on the curvature. Newton's would cost the cube of the classes."""
-    inverse = np.linalg.inv(design.T @ design / 2 + np.diag(penalty))
+    weighted = design.T * rows
+    inverse = np.linalg.inv(weighted @ design / 2 + np.diag(penalty))
     weights = ahead = np.zeros((design.shape[1], hits.shape[1]))
     for count in range(_MOST_STEPS):
-        slope = design.T @ (hits - softmax(design @ ahead)) - penalty[:, None] * ahead
+        slope = weighted @ (hits - softmax(design @ ahead)) - penalty[:, None] * ahead
         step = inverse @ slope
         earlier, weights = weights, ahead + step
         ahead = weights + count / (count + 3) * (weights - earlier)

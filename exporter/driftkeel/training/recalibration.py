@@ -8,7 +8,7 @@ import numpy as np
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.outcomes import log_loss
 from driftkeel.training.estimator import Estimator
-from driftkeel.training.logistic import LinearRegression, LogisticRegression, softmax
+from driftkeel.training.logistic import LinearRegression, LogisticRegression, row_weights, softmax
 from driftkeel.training.target import Target
 
 _MOST_STEPS = 100
@@ -29,13 +29,15 @@ class Recalibrated:
         if isinstance(self.base, Recalibrated):
             self.base = self.base.base
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Floats | None = None) -> Self:
+        rows = row_weights(len(y), sample_weight)
         if hasattr(self.base, "predict_proba"):
-            self._fit_classes(self._logs(X), y)
+            self._fit_classes(self._logs(X), y, rows)
         else:
             outputs = np.ravel(self.base.predict(X))
-            self.slope = float(np.cov(outputs, y, ddof=0)[0, 1] / (outputs.var() or 1))
-            self.offsets = np.array([np.mean(y - self.slope * outputs)])
+            variance, covariance = np.cov(outputs, y, ddof=0, aweights=rows)[0]
+            self.slope = float(covariance / (variance or 1))
+            self.offsets = np.array([np.average(y - self.slope * outputs, weights=rows)])
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -52,17 +54,18 @@ class Recalibrated:
     def _logs(self, X: Any) -> Floats:
         return -log_loss(np.asarray(self.base.predict_proba(X), np.float64))
 
-    def _fit_classes(self, logs: Floats, y: Any) -> None:
+    def _fit_classes(self, logs: Floats, y: Any, rows: Floats) -> None:
         """Maximum likelihood, by turns: the offsets match each class's count, and the slope takes a Newton step."""
-        centres, counts = logs.mean(axis=0), np.bincount(y, minlength=logs.shape[1]) + 0.5
+        centres, counts = logs.mean(axis=0), np.bincount(y, rows, minlength=logs.shape[1]) + 0.5
         logs, offsets = logs - centres, centres.copy()
         for _ in range(_MOST_STEPS):
             chances = softmax(self.slope * logs + offsets)
-            shifts = np.log(counts / (chances.sum(axis=0) + 0.5))
+            shifts = np.log(counts / (rows @ chances + 0.5))
             offsets += shifts
             chances = softmax(self.slope * logs + offsets)
             spread = logs - (chances * logs).sum(axis=1, keepdims=True)
-            step = (spread[np.arange(len(y)), y].sum() + 1 - self.slope) / ((chances * spread**2).sum() + 1)
+            curvature = (rows @ (chances * spread**2)).sum() + 1
+            step = (rows @ spread[np.arange(len(y)), y] + 1 - self.slope) / curvature
             self.slope += float(np.clip(step, -_LONGEST_STEP, _LONGEST_STEP))
             if abs(step) + np.ptp(shifts) < 1e-4:
                 break

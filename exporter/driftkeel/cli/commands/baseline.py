@@ -28,7 +28,7 @@ from driftkeel.evaluate.evaluator import not_watched
 from driftkeel.summaries.readings import Failure
 from driftkeel.wording import counted, listed
 
-_MODEL_KEYS = {"columns", "task", "bins", "features", "segments"}
+_MODEL_KEYS = {"positive", "columns", "task", "bins", "features", "segments"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     columns = parser.add_argument_group("the rows")
     for name in ("score", "class", "label"):
         columns.add_argument(f"--{name}", metavar="COLUMN", help=f"default: {name}")
+    columns.add_argument("--weight", metavar="COLUMN", help="each row's weight")
+    columns.add_argument("--positive", metavar="LABEL", help="the label that counts as 1, of two")
     columns.add_argument("--probability", metavar="CLASS=COLUMN", action="append", default=[], help="for multiclass")
     columns.add_argument("--feature", metavar="COLUMN", action="append", dest="features", help="may be repeated")
     columns.add_argument("--segment", metavar="COLUMN", action="append", dest="segments", help="may be repeated")
@@ -61,8 +63,8 @@ def run(arguments: argparse.Namespace) -> int:
         [[loaded]] = cache.load({arguments.model or "model": model}).values()
     if isinstance(loaded.baseline, Failure):
         raise DataError(loaded.baseline.message)
-    if loaded.baseline.label_fault:
-        raise DataError(loaded.baseline.label_fault)
+    if fault := loaded.baseline.label_fault or (loaded.baseline.outcomes and loaded.baseline.outcomes.fault):
+        raise DataError(fault)
     baseline = replace(loaded.baseline, provisional=arguments.provisional)
     with naming_file(arguments.output):
         baseline.save(arguments.output)
@@ -80,7 +82,7 @@ def _model(arguments: argparse.Namespace) -> Model:
     if arguments.model:
         configured = only_models(load_config(arguments.config), [arguments.model]).models[arguments.model]
         settings = _how_to_read(configured)
-    columns: dict[str, Any] = {key: given[key] for key in ("score", "class", "label") if key in given}
+    columns: dict[str, Any] = {key: given[key] for key in ("score", "class", "label", "weight") if key in given}
     if arguments.probability:
         columns["probabilities"] = dict(pair.partition("=")[::2] for pair in arguments.probability)
     source: dict[str, Any] = {
@@ -96,7 +98,7 @@ def _how_to_read(model: Model) -> dict[str, Any]:
     source = model.baseline[0]
     named = model.model_copy(update={"columns": model.columns.under(source.columns)})
     settings = named.model_dump(include=_MODEL_KEYS, exclude_unset=True, by_alias=True)
-    settings["baseline"] = source.model_dump(include={"encoding", "decimal"}, exclude_unset=True)
+    settings["baseline"] = source.model_dump(include={"encoding", "decimal", "base64"}, exclude_unset=True)
     return settings | ({"outcomes": {"absent": model.outcomes.absent}} if model.outcomes else {})
 
 

@@ -69,7 +69,7 @@ def _constant_output(reference: Distribution, counts: Counts, window: Window) ->
         return
     cell = int(np.bincount(counts.cells, counts.counts * fills_its_bucket).argmax())
     if reference.grid is None:
-        value = as_known(counts.names[cell], reference.counts.names)
+        [value] = as_known([counts.names[cell]], reference.counts.names)
         usual = reference.counts.by_name().get(value, 0) / reference.counts.rows
     else:
         alone = counts.where(fills_its_bucket & (counts.cells == cell))

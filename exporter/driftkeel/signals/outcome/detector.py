@@ -66,6 +66,8 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             return self._error(Reason.BAD_BASELINE, baseline.label_fault)
         if baseline.outcomes is None:
             return self.failed(Reason.BAD_BASELINE, _NO_LABELS)
+        if baseline.outcomes.fault:
+            return self._error(Reason.BAD_BASELINE, baseline.outcomes.fault)
         if summary is None:
             return self.failed(Reason.READ_FAILED, "thresholds.at_least needs labels, and the model has none")
         if fault := unmeasurable(baseline.outcomes.kind, dict(self.at_least)):

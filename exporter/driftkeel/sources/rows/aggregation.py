@@ -49,7 +49,10 @@ class Tabulation:
 
 @dataclass(frozen=True)
 class GroupedRows:
-    """A tabulation's result: its columns, and `rows`. A text key is held as indexes into its `names`."""
+    """A tabulation's result: its columns, the `count` of rows, and their weight as `rows`.
+
+    A text key is held as indexes into its `names`.
+    """
 
     columns: Mapping[str, Array]
     names: Mapping[str, tuple[str, ...]]
@@ -58,6 +61,7 @@ class GroupedRows:
     def of(cls, result: Mapping[str, Array], texts: Collection[str]) -> "GroupedRows":
         coded = {name: Coded.of(column) for name, column in result.items() if name in texts}
         columns = {name: coded[name].codes if name in coded else _numbers(column) for name, column in result.items()}
+        columns |= {"count": columns["rows"], "rows": columns.get("weight", columns["rows"])}
         return cls(columns, {name: column.names for name, column in coded.items()})
 
     def __getitem__(self, name: str) -> Array:
@@ -69,7 +73,7 @@ class GroupedRows:
     def spelled_as(self, key: str, known: Collection[str]) -> "GroupedRows":
         if key not in self.names:
             return self
-        return GroupedRows(self.columns, {**self.names, key: tuple(as_known(name, known) for name in self.names[key])})
+        return GroupedRows(self.columns, {**self.names, key: as_known(self.names[key], known)})
 
     def having(self, key: str, name: str) -> "GroupedRows":
         return self.take(np.array([other == name for other in self.names[key]], bool)[self[key]])

@@ -3,15 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from driftkeel.summaries.names import MISSING
+from driftkeel.summaries.names import MISSING, class_name
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.tables.fields import ORDER, Field, Role, Slice
 from driftkeel.tables.source_table import SourceTable
+from driftkeel.tables.sql.columns import READABLE_BELOW, is_blank
 from driftkeel.tables.sql.dialects import DUCKDB
+from driftkeel.tables.sql.spellings import is_one_of
 from driftkeel.tables.sql.text import Query, listed, number, value, ways_to_write
 
 # A label without a time has always been known.
 _UNDATED = "-1e18"
+HAS_WEIGHT = f"raw_weight BETWEEN 0 AND {READABLE_BELOW}"
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class Labels:
     absent: float | str | None = None
     # A label counts only for predictions made at most this long before it.
     horizon: float | None = None
+    # The label that counts as 1. Any other counts as 0.
+    positive: str | None = None
+    # Where the source has no label column: the label that each of its rows stands for.
+    event: float | None = None
 
     @property
     def change_with_time(self) -> bool:
@@ -36,13 +43,26 @@ class Labels:
         """The stage of the labels that are not blank, with their `label_time` and their `place` in the source."""
         given = {"label": self.label, "id": self.id, "label_time": self.time, "model": self.model}
         fields = {name: field for name, field in given.items() if field} | ({"place": ORDER} if self.id else {})
+        if self.event is not None:
+            del fields["label"]
+            return query.stage(
+                f"SELECT *, {number(self.event)} AS label FROM {query.stage(self.table.select(fields, slices))}"
+            )
         written = query.stage(self.table.select(fields, slices))
         return query.stage(f"SELECT * FROM {written} WHERE {self.is_given('label')}")
 
     def is_given(self, label: str) -> str:
+        if self.positive is not None:
+            return f"NOT {is_blank(label)}"
         if self.label.role is Role.TEXT:
             return f"trim({label}) NOT IN ({ways_to_write([MISSING])})"
         return f"{label} IS NOT NULL"
+
+    def meaning(self, label: str) -> str:
+        if self.positive is None:
+            return label
+        is_positive = is_one_of(label, [class_name(self.positive)], self.table.engine.dialect)
+        return f"CASE WHEN {label} IS NULL THEN NULL WHEN {is_positive} THEN 1e0 ELSE 0e0 END"
 
 
 @dataclass(frozen=True)
@@ -54,6 +74,7 @@ class Rows:
     id: Field | None = None
     model: Field | None = None
     version: Field | None = None
+    weight: Field | None = None
     # One of these three is the output.
     score: Field | None = None
     predicted: Field | None = None
@@ -65,10 +86,10 @@ class Rows:
 
     def bare(self) -> "Rows":
         """The same rows without their output and labels."""
-        return Rows(self.table, self.time, self.id, self.model, self.version, models=self.models)
+        return Rows(self.table, self.time, self.id, self.model, self.version, self.weight, models=self.models)
 
     def add_to(self, query: Query, slices: Sequence[Slice], now: float | None, extra: Mapping[str, Field]) -> str:
-        """The stage that has `t`, `m`, `version`, the raw output, `label`, `given` and the extra fields.
+        """The stage that has `t`, `m`, `version`, `weight`, the raw output, `label`, `given` and the extra fields.
 
         A label that changes with time is `known_from` some time. Without `now`, a prediction has a row for each label
         that it ever had, each `known_until` the next.
@@ -79,12 +100,13 @@ class Rows:
         found = self._joined(query, labels, predictions, slices, now) if labels.id else _own(labels, predictions, now)
         absent = labels.absent
         otherwise = value(absent) if isinstance(absent, str) else None if absent is None else number(absent)
-        label = f"coalesce(found, {otherwise})" if otherwise else "found"
+        label = f"coalesce({labels.meaning('found')}, {otherwise})" if otherwise else labels.meaning("found")
         given = "CASE WHEN found IS NULL THEN 0 ELSE 1 END"
-        return query.stage(f"SELECT *, {label} AS label, {given} AS given FROM {query.stage(found)}")
+        fence = labels.table.engine.dialect.fence * (labels.positive is not None)
+        return query.stage(f"SELECT *, {label} AS label, {given} AS given FROM {query.stage(found)}{fence}")
 
     def _predictions(self, query: Query, slices: Sequence[Slice], extra: Mapping[str, Field]) -> str:
-        named = {"t": self.time, "model": self.model, "version": self.version}
+        named = {"t": self.time, "model": self.model, "version": self.version, "raw_weight": self.weight}
         named |= {"raw_score": self.score, "predicted": self.predicted}
         named |= {f"p{index}": field for index, (_, field) in enumerate(self.probabilities)}
         if labels := self.labels:
@@ -95,7 +117,8 @@ class Rows:
         rows = query.stage(self.table.select(fields, slices))
         since = [f"WHEN {m} THEN {number(start)}" for m, (_, start) in enumerate(self.models) if start is not None]
         counts = ["m IS NOT NULL"] * bool(self.model) + [f"t >= CASE m {' '.join(since)} ELSE t END"] * bool(since)
-        placed = query.stage(f"SELECT *, {self._model_index() if self.model else 0} AS m FROM {rows}")
+        weight = f", CASE WHEN {HAS_WEIGHT} THEN raw_weight ELSE 0e0 END AS weight" * bool(self.weight)
+        placed = query.stage(f"SELECT *, {self._model_index() if self.model else 0} AS m{weight} FROM {rows}")
         return query.stage(f"SELECT * FROM {placed} WHERE {' AND '.join(counts)}") if counts else placed
 
     def _model_index(self) -> str:

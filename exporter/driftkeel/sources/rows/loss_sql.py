@@ -2,11 +2,13 @@
 
 from enum import IntEnum
 
-from driftkeel.sources.rows.labeled_predictions import Rows
+from driftkeel.sources.rows.labeled_predictions import HAS_WEIGHT, Rows
+from driftkeel.summaries.names import unmistakable
 from driftkeel.summaries.outcomes import CLIP, SLACK, LossKind
-from driftkeel.tables.sql.columns import READABLE_BELOW
+from driftkeel.tables.sql.columns import LACKING, READABLE_BELOW
 from driftkeel.tables.sql.dialects import Dialect
-from driftkeel.tables.sql.text import Query, fold, listed, number, ways_to_write
+from driftkeel.tables.sql.spellings import is_one_of
+from driftkeel.tables.sql.text import Query, fold, listed, number, value
 
 Layer = dict[str, str]
 
@@ -18,6 +20,9 @@ class Fault(IntEnum):
     UNREADABLE_LABEL = 3
     # A label that is none of the model's classes.
     STRANGE_LABEL = 4
+    NO_WEIGHT = 5
+    # The row is in a file that has no column for the output.
+    NO_OUTPUT = 6
 
 
 def graded(query: Query, rows: Rows, stage: str) -> str:
@@ -29,13 +34,20 @@ def graded(query: Query, rows: Rows, stage: str) -> str:
     if rows.predicted is None:
         layers = _probabilities(rows, dialect) if rows.probabilities else _scores(rows, dialect)
     for layer in layers:
+        if rows.weight and "fault" in layer:
+            layer["fault"] = f"CASE WHEN {HAS_WEIGHT} THEN {layer['fault']} ELSE {Fault.NO_WEIGHT} END"
         stage = query.stage(f"SELECT *, {listed(layer)} FROM {stage}{dialect.fence * bool(rows.probabilities)}")
     return stage
 
 
+def _in_range(lowest: str, highest: str) -> str:
+    return f"{lowest} >= {number(-SLACK)} AND {highest} <= {number(1 + SLACK)}"
+
+
 def _output_faults(lowest: str, highest: str, is_probability: bool) -> str:
-    unreadable = f"WHEN {highest} > {READABLE_BELOW} THEN {Fault.UNREADABLE_OUTPUT}"
-    outside = f"WHEN {lowest} < {number(-SLACK)} OR {highest} > {number(1 + SLACK)} THEN {Fault.OUT_OF_RANGE}"
+    unreadable = f"WHEN {highest} = {LACKING} THEN {Fault.NO_OUTPUT} "
+    unreadable += f"WHEN {highest} > {READABLE_BELOW} THEN {Fault.UNREADABLE_OUTPUT}"
+    outside = f"WHEN NOT ({_in_range(lowest, highest)}) THEN {Fault.OUT_OF_RANGE}"
     return f"{unreadable} {outside}" if is_probability else unreadable
 
 
@@ -47,9 +59,10 @@ def _scores(rows: Rows, dialect: Dialect) -> list[Layer]:
     faults = _output_faults("raw_score", "raw_score", rows.is_probability)
     if rows.labels:
         faults += f" WHEN label > {READABLE_BELOW} THEN {Fault.UNREADABLE_LABEL}"
+    usable = _in_range("raw_score", "raw_score") if rows.is_probability else f"raw_score < {READABLE_BELOW}"
     output = {
         "fault": f"CASE {faults} ELSE 0 END",
-        "score": f"CASE WHEN raw_score < {READABLE_BELOW} THEN raw_score END",
+        "score": f"CASE WHEN {usable} THEN raw_score END",
     }
     if rows.labels is None:
         return [output]
@@ -63,12 +76,17 @@ def _probabilities(rows: Rows, dialect: Dialect) -> list[Layer]:
     columns = [f"p{index}" for index in range(len(rows.probabilities))]
     extremes = {"score": fold(dialect.greatest, columns), "lowest": fold(dialect.least, columns)}
     likeliest = f"CASE score {' '.join(f'WHEN {column} THEN {index}' for index, column in enumerate(columns))} END"
-    guess = f"CASE WHEN {fold('({0} + {1})', columns)} < {READABLE_BELOW} THEN {likeliest} END"
+    usable = f"{fold('({0} + {1})', columns)} IS NOT NULL AND {_in_range('lowest', 'score')}"
+    guess = f"CASE WHEN {usable} THEN {likeliest} END"
     faults = _output_faults("lowest", "score", True)
     if rows.labels is None:
         return [extremes, {"guess": guess, "fault": f"CASE {faults} ELSE 0 END"}]
-    named = (f"WHEN trim(label) IN ({ways_to_write([name])})" for name, _ in rows.probabilities)
-    truth = f"CASE {' '.join(f'{test} THEN {index}' for index, test in enumerate(named))} END"
+    classes = {name: index for index, (name, _) in enumerate(rows.probabilities)}
+    tests = [(f"trim(label) = {value(name)}", name) for name in classes]
+    tests += [(is_one_of("label", [name], dialect), name) for name in unmistakable(classes)]
+    truth = (
+        f"CASE WHEN label IS NULL THEN NULL {' '.join(f'WHEN {test} THEN {classes[name]}' for test, name in tests)} END"
+    )
     of_label = (
         f"CASE truth {' '.join(f'WHEN {index} THEN {column}' for index, column in enumerate(columns))} ELSE 0 END"
     )

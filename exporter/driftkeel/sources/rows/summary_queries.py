@@ -17,10 +17,12 @@ from driftkeel.sources.rows.tallies import (
     BY_LABEL,
     FEATURE,
     LOSSES,
+    NEGATIVES,
     OUTPUT,
     ROWS,
     UNREADABLE,
     VERSIONS,
+    WEIGHTS,
     Part,
     Tallies,
 )
@@ -32,7 +34,8 @@ from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.tally import Counts, Tally
 from driftkeel.tables.fields import Field, Role
 from driftkeel.tables.sql.columns import READABLE_BELOW
-from driftkeel.tables.sql.text import value, ways_to_write
+from driftkeel.tables.sql.spellings import is_one_of
+from driftkeel.tables.sql.text import value
 
 _NEW_CATEGORIES = 256
 
@@ -66,7 +69,7 @@ class SummaryQueries:
         decoders: dict[Tabulation, _Decoder] = {self.main: self._whole}
         for index, (name, column) in enumerate(self.segments.items()):
             known = (value for version in self.versions for value in version.cells.segments[name])
-            split = self._of_output({"segment": _among(f"s{index}", known)}, {f"s{index}": column})
+            split = self._of_output({"segment": self._among(f"s{index}", known)}, {f"s{index}": column})
             decoders[split] = partial(self._segment, name)
         for index, (name, column) in enumerate(self.features.items()):
             decoders[self._feature(name, f"x{index}", column)] = partial(_feature, name)
@@ -83,8 +86,10 @@ class SummaryQueries:
                 if tabulation is self.main:
                     tallies[index].newest = max(tallies[index].newest, own["newest"].max(initial=-np.inf))
                     if version.name is not None and self.counts_output:
-                        tallies[index].add((VERSIONS,), _named(of_model, of_model["version"], groups.names["version"]))
+                        tallies[index].add((VERSIONS,), _by_name(of_model, "version"))
                         tallies[index].add((ALL_VERSIONS,), self._all_versions(version.cells, of_model))
+                        if self.rows.weight:
+                            tallies[index].add((WEIGHTS, ALL_VERSIONS), _weights(of_model))
 
     def split(self, groups: GroupedRows) -> Iterator[tuple[int, ModelVersion, GroupedRows, GroupedRows]]:
         """Each version with its index, its model's groups and its own."""
@@ -111,13 +116,15 @@ class SummaryQueries:
             names += ["truth"] * bool(rows.probabilities)
             sums += ["loss", "squared_error"] * (rows.predicted is None)
         keys = self._keys | {name: name for name in names} | dict(split)
-        texts = frozenset(keys) & {"version", "segment", "label", *["guess"] * bool(rows.predicted)}
+        if labels and labels.positive is not None and not split:
+            keys["negative"] = "CASE WHEN label = 0 THEN found END"
+        texts = frozenset(keys) & {"version", "segment", "label", "negative", *["guess"] * bool(rows.predicted)}
         if labels and labels.kind in (LossKind.PROBABILITIES, LossKind.REGRESSION):
             binned, edges = "loss", self._edges(lambda cells: cells.losses.grid if cells.losses else None)
         else:
             binned, edges = "score", self._edges(lambda cells: cells.output.grid, with_cutoff=bool(labels))
         used = binned == "loss" or rows.score
-        summed = {name: name for name in sums} | ({} if split else self._label_sums)
+        summed = self._weighted({name: name for name in sums} | ({} if split else self._label_sums))
         return Tabulation(keys, texts, fields, binned if used else None, edges, summed)
 
     @property
@@ -133,14 +140,27 @@ class SummaryQueries:
         texts = frozenset(self._keys) & {"version"}
         if column.role is Role.NUMBER:
             edges = [(*own, READABLE_BELOW) for own in self._edges(lambda cells: cells.features[name].grid)]
-            return Tabulation(self._keys, texts, {alias: column}, alias, edges, {"sum": alias}, is_graded=False)
+            return Tabulation(
+                self._keys, texts, {alias: column}, alias, edges, self._weighted({"sum": alias}), is_graded=False
+            )
         known = {category for version in self.versions for category in version.cells.features[name].names}
-        key = _among(alias, known | {MISSING}) if OTHER in known else alias
-        return Tabulation(self._keys | {"category": key}, texts | {"category"}, {alias: column}, is_graded=False)
+        key = self._among(alias, known | {MISSING}) if OTHER in known else alias
+        keys = self._keys | {"category": key}
+        return Tabulation(keys, texts | {"category"}, {alias: column}, sums=self._weighted({}), is_graded=False)
 
     @property
     def _keys(self) -> dict[str, str]:
         return self.version_keys | {"bucket": bucket_of("t", self.width)}
+
+    def _among(self, text: str, names: Iterable[str]) -> str:
+        """The text where it is one of the names, so that ids neither leave the engine nor swell the result."""
+        known = is_one_of(text, sorted(names), self.rows.table.engine.dialect)
+        return f"CASE WHEN {text} IS NULL OR {known} THEN {text} ELSE {value(OTHER)} END"
+
+    def _weighted(self, sums: Mapping[str, str]) -> dict[str, str]:
+        if not self.rows.weight:
+            return dict(sums)
+        return {name: f"weight * ({sql})" for name, sql in {**sums, "weight": "1", "squared_weight": "weight"}.items()}
 
     def _edges(self, grid_of: Callable[[Cells], Grid | None], with_cutoff: bool = False) -> list[tuple[float, ...]]:
         """For each model, the edges of all its versions."""
@@ -154,10 +174,14 @@ class SummaryQueries:
         fault = groups["fault"]
         if "label" in groups.names:
             known = {MISSING, *version.cells.output.names}
-            fault = np.array([name not in known for name in groups.names["label"]], int)[groups["label"]]
-            fault *= Fault.STRANGE_LABEL
+            is_strange = np.array([name not in known for name in groups.names["label"]], bool)[groups["label"]]
+            fault = np.where(is_strange & (fault == Fault.NONE), Fault.STRANGE_LABEL, fault)
         waits = [_or_zero(groups["squared_wait"])] if "squared_wait" in groups.columns else []
-        yield (ROWS,), Counts.of(groups["bucket"], 2 * fault + groups.columns.get("given", 0), groups["rows"], *waits)
+        yield (ROWS,), Counts.of(groups["bucket"], 2 * fault + groups.columns.get("given", 0), groups["count"], *waits)
+        if self.rows.weight:
+            yield (WEIGHTS,), _weights(groups)
+        if "negative" in groups.names:
+            yield (NEGATIVES,), _by_name(groups, "negative")
         if self.rows.labels:
             yield (BY_LABEL,), by_label(self.rows, version.cells, groups)
         yield from self._summaries(version.cells, groups, ())
@@ -188,13 +212,6 @@ class SummaryQueries:
         return _named(groups, np.nan_to_num(groups["guess"], nan=len(names) - 1), names)
 
 
-def _among(text: str, names: Iterable[str]) -> str:
-    """The text where it is one of the names, so that ids neither leave the engine nor swell the result."""
-    known = ways_to_write(sorted(names))
-    kept = f"{text} IS NULL OR {text} IN ({known}) OR trim({text}) IN ({known})"
-    return f"CASE WHEN {kept} THEN {text} ELSE {value(OTHER)} END"
-
-
 def _stand_in(category: str, known: Collection[str]) -> str:
     """A new category has a bin of its own, under a name that gives no id away, unless the baseline folded some too."""
     return OTHER if OTHER in known else f"{OTHER} {crc32(category.encode(errors='replace')) % _NEW_CATEGORIES}"
@@ -207,6 +224,16 @@ def _or_zero(sums: Array) -> Array:
 
 def _named(groups: GroupedRows, codes: Array, names: Sequence[str]) -> Counts:
     return Counts.of(groups["bucket"], codes, groups["rows"], names=names)
+
+
+def _by_name(groups: GroupedRows, key: str) -> Counts:
+    return Counts.of(groups["bucket"], groups[key], groups["count"], names=groups.names[key])
+
+
+def _weights(groups: GroupedRows) -> Counts:
+    return Counts.of(
+        groups["bucket"], groups.columns.get("given", 0 * groups["rows"]), groups["rows"], groups["squared_weight"]
+    )
 
 
 def _feature(name: str, version: ModelVersion, groups: GroupedRows) -> Iterator[tuple[Part, Tally]]:

@@ -21,6 +21,10 @@ ALL_VERSIONS = "all versions"
 BY_LABEL = "by label"
 # Every row, in the cell `2 * fault + whether it has a label of its own`, with the squares of the labels' waits.
 ROWS = "rows"
+# The rows' weights and their squares, in cell 1 where they have a label of their own.
+WEIGHTS = "weights"
+# The rows of each label that is not the `positive` one.
+NEGATIVES = "negatives"
 
 
 @dataclass
@@ -39,6 +43,23 @@ class Tallies:
         tally: T | None = self.parts.get(part)
         return kind.empty() if tally is None else tally
 
+    def scale(self, *part: str, labeled: bool = False) -> float:
+        """What turns weights into their effective sample size: Kish's (sum of weights)^2 / sum of squares."""
+        weights = self.tally(Counts, WEIGHTS, *part)
+        weights = weights.where(weights.cells == 1) if labeled else weights
+        return weights.rows / float(weights.value_sums.sum()) if weights.rows else 1.0
+
+    def scaled(self, factor: float) -> "Tallies":
+        """With all that sums weights multiplied."""
+        if factor == 1:
+            return self
+        unweighted = (ROWS, VERSIONS, NEGATIVES)
+        parts = self.parts.items()
+        return replace(
+            self,
+            parts={part: own if part[0] in unweighted else replace(own, sums=own.sums * factor) for part, own in parts},
+        )
+
     def add(self, part: Part, tally: Tally) -> None:
         self.parts[part] = _continued(self.parts[part], tally) if part in self.parts else tally
 
@@ -55,7 +76,8 @@ class Tallies:
 
     def set_repeats(self, labeled: bool, count: float) -> None:
         if labeled:
-            self.repeated_labels = min(count / max(self.tally(Losses, LOSSES).rows, 1), 1)
+            per_weight = self.rows / (self.tally(Counts, WEIGHTS).rows or self.rows or 1)
+            self.repeated_labels = min(count / max(self.tally(Losses, LOSSES).rows * per_weight, 1), 1)
         else:
             self.repeated = count / max(self.rows, 1)
 

@@ -1,6 +1,7 @@
 """From a model version's tallies to its summaries, or to what is wrong with its rows."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -18,34 +19,39 @@ from driftkeel.sources.rows.tallies import (
     BY_LABEL,
     FEATURE,
     LOSSES,
+    NEGATIVES,
     OUTPUT,
     ROWS,
     UNREADABLE,
     VERSIONS,
+    WEIGHTS,
     Tallies,
 )
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.cells import Cells
-from driftkeel.summaries.names import NO_VERSION, OTHER, class_mismatch
+from driftkeel.summaries.names import MISSING, NO_VERSION, OTHER, class_mismatch, folded
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
 from driftkeel.summaries.tally import Counts, Losses, Tally
 from driftkeel.summaries.window import Window
-from driftkeel.tables.fields import Role, Slice
-from driftkeel.tables.tolerance import tolerate
+from driftkeel.tables.fields import Slice
+from driftkeel.tables.tolerance import is_few, tolerate
 
 T = TypeVar("T", bound=Tally)
 
+_UNMISSABLE = 14
 
-NUMBER_MEND = "if it has a decimal comma, set decimal"
-LABEL_MEND = "write 1 and 0, true and false, or yes and no, or set task"
+NUMBER_MEND = "check that it holds numbers, and if they have a decimal comma, set decimal"
+LABEL_MEND = "write 1 and 0, true and false, or yes and no, or set positive or task"
+WEIGHT_MEND = "give each row a weight of 0 or more, or check columns.weight"
 RANGE_MEND = "divide percentages by 100, or set task to regression"
 
 
 def prediction_summary(read: WindowRead, tallies: Tallies) -> PredictionSummary:
+    tallies = tallies.scaled(tallies.scale())
     request, rows, window, output = read.plan.request, read.rows, read.window, tallies.tally(Counts, OUTPUT)
-    notes = _output_notes(rows, _faults(tallies.tally(Counts, ROWS)))
+    notes = _output_notes(read, _faults(tallies.tally(Counts, ROWS)))
     if rows.predicted and len(output.by_name()) > limits.CLASSES:
         many = f"column {rows.predicted.name} has more than {limits.CLASSES:,} classes"
         raise DataError(f"{rows.table.place}: {many}; check columns.class")
@@ -78,6 +84,7 @@ def prediction_summary(read: WindowRead, tallies: Tallies) -> PredictionSummary:
 
 def output_history(read: WindowRead, tallies: Tallies) -> OutputHistory:
     """A faulty row of weeks ago is no reason to doubt today's verdict, so none is looked for."""
+    tallies = tallies.scaled(tallies.scale(*[ALL_VERSIONS] * bool(read.rows.version)))
     rows, window, own = read.rows, read.window, tallies.tally(Counts, OUTPUT).within(read.window.buckets)
     everything = tallies.tally(Counts, ALL_VERSIONS).within(window.buckets) if rows.version else own
     grid = read.cells.output.grid
@@ -94,7 +101,14 @@ def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) ->
     """`times` are those at which labels were written, where they have any."""
     request, labels, window, everything = read.plan.request, read.rows.labels, read.window, tallies.tally(Counts, ROWS)
     assert labels is not None
-    notes = _output_notes(read.rows, _faults(everything)) + _label_notes(labels, everything, request.cells.output.names)
+    notes = _output_notes(read, _faults(everything)) + _label_notes(labels, everything, request.cells)
+    if labels.positive is not None:
+        notes += third_labels(
+            labels.table.place, labels.label.name, tallies.tally(Counts, NEGATIVES).by_name(), _given(everything)
+        )
+    wait = _label_wait(labels, everything, tallies.tally(Counts, WEIGHTS))
+    tallies = tallies.scaled(tallies.scale(labeled=labels.absent is None))
+    predictions = tallies.tally(Counts, WEIGHTS) if read.rows.weight else everything
     until = None
     if labels.absent is not None:
         until = mature_until(window, read.lookback.delay, times, everything, _usual_label_rate(request.cells, labels))
@@ -107,9 +121,9 @@ def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) ->
     return OutcomeSummary(
         window,
         losses,
-        predictions=Counts.of(everything.buckets, everything.cells % 2, everything.counts).within(mature),
+        predictions=Counts.of(predictions.buckets, predictions.cells % 2, predictions.counts).within(mature),
         by_label=tallies.tally(Counts, BY_LABEL).within(mature),
-        label_wait=_label_wait(labels, everything),
+        label_wait=wait,
         has_earlier=(read.rows.table.earliest(read.rows.time) or math.inf) <= window.start,
         distinct_ids=_distinct(losses.rows, tallies.repeated_labels),
         newest_label=None if written is None else min(written, request.now),
@@ -125,11 +139,11 @@ def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) ->
     )
 
 
-def _label_wait(labels: Labels, rows: Counts) -> float | None:
+def _label_wait(labels: Labels, rows: Counts, weights: Counts) -> float | None:
     """Where a missing label is a value and labels have no times, a late one cannot be told from that value."""
     if not labels.change_with_time:
         return None if labels.absent is None else 0.0
-    return math.sqrt(rows.value_sums.sum() / max(rows.counts @ (rows.cells % 2), 1))
+    return math.sqrt(rows.value_sums.sum() / (_given(weights) or _given(rows) or 1))
 
 
 def _usual_label_rate(cells: Cells, labels: Labels) -> float:
@@ -156,26 +170,63 @@ def _faults(rows: Counts) -> Floats:
     return np.bincount(rows.cells // 2, rows.counts, len(Fault)).astype(np.float64)
 
 
-def _output_notes(rows: Rows, faults: Floats) -> list[str]:
+def _given(rows: Counts) -> float:
+    return float(rows.counts @ (rows.cells % 2))
+
+
+def output_notes(place: str, columns: Sequence[str], faults: Floats, rows: float) -> list[str]:
+    """`faults` are the rows that have each `Fault`."""
+    column = f"column {' or '.join(columns[:5])}"
+    wording = {
+        Fault.NO_OUTPUT: (f"are in files that have no {column}", "if it was renamed, give it one name in every file"),
+        Fault.UNREADABLE_OUTPUT: (f"have no readable number in {column}", NUMBER_MEND),
+        Fault.OUT_OF_RANGE: (f"have no probability, since {column} is outside 0 to 1", RANGE_MEND),
+    }
+    return [
+        note
+        for fault, words in wording.items()
+        for note in tolerate(place, faults[fault], rows, *words, "count as missing")
+    ]
+
+
+def weightless(place: str, column: str, faulty: float, rows: float) -> list[str]:
+    return tolerate(place, faulty, rows, f"have no weight in column {column}", WEIGHT_MEND, "are left out")
+
+
+def _output_notes(read: WindowRead, faults: Floats) -> list[str]:
+    rows, place = read.rows, read.rows.table.place
     names = [rows.score.name] if rows.score else [field.name for _, field in rows.probabilities]
-    place, columns = rows.table.place, f"column {' or '.join(names[:5])}"
-    if outside := faults[Fault.OUT_OF_RANGE]:
-        raise DataError(f"{place}: {columns} is outside 0 to 1 in {outside:,.0f} rows; {RANGE_MEND}")
-    fault = f"have no readable number in {columns}"
-    unreadable = tolerate(place, faults[Fault.UNREADABLE_OUTPUT], faults.sum(), fault, NUMBER_MEND, "count as missing")
-    return rows.table.check(rows.time) + unreadable
+    notes = output_notes(place, names, faults, faults.sum())
+    notes += weightless(place, rows.weight.name, faults[Fault.NO_WEIGHT], faults.sum()) if rows.weight else []
+    return rows.table.check(rows.time) + notes + read.plan.mapping.weight_notes(rows, read.plan.features)
 
 
-def _label_notes(labels: Labels, rows: Counts, classes: Sequence[str]) -> list[str]:
-    place, column = labels.table.place, labels.label.name
-    faults, given = _faults(rows), rows.where(rows.cells % 2 == 1).rows
+def third_labels(place: str, column: str, negatives: Mapping[str, float], rows: float) -> list[str]:
+    """Notes on labels that are neither the positive one nor the commonest other. None is named: they may be ids."""
+    alike: Counter[str] = Counter()
+    for name in negatives.keys() - {MISSING}:
+        alike[folded(name)] += round(negatives[name])
+    fault, mend = f"have a third label in column {column}", "check positive, and leave a label blank until it is known"
+    return tolerate(place, alike.total() - max(alike.values(), default=0), rows, fault, mend, "count as negative")
+
+
+def _label_notes(labels: Labels, rows: Counts, cells: Cells) -> list[str]:
+    place, column, classes = labels.table.place, labels.label.name, cells.output.names
+    faults, given = _faults(rows), _given(rows)
+    # Otherwise a label column under another name would make every label the same.
+    if (
+        labels.event is not None
+        and is_few(rows.rows - given, rows.rows)
+        and rows.rows * (1 - _usual_label_rate(cells, labels)) > _UNMISSABLE
+    ):
+        raise DataError(f"{place} has no column {column}, and nearly every prediction has a row; set columns.label")
     strange = _faults(rows.where(rows.cells % 2 == 1))[Fault.STRANGE_LABEL]
     # The engine counts strange labels and does not name them, since they may be ids.
     if strange and (
         mismatch := class_mismatch(dict.fromkeys(classes, 1), {OTHER: strange, classes[-1]: given - strange})
     ):
         raise DataError(f"{place}: the labels in column {column} have {mismatch}, or check columns.label")
-    mend = LABEL_MEND if labels.label.role is Role.TRUTH else NUMBER_MEND
+    mend = LABEL_MEND if labels.kind is LossKind.BINARY else NUMBER_MEND
     fault = f"have no readable label in column {column}"
     notes = tolerate(place, faults[Fault.UNREADABLE_LABEL], given, fault, mend, "are left out")
     if labels.id and rows.rows and not given and labels.table.size([Slice()]):
@@ -191,7 +242,10 @@ def _feature(read: WindowRead, tallies: Tallies, name: str, notes: list[str]) ->
     if name not in read.features:
         return _lacks(read.rows, "feature", name)
     counts, unreadable = tallies.tally(Counts, FEATURE, name), tallies.tally(Counts, UNREADABLE, name).rows
-    fault, mend = f"have no readable number in column {name}", f"declare it categorical, or {NUMBER_MEND}"
+    fault, mend = (
+        f"have no readable number in column {name}",
+        "declare it categorical, or if it has a decimal comma, set decimal",
+    )
     try:
         notes += tolerate(read.rows.table.place, unreadable, counts.rows, fault, mend, "count as missing")
     except DataError as error:

@@ -12,12 +12,14 @@ from driftkeel.errors import DataError, naming_place
 from driftkeel.summaries.arrays import floats
 from driftkeel.tables.databases.database import Database
 from driftkeel.tables.fields import Field, Kind, Role, Slice, find_column
+from driftkeel.tables.paths import find_path
 from driftkeel.tables.reread_schedule import RereadSchedule
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import read_as
 from driftkeel.tables.sql.dialects import MYSQL
+from driftkeel.tables.sql.paths import in_database
 from driftkeel.tables.sql.text import listed, values
-from driftkeel.tables.sql.times import TimeColumn, in_spans, units_per_second
+from driftkeel.tables.sql.times import TimeColumn, in_spans
 
 _SAMPLE_ROWS = 20
 # By the driver's type code. It gives a TIMESTAMP, which is an instant, without its zone, and TEXT is no key for a join.
@@ -27,7 +29,7 @@ _MYSQL_KINDS = {7: Kind.INSTANT, **dict.fromkeys(range(249, 253), Kind.OTHER)}
 class DatabaseTable(SourceTable):
     engine: Database
 
-    def __init__(self, database: Database, sql: Sql, where: Mapping[str, str]) -> None:
+    def __init__(self, database: Database, sql: Sql, where: Mapping[str, str], base64: Collection[str] = ()) -> None:
         self.engine, self.kinds, self.where = database, {}, where
         self.place = f"table {sql.table}" if sql.table else "sql.query"
         if sql.table:
@@ -36,6 +38,10 @@ class DatabaseTable(SourceTable):
             assert sql.query is not None
             # The line break ends a trailing comment.
             self._source = f"({sql.query.replace(chr(0), '').strip().rstrip(';')}\n)"
+        self._base64 = base64
+        # The SQL of each name that is a path into a column.
+        self._paths: dict[str, str] = {}
+        self._names: list[str] = []
         self._rereads = RereadSchedule()
         self._fields: set[Field] = set()
         self._examples: dict[str, Any] = {}
@@ -68,7 +74,7 @@ class DatabaseTable(SourceTable):
         description, rows = self.engine.sample(f"SELECT * FROM {self._source} source LIMIT {rows_wanted}")
         names = [column[0] for column in description]
         if not rows_wanted:
-            if names != list(self.kinds):
+            if names != self._names:
                 self._look(fields, renew=True)
             return
         examples = {
@@ -84,12 +90,27 @@ class DatabaseTable(SourceTable):
         declared = {column[0]: _MYSQL_KINDS.get(column[1]) for column in description if self.engine.dialect is MYSQL}
         self.kinds = {name: declared.get(name) or _kind(example) for name, example in examples.items()}
         self._examples = {name: example for name, example in examples.items() if example is not None}
+        self._names, self._paths = names, {}
+        for name in {field.name for field in fields}:
+            self._follow(name)
         self._fields, self._surveys = set(fields), {}
+
+    def _follow(self, name: str) -> None:
+        """Take a path for a column, if it leads to a value in any row."""
+        path, dialect = find_path(name, self._names, self._base64), self.engine.dialect
+        for sql in (
+            in_database(f"source.{dialect.quote(path.column)}", path.steps, dialect) if path and path.steps else ()
+        ):
+            _, found = self.engine.sample(f"SELECT {sql} FROM {self._source} source WHERE {sql} IS NOT NULL LIMIT 1")
+            if found or not self._examples:
+                name = find_column(name, self._names) or name
+                self._paths[name], self.kinds = sql, {**self.kinds, name: Kind.OTHER}
+                return
 
     def _column(self, field: Field) -> tuple[str, str]:
         name = find_column(field.name, self.kinds)
         assert name is not None
-        return name, f"source.{self.engine.dialect.quote(name)}"
+        return name, self._paths.get(name) or f"source.{self.engine.dialect.quote(name)}"
 
     def _read(self, field: Field) -> str:
         if field.role is Role.ORDER:
@@ -104,8 +125,7 @@ class DatabaseTable(SourceTable):
         kind = self.kinds[name]
         if kind in (Kind.OTHER, Kind.UUID, Kind.BOOLEAN):
             return TimeColumn(dialect, dialect.text.format(column), Kind.TEXT, field.zone)
-        unit = units_per_second(float(self._examples[name])) if kind in (Kind.INTEGER, Kind.FLOAT) else 1.0
-        return TimeColumn(dialect, column, kind, field.zone, unit)
+        return TimeColumn(dialect, column, kind, field.zone)
 
     def _condition(self, part: Slice) -> str:
         conditions = ["1 = 1"]
@@ -130,17 +150,17 @@ class DatabaseTable(SourceTable):
 
     def _new_survey(self, field: Field) -> tuple[float | None, float]:
         time, table = self._time(field), f"{self._source} source"
-        blank = f"{time.sql} IS NULL" + f" OR {time.sql} = ''" * (time.kind is Kind.TEXT)
-        written = f" WHERE {time.sql} > ''" * (time.kind is Kind.TEXT)
+        # What programs write for no time.
+        nothing = {Kind.TEXT: "''", Kind.INTEGER: "0", Kind.FLOAT: "0"}.get(time.kind)
+        blank = f"{time.sql} IS NULL" + f" OR {time.sql} <= {nothing}" * bool(nothing)
+        written = f" WHERE {time.sql} > {nothing}" * bool(nothing)
         ends = " UNION ALL ".join(f"SELECT {end}({time.sql}) AS edge FROM {table}{written}" for end in ("min", "max"))
-        edge = TimeColumn(time.dialect, "edge", time.kind, time.zone, time.unit)
+        edge = TimeColumn(time.dialect, "edge", time.kind, time.zone)
         with naming_place(f"{self.place}, column {field.name}"):
             raw, seconds = self.engine.columns(f"SELECT edge, {edge.seconds} FROM ({ends}) ends WHERE edge IS NOT NULL")
             [[undated]] = self.engine.columns(f"SELECT count(*) FROM {table} WHERE {blank}")
         iso = time.kind is not Kind.TEXT or all(str(end)[4:8:3] == "--" for end in raw)
-        dates = time.kind is Kind.INTEGER and any(
-            1.97e7 < end < 2.1e7 or 1.97e13 < end < 2.1e13 for end in floats(seconds) * time.unit
-        )
+        dates = time.kind is Kind.INTEGER and any(1.97e7 < end < 2.1e7 or 1.97e13 < end < 2.1e13 for end in floats(raw))
         if dates or not iso or any(map(math.isnan, floats(seconds))):
             raise DataError(
                 f"{self.place}: column {field.name} holds neither timestamps, ISO 8601 text nor numbers since 1970; "

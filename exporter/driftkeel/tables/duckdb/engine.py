@@ -7,6 +7,7 @@ import threading
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -71,6 +72,15 @@ class DuckDb:
         except duckdb.Error as error:
             raise DataError(_describe(error)) from None
         return [_unmasked(column) for column in result.values()]
+
+    def types(self, source: str) -> dict[str, Any]:
+        """DuckDB's type for each column."""
+        try:
+            result = self._connection.execute(bind(f"FROM {source} LIMIT 0", _literal))
+            result.fetchall()
+        except duckdb.Error as error:
+            raise DataError(_describe(error)) from None
+        return {name: kind for name, kind, *_ in result.description}
 
     def insert(self, table: str, select: str, columns: Mapping[str, Array]) -> None:
         """Add what the select list makes of the arrays to a table."""

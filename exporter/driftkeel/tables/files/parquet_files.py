@@ -2,9 +2,10 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import naming_place
@@ -13,12 +14,22 @@ from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import FILE_TIME, ORDER, Field, Kind, Piece, Role, Slice, find_column
 from driftkeel.tables.files.file_stats import ROWS_PER_FILE, by_file, piece_from, time_measures
 from driftkeel.tables.files.text.text_values import lacking, numeric_time, written
+from driftkeel.tables.paths import find_path
 from driftkeel.tables.sql.columns import is_blank, read_as
 from driftkeel.tables.sql.dialects import DUCKDB
-from driftkeel.tables.sql.text import listed, number, values
+from driftkeel.tables.sql.paths import in_file
+from driftkeel.tables.sql.text import listed, number, value, values
 from driftkeel.tables.sql.times import TimeColumn, in_spans
 
-Schema = tuple[tuple[str, Kind], ...]
+
+class Stored(NamedTuple):
+    """A column, or a value inside one."""
+
+    sql: str
+    kind: Kind
+
+
+Schema = tuple[tuple[str, Stored], ...]
 
 _KINDS = {
     "VARCHAR": Kind.TEXT,
@@ -33,6 +44,7 @@ _KINDS = {
 class ParquetFiles:
     def __init__(self, engine: DuckDb, source: RowSource, fields: Collection[Field]) -> None:
         self._engine, self._source = engine, source
+        self._names = {field.name for field in fields}
         self._times = [field for field in fields if field.role is Role.TIME]
         self._files: dict[Path, tuple[FileStamp, Piece]] = {}
         self._schemas: dict[Piece, Schema] = {}
@@ -43,7 +55,7 @@ class ParquetFiles:
 
     @property
     def kinds(self) -> dict[str, Kind]:
-        return {name: kind for schema in dict.fromkeys(self._schemas.values()) for name, kind in schema}
+        return {name: kind for schema in dict.fromkeys(self._schemas.values()) for name, (_, kind) in schema}
 
     def update(self, stamps: Mapping[Path, FileStamp]) -> None:
         for path in [path for path, (stamp, _) in self._files.items() if stamps.get(path) != stamp]:
@@ -60,63 +72,103 @@ class ParquetFiles:
             alike[self._schemas[piece]].append(piece.path)
         queries = []
         for schema, paths in alike.items():
-            kinds = dict(schema)
+            stored = dict(schema)
             rank = by_file(ranks[path] for path in paths)
             order = f"({rank} * {ROWS_PER_FILE} + file_row_number)" if len(ranks) > 1 else "file_row_number"
             own = {ORDER: order, FILE_TIME: by_file(number(self._files[path][0].modified) for path in paths)}
-            columns = {name: own.get(field) or self._read(field, kinds) for name, field in fields.items()}
-            queries.append(f"SELECT {listed(columns)} FROM {_scan(paths)} WHERE {self._condition(part, pieces, kinds)}")
+            columns = {name: own.get(field) or self._read(field, stored) for name, field in fields.items()}
+            queries.append(
+                f"SELECT {listed(columns)} FROM {_scan(paths)} WHERE {self._condition(part, pieces, stored)}"
+            )
         return " UNION ALL ".join(queries)
 
-    def _condition(self, part: Slice, pieces: Sequence[Piece], kinds: Mapping[str, Kind]) -> str:
+    def _condition(self, part: Slice, pieces: Sequence[Piece], stored: Mapping[str, Stored]) -> str:
         if part.time is None or all(piece.is_within(part.time, part.spans) for piece in pieces):
             return "true"
-        exact = in_spans(self._read(part.time, kinds), part.spans)
-        stored = _timestamps(part.time, kinds)
-        return f"{stored.near(part.spans)} AND {exact}" if stored else exact
+        exact = in_spans(self._read(part.time, stored), part.spans)
+        column = _timestamps(part.time, stored)
+        return f"{column.near(part.spans)} AND {exact}" if column else exact
 
     def _measure(self, path: Path, stamp: FileStamp) -> Piece:
-        names, types, *_ = self._engine.columns(f"DESCRIBE FROM {_scan([path])}")
-        kinds = {
-            name: Kind.OTHER if "[" in kind else _KINDS.get(kind.partition("(")[0], Kind.OTHER)
-            for name, kind in zip(names, types, strict=True)
-        }
-        measures = ["count(*)", *(self._time_measures(time, kinds, stamp) for time in self._times)]
+        stored = self._columns(path)
+        measures = ["count(*)", *(self._time_measures(time, stored, stamp) for time in self._times)]
         measures_found = self._engine.columns(f"SELECT {', '.join(measures)} FROM {_scan([path])}")
         piece = piece_from(path, self._times, [column[0] for column in measures_found])
-        self._schemas[piece] = tuple(kinds.items())
+        self._schemas[piece] = tuple(stored.items())
         return piece
 
-    def _time_measures(self, time: Field, kinds: Mapping[str, Kind], stamp: FileStamp) -> str:
+    def _columns(self, path: Path) -> dict[str, Stored]:
+        """The file's columns, and those of the wanted paths that lead to a value in any row."""
+        types = self._engine.types(_scan([path])).items()
+        leaves = dict(leaf for name, kind in types for leaf in _leaves(name, DUCKDB.quote(name), kind))
+        stored = {name: _stored(*leaf) for name, leaf in leaves.items()}
+        for name in self._spark_times(path, stored):
+            stored[name] = stored[name]._replace(kind=Kind.INSTANT)
+        for name in sorted(self._names):
+            if (found := find_path(name, leaves, self._source.base64)) and found.steps:
+                sql, kind = leaves[found.column]
+                sql = in_file(f"try(decode({sql}))" if kind.id == "blob" else _as_text(sql, kind), found.steps)
+                if self._engine.columns(f"SELECT 1 FROM {_scan([path])} WHERE {sql} IS NOT NULL LIMIT 1")[0].size:
+                    stored[find_column(name, leaves) or name] = Stored(sql, Kind.TEXT)
+        return stored
+
+    def _spark_times(self, path: Path, stored: Mapping[str, Stored]) -> list[str]:
+        """INT96 columns hold instants, though nothing in the file says so."""
+        local = [name for name, column in stored.items() if column.kind is Kind.LOCAL_TIME]
+        if not local or all(time.zone == "UTC" for time in self._times):
+            return []
+        schema = f"parquet_schema({value(glob.escape(str(path)))})"
+        [old] = self._engine.columns(f"SELECT name FROM {schema} WHERE type = 'INT96'")
+        return [name for name in local if any(f".{name}".endswith(f".{leaf}") for leaf in old)]
+
+    def _time_measures(self, time: Field, stored: Mapping[str, Stored], stamp: FileStamp) -> str:
         if time == FILE_TIME:
             return time_measures(number(stamp.modified), "false")
-        if find_column(time.name, kinds) is None:
+        if find_column(time.name, stored) is None:
             return "'NaN'::DOUBLE, 'NaN'::DOUBLE, 0, 0"
-        if stored := _timestamps(time, kinds):
+        if column := _timestamps(time, stored):
             # Of the bare column, these come from the file's footer.
-            first, last = (replace(stored, sql=f"{end}({stored.sql})").seconds for end in ("min", "max"))
-            return f"{first}, {last}, count({stored.sql}), 0"
-        seconds, text = self._read(time, kinds), self._read(Field(time.name, Role.TEXT), kinds)
+            first, last = (replace(column, sql=f"{end}({column.sql})").seconds for end in ("min", "max"))
+            return f"{first}, {last}, count({column.sql}), 0"
+        seconds, text = self._read(time, stored), self._read(Field(time.name, Role.TEXT), stored)
         return time_measures(seconds, f"CASE WHEN {seconds} IS NULL THEN NOT {is_blank(text)} END")
 
-    def _read(self, field: Field, kinds: Mapping[str, Kind]) -> str:
-        name = find_column(field.name, kinds)
+    def _read(self, field: Field, stored: Mapping[str, Stored]) -> str:
+        name = find_column(field.name, stored)
         if name is None:
             return lacking(field)
-        column, kind = DUCKDB.quote(name), kinds[name]
+        column, kind = stored[name]
         if kind in (Kind.TEXT, Kind.OTHER):
             return written(field, f"CAST({column} AS VARCHAR)", self._source, None, None)
         if field.role is not Role.TIME:
             return read_as(field.role, column, kind, DUCKDB)
-        stored = _timestamps(field, kinds)
-        return stored.seconds if stored else numeric_time(DUCKDB.double.format(column), field.zone)
+        time = _timestamps(field, stored)
+        return time.seconds if time else numeric_time(DUCKDB.double.format(column), field.zone)
 
 
-def _timestamps(field: Field, kinds: Mapping[str, Kind]) -> TimeColumn | None:
-    name = find_column(field.name, kinds)
-    if name is None or kinds[name] not in (Kind.INSTANT, Kind.LOCAL_TIME):
+def _leaves(name: str, sql: str, kind: Any) -> Iterator[tuple[str, tuple[str, Any]]]:
+    """A struct's members are columns, named with dots."""
+    if kind.id != "struct":
+        yield name, (sql, kind)
+    for key, member in kind.children if kind.id == "struct" else ():
+        yield from _leaves(f"{name}.{key}", f"struct_extract({sql}, {value(key)})", member)
+
+
+def _stored(sql: str, kind: Any) -> Stored:
+    known = None if "[" in str(kind) else _KINDS.get(str(kind).partition("(")[0])
+    return Stored(sql, known) if known else Stored(_as_text(sql, kind), Kind.OTHER)
+
+
+def _as_text(sql: str, kind: Any) -> str:
+    is_nested = kind.id in ("list", "array", "map", "variant")
+    return DUCKDB.text.format(f"CAST({sql} AS JSON)" if is_nested else sql)
+
+
+def _timestamps(field: Field, stored: Mapping[str, Stored]) -> TimeColumn | None:
+    name = find_column(field.name, stored)
+    if name is None or stored[name].kind not in (Kind.INSTANT, Kind.LOCAL_TIME):
         return None
-    return TimeColumn(DUCKDB, DUCKDB.quote(name), kinds[name], field.zone)
+    return TimeColumn(DUCKDB, *stored[name], field.zone)
 
 
 def _scan(paths: Sequence[Path]) -> str:

@@ -7,6 +7,8 @@ from driftkeel.tables.sql.text import values, ways_to_write
 
 # Stands for a value that is neither blank nor readable, so that it is counted and fails no query.
 UNREADABLE = "1e100"
+# The same, where a file has no such column.
+LACKING = "2e100"
 READABLE_BELOW = 1e99
 # DuckDB's type for each role.
 STORED_AS = dict.fromkeys(Role, "DOUBLE") | {Role.TEXT: "VARCHAR", Role.ID: "BIGINT", Role.LOOSE_ID: "BIGINT"}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, product
 from zoneinfo import ZoneInfo
 
 from driftkeel.tables.fields import Kind, Span
@@ -17,6 +17,7 @@ _DAY = 86400
 _YEARS = range(20 * 365 * _DAY, 80 * 365 * _DAY, 7 * _DAY)
 # Outside these, a number is a moment that no log holds: a year, a row's index, or a time in another unit.
 _PLAUSIBLE = (-2e9, 1e11)
+_UNITS = (1.0, 1e3, 1e6, 1e9)
 
 
 @lru_cache(maxsize=64)
@@ -59,7 +60,13 @@ def from_local(local: str, zone: str) -> str:
 
 def units_per_second(sample: float) -> float:
     """Whether a time since 1970 counts seconds, milliseconds, microseconds or nanoseconds."""
-    return next((unit for unit in (1.0, 1e3, 1e6) if abs(sample) < _PLAUSIBLE[1] * unit), 1e9)
+    return next((unit for unit in _UNITS if abs(sample) < _PLAUSIBLE[1] * unit), _UNITS[-1])
+
+
+def since_1970(amount: str) -> str:
+    """Seconds, from seconds to nanoseconds. Each number shows its own unit, since a column's may change."""
+    smaller = " ".join(f"WHEN {amount} < {number(_PLAUSIBLE[1] * unit)} THEN {number(unit)}" for unit in _UNITS[:-1])
+    return f"({amount} / CASE {smaller} ELSE {number(_UNITS[-1])} END)"
 
 
 def in_spans(seconds: str, spans: Sequence[Span]) -> str:
@@ -76,7 +83,6 @@ class TimeColumn:
     sql: str
     kind: Kind
     zone: str
-    unit: float = 1.0
 
     @property
     def seconds(self) -> str:
@@ -86,21 +92,21 @@ class TimeColumn:
             case Kind.LOCAL_TIME:
                 return from_local(self.dialect.epoch.format(self.sql), self.zone)
             case Kind.INTEGER | Kind.FLOAT:
-                return f"({self.dialect.double.format(self.sql)} / {number(self.unit)})"
+                return since_1970(self.dialect.double.format(self.sql))
         return self._from_text()
 
     def near(self, spans: Sequence[Span]) -> str:
         """A condition on the bare column that holds for all rows in the spans, and for few others."""
         ranges = []
-        for start, end in spans:
-            low, high = self._bound(start, -1), self._bound(end, 1)
+        for (start, end), unit in product(spans, _UNITS if self.kind in (Kind.INTEGER, Kind.FLOAT) else [1.0]):
+            low, high = self._bound(start, -1, unit), self._bound(end, 1, unit)
             ranges.append(f"{self.sql} >= {low} AND {self.sql} <= {high}")
         return f"({' OR '.join(ranges) or '1 = 0'})"
 
-    def _bound(self, seconds: float, side: int) -> str:
+    def _bound(self, seconds: float, side: int, unit: float) -> str:
         seconds = min(max(seconds, _PLAUSIBLE[0]), _PLAUSIBLE[1]) + side
         if self.kind in (Kind.INTEGER, Kind.FLOAT):
-            return str(max(min(math.floor(seconds * self.unit), 2**63 - 1), 1 - 2**63))
+            return str(max(min(math.floor(seconds * unit), 2**63 - 1), 1 - 2**63))
         if self.kind is Kind.TEXT:
             # Text sorts by its local date, which an offset moves by less than a day.
             return f"'{datetime.fromtimestamp(seconds + side * _DAY + (side > 0) * _DAY, UTC):%Y-%m-%d}'"

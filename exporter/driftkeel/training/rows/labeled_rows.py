@@ -44,6 +44,8 @@ class LabeledRows:
     versions: Coded
     features: dict[str, Column]
     segments: dict[str, Column]
+    # None where the rows have none.
+    weights: Floats | None = None
 
     def __len__(self) -> int:
         return self.times.size
@@ -52,7 +54,8 @@ class LabeledRows:
         ids, versions = (Coded(column.codes[rows], column.names) for column in (self.ids, self.versions))
         features, segments = ({k: taken(v, rows) for k, v in part.items()} for part in (self.features, self.segments))
         times, scores, labels = self.times[rows], self.scores[rows], self.labels[rows]
-        return LabeledRows(self.target, times, scores, labels, ids, versions, features, segments)
+        weights = None if self.weights is None else self.weights[rows]
+        return LabeledRows(self.target, times, scores, labels, ids, versions, features, segments, weights)
 
 
 def labeled_rows(
@@ -82,6 +85,7 @@ def labeled_rows(
             logged.get("version", blank),
             {key: columns[key] for key in model.trained_features},
             {key: columns[key] for key in segments},
+            logged.get("weight"),
         )
         labeled = ~np.isnan(labels)
         until = _feed_alive_until(rows, model, window, now, logged)
@@ -90,7 +94,7 @@ def labeled_rows(
         arrived = _readable(logged["known_from"]) if rows.labels.change_with_time else None
         arrivals = Arrivals(found.times, logged["given"] > 0, arrived, labeled, target.strata(found.labels[labeled]))
         until = min(until, arrivals.mature_until(now))
-    return found[np.flatnonzero(labeled & is_known(scores))], until
+    return found[np.flatnonzero(labeled & is_known(scores) & (logged.get("weight", 1) > 0))], until
 
 
 def _fetch_labeled(
@@ -99,11 +103,12 @@ def _fetch_labeled(
     """Every prediction, with or without a label, in time order."""
     assert rows.labels is not None
     numbers = ["t", "given", *["raw_score"] * bool(rows.score), *(f"p{at}" for at in range(len(rows.probabilities)))]
+    numbers += ["weight"] * bool(rows.weight)
     own = {key: Field(key, Role.NUMBER) for key in (*numbers, *["known_from"] * rows.labels.change_with_time)}
     own |= {
         key: Field(key, Role.TEXT) for key in ["predicted"] * bool(rows.predicted) + ["version"] * bool(rows.version)
     }
-    own["label"] = Field("label", Role.TEXT if rows.labels.label.role is Role.TEXT else Role.NUMBER)
+    own["label"] = Field("label", Role.TEXT if rows.predicted or rows.probabilities else Role.NUMBER)
     slices, notes = [Slice(rows.time, [(window.start, window.end)])], list[str]()
 
     def query(named: dict[str, Field]) -> str:
@@ -131,7 +136,7 @@ def _outcomes(rows: Rows, logged: Mapping[str, Any]) -> tuple[Target, Floats, Fl
         scores = _readable(logged["raw_score"]) if kind is LossKind.REGRESSION else _probabilities(logged["raw_score"])
         return Target(kind), scores, _readable(labels)
     named = [name for name, _ in rows.probabilities] or sorted(set(logged["predicted"].names) - {MISSING})
-    labels = Coded(labels.codes, tuple(as_known(name, named) for name in labels.names))
+    labels = Coded(labels.codes, as_known(labels.names, named))
     target = Target(kind, (*named, *sorted(set(labels.names) - {MISSING, *named})))
     if len(target.classes) > limits.CLASSES:
         raise DataError(f"the labels have {len(target.classes):,} classes; the limit is {limits.CLASSES:,}")

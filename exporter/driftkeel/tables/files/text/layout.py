@@ -10,6 +10,7 @@ from typing import Any
 from driftkeel.errors import DataError
 from driftkeel.tables.fields import USUAL_NAMES, Field, Role, find_column
 from driftkeel.tables.files.text.text_values import decimal_mark
+from driftkeel.tables.paths import find_path
 from driftkeel.tables.sql.text import value, values
 
 _SEPARATORS = ",;\t|"
@@ -92,9 +93,10 @@ class Json:
 
     def after(self, text: str, fields: Collection[Field]) -> "Json":
         samples, names = [text[:_SAMPLE]], self.names
-        if unseen := {field.name for field in fields if find_column(field.name, names) is None}:
-            places = (text.find(f'"{name.rpartition(".")[2]}"') for name in unseen)
-            samples += [text[text.rfind("\n", 0, at) + 1 : at + _SAMPLE] for at in places if at >= _SAMPLE // 2]
+        if unseen := {field.name for field in fields if find_path(field.name, names) is None}:
+            keys = (re.findall(r"[^.\[]+", name.partition("[")[0])[:_DEEPEST_KEY] for name in unseen)
+            places = {text.find(f'"{key}"') for path in keys for key in path}
+            samples += [text[text.rfind("\n", 0, at) + 1 : at + _SAMPLE] for at in sorted(places) if at >= _SAMPLE // 2]
         found = (path for sample in samples for record in _objects(sample) for path in _paths(record, ()))
         return replace(self, paths=tuple(dict.fromkeys((*self.paths, *found)))[:_MOST_COLUMNS])
 
@@ -146,7 +148,7 @@ def find_layout(head: str, hints: Collection[str]) -> Layout | None:
 def _likelihood(cells: list[str], hints: list[str], below: list[str], separator: str) -> tuple[int, bool, int]:
     """How much a line looks like the header: by known names, by fitting the lines below, and by its words."""
     words = [cell for cell in cells if cell.strip() and not cell.strip()[0].isdigit()]
-    known = {find_column(hint, words) for hint in hints} - {None}
+    known = {path.column for hint in hints if (path := find_path(hint, words))}
     fits = all(len(_cells(line, separator)) <= len(cells) for line in below)
     return len(known), fits, len([cell for cell in cells if cell.strip()]) + (cells[:1] == [""])
 

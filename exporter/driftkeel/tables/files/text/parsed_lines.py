@@ -7,11 +7,13 @@ from pathlib import Path
 
 from driftkeel.config.rows import RowSource
 from driftkeel.tables.duckdb.engine import DuckDb
-from driftkeel.tables.fields import FILE_TIME, Field, Piece, Role, Slice, find_column
+from driftkeel.tables.fields import FILE_TIME, Field, Piece, Role, Slice
 from driftkeel.tables.files.file_stats import ROWS_PER_FILE, by_file, piece_from, time_measures
 from driftkeel.tables.files.text.layout import Layout
 from driftkeel.tables.files.text.text_values import day_first_evidence, lacking, plainly_written, written
+from driftkeel.tables.paths import find_path
 from driftkeel.tables.sql.columns import READABLE_BELOW, STORED_AS, UNREADABLE, is_blank
+from driftkeel.tables.sql.paths import in_file
 from driftkeel.tables.sql.text import listed, number
 from driftkeel.tables.sql.times import in_spans
 
@@ -43,11 +45,13 @@ class ParsedLines:
 
     def insert(self, layout: Layout, batch: Sequence[Lines], keep: Slice | None) -> dict[Lines, Piece]:
         """Parse lines that share a layout. Those that leave any row become a piece."""
-        found = {field: find_column(field.name, layout.names) for field in self.columns if field != FILE_TIME}
-        wanted = list(dict.fromkeys(name for name in found.values() if name is not None))
-        cells = {field: f"c{wanted.index(name)}" for field, name in found.items() if name is not None}
+        named = (field for field in self.columns if field != FILE_TIME)
+        found = {field: path for field in named if (path := find_path(field.name, layout.names, self._source.base64))}
+        wanted = list(dict.fromkeys(path.column for path in found.values()))
+        cells = {field: in_file(f"c{wanted.index(path.column)}", path.steps) for field, path in found.items()}
         lines = layout.query([glob.escape(str(part.copy)) for part in batch], wanted)
         pieces = self._parse_into_pieces(layout, batch, cells, lines, keep)
+        self._note_paths([field for field, path in found.items() if path.steps], pieces.values())
         for field, cell in cells.items():
             doubtful = [piece for piece in pieces.values() if piece.unreadable.get(field)]
             for piece in doubtful if doubtful and self._is_ambiguous(field, cell, lines) else ():
@@ -76,6 +80,13 @@ class ParsedLines:
             for name, field in fields.items()
         }
         return f"SELECT {listed(columns)} FROM {self._table} WHERE {' AND '.join(['NOT malformed', *conditions])}"
+
+    def _note_paths(self, fields: Sequence[Field], pieces: Collection[Piece]) -> None:
+        by_index = {self.pieces[piece]: piece for piece in pieces}
+        for field in fields if pieces else ():
+            filled = f"piece >= {min(by_index)} AND {self.columns[field]} IS NOT NULL"
+            for index in self._engine.columns(f"SELECT DISTINCT piece FROM {self._table} WHERE {filled}")[0]:
+                by_index[index].paths.add(field.name)
 
     def _parse_into_pieces(
         self, layout: Layout, batch: Sequence[Lines], cells: Mapping[Field, str], lines: str, keep: Slice | None

@@ -11,6 +11,7 @@ from typing import TextIO
 from driftkeel.errors import DataError
 from driftkeel.file_stamp import FileStamp
 from driftkeel.tables.fields import Field
+from driftkeel.tables.files.text.json_columns import as_json_lines
 from driftkeel.tables.files.text.layout import Csv, Json, Layout, find_layout
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -62,7 +63,7 @@ class TextFile:
     def copy_new_lines(self, stamp: FileStamp, fields: Collection[Field], target: TextIO) -> None:
         """Write the whole lines that are below the header and were not copied before."""
         self.stamp, quoted, held = stamp, False, ""
-        for text in self._decoded():
+        for text in self._decoded() if self._offset else as_json_lines(self._decoded(), _LONGEST_ARRAY):
             lines, newline, self.last_line = (self.last_line + text).rpartition("\n")
             if rows := self._below_header(lines + newline, fields):
                 if isinstance(self.layout, Csv) and (quoted or '"' in rows):

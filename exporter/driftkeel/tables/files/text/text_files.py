@@ -8,10 +8,11 @@ from driftkeel.config.rows import RowSource
 from driftkeel.errors import naming_place
 from driftkeel.file_stamp import FileStamp
 from driftkeel.tables.duckdb.engine import DuckDb
-from driftkeel.tables.fields import FILE_TIME, Field, Kind, Piece, Slice
+from driftkeel.tables.fields import FILE_TIME, Field, Kind, Piece, Slice, find_column
 from driftkeel.tables.files.text.layout import Layout
 from driftkeel.tables.files.text.parsed_lines import Lines, ParsedLines
 from driftkeel.tables.files.text.text_file import TextFile
+from driftkeel.tables.paths import find_path
 
 _MOST_APPENDS = 2000
 _FEW_ROWS = 10_000
@@ -29,7 +30,11 @@ class TextFiles:
     @property
     def kinds(self) -> dict[str, Kind]:
         layouts = dict.fromkeys(file.layout for file in self.files.values() if file.layout)
-        return {name: Kind.TEXT for layout in layouts for name in layout.names}
+        names, pieces = [name for layout in layouts for name in layout.names], self.parsed.pieces
+        paths = {name for piece in pieces for name in piece.paths}
+        if not any(piece.rows for piece in pieces):
+            paths = {field.name for field in self.parsed.columns if find_path(field.name, names)}
+        return dict.fromkeys([*names, *sorted(name for name in paths if not find_column(name, names))], Kind.TEXT)
 
     def update(self, stamps: Mapping[Path, FileStamp], keep: Slice | None) -> None:
         parsed = self.parsed

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from driftkeel.config.rows import RowSource
 from driftkeel.tables.fields import Field, Kind, Role
-from driftkeel.tables.sql.columns import STORED_AS, UNREADABLE, finite, parsed_or_flagged, read_as
+from driftkeel.tables.sql.columns import LACKING, STORED_AS, UNREADABLE, finite, parsed_or_flagged, read_as
 from driftkeel.tables.sql.dialects import DUCKDB
 from driftkeel.tables.sql.text import value, values
-from driftkeel.tables.sql.times import from_local, named_offsets, zone_offset
+from driftkeel.tables.sql.times import from_local, named_offsets, since_1970, zone_offset
 
 _ORNAMENTS = r"[\s\x{a0}\x{202f}\x{2009}'\x{2019}$€£¥%]"
 _GROUPED = {",": r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", ".": r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"}
@@ -101,8 +101,7 @@ def numeric_time(amount: str, zone: str) -> str:
         f"CASE WHEN v BETWEEN 3e4 AND 8e4 THEN round((v - {_SPREADSHEET_DAYS}) * 86400, 3) "
         f"WHEN v BETWEEN 1.97e7 AND 2.1e7 OR v BETWEEN 1.97e13 AND 2.1e13 THEN {digits} END"
     )
-    since_1970 = "CASE WHEN v < 1e11 THEN v WHEN v < 1e14 THEN v / 1e3 WHEN v < 1e17 THEN v / 1e6 ELSE v / 1e9 END"
-    rare = _once(amount, f"coalesce({_once(local, from_local('v', zone))}, {since_1970})")
+    rare = _once(amount, f"coalesce({_once(local, from_local('v', zone))}, {since_1970('v')})")
     return (
         f"CASE WHEN {amount} BETWEEN 1e9 AND 1e10 THEN {amount} WHEN {amount} BETWEEN 1e12 AND 1e13 "
         f"THEN {amount} / 1e3 WHEN {amount} > 0 AND {amount} < 1e19 THEN {rare} END"
@@ -129,7 +128,7 @@ def plainly_written(field: Field, text: str, source: RowSource, decimal: str | N
 
 def lacking(field: Field) -> str:
     """A field of a file that has no column for it."""
-    return f"CAST({UNREADABLE if field.needed else 'NULL'} AS {STORED_AS[field.role]})"
+    return f"CAST({LACKING if field.needed else 'NULL'} AS {STORED_AS[field.role]})"
 
 
 def _once(argument: str, body: str) -> str:

@@ -1,0 +1,64 @@
+"""What a path leads to in a column of JSON, as text. It is null where the path leads nowhere."""
+
+import json
+from collections.abc import Sequence
+from itertools import groupby
+
+from driftkeel.errors import DataError
+from driftkeel.tables.paths import Step
+from driftkeel.tables.sql.dialects import DUCKDB, MYSQL, POSTGRESQL, SQLITE, Dialect
+from driftkeel.tables.sql.text import value
+
+_BASE64 = "^([A-Za-z0-9+/]{{4}})*([A-Za-z0-9+/]{{2}}==|[A-Za-z0-9+/]{{3}}=)?$"
+_DECODED = {
+    POSTGRESQL.name: f"CASE WHEN {{0}} ~ '{_BASE64}' THEN convert_from(decode({{0}}, 'base64'), 'UTF8') ELSE {{0}} END",
+    MYSQL.name: "coalesce(CONVERT(FROM_BASE64({0}) USING utf8mb4), CONVERT({0} USING utf8mb4))",
+}
+_EXTRACTED = {
+    # Before version 16, nothing tests whether text is JSON.
+    POSTGRESQL.name: r"CASE WHEN {0} ~ '^\s*[[{{].*[]}}]\s*$' THEN json_extract_path_text(CAST({0} AS JSON), {1}) END",
+    MYSQL.name: "CASE WHEN JSON_VALID({0}) THEN nullif(JSON_UNQUOTE(JSON_EXTRACT({0}, {1})), 'null') END",
+    SQLITE.name: "CASE WHEN json_valid({0}) THEN json_extract({0}, {1}) END",
+}
+
+
+def in_file(text: str, steps: Sequence[Step]) -> str:
+    """A step at a time, so that JSON inside a JSON string is entered like any object."""
+    for step in steps:
+        if step is None:
+            body = "coalesce(try(decode(from_base64(v))), v)"
+        elif isinstance(step, int):
+            # A response may be a line of CSV.
+            cell = f"trim(string_split(v, ',')[{step + 1}], ' ' || chr(10) || chr(13))"
+            body = f"CASE WHEN regexp_matches(v, '^\\s*[[{{]') THEN try(v ->> '$[{step}]') ELSE {cell} END"
+        else:
+            body = f"try(v ->> {value('/' + step.replace('~', '~0').replace('/', '~1'))})"
+        text = f"list_transform([{text}], lambda v: {body})[1]"
+    return text
+
+
+def in_database(column: str, steps: Sequence[Step], dialect: Dialect) -> list[str]:
+    """The ways to try: as one document, and with JSON inside a JSON string at each step in turn."""
+    if dialect is DUCKDB:
+        return [in_file(DUCKDB.text.format(column), steps)]
+    if dialect.name not in (_DECODED if None in steps else _EXTRACTED):
+        what = "decode base64" if None in steps else "follow a path into a column"
+        raise DataError(f"driftkeel cannot {what} in {dialect.name}; extract the value in sql.query")
+    # This is text for text, and JSON for JSON, arrays and composite types.
+    text = f"(to_json({column}) #>> '{{}}')" if dialect is POSTGRESQL else column
+    splits = range(len(steps))
+    return list(dict.fromkeys(_along(_along(text, steps[:at], dialect), steps[at:], dialect) for at in splits))
+
+
+def _along(text: str, steps: Sequence[Step], dialect: Dialect) -> str:
+    for decodes, run in groupby(steps, lambda step: step is None):
+        if decodes:
+            text = _DECODED[dialect.name].format(text)
+        elif dialect is POSTGRESQL:
+            text = _EXTRACTED[dialect.name].format(text, ", ".join(f"CAST({value(str(step))} AS TEXT)" for step in run))
+        else:
+            path = (
+                f"[{step}]" if isinstance(step, int) else f".{json.dumps(step, ensure_ascii=False)}" for step in run
+            )
+            text = _EXTRACTED[dialect.name].format(text, value("$" + "".join(path)))
+    return text
