@@ -20,6 +20,17 @@ def mariadb():
 
 
 @pytest.fixture(scope="session")
+def mysql(tmp_path_factory):
+    with databases.mysql(tmp_path_factory.mktemp("mysql")) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def firebird(tmp_path_factory):
+    return databases.firebird(tmp_path_factory.mktemp("firebird"))
+
+
+@pytest.fixture(scope="session")
 def sqlite(tmp_path_factory):
     return f"sqlite:///{tmp_path_factory.mktemp('sqlite')}/log.db"
 

@@ -28,7 +28,7 @@ _TYPES = {
     datetime: ("TIMESTAMP", sqlalchemy.DateTime),
     bool: ("BOOLEAN", sqlalchemy.Boolean),
     int: ("BIGINT", sqlalchemy.BigInteger),
-    float: ("DOUBLE", sqlalchemy.Double),
+    float: ("DOUBLE", sqlalchemy.DOUBLE_PRECISION),
     str: ("VARCHAR", sqlalchemy.String(100)),
 }
 
@@ -93,8 +93,12 @@ def store(where, folder, name, rows):
     charset = {"mysql_charset": "utf8mb4", "mariadb_charset": "utf8mb4"}
     table = sqlalchemy.Table(f"{name}_{uuid.uuid4().hex[:8]}", sqlalchemy.MetaData(), *columns, **charset)
     with engine_for(where).begin() as connection:
-        table.create(connection)
-        connection.execute(table.insert().values(rows))
+        # Firebird's driver fails when SQLAlchemy asks it how many rows a CREATE has changed.
+        create = sqlalchemy.schema.CreateTable(table).compile(connection)
+        connection.connection.cursor().execute(str(create), ())
+    with engine_for(where).begin() as connection:
+        at_once = connection.dialect.supports_multivalues_insert
+        connection.execute(*([table.insert().values(rows)] if at_once else [table.insert(), rows]))
     return {"sql": {"url": where, "table": str(table.name)}}
 
 

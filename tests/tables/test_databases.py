@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import socket
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -13,11 +14,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from driftkeel.replay.time_span import time_span
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables import reread_schedule
 from driftkeel.tables.databases.database import Database
 from driftkeel.tables.sql.text import bind
-from tests.support.rows import DAY, NOW, ask, assert_same, at, only, read, scored, seconds, store
+from tests.support.rows import DAY, NOW, ask, assert_same, at, model_of, only, read, scored, seconds, store
 from tests.support.services.databases import execute
 from tests.support.services.servers import free_port, wait_for
 
@@ -207,8 +209,8 @@ def test_a_broken_server_fails_without_the_password(tmp_path, scheme, fault):
     ("address", "words"),
     [
         ("hunter2", "no database address"),
-        ("oracle://u:hunter2@127.0.0.1/x", "supported"),
-        ("mysql+none://127.0.0.1", "driver"),
+        ("unheard://u:hunter2@127.0.0.1/x", "the driver for unheard is missing"),
+        ("snowflake://u:hunter2@127.0.0.1/x", "pip install snowflake-sqlalchemy"),
     ],
 )
 def test_an_unusable_address_is_explained(tmp_path, address, words):
@@ -245,3 +247,38 @@ def test_long_text_ids_are_joined(tmp_path, mariadb):
     )
     execute(mariadb, f"ALTER TABLE {labels['sql']['table']} MODIFY id TEXT COLLATE latin1_swedish_ci")
     assert read(tmp_path, predictions=source, outcomes=labels).outcomes.losses.rows == 20
+
+
+@pytest.mark.parametrize(("driver", "installed"), [("psycopg2", True), ("psycopg2", False), ("psycopg_async", True)])
+def test_an_apps_own_driver_is_not_needed(tmp_path, postgresql, expected, monkeypatch, driver, installed):
+    source = store(postgresql, tmp_path, "log", ROWS)
+    source["sql"]["url"] = postgresql.replace(":", f"+{driver}:", 1)
+    if not installed:
+        monkeypatch.setitem(sys.modules, driver, None)
+    assert_same(read(tmp_path, predictions=source), expected)
+
+
+@pytest.mark.parametrize("spell", [float, str])
+def test_scores_next_to_zero_are_scores(tmp_path, database, spell):
+    rows = [row | {"score": spell(10.0 ** -(6 * index)), "label": 0} for index, row in enumerate(ROWS)]
+    in_file = read(tmp_path, predictions=store("csv", tmp_path, "log", rows))
+    assert in_file.outcomes.losses.rows == len(ROWS)
+    assert_same(read(tmp_path, predictions=store(database, tmp_path, "log", rows)), in_file)
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "timestamptz"])
+def test_an_infinite_time_is_no_time(tmp_path, postgresql, expected, kind):
+    source = store(postgresql, tmp_path, "log", [ROWS[0] | {"score": -1.0}, ROWS[0] | {"score": -2.0}, *ROWS])
+    table = source["sql"]["table"]
+    execute(
+        postgresql,
+        "SET TimeZone = 'UTC'",
+        f"UPDATE {table} SET time = CAST(CASE score WHEN -1 THEN '' ELSE '-' END || 'infinity' AS timestamp) "
+        "WHERE score < 0",
+        f"ALTER TABLE {table} ALTER time TYPE {kind}, ADD valid_to date DEFAULT 'infinity'",
+    )
+    reading = read(tmp_path, predictions=source)
+    assert_same(reading, expected, ignore=["notes"])
+    assert "2 rows have no time" in reading.predictions.notes[0]
+    span = time_span("m", model_of(tmp_path, predictions=source), tmp_path)
+    assert span == (seconds(ROWS[0]["time"]), seconds(ROWS[-1]["time"]))

@@ -49,6 +49,11 @@ class Sql(Settings):
     table: Text | None = None
     query: Text | None = None
 
+    @property
+    def statement(self) -> str:
+        """The query, fit to go inside another. The line break ends a trailing comment."""
+        return (self.query or "").replace("\0", "").strip().rstrip(";") + "\n"
+
     @model_validator(mode="after")
     def _table_or_query(self) -> Self:
         self.require_one_of("table", "query")

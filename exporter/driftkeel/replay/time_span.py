@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+from driftkeel import limits
 from driftkeel.config.model import Model
 from driftkeel.errors import DataError
 from driftkeel.sources.rows.column_mapping import ColumnMapping
@@ -19,10 +20,8 @@ def time_span(name: str, model: Model, folder: Path) -> tuple[float, float]:
         rows = replace(ColumnMapping(model, "binary", None, tables).bare_predictions(), models=((name, None),))
         table = rows.table
         table.check(rows.time)
-        query = Query()
-        ends = table.engine.columns(
-            query.ending(f"SELECT min(t), max(t) FROM {rows.add_to(query, [Slice()], None, {})}")
-        )
+        query, ever = Query(), Slice(rows.time, [(0, limits.LATEST_TIME)])
+        ends = table.engine.columns(query.ending(f"SELECT min(t), max(t) FROM {rows.add_to(query, [ever], None, {})}"))
     first, last = (float(floats(end)[0]) for end in ends)
     if math.isnan(first):
         raise DataError(f"{table.place} has no predictions of {name}")

@@ -38,6 +38,8 @@ class Kind(Enum):
     INSTANT = auto()
     LOCAL_TIME = auto()
     UUID = auto()
+    # Bytes that are no text.
+    BYTES = auto()
     OTHER = auto()
 
 

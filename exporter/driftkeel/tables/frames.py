@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -113,13 +114,21 @@ def _storable(column: Any) -> Any:
         return column.dt.total_seconds()
     if column.dtype.kind in "biufM" or isinstance(column.dtype, pandas.StringDtype):
         return column
-    return pandas.Series(list(map(_text, column.tolist())), dtype="string").mask(column.isna())
+    return pandas.Series(list(map(cell_text, column.tolist())), dtype="string").mask(column.isna())
 
 
-def _text(cell: object) -> str:
+def cell_text(cell: object) -> str:
+    """A Python value as a file would hold it."""
     if isinstance(cell, dict | list | tuple | np.ndarray):
         return json.dumps(cell, default=lambda part: part.tolist() if hasattr(part, "tolist") else str(part))
-    return cell.hex() if isinstance(cell, bytes) else str(cell)
+    if not isinstance(cell, bytes | bytearray | memoryview):
+        return str(cell)
+    octets = bytes(cell)
+    return octets.decode() if is_text(octets) else str(UUID(bytes=octets)) if len(octets) == 16 else octets.hex()
+
+
+def is_text(octets: bytes) -> bool:
+    return "".join(octets.decode(errors="surrogateescape").split()).isprintable()
 
 
 class _Polars(Frame):

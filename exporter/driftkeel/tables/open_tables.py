@@ -12,6 +12,7 @@ from driftkeel.tables.files.file_table import FileTable
 from driftkeel.tables.files.listing import matching_files
 from driftkeel.tables.frames import place_of
 from driftkeel.tables.source_table import SourceTable
+from driftkeel.tables.sql.dialects import UNKNOWN
 
 
 class OpenTables(ExitStack):
@@ -61,8 +62,11 @@ class OpenTables(ExitStack):
         if source.sql:
             from driftkeel.tables.databases.database import Database
             from driftkeel.tables.databases.database_table import DatabaseTable
+            from driftkeel.tables.databases.fetched_table import FetchedTable
 
             database = Database.at(source.sql.url.get_secret_value(), self._folder, source.timeout)
+            if database.dialect is UNKNOWN:
+                return FetchedTable(database, source, self._duckdb)
             return DatabaseTable(database, source.sql, source.where, source.base64)
         if source.url:
             from driftkeel.tables.files.http import HttpDownload

@@ -1,7 +1,8 @@
-"""Real PostgreSQL, MariaDB and Trino servers on loopback. Each yields its address in SQLAlchemy's form."""
+"""Real databases, on loopback or in this process. Each gives its address in SQLAlchemy's form."""
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -23,6 +24,7 @@ def execute(address, *statements):
 
 def engine_for(address):
     with_driver = address.replace("postgresql:", "postgresql+psycopg:").replace("mariadb:", "mariadb+pymysql:")
+    with_driver = re.sub("^mysql:", "mysql+pymysql:", with_driver)
     return sqlalchemy.create_engine(with_driver, poolclass=sqlalchemy.NullPool)
 
 
@@ -76,6 +78,40 @@ def mariadb():
         with running([server, *shared, *own, "--innodb-flush-log-at-trx-commit=0"], folder / "log", **options):
             wait_until_ready(address)
             yield address
+
+
+@contextlib.contextmanager
+def mysql(folder):
+    """Its user has a password, and the default way of logging in."""
+    install = "micromamba create -p DIR -c conda-forge mysql-server, and set DRIFTKEEL_TEST_MYSQLD to DIR/bin/mysqld"
+    server, port = (
+        program(os.environ.get("DRIFTKEEL_TEST_MYSQLD", "MySQL"), install=install),
+        free_port(),
+    )
+    command = [server, "--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}", "--skip-log-bin"]
+    command += ["--innodb-flush-method=nosync", "--innodb-doublewrite=OFF", "--innodb-redo-log-capacity=8M"]
+    command += ["--user=root"] * (os.geteuid() == 0)
+    subprocess.run([*command, "--initialize-insecure"], check=True, capture_output=True)
+    (folder / "init.sql").write_text(
+        "CREATE DATABASE test;\nCREATE USER tester IDENTIFIED BY 'hunter2';\nGRANT ALL ON test.* TO tester;\n"
+    )
+    command += [f"--port={port}", "--bind-address=127.0.0.1", "--socket=socket", "--mysqlx=OFF"]
+    address = f"mysql://tester:hunter2@127.0.0.1:{port}/test"
+    with running([*command, f"--init-file={folder}/init.sql", "--default-time-zone=+09:00"], folder / "log"):
+        wait_until_ready(address)
+        yield address
+
+
+def firebird(folder):
+    """An engine that driftkeel has no dialect for. It has no LIMIT, and its names are in upper case."""
+    installed = map(str, Path("/usr/lib").glob("*/firebird/*/plugins/libEngine*.so"))
+    if not any(installed):
+        debian_program("Firebird's engine", package="firebird3.0-server-core")
+    from firebird.driver import create_database
+
+    os.environ["FIREBIRD_LOCK"] = str(folder)
+    create_database(str(folder / "log.fdb"), user="sysdba", charset="UTF8").close()
+    return f"firebird+firebird://sysdba@/{folder}/log.fdb?charset=UTF8"
 
 
 @contextlib.contextmanager

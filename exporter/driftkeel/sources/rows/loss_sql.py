@@ -51,6 +51,11 @@ def _output_faults(lowest: str, highest: str, is_probability: bool) -> str:
     return f"{unreadable} {outside}" if is_probability else unreadable
 
 
+def _squared(error: str) -> str:
+    # PostgreSQL fails a product that is too small for a double.
+    return f"CASE WHEN abs({error}) < 1e-100 THEN 0e0 ELSE ({error}) * ({error}) END"
+
+
 def _log_loss(probability: str, dialect: Dialect) -> str:
     return f"-ln({dialect.greatest.format(dialect.least.format(probability, number(1 - CLIP)), number(CLIP))})"
 
@@ -69,7 +74,7 @@ def _scores(rows: Rows, dialect: Dialect) -> list[Layer]:
     binary = rows.labels.kind is LossKind.BINARY
     loss = _log_loss("CASE WHEN label = 1 THEN score ELSE 1 - score END", dialect) if binary else "abs(score - label)"
     hit = f"CASE WHEN score IS NOT NULL AND label < {READABLE_BELOW} THEN {'label' if binary else 0} END"
-    return [output, {"hit": hit, "loss": loss, "squared_error": "(score - label) * (score - label)"}]
+    return [output, {"hit": hit, "loss": loss, "squared_error": _squared("score - label")}]
 
 
 def _probabilities(rows: Rows, dialect: Dialect) -> list[Layer]:
@@ -95,5 +100,5 @@ def _probabilities(rows: Rows, dialect: Dialect) -> list[Layer]:
     return [
         extremes | {"truth": truth},
         {"guess": guess, "fault": f"CASE {faults} {strange} ELSE 0 END", "loss": _log_loss(of_label, dialect)},
-        {"hit": hit, "squared_error": f"(score - {hit}) * (score - {hit})"},
+        {"hit": hit, "squared_error": _squared(f"score - {hit}")},
     ]

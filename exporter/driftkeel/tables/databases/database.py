@@ -8,7 +8,8 @@ import socket
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary, finalize
@@ -17,10 +18,15 @@ import numpy as np
 import sqlalchemy
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, SQLAlchemyError
 
+from driftkeel.config.rows import Sql
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Array
-from driftkeel.tables.sql.dialects import MYSQL, POSTGRESQL, SQLITE, TRINO, Dialect
+from driftkeel.tables.databases.time_limit import within
+from driftkeel.tables.sql.dialects import MYSQL, POSTGRESQL, SQLITE, TRINO, UNKNOWN, Dialect
 from driftkeel.tables.sql.text import bind
+
+Query = str | sqlalchemy.Executable
+Part = tuple[Sequence[tuple[str, Any]], Sequence[Sequence[Any]]]
 
 _CONNECTIONS = 4
 _BATCH = 50_000
@@ -33,6 +39,12 @@ _KNOWN = {
     "mysql": (MYSQL, "mysql+pymysql", "mysql"),
     "mariadb": (MYSQL, "mariadb+pymysql", "mysql"),
     "trino": (TRINO, "trino", "trino"),
+}
+_PACKAGES = {
+    "snowflake": "snowflake-sqlalchemy",
+    "bigquery": "sqlalchemy-bigquery",
+    "databricks": "databricks-sqlalchemy",
+    "clickhousedb": "clickhouse-connect",
 }
 
 
@@ -54,17 +66,24 @@ class Database:
             raise DataError(
                 "sql.url is no database address; write it as postgresql://user:password@host/name"
             ) from None
-        if url.get_backend_name() not in _KNOWN:
-            raise DataError("sql.url names no database that is supported: SQLite, PostgreSQL, MySQL, MariaDB or Trino")
-        self.dialect, driver, extra = _KNOWN[url.get_backend_name()]
-        self._url, self._timeout = url if "+" in url.drivername else url.set(drivername=driver), timeout
+        backend, self._timeout = url.get_backend_name(), timeout
+        self.dialect, driver, extra = _KNOWN.get(backend, (UNKNOWN, url.drivername, ""))
+        self._url = (
+            url if backend in _KNOWN and "+" in url.drivername and _is_usable(url) else url.set(drivername=driver)
+        )
+        if self.dialect is UNKNOWN and not url.host and url.database and (folder / url.database).is_file():
+            self._url = url.set(database=str(folder / url.database))
         self._file = folder / (url.database or "").removeprefix("file:") if self.dialect is SQLITE else None
         try:
             self._engine = sqlalchemy.create_engine(self._url, hide_parameters=True, **self._options())
         except (ImportError, NoSuchModuleError):
-            raise DataError(f"the database's driver is missing; pip install 'driftkeel[{extra}]'") from None
+            package = f"'driftkeel[{extra}]'" if extra else _PACKAGES.get(backend)
+            mend = f"pip install {package}" if package else "install SQLAlchemy's dialect for it"
+            raise DataError(f"the driver for {driver} is missing; {mend}") from None
         except (SQLAlchemyError, ValueError, TypeError):
             raise DataError("sql.url has options that its driver does not take") from None
+        if self._engine.driver == "psycopg":
+            sqlalchemy.event.listen(self._engine, "connect", _accept_infinite_times)
         finalize(self, self._engine.dispose)
 
     def columns(self, sql: str) -> list[Array]:
@@ -75,39 +94,51 @@ class Database:
                 raise DataError(f"the answer has more than the limit of {_MOST_RESULT_ROWS:,} rows")
         return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
-    def batches(self, sql: str) -> Iterator[list[Array]]:
+    def batches(self, query: Query) -> Iterator[list[Array]]:
         """The result as columns of objects, in at least one part."""
-        with self._result(sql) as result:
-            while True:
-                rows = result.fetchmany(_BATCH)
-                yield [np.fromiter((row[at] for row in rows), object, len(rows)) for at in range(len(result.keys()))]
-                if len(rows) < _BATCH:
-                    return
+        for description, rows in self._answer(query):
+            yield [np.fromiter((row[at] for row in rows), object, len(rows)) for at in range(len(description))]
 
-    def sample(self, sql: str) -> tuple[Sequence[Sequence[Any]], Sequence[Sequence[Any]]]:
-        """The driver's description of each column, and the rows."""
-        with self._result(sql) as result:
-            return list(result.cursor.description), result.fetchall()
+    def sample(self, query: Query) -> Part:
+        """Each column's name and the driver's code for its type, and the rows."""
+        [part] = self._answer(query)
+        return part
 
-    @contextlib.contextmanager
-    def _result(self, sql: str) -> Iterator[sqlalchemy.CursorResult[Any]]:
-        bound: dict[str, str] = {}
-        text = bind(sql.replace(":", r"\:"), lambda text: f":{bound.setdefault(text, f'v{len(bound)}')}")
+    def rows_of(self, sql: Sql) -> sqlalchemy.FromClause:
+        if sql.table:
+            name = ".".join(map(self._engine.dialect.identifier_preparer.quote, sql.table.split(".")))
+            return sqlalchemy.table(sqlalchemy.quoted_name(name, quote=False))
+        return sqlalchemy.text(sql.statement.replace(":", r"\:")).columns().subquery("source")
+
+    def _answer(self, query: Query) -> Iterator[Part]:
         deadline = time.monotonic() + self._timeout
         try:
-            with self._connected(deadline) as connection:
-                streaming = connection.execution_options(stream_results=self.dialect is MYSQL)
-                with streaming.execute(sqlalchemy.text(text), {name: text for text, name in bound.items()}) as result:
-                    yield result
-        except DataError:
-            raise
-        except Exception as error:  # noqa: BLE001 - Trino's driver raises its own errors and those of requests
+            parts = self._parts(query, deadline)
+            yield from within(self._timeout, parts) if self.dialect is UNKNOWN else parts
+        except Exception as error:  # noqa: BLE001 - some drivers raise their own errors and those of requests
             late = time.monotonic() >= deadline - 0.05
             raise DataError(
                 f"no answer within {self._timeout:g} s; index the time column, or raise timeout"
                 if late
                 else self._describe(error)
             ) from None
+
+    def _parts(self, query: Query, deadline: float) -> Generator[Part, None, None]:
+        bound: dict[str, str] = {}
+        statement = query
+        if isinstance(query, str):
+            text = bind(query.replace(":", r"\:"), lambda text: f":{bound.setdefault(text, f'v{len(bound)}')}")
+            statement = sqlalchemy.text(text)
+        assert not isinstance(statement, str)
+        with self._connected(deadline) as connection:
+            streaming = connection.execution_options(stream_results=self.dialect is MYSQL)
+            with streaming.execute(statement, {name: text for text, name in bound.items()}) as result:
+                codes = [column[1] for column in result.cursor.description or ()]
+                description = list(zip(result.keys(), codes, strict=True))
+                while True:
+                    yield description, (rows := result.fetchmany(_BATCH))
+                    if len(rows) < _BATCH:
+                        return
 
     @contextlib.contextmanager
     def _connected(self, deadline: float) -> Iterator[sqlalchemy.Connection]:
@@ -155,6 +186,8 @@ class Database:
             },
         }
         pool = {"pool_size": _CONNECTIONS, "max_overflow": 0, "pool_timeout": self._timeout}
+        if self.dialect is UNKNOWN:
+            return {"poolclass": sqlalchemy.QueuePool, "pool_pre_ping": True, **pool}
         return {"connect_args": arguments[self.dialect], **pool}
 
     def _describe(self, error: Exception) -> str:
@@ -169,12 +202,45 @@ class Database:
         words = str(getattr(cause, "message", None) or cause).strip().partition("\n")[0]
         if self.dialect is TRINO and not words.startswith("line "):
             words = str(getattr(cause, "error_name", type(cause).__name__))
-        secrets = [self._url.password, self._url.query.get("password")]
+        if self.dialect is UNKNOWN:
+            # We do not know where this server's words quote a value.
+            words = " ".join(re.sub(r"""(?s)(['"]).*(\1|$)""", "…", str(cause)).split())
+        options = (own for key, own in self._url.query.items() if re.search("(?i)pass|pwd|token|secret|key|cred", key))
+        secrets = [self._url.password, *options]
         # An unescaped @ in the password puts the rest of it into the host.
         secrets += (self._url.host or "").split("@")[:-1]
         for secret in filter(None, secrets):
             words = words.replace(str(secret), "***")
         return re.sub(r"(?i)( near | value: )['\"].*", "", words)[:300]
+
+
+def _is_usable(url: sqlalchemy.URL) -> bool:
+    """An address that is copied from an app may name a driver that is asynchronous, or is not installed here."""
+    try:
+        dialect = url.get_dialect()
+        return not dialect.is_async and bool(dialect.import_dbapi())
+    except (ImportError, NoSuchModuleError):
+        return False
+
+
+def _accept_infinite_times(connection: Any, _record: object) -> None:
+    """psycopg refuses a row with a time that Python has no year for. Such a row is read only to see its types."""
+    from psycopg import DataError as OutOfRange
+    from psycopg.types.datetime import DateLoader, TimestampLoader, TimestamptzLoader
+
+    def lenient(strict: Any, stand_in: date) -> type:
+        def load(loader: object, text: bytes) -> Any:
+            try:
+                return strict.load(loader, text)
+            except OutOfRange:
+                return stand_in
+
+        return type(strict.__name__, (strict,), {"load": load})
+
+    latest = datetime.max.replace(tzinfo=UTC)
+    connection.adapters.register_loader("date", lenient(DateLoader, latest.date()))
+    connection.adapters.register_loader("timestamp", lenient(TimestampLoader, latest.replace(tzinfo=None)))
+    connection.adapters.register_loader("timestamptz", lenient(TimestamptzLoader, latest))
 
 
 def _open_sqlite(file: Path, timeout: float) -> sqlite3.Connection:

@@ -9,21 +9,23 @@ from uuid import UUID
 
 from driftkeel.config.rows import Sql
 from driftkeel.errors import DataError, naming_place
-from driftkeel.summaries.arrays import floats
+from driftkeel.summaries.arrays import Array, Floats, floats
 from driftkeel.tables.databases.database import Database
 from driftkeel.tables.fields import Field, Kind, Role, Slice, find_column
+from driftkeel.tables.frames import is_text
 from driftkeel.tables.paths import find_path
 from driftkeel.tables.reread_schedule import RereadSchedule
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import read_as
-from driftkeel.tables.sql.dialects import MYSQL
+from driftkeel.tables.sql.dialects import MYSQL, POSTGRESQL
 from driftkeel.tables.sql.paths import in_database
 from driftkeel.tables.sql.text import listed, values
 from driftkeel.tables.sql.times import TimeColumn, in_spans
 
-_SAMPLE_ROWS = 20
+SAMPLE_ROWS = 20
 # By the driver's type code. It gives a TIMESTAMP, which is an instant, without its zone, and TEXT is no key for a join.
 _MYSQL_KINDS = {7: Kind.INSTANT, **dict.fromkeys(range(249, 253), Kind.OTHER)}
+_MYSQL_BIT = 16
 
 
 class DatabaseTable(SourceTable):
@@ -35,11 +37,9 @@ class DatabaseTable(SourceTable):
         if sql.table:
             self._source = ".".join(map(database.dialect.quote, sql.table.split(".")))
         else:
-            assert sql.query is not None
-            # The line break ends a trailing comment.
-            self._source = f"({sql.query.replace(chr(0), '').strip().rstrip(';')}\n)"
+            self._source = f"({sql.statement})"
         self._base64 = base64
-        # The SQL of each name that is a path into a column.
+        # The SQL of each name that is a path into a column, or needs converting.
         self._paths: dict[str, str] = {}
         self._names: list[str] = []
         self._rereads = RereadSchedule()
@@ -65,12 +65,10 @@ class DatabaseTable(SourceTable):
         return self._survey(time)[0]
 
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
-        if time is None or not (undated := self._survey(time)[1]) or blanks:
-            return []
-        return [f"{self.place}: {undated:,.0f} rows have no time in column {time.name}, and are left out"]
+        return [] if time is None else undated_notes(self.place, time, self._survey(time)[1] * (not blanks))
 
     def _look(self, fields: Collection[Field], renew: bool) -> None:
-        rows_wanted = _SAMPLE_ROWS if renew or not self._examples else 0
+        rows_wanted = SAMPLE_ROWS if renew or not self._examples else 0
         description, rows = self.engine.sample(f"SELECT * FROM {self._source} source LIMIT {rows_wanted}")
         names = [column[0] for column in description]
         if not rows_wanted:
@@ -80,7 +78,7 @@ class DatabaseTable(SourceTable):
         examples = {
             name: next((row[at] for row in rows if row[at] not in (None, "")), None) for at, name in enumerate(names)
         }
-        for name in {find_column(field.name, names) for field in fields} if len(rows) == _SAMPLE_ROWS else ():
+        for name in {find_column(field.name, names) for field in fields} if len(rows) == SAMPLE_ROWS else ():
             if name is not None and examples[name] is None:
                 column = self.engine.dialect.quote(name)
                 _, found = self.engine.sample(
@@ -88,9 +86,14 @@ class DatabaseTable(SourceTable):
                 )
                 examples[name] = found[0][0] if found else None
         declared = {column[0]: _MYSQL_KINDS.get(column[1]) for column in description if self.engine.dialect is MYSQL}
-        self.kinds = {name: declared.get(name) or _kind(example) for name, example in examples.items()}
+        kinds = {name: declared.get(name) or kind_of(example) for name, example in examples.items()}
+        for at, name in enumerate(names):
+            if not all(is_text(bytes(row[at])) for row in rows if isinstance(row[at], bytes | memoryview)):
+                kinds[name] = Kind.BYTES
         self._examples = {name: example for name, example in examples.items() if example is not None}
-        self._names, self._paths = names, {}
+        bits = [name for name, code in description if code == _MYSQL_BIT and self.engine.dialect is MYSQL]
+        self.kinds = kinds | dict.fromkeys(bits, Kind.INTEGER)
+        self._names, self._paths = names, {name: f"(source.{MYSQL.quote(name)} + 0)" for name in bits}
         for name in {field.name for field in fields}:
             self._follow(name)
         self._fields, self._surveys = set(fields), {}
@@ -123,7 +126,7 @@ class DatabaseTable(SourceTable):
     def _time(self, field: Field) -> TimeColumn:
         (name, column), dialect = self._column(field), self.engine.dialect
         kind = self.kinds[name]
-        if kind in (Kind.OTHER, Kind.UUID, Kind.BOOLEAN):
+        if kind in (Kind.OTHER, Kind.UUID, Kind.BYTES, Kind.BOOLEAN):
             return TimeColumn(dialect, dialect.text.format(column), Kind.TEXT, field.zone)
         return TimeColumn(dialect, column, kind, field.zone)
 
@@ -154,22 +157,34 @@ class DatabaseTable(SourceTable):
         nothing = {Kind.TEXT: "''", Kind.INTEGER: "0", Kind.FLOAT: "0"}.get(time.kind)
         blank = f"{time.sql} IS NULL" + f" OR {time.sql} <= {nothing}" * bool(nothing)
         written = f" WHERE {time.sql} > {nothing}" * bool(nothing)
+        if time.dialect is POSTGRESQL and not nothing:
+            blank += f" OR {time.sql} IN ('-infinity', 'infinity')"
+            written = f" WHERE {time.sql} > '-infinity' AND {time.sql} < 'infinity'"
         ends = " UNION ALL ".join(f"SELECT {end}({time.sql}) AS edge FROM {table}{written}" for end in ("min", "max"))
         edge = TimeColumn(time.dialect, "edge", time.kind, time.zone)
         with naming_place(f"{self.place}, column {field.name}"):
             raw, seconds = self.engine.columns(f"SELECT edge, {edge.seconds} FROM ({ends}) ends WHERE edge IS NOT NULL")
             [[undated]] = self.engine.columns(f"SELECT count(*) FROM {table} WHERE {blank}")
-        iso = time.kind is not Kind.TEXT or all(str(end)[4:8:3] == "--" for end in raw)
-        dates = time.kind is Kind.INTEGER and any(1.97e7 < end < 2.1e7 or 1.97e13 < end < 2.1e13 for end in floats(raw))
-        if dates or not iso or any(map(math.isnan, floats(seconds))):
-            raise DataError(
-                f"{self.place}: column {field.name} holds neither timestamps, ISO 8601 text nor numbers since 1970; "
-                "convert it in sql.query"
-            )
+        require_comparable(self.place, field, time.kind, raw, floats(seconds))
         return min(floats(seconds).tolist(), default=None), float(undated)
 
 
-def _kind(example: object) -> Kind:
+def require_comparable(place: str, time: Field, kind: Kind, ends: Array, seconds: Floats) -> None:
+    """By its least and greatest value, whether a column sorts as its times do."""
+    iso = kind is not Kind.TEXT or all(str(end)[4:8:3] == "--" for end in ends)
+    dates = kind is Kind.INTEGER and any(1.97e7 < end < 2.1e7 or 1.97e13 < end < 2.1e13 for end in floats(ends))
+    if dates or not iso or any(map(math.isnan, seconds)):
+        raise DataError(
+            f"{place}: column {time.name} holds neither timestamps, ISO 8601 text nor numbers since 1970; "
+            "convert it in sql.query"
+        )
+
+
+def undated_notes(place: str, time: Field, rows: float) -> list[str]:
+    return [f"{place}: {rows:,.0f} rows have no time in column {time.name}, and are left out"] if rows else []
+
+
+def kind_of(example: object) -> Kind:
     match example:
         case bool():
             return Kind.BOOLEAN

@@ -70,6 +70,12 @@ def _truth(column: str, kind: Kind, dialect: Dialect) -> str:
 
 
 def _text(column: str, kind: Kind, dialect: Dialect) -> str:
+    if kind is Kind.BYTES:
+        # Sixteen are a UUID, which other sources write with dashes.
+        digits = dialect.hexadecimal.format(column)
+        groups = (f"substr({digits}, {start}, {size})" for start, size in ((1, 8), (9, 4), (13, 4), (17, 4), (21, 12)))
+        dashed = f"concat_ws('-', {', '.join(groups)})" if dialect is not SQLITE else " || '-' || ".join(groups)
+        column = f"CASE WHEN length({column}) = 16 THEN {dashed} ELSE {digits} END"
     text = dialect.text.format(column)
     if kind is not Kind.FLOAT:
         return text

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from driftkeel.errors import DataError
 from driftkeel.tables.sql.text import value, values
 
-_DECIMAL = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9][0-9]?)?$"
+_DECIMAL = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE]([-+]?[0-9][0-9]?|-[0-2][0-9][0-9]))?$"
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Dialect:
     double: str = "CAST({0} AS DOUBLE)"
     integer: str = "CAST({0} AS BIGINT)"
     text: str = "CAST({0} AS VARCHAR)"
+    hexadecimal: str = "lower(hex({0}))"
     greatest: str = "greatest({0}, {1})"
     least: str = "least({0}, {1})"
     without_zeros: str = "ltrim({0}, '0')"
@@ -52,8 +53,11 @@ class Dialect:
 
 
 DUCKDB = Dialect("duckdb", epoch="(epoch_us({0}) / 1e6)", scatter="hash({0})")
+# No SQL is written in it: its rows are fetched into DuckDB.
+UNKNOWN = Dialect("unknown", epoch="")
 TRINO = Dialect(
     "trino",
+    hexadecimal="lower(to_hex({0}))",
     epoch="to_unixtime({0})",
     parse_timestamp="TRY_CAST({0} AS TIMESTAMP(6))",
     scatter="crc32(to_utf8(CAST({0} AS VARCHAR)))",
@@ -64,6 +68,7 @@ POSTGRESQL = Dialect(
     parse_number=f"CASE WHEN trim({{0}}) ~ '{_DECIMAL}' THEN CAST({{0}} AS DOUBLE PRECISION) END",
     parse_timestamp="CAST(nullif({0}, '') AS TIMESTAMP)",
     double="CAST({0} AS DOUBLE PRECISION)",
+    hexadecimal="encode({0}, 'hex')",
     fence=" OFFSET 0",
     scatter="hashtext(CAST({0} AS TEXT))",
     rows_per_query=250_000,
@@ -79,7 +84,7 @@ MYSQL = Dialect(
     without_zeros="TRIM(LEADING '0' FROM {0})",
     fence=" LIMIT 18446744073709551615",
     scatter="crc32({0})",
-    key="md5({0})",
+    key="CAST(sha2({0}, 224) AS BINARY(56))",
     rows_per_query=50_000,
     quote_mark="`",
 )
