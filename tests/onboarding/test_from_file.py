@@ -1,15 +1,11 @@
 """`init` on the files that newcomers have, followed by the check that it suggests."""
 
-import csv
-import json
 import os
-import shlex
 import time
 from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-import yaml
 
 from driftkeel import Baseline
 from driftkeel.cli.main import main
@@ -33,38 +29,6 @@ def times(days=12, end=None):
 
 def written(seconds, form="%Y-%m-%dT%H:%M:%SZ"):
     return [datetime.fromtimestamp(moment, UTC).strftime(form) for moment in seconds]
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("PROMETHEUS_URL", raising=False)
-    return tmp_path
-
-
-@pytest.fixture
-def save(folder):
-    def save(name="log.csv", **columns):
-        with (folder / name).open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
-
-    return save
-
-
-@pytest.fixture
-def init(folder, capsys):
-    """Returns the model's keys and its verdict."""
-
-    def init(*words, config="driftkeel.yml"):
-        assert main(["init", *words, "-c", config]) == 0, capsys.readouterr().err
-        suggested = shlex.split(capsys.readouterr().out.rpartition("Next: driftkeel")[2])
-        status = main([*suggested, "--format", "json"])
-        (verdict,) = json.loads(capsys.readouterr().out)["models"]
-        assert status == 0, verdict["explanation"]
-        (keys,) = yaml.safe_load((folder / config).read_text())["models"].values()
-        return keys, verdict
-
-    return init
 
 
 @pytest.mark.parametrize(

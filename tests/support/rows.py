@@ -95,7 +95,8 @@ def store(where, folder, name, rows):
     with engine_for(where).begin() as connection:
         # Firebird's driver fails when SQLAlchemy asks it how many rows a CREATE has changed.
         create = sqlalchemy.schema.CreateTable(table).compile(connection)
-        connection.connection.cursor().execute(str(create), ())
+        with closing(connection.connection.cursor()) as cursor:
+            cursor.execute(str(create), ())
     with engine_for(where).begin() as connection:
         at_once = connection.dialect.supports_multivalues_insert
         connection.execute(*([table.insert().values(rows)] if at_once else [table.insert(), rows]))

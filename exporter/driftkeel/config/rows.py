@@ -31,6 +31,8 @@ class Columns(Settings):
     probabilities: dict[str, Text] = {}
     model: Text | None = None
     weight: Text | None = None
+    # In place of `score`: the probability of whichever of two classes is in `class`.
+    confidence: Text | None = None
 
     @field_validator("probabilities")
     @classmethod

@@ -11,6 +11,7 @@ import yaml
 
 from driftkeel.baselines.baseline import Baseline
 
+DATABASE_VARIABLE = "DATABASE_URL"
 _HEADER = "# Written by `driftkeel init`. Paths start at this file. `driftkeel schema` lists every key."
 _RETRAIN = '# retrain: {url: "https://ci.example.com/retrain"}  # gets one request when the model has drifted'
 

@@ -1,4 +1,4 @@
-"""A config for a file of logged predictions."""
+"""A config for a file or table of logged predictions."""
 
 import glob
 import re
@@ -11,13 +11,15 @@ from driftkeel.baselines.from_rows import PredictionRows
 from driftkeel.errors import DataError
 from driftkeel.onboarding.batches import Batches
 from driftkeel.onboarding.draft import Draft, Entry
-from driftkeel.onboarding.options import Options, features_of, given_baseline, output_name, renamed
+from driftkeel.onboarding.names import WHEN, words
+from driftkeel.onboarding.options import Options, baseline_entry, features_of, output_name, read_baseline, renamed
+from driftkeel.onboarding.outcomes import find_ids, from_events, joined
 from driftkeel.onboarding.periods import baseline_end, window_days
-from driftkeel.onboarding.roles import WHEN, coded, seconds, words
+from driftkeel.onboarding.roles import Roles, classes_of, coded, holding, seconds
+from driftkeel.onboarding.scores import follow, settle
 from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.window import DAY
-from driftkeel.tables.load_columns import Column, taken
 from driftkeel.times import iso_time
 from driftkeel.wording import counted, listed
 
@@ -35,19 +37,19 @@ class _Log:
 
     def __init__(self, path: str, options: Options) -> None:
         self._path, self._options = path, options
-        self._roles = roles = options.read_predictions(path)
-        roles.find_context()
-        self._predictions = options.source(path)
+        self._roles = roles = self._read()
+        self._predictions = options.source(path, roles)
         self._times = self._dates()
         self._watched = np.ones(self._times.size, bool)
         self._name = self._pick_model()
         self._held_out = ~self._watched
-        self._labels = roles.column("label")
+        self._labels, self._label_name = roles.column("label"), roles.names.get("label")
         self.draft = Draft({})
         outcomes = [self._outcomes(options.outcomes)] if options.outcomes else []
         self._require_named_columns(outcomes)
         held_out = self._split()
         self._batches = Batches.of_times(self._times[self._watched])
+        roles.find_weight()
         self._features = features_of(roles)
         baseline = self._given_baseline() if options.baseline else self._own_baseline(held_out)
         self._window_days = window_days(self._times[self._watched], self._batches)
@@ -55,19 +57,30 @@ class _Log:
         self.draft.models[self._name] = [baseline, self._logged(), *outcomes, *self._settings()]
         self._report()
 
+    def _read(self, newest: bool = False) -> Roles:
+        roles = self._options.read_predictions(self._path)
+        roles.find_context()
+        if newest or not self._options.is_cut(self._path) or "time" not in roles.names:
+            return roles
+        self._options.read_newest(self._path, roles.names["time"])
+        return self._read(newest=True)
+
     def _dates(self) -> Floats:
         column = self._roles.column("time")
+        if column is None and self._options.is_table(self._path):
+            raise DataError(f"{self._path}: no column holds times; name one with --time")
         if column is None:
             self._predictions["dated_by"] = "file"
             files = [self._path] if Path(self._path).exists() else glob.glob(self._path, recursive=True)  # noqa: PTH207
-            rows = len(next(iter(self._roles.table.values())))
-            return np.full(rows, max(Path(file).stat().st_mtime for file in files))
+            return np.full(self._roles.rows, max(Path(file).stat().st_mtime for file in files))
         if (times := seconds(column)) is None:
             raise DataError(f"{self._path}: column {self._roles.names['time']} holds no times; try --time-format")
         return times
 
     def _pick_model(self) -> str:
         owner = self._roles.column("model")
+        if owner is None and self._options.is_table(self._path):
+            return self._options.name or ("model" if " " in self._path.strip() else self._path.rpartition(".")[2])
         if owner is None:
             named = [part for part in Path(self._path).absolute().parts if not glob.has_magic(part)]
             return self._options.name or named[-1].partition(".")[0] or "model"
@@ -75,29 +88,35 @@ class _Log:
         name = self._options.name or max(filter(None, rows), key=rows.__getitem__)
         if name not in rows:
             raise DataError(f"--name: {self._path} has no model {name}; it has {listed(sorted(rows), most=10)}")
-        self._watched &= _holding(owner, name)
+        self._watched &= holding(owner, name)
         return name
 
     def _outcomes(self, path: str) -> Entry:
         roles, own = self._roles, self._options.read(path)
-        id_name = roles.names.get("id", "id")
-        shared = {words(name): name for name in own.table}.get(words(id_name))
-        own.names = ({"id": shared} if shared else {}) | own.names
-        own.find_context()
+        find_ids(roles, own, is_named="id" in self._options.columns)
         own.find_label(roles.task, output_name(roles), whatever_its_name=True)
-        ids = self._options.read_ids((self._path, id_name), (path, own.names.get("id", "id")))
-        if ids is None or (labels := own.column("label")) is None:
+        ids, labels = self._options.read_ids((self._path, roles), (path, own)), own.column("label")
+        if ids is None or (labels is None and (roles.task != "binary" or "label" in self._options.columns)):
             raise DataError(f"{path}: labels are joined by id, and need both columns; name them with --id and --label")
-        self._labels = _joined(ids[0], ids[1], labels)
+        delay, keys = self._options.delay, self._options.source(path, own)
+        comment = "Joined by id." + " If labels take time to be complete, add such as `delay: 30d`." * (delay is None)
+        if labels is None:
+            own.names = ({"label_time": own.names["time"]} if "time" in own.names else {}) | own.names
+            self._labels, delay = from_events(ids[0], self._times, ids[1], own.column("label_time"), delay, path)
+            keys["absent"], comment = 0, "Each row is an event. A prediction that none follows within the delay is a 0."
+            self.draft.messages.append(f"{path} has no labels, so each row counts as a positive. Check outcomes.delay.")
+        else:
+            self._labels, self._label_name = joined(ids[0], ids[1], labels), own.names["label"]
         own.names = {key: name for key, name in own.names.items() if key in ("id", "label", "label_time")}
         roles.names = {key: name for key, name in roles.names.items() if key not in ("label", "label_time")}
-        columns = renamed(own, roles.names)
-        source = self._options.source(path) | ({"columns": columns} if columns else {})
-        return Entry("outcomes", source, "Joined by id. If labels take time to be complete, add such as `delay: 30d`.")
+        keys |= {"columns": columns} if (columns := renamed(own, roles.names)) else {}
+        keys |= {} if delay is None else {"delay": f"{delay / DAY:g}d" if delay % DAY == 0 else f"{delay:.0f}s"}
+        return Entry("outcomes", keys, comment)
 
     def _require_named_columns(self, outcomes: list[Entry]) -> None:
         for key, name in self._options.columns.items():
-            if key not in self._roles.names and not (outcomes and key.startswith("label")):
+            is_elsewhere = (outcomes and key.startswith("label")) or (self._options.baseline and key == "weight")
+            if key not in self._roles.names and not is_elsewhere:
                 columns = listed(list(self._roles.table), most=20)
                 raise DataError(f"--{key.replace('_', '-')}: {self._path} has no column {name}; it has {columns}")
 
@@ -112,13 +131,26 @@ class _Log:
                 if live and held_out:
                     self._predictions["where"] = {name: live}
                     self._roles.table = {key: own for key, own in self._roles.table.items() if key != name}
-                    self._held_out = self._watched & _holding(column, held_out)
-                    self._watched &= _holding(column, live)
+                    self._held_out = self._watched & holding(column, held_out)
+                    self._watched &= holding(column, live)
                     return name, held_out
         return None
 
     def _given_baseline(self) -> Entry:
-        entry, roles = given_baseline(self._options, self._roles.names)
+        log, path = self._roles, str(self._options.baseline)
+        roles = read_baseline(self._options, self._label_name, log.table)
+        if "weight" in self._options.columns and not any("weight" in own.names for own in (log, roles or log)):
+            raise DataError(f"--weight: neither {self._path} nor {path} has a column {self._options.columns['weight']}")
+        held_out_labels = roles.column("label") if roles else None
+        # The baseline's labels decide, since the log's may show a model that has broken.
+        if not (roles and held_out_labels is not None and follow(log, roles)):
+            settle(log, self._labels, self._times <= np.nanmedian(self._times), self._path, is_baseline=False)
+        if roles and held_out_labels is None:
+            follow(roles, log)
+        for labels in (self._labels, held_out_labels) if log.positive else ():
+            if labels is not None and len(classes_of(labels)) > 1 and not holding(labels, str(log.positive)).any():
+                raise DataError(f"{path} and {self._path} spell their labels differently; spell them alike")
+        entry = baseline_entry(self._options, roles, self._columns)
         known = roles.table if roles else Baseline.load(str(self._options.baseline)).features
         self._features = [name for name in self._features if name in known]
         if roles and self._roles.task != roles.task:
@@ -131,7 +163,8 @@ class _Log:
         better = "Rows held out at training time are better: see `driftkeel baseline`."
         if held_out and not self._options.outcomes:
             caution = " Training rows flatter the model. " + better if words(held_out[1]) == "train" else ""
-            source = self._options.source(self._path) | {"where": dict([held_out])}
+            settle(self._roles, self._labels, self._held_out, self._path)
+            source = self._options.source(self._path, self._roles) | {"where": dict([held_out])} | self._weighted
             return Entry("baseline", source, "What the model did at training time." + caution)
         if held_out:
             return self._saved(self._held_out, {}, "A summary of the held-out rows and their labels.")
@@ -148,23 +181,38 @@ class _Log:
             return {}
         versions = coded(column)
         newest = versions.names[versions.codes[np.nanargmax(np.where(self._watched, self._times, np.nan))]]
-        self._watched &= _holding(versions, newest)
+        self._watched &= holding(versions, newest)
         return {"version": newest} if newest else {}
 
     def _saved(self, chosen: Bools, keys: dict[str, object], comment: str) -> Entry:
         roles, file = self._roles, re.sub(r"[^\w-]+", "-", self._name) + "-baseline.json"
-        ids = self._options.read_ids((self._path, roles.names.get("id", "id")))
-        named = {"score": roles.column("score"), "class": roles.column("class"), "label": self._labels}
-        named["id"] = ids[0] if ids else None
+        settle(roles, self._labels, chosen, self._path)
+        ids = self._options.read_ids((self._path, roles))
+        named = {key: roles.column(key) for key in ("score", "class", "weight")}
+        named |= {"id": ids[0] if ids else None, "label": self._labels}
+        if "confidence" in roles.names:
+            named |= {"score": roles.scores(), "class": None}
+        if roles.positive and (labels := self._labels) is not None:
+            named["label"] = np.where(holding(labels, *classes_of(labels)), holding(labels, roles.positive), np.nan)
         named |= {f"probabilities.{name}": roles.table[column] for name, column in roles.probabilities.items()}
         columns = {key: column for key, column in named.items() if column is not None}
         rows = PredictionRows(roles.task, columns, {name: roles.table[name] for name in self._features}, {})
         self.draft.baselines[file] = rows.only(np.flatnonzero(chosen)).summarised()
         return Entry("baseline", {"file": file} | keys, comment)
 
+    @property
+    def _columns(self) -> dict[str, object]:
+        """The model's. A weight is its source's own, since the others may lack it."""
+        return {key: name for key, name in renamed(self._roles).items() if key != "weight"}
+
+    @property
+    def _weighted(self) -> dict[str, object]:
+        return {"columns": {"weight": self._roles.names["weight"]}} if "weight" in self._roles.names else {}
+
     def _logged(self) -> Entry:
         undated = "With no time column, each row is as old as its file. " if "dated_by" in self._predictions else ""
-        return Entry("predictions", self._predictions, undated + "A glob such as logs/*.csv reads many files.")
+        more = "A glob such as logs/*.csv reads many files." if "file" in self._predictions else ""
+        return Entry("predictions", self._predictions | self._weighted, undated + more)
 
     def _ended(self) -> float | None:
         newest = float(np.nanmax(self._times[self._watched], initial=0))
@@ -176,7 +224,8 @@ class _Log:
         # A score makes a model binary unless it says otherwise.
         unusual = roles.task == "regression" or (roles.task == "multiclass" and "score" in map(words, roles.table))
         entries = [
-            Entry("columns", renamed(roles), "Where your names differ from id, time, score, class and label."),
+            Entry("columns", self._columns, "Where your names differ from id, time, score, class and label."),
+            Entry("positive", roles.positive, "The label that the score is the probability of."),
             Entry("task", roles.task if unusual else None),
             Entry("features", self._features, "These explain a drift, and the trainer fits on them. List only inputs."),
             Entry("window", days and f"{days}d", "How far back each verdict looks. A week holds too few rows."),
@@ -185,12 +234,18 @@ class _Log:
 
     def _report(self) -> None:
         roles = self._roles
-        columns = [f"{key} in {name}" for key, name in roles.names.items()]
+        columns = [f"{key} in {name.strip() or 'the column without a name'}" for key, name in roles.names.items()]
         columns += [f"probabilities of {listed(list(roles.probabilities))}"] if roles.probabilities else []
         self.draft.messages += [
             f"Found a {roles.task} model in {counted(self._times.size, 'row')}: {', '.join(columns)}.",
             "If a column is the wrong one, change it under `columns`.",
         ]
+        if self._options.is_cut(self._path):
+            self.draft.messages.append("Those are only its newest rows.")
+        if lists := [path for path in roles.ragged if output_name(roles).startswith(f"{path}[")]:
+            self.draft.messages.append(f"{min(lists)} holds several predictions in some rows; only one is watched.")
+        if "weight" not in roles.names and "weight" in map(words, roles.unused):
+            self.draft.messages.append("The column weight is taken for an input. If it weights rows, see --weight.")
         if self._batches:
             self.draft.messages.append(self._batches.sentence(self._window_days))
         if "time" not in roles.names:
@@ -201,17 +256,3 @@ class _Log:
             self.draft.messages.append("There are no labels, so only PSI is watched. See --label and --outcomes.")
         if "model" in roles.names:
             self.draft.messages.append(f"The file has several models. This is {self._name}; --name picks another.")
-
-
-def _holding(column: Column, value: str) -> Bools:
-    values = coded(column)
-    return np.array([name == value for name in values.names])[values.codes]
-
-
-def _joined(ids: Floats, label_ids: Floats, labels: Column) -> Column:
-    """The last label of each id. A blank id is NaN, which equals no other."""
-    row_of = {key: row for row, key in enumerate(label_ids.tolist())}
-    rows = np.array([row_of.get(key, -1) for key in ids.tolist()])
-    if isinstance(labels, Coded):
-        return Coded(np.append(labels.codes, len(labels.names))[rows], (*labels.names, ""))
-    return taken(np.append(labels, np.nan), rows)

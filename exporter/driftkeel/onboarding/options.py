@@ -1,9 +1,11 @@
 """A data file, with what its columns seem to be."""
 
+import glob
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,17 +13,30 @@ from driftkeel.config.loading import parse_settings
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.onboarding.draft import Entry, beside
-from driftkeel.onboarding.roles import Roles, coded, distinct, is_binary, seconds, words
+from driftkeel.onboarding.names import OUTPUT, PREDICTED, words
+from driftkeel.onboarding.nested import Nested
+from driftkeel.onboarding.roles import Roles, coded, distinct, is_binary, is_long, seconds
+from driftkeel.onboarding.scores import find_confidence, settle
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
-from driftkeel.tables.fields import Field, Kind, Role
+from driftkeel.tables.fields import Field, Kind, Role, find_column
 from driftkeel.tables.load_columns import Column, fetch_table
 from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.whole_table import read_table
 
+if TYPE_CHECKING:
+    from driftkeel.onboarding.database import Tables
+
 _MOST_FEATURES = 20
 _MOST_CATEGORIES = 200
-_NO_FEATURE = r"(.*_)?(id|uuid|index|unnamed|confidence|prob|proba|pred|predicted|prediction|label)(_.*)?|p_.*|score|"
+_NO_FEATURE = (
+    rf"(.*_)?(id|uuid|index|unnamed|confidence|predict|prob|proba|probability|{PREDICTED}|label)(_.*)?|p_.*|score|"
+    r"|(.*_)?(latency|execution_time|status_code|sampling_fraction)(_.*)?"
+)
+_PATH = re.compile(r"[.\[]")
+_READ_ONLY_IF_NAMED = ("weight", "confidence")
+# How a config names the column without a name, in which pandas saves an index.
+UNNAMED = " "
 
 
 @dataclass(frozen=True)
@@ -36,22 +51,55 @@ class Options:
     columns: Mapping[str, str]
     # Keys of a file source, such as `encoding`.
     reading: Mapping[str, str]
+    positive: str | None = None
+    delay: float | None = None
+    # With a database, a name that is no file's is a table or a query in it.
+    tables: "Tables | None" = None
+    _copies: dict[str, tuple[Path, bool]] = field(default_factory=dict)
 
-    def source(self, path: str) -> dict[str, object]:
-        return {"file": beside(self.folder, path), **self.reading}
+    def is_table(self, path: str) -> bool:
+        return self.tables is not None and not glob.glob(path, recursive=True)  # noqa: PTH207
+
+    def is_cut(self, path: str) -> bool:
+        """Whether only a part of a large table was looked at."""
+        return path in self._copies and self._copies[path][1]
+
+    def source(self, path: str, roles: Roles) -> dict[str, object]:
+        place = self.tables.source(path, self.folder) if self.tables and self.is_table(path) else None
+        place = place or {"file": beside(self.folder, path), **self.reading}
+        return place | ({"base64": list(roles.base64)} if roles.base64 else {})
 
     def read(self, path: str) -> Roles:
-        table = read_table(self._as_read(path), Path.cwd())
+        table = read_table(self._as_read(path), Path.cwd(), also=[UNNAMED])
         if not len(next(iter(table.values()), ())):
             raise DataError(f"{path} has no rows")
-        return Roles.given({name.strip(): column for name, column in table.items()}, self.columns)
+        nested, named = Nested.of(table), [name for name in self.columns.values() if _PATH.search(name)]
+        if (paths := [name for name in (*nested.paths, *named) if not find_column(name, table)]) or nested.base64:
+            table = read_table(self._as_read(path, nested.base64), Path.cwd(), also=[UNNAMED, *dict.fromkeys(paths)])
+        plain = {name.strip() or UNNAMED: column for name, column in table.items() if name not in nested.containers}
+        roles = Roles.given(plain, self.columns)
+        return replace(roles, positive=self.positive, base64=nested.base64, ragged=nested.ragged)
 
-    def read_predictions(self, path: str) -> Roles:
+    def read_newest(self, path: str, time: str) -> None:
+        """From here on, look at a large table's newest rows."""
+        assert self.tables is not None
+        self._copies[path] = self.tables.copy(path, newest_by=time)
+
+    def read_predictions(self, path: str, label: str | None = None) -> Roles:
+        """`label` is what another source calls that column."""
         roles = self.read(path)
         roles.find_output(path)
         roles.find_label(roles.task, output_name(roles))
-        label = roles.column("label")
-        if roles.task == "regression" and label is not None and is_binary(label) and distinct(label):
+        if label and "label" not in roles.names and (shared := find_column(label, roles.unused)):
+            roles.names["label"] = shared
+        if "score" not in self.columns:
+            find_confidence(roles, path)
+        labels = roles.column("label")
+        if (
+            roles.task == "regression"
+            and labels is not None
+            and (distinct(labels) == 2 or (is_binary(labels) and distinct(labels)))
+        ):
             raise DataError(
                 f"{path}: column {roles.names['score']} is outside 0 to 1, "
                 f"although {roles.names['label']} is yes or no; "
@@ -59,21 +107,26 @@ class Options:
             )
         return roles
 
-    def read_ids(self, *columns: tuple[str, str]) -> list[Floats] | None:
+    def read_ids(self, *sources: tuple[str, Roles]) -> list[Floats] | None:
         """Each file's id column as the exporter compares them, if all have it. As floats, long ids would collide."""
         with OpenTables(Path.cwd()) as tables:
-            found = [
-                (tables.refresh(self._as_read(path), [Field(name, Role.ID), Field(name, Role.LOOSE_ID)], 0), name)
-                for path, name in columns
-            ]
+            found = []
+            for path, roles in sources:
+                name = roles.names.get("id", "id")
+                fields = [Field(name, Role.ID), Field(name, Role.LOOSE_ID)]
+                found.append((tables.refresh(self._as_read(path, roles.base64), fields, 0), name))
             kinds = {table.kind(Field(name, Role.ID)) for table, name in found}
             if None in kinds:
                 return None
             role = Role.ID if len(kinds) == 1 and Kind.OTHER not in kinds else Role.LOOSE_ID
             return [np.asarray(fetch_table(table, {0: Field(name, role)})[0]) for table, name in found]
 
-    def _as_read(self, path: str) -> RowSource:
-        return parse_settings(RowSource, {"file": path, **self.reading}, Path.cwd())
+    def _as_read(self, path: str, base64: Sequence[str] = ()) -> RowSource:
+        keys: dict[str, object] = {"file": path, **self.reading}
+        if self.tables and self.is_table(path):
+            self._copies[path] = self._copies.get(path) or self.tables.copy(path)
+            keys = {"file": str(self._copies[path][0]), "decimal": "."}
+        return parse_settings(RowSource, keys | {"base64": list(base64)}, Path.cwd())
 
 
 def output_name(roles: Roles) -> str:
@@ -83,16 +136,33 @@ def output_name(roles: Roles) -> str:
 def renamed(roles: Roles, usual: Mapping[str, object] | None = None) -> dict[str, object]:
     """The keys under `columns` that differ from their default, or from `usual`."""
     names = roles.names | ({"probabilities": roles.probabilities} if roles.probabilities else {})
-    return {key: name for key, name in names.items() if key == "model" or name != (usual or {}).get(key, key)}
+    defaults = {key: key for key in names if key not in _READ_ONLY_IF_NAMED} | dict(usual or {})
+    return {key: name for key, name in names.items() if key == "model" or name != defaults.get(key)}
+
+
+def read_baseline(options: Options, label: str | None, logged: Collection[str]) -> Roles | None:
+    """None for a file from `driftkeel baseline`. `logged` are the columns of the predictions."""
+    path = str(options.baseline)
+    if path.lower().endswith(".json"):
+        return None
+    roles = options.read_predictions(path, label)
+    # What the model is never given is none of its inputs.
+    roles.find_weight(*(name for name in ("weight", "weights", "w") if not find_column(name, logged)))
+    settle(roles, roles.column("label"), np.ones(roles.rows, bool), path)
+    return roles
+
+
+def baseline_entry(options: Options, roles: Roles | None, usual: Mapping[str, object]) -> Entry:
+    """`usual` are the model's own `columns`."""
+    if roles is None:
+        return Entry("baseline", {"file": beside(options.folder, str(options.baseline))})
+    own = renamed(roles, usual) | dict.fromkeys({"confidence"} & usual.keys() - roles.names.keys())
+    return Entry("baseline", options.source(str(options.baseline), roles) | ({"columns": own} if own else {}))
 
 
 def given_baseline(options: Options, usual: Mapping[str, object]) -> tuple[Entry, Roles | None]:
-    assert options.baseline is not None
-    if options.baseline.lower().endswith(".json"):
-        return Entry("baseline", {"file": beside(options.folder, options.baseline)}), None
-    roles = options.read_predictions(options.baseline)
-    own = renamed(roles, usual)
-    return Entry("baseline", options.source(options.baseline) | ({"columns": own} if own else {})), roles
+    roles = read_baseline(options, None, ())
+    return baseline_entry(options, roles, usual), roles
 
 
 def features_of(roles: Roles) -> list[str]:
@@ -101,7 +171,10 @@ def features_of(roles: Roles) -> list[str]:
 
     def is_feature(name: str, column: Column) -> bool:
         many = isinstance(column, Coded) and distinct(column) > min(_MOST_CATEGORIES, len(column) / 2)
-        if many or distinct(column) < 2 or re.fullmatch(_NO_FEATURE, words(name)) or seconds(column) is not None:
+        is_named_otherwise = re.fullmatch(_NO_FEATURE, words(name)) or (
+            _PATH.search(name) and re.fullmatch(OUTPUT, words(name))
+        )
+        if many or distinct(column) < 2 or is_named_otherwise or seconds(column) is not None or is_long(column):
             return False
         return label is None or not _tells(label, column)
 

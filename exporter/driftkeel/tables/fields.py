@@ -51,6 +51,8 @@ class Field(NamedTuple):
     zone: str = "UTC"
     # Whether a file that lacks the column is at fault, rather than older than it.
     needed: bool = False
+    # For a confidence: the column of the class that it is in, and the positive class unless that is 1.
+    confidence_in: tuple[str, str | None] | None = None
 
 
 ORDER = Field("", Role.ORDER)

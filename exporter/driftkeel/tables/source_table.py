@@ -11,11 +11,13 @@ from typing import Protocol
 
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Array
-from driftkeel.summaries.names import class_name
+from driftkeel.summaries.names import MISSING, NEGATIVE_LABELS, class_name
 from driftkeel.summaries.window import HOUR
 from driftkeel.tables.fields import FILE_TIME, USUAL_NAMES, Field, Kind, Piece, Role, Slice, find_column
+from driftkeel.tables.sql.columns import READABLE_BELOW
 from driftkeel.tables.sql.dialects import Dialect
-from driftkeel.tables.sql.text import ways_to_write
+from driftkeel.tables.sql.spellings import is_one_of
+from driftkeel.tables.sql.text import listed, ways_to_write
 
 _RECENT_FILES = 8
 
@@ -48,17 +50,34 @@ class SourceTable(ABC):
         Rows outside `keep` will not be asked for.
         """
         filters = [Field(name, Role.TEXT) for name in self.where]
-        self._refresh(list(dict.fromkeys((*fields, *filters))), now, keep)
+        classes = [_class_of(field) for field in fields if field.confidence_in]
+        self._refresh(list(dict.fromkeys((*fields, *filters, *classes))), now, keep)
         for column in filters:
             self.require(column, "the key under where")
 
     def select(self, fields: Mapping[str, Field], slices: Sequence[Slice] = (Slice(),)) -> str:
         """A query for the fields under the given names, from slices that do not overlap."""
         filters = {f"w{index}": Field(name, Role.TEXT) for index, name in enumerate(self.where)}
-        rows = self._select({**fields, **filters}, slices)
+        classes = {f"{name}_class": _class_of(field) for name, field in fields.items() if field.confidence_in}
+        rows = self._select({**fields, **filters, **classes}, slices)
+        if classes:
+            scores = {name: self._score(name, field) for name, field in {**fields, **filters}.items()}
+            rows = f"SELECT {listed(scores)} FROM ({rows}) confidences"
         ways = (ways_to_write([class_name(wanted)]) for wanted in self.where.values())
         chosen = " AND ".join(f"trim({name}) IN ({wanted})" for name, wanted in zip(filters, ways, strict=True))
         return f"SELECT {', '.join(fields)} FROM ({rows}) unfiltered WHERE {chosen}" if filters else rows
+
+    def _score(self, name: str, field: Field) -> str:
+        """A confidence as the probability of the positive class. One that is unreadable stays so."""
+        if field.confidence_in is None:
+            return name
+        predicted, positive = f"{name}_class", field.confidence_in[1]
+        cases = f"WHEN {predicted} = 1 THEN {name} WHEN {predicted} = 0 THEN 1 - {name} ELSE {predicted}"
+        if positive is not None:
+            ways = [class_name(positive), *["1"] * (positive.isalpha() and positive.lower() not in NEGATIVE_LABELS)]
+            is_positive, is_missing = (is_one_of(predicted, own, self.engine.dialect) for own in (ways, [MISSING]))
+            cases = f"WHEN {is_positive} THEN {name} WHEN {predicted} IS NOT NULL AND NOT {is_missing} THEN 1 - {name}"
+        return f"CASE WHEN {name} > {READABLE_BELOW} THEN {name} {cases} END"
 
     @abstractmethod
     def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None: ...
@@ -102,6 +121,9 @@ class SourceTable(ABC):
         return None if name is None else self.kinds[name]
 
     def require(self, column: Field, setting: str) -> Field:
+        if column.confidence_in:
+            self.require(column._replace(confidence_in=None), "columns.confidence")
+            self.require(_class_of(column), "columns.class")
         if self.kind(column) is None:
             names = [name for name in self.kinds if name.strip()][:12]
             # Where a file has no header, its first row stands in for one, and rows are never shown.
@@ -112,3 +134,9 @@ class SourceTable(ABC):
             batches = ", or if each file is one batch, set dated_by: file" if is_undated else ""
             raise DataError(f"{self.place} has no column {column.name}{shown}; set {setting} to its name{batches}")
         return column
+
+
+def _class_of(confidence: Field) -> Field:
+    assert confidence.confidence_in is not None
+    name, positive = confidence.confidence_in
+    return Field(name, Role.TRUTH if positive is None else Role.TEXT)

@@ -1,5 +1,6 @@
 """Every column of a source, for the commands that look at a file."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,12 +17,16 @@ from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.tolerance import is_few
 
 
-def read_table(source: RowSource, folder: Path, timezone: str = "UTC") -> dict[str, Column]:
-    """Every column in the source's order: numbers, times as seconds since 1970, and anything else coded."""
+def read_table(source: RowSource, folder: Path, timezone: str = "UTC", also: Sequence[str] = ()) -> dict[str, Column]:
+    """Every column in the source's order: numbers, times as seconds since 1970, and anything else coded.
+
+    Those of the names and paths in `also` that the source has come last.
+    """
     with OpenTables(folder) as tables:
         names = [name for name in tables.refresh(source, [], 0).kinds if name.strip()]
         if not names:
             raise DataError(f"{tables.of(source).place} has no rows")
+        names += also
         table = tables.refresh(source, with_both_roles(names), 0)
         table.check(None)
         columns = inferred_columns(partial(fetch_table, table), table, {}, dict.fromkeys(names), [])[1]

@@ -1,4 +1,4 @@
-"""Look at a data file or a counter, and write a short config that works. It never overwrites a file.
+"""Look at a data file, a database or a counter, and write a short config that works. It never overwrites a file.
 
 Columns are recognised by their names and values. Without --baseline, the baseline is the rows that a `split` column
 marks as held out, or else the earliest data.
@@ -6,6 +6,7 @@ marks as held out, or else the earliest data.
 examples:
   driftkeel init predictions.csv
   driftkeel init 'logs/*.parquet' --baseline holdout.parquet --outcomes cancellations.csv
+  driftkeel init postgresql://monitor@db/ml --table predictions --outcomes cancellations
   driftkeel init requests_total --prometheus http://prometheus:9090 --by intent
 """
 
@@ -14,21 +15,25 @@ import math
 import os
 import re
 import shlex
+import tempfile
 import time
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from driftkeel.cli.options import add_config, time_argument
+from driftkeel.cli.options import add_config, duration_argument, time_argument
 from driftkeel.config.document import read_document
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.prometheus import Prometheus, Selector
 from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError
-from driftkeel.onboarding.draft import Draft, Variable, beside
+from driftkeel.onboarding.draft import DATABASE_VARIABLE, Draft, Variable, beside
 from driftkeel.onboarding.from_file import draft_for_file
 from driftkeel.onboarding.from_series import draft_for_series
 from driftkeel.onboarding.options import Options
 from driftkeel.onboarding.roles import KEYS
+from driftkeel.summaries.names import class_name
 from driftkeel.times import iso_time
 
 _READING = ("encoding", "decimal", "time_format")
@@ -36,12 +41,15 @@ _URL_VARIABLE = "PROMETHEUS_URL"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="FILE|METRIC", help="logged predictions (a file or glob), or a metric's name")
+    parser.add_argument("source", metavar="FILE|URL|METRIC", help="a file or glob, a database, or a metric's name")
     add_config(parser)
     parser.add_argument("--name", help="the model's name (default: the file's or metric's)")
     parser.add_argument("--baseline", metavar="FILE", help="held-out rows, or a file from `driftkeel baseline`")
-    files = parser.add_argument_group("for a file")
+    files = parser.add_argument_group("for a file or a database")
+    files.add_argument("--table", help="or a SELECT; in a database, --baseline and --outcomes may be such too")
     files.add_argument("--outcomes", metavar="FILE", help="labels, to be joined by id")
+    files.add_argument("--delay", metavar="DURATION", type=duration_argument, help="how long a label takes")
+    files.add_argument("--positive", metavar="LABEL", help="the label that the score is the probability of")
     for key in KEYS:
         files.add_argument(f"--{key.replace('_', '-')}", metavar="COLUMN")
     files.add_argument("--encoding", help="default: utf-8")
@@ -66,9 +74,17 @@ def run(arguments: argparse.Namespace) -> int:
         outcomes=arguments.outcomes,
         columns={key: given[key] for key in KEYS if key in given},
         reading={key: given[key] for key in _READING if key in given},
+        positive=arguments.positive and class_name(arguments.positive),
+        delay=arguments.delay,
     )
-    is_metric = _is_metric(arguments.source)
-    draft = _for_metric(arguments, options) if is_metric else draft_for_file(arguments.source, options)
+    if address := _database_address(arguments.source):
+        draft = _for_database(address, arguments.table, options)
+    elif arguments.table:
+        raise ConfigError("--table: give a database's address, such as postgresql://user@host/name")
+    elif _is_metric(arguments.source):
+        draft = _for_metric(arguments, options)
+    else:
+        draft = draft_for_file(arguments.source, options)
     written = _write(draft, config)
     check = ["driftkeel", "check", *(["-c", str(config)] if config != Path("driftkeel.yml") else [])]
     print(*draft.messages, f"Wrote {' and '.join(map(str, written))}.", sep="\n")
@@ -77,6 +93,25 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"The data ends on {iso_time(ended)[:10]}, so judge it as of then.")
     print(f"\nNext: {shlex.join(check)}")
     return 0
+
+
+def _database_address(source: str) -> str | None:
+    if re.match(r"(?!https?:|s3:)[\w+]{2,}://", source):
+        return source
+    with suppress(OSError), Path(source).open("rb") as file:
+        return f"sqlite:///{source}" if file.read(16) == b"SQLite format 3\0" else None
+    return None
+
+
+def _for_database(address: str, table: str | None, options: Options) -> Draft:
+    from driftkeel.onboarding.database import Tables
+
+    with tempfile.TemporaryDirectory(prefix="driftkeel-") as scratch:
+        tables = Tables(address, Path(scratch))
+        draft = draft_for_file(table or tables.only_table(), replace(options, tables=tables))
+    if tables.is_secret:
+        draft.messages.append(f"The config reads the database's address from ${DATABASE_VARIABLE}, so set that.")
+    return draft
 
 
 def _is_metric(source: str) -> bool:
@@ -116,8 +151,8 @@ def _require_new(path: Path) -> None:
 
 
 def _write(draft: Draft, config: Path) -> list[Path]:
-    text = draft.text()
-    parse_settings(Config, read_document(text.encode(), {_URL_VARIABLE: "http://prometheus"}), config.parent)
+    text, stand_ins = draft.text(), {_URL_VARIABLE: "http://prometheus", DATABASE_VARIABLE: "sqlite://"}
+    parse_settings(Config, read_document(text.encode(), stand_ins), config.parent)
     files = {config.parent / name: baseline.to_json() for name, baseline in draft.baselines.items()} | {config: text}
     for path in files:
         _require_new(path)

@@ -53,6 +53,9 @@ class ColumnNames:
         if self.kind is LossKind.PROBABILITIES:
             named = self.columns.probabilities.items()
             return {f"probabilities.{name}": Field(column, Role.NUMBER, needed=True) for name, column in named}
+        if self.columns.confidence and self.kind is LossKind.BINARY:
+            of_class = self.columns.predicted_class, self.positive
+            return {"score": Field(self.columns.confidence, Role.NUMBER, needed=True, confidence_in=of_class)}
         return {"score": Field(self.columns.score, Role.NUMBER, needed=True)}
 
     def required(self, table: SourceTable, key: str) -> Field:

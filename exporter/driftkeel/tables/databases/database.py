@@ -110,6 +110,13 @@ class Database:
             return sqlalchemy.table(sqlalchemy.quoted_name(name, quote=False))
         return sqlalchemy.text(sql.statement.replace(":", r"\:")).columns().subquery("source")
 
+    def table_names(self) -> list[str]:
+        try:
+            inspector = sqlalchemy.inspect(self._engine)
+            return sorted(inspector.get_table_names() + inspector.get_view_names())
+        except Exception as error:  # noqa: BLE001
+            raise DataError(self._describe(error)) from None
+
     def _answer(self, query: Query) -> Iterator[Part]:
         deadline = time.monotonic() + self._timeout
         try:
