@@ -12,6 +12,7 @@ from driftkeel.baselines import cache
 from driftkeel.errors import ConfigError
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables.files import http
+from tests.support.lakes import write_delta
 from tests.support.rows import BASELINE, ask, model_of, read, scored, write
 from tests.support.services.servers import free_port, running
 
@@ -116,3 +117,22 @@ def test_objects_in_s3_come_and_go(tmp_path, content, s3):
         assert rows("s3://logs/churn/") == 5
         assert rows("s3://logs/other/*") == "s3://logs/other/*: no object matches"
         assert "NoSuchBucket" in rows("s3://gone/")
+
+
+def test_tables_in_s3_are_read_as_on_disk(tmp_path, s3):
+    client, access = s3
+    write(tmp_path / "spark/version=v1/part.csv", scored(10))
+    write(tmp_path / "spark/_temporary/0/part.csv", scored(10))
+    write_delta(tmp_path / "delta")
+    write(tmp_path / "iceberg/data/1.parquet", scored(5))
+    write(tmp_path / "iceberg/metadata/v1.metadata.json", [{"a": 1}])
+    for file in tmp_path.glob("*/**/*.*"):
+        client.put_object(Bucket="logs", Key=str(file.relative_to(tmp_path)), Body=file.read_bytes())
+
+    def rows(url, **settings):
+        summary = read(tmp_path, predictions={"url": f"s3://logs/{url}"} | access | settings).predictions
+        return getattr(summary, "message", None) or summary.output.rows
+
+    assert rows("spark/", where={"version": "v1"}) == rows("spark/**/*.csv") == 10
+    assert (rows("delta/"), rows("delta/**/*.parquet"), rows("delta/day=2/")) == (30, 30, 15)
+    assert all("an Iceberg table" in rows(url) for url in ("iceberg/", "iceberg/data/"))

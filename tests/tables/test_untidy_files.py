@@ -10,10 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftkeel.baselines.cache import BaselineCache
 from driftkeel.errors import ConfigError
 from driftkeel.summaries.readings import Failure
 from driftkeel.tables.files.text import parsed_lines
-from tests.support.rows import NOW, assert_same, baseline_of, only, read, scored, seconds, write
+from tests.support.rows import NOW, assert_same, baseline_of, model_of, only, read, scored, seconds, write
 
 ROWS = only(scored(96), "time", "score", "label")
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -62,6 +63,7 @@ SAME = {
     "empty rows": text().replace("\n", "\n\n,,\n", 9) + "\n , ,\n",
     "a separator at each line's end": text().replace("\n", ",\n"),
     "two files joined with cat": text().replace("\n", "\ntime,score,label\n", 3),
+    "a row of units": text().replace("\n", "\nUTC,probability,0/1\n", 1),
     "an unnamed index": "".join(f"{index or ''},{line}\n" for index, line in enumerate(text().splitlines())),
     "notes with line breaks": text(header=("time", "score", "label,note"), label='{},"a, ""b""\nc"'.format),
     "a very long note": text(header=("time", "score", "label,note")).replace(",1\n", f",1,{'x' * 200_000}\n", 1),
@@ -143,7 +145,7 @@ def test_a_column_shows_its_decimal_mark(tmp_path, cells, decimal, total):
         (text(score=comma), ["do not fit the header"]),
         (text(time=lambda _: "yesterday"), ["no readable time in column time", "time_format"]),
         (text(header=("when", "score", "label")), ["no column time", "when, score", "columns.time"]),
-        (text().replace(",0\n", ',"0\n', 1), ["do not fit the header", "quotes"]),
+        (text().replace(",0\n", ',"0\n'), ["do not fit the header", "quotes"]),
         (b"PK\x03\x04 and so on", ["spreadsheet", "CSV"]),
         (b"PAR1 and no footer", ["cut short"]),
         (b"PAR1 and nonsense PAR1", []),
@@ -214,10 +216,26 @@ def test_a_folder_may_mix_formats_and_have_any_name(tmp_path, clean):
     assert_same(read(folder, predictions={"file": "log"}), clean)
 
 
+@pytest.mark.parametrize("separator", [",", ";"])
+@pytest.mark.parametrize("first", [3, 60])
+def test_an_appended_export_has_its_own_header(tmp_path, clean, separator, first):
+    later = [f"{row['label']},x,{row['score']},{row['time']}\n" for row in ROWS[first:80]]
+    second = "".join(["\ufeffLabel,note,score,time\n", *later]).replace(",", separator)
+    lines = text().splitlines(keepends=True)
+    assert_same(read_text(tmp_path, "".join([*lines[: first + 1], second, lines[0], *lines[81:]])), clean)
+
+
+def test_a_row_of_units_is_no_held_out_row(tmp_path):
+    (tmp_path / "baseline.csv").write_text("score,label\n%,yes/no\n0.2,0\n0.7,1\n")
+    [loaded] = BaselineCache(tmp_path).load({"m": model_of(tmp_path)})["m"]
+    assert (loaded.baseline.output.counts.rows, loaded.notes) == (2, ())
+
+
 def test_a_file_that_lacks_the_score_is_no_drift(tmp_path):
     write(tmp_path / "1.csv", ROWS[:60])
     write(tmp_path / "2.csv", only(ROWS[60:], "time", "label"))
-    assert "36 of 96 rows" in read(tmp_path, predictions={"file": "*.csv"}).predictions.message
+    message = read(tmp_path, predictions={"file": "*.csv"}).predictions.message
+    assert "36 of 96 rows are in files that have no column score; if it was renamed" in message
 
 
 @settings(max_examples=40)

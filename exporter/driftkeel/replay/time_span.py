@@ -12,18 +12,21 @@ from driftkeel.tables.fields import Slice
 from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.sql.text import Query
 
+# From 1971 to 2099. Beyond these lie only the stand-ins for no time.
+_PLAUSIBLE = (3.2e7, 4.1e9)
+
 
 def time_span(name: str, model: Model, folder: Path) -> tuple[float, float]:
     """The times of the model's first and last prediction."""
     with OpenTables(folder) as tables:
         rows = replace(ColumnMapping(model, "binary", None, tables).bare_predictions(), models=((name, None),))
         table = rows.table
-        table.check(rows.time)
         query = Query()
         ends = table.engine.columns(
-            query.ending(f"SELECT min(t), max(t) FROM {rows.add_to(query, [Slice()], None, {})}")
+            query.ending(f"SELECT min(t), max(t) FROM {rows.add_to(query, [Slice(rows.time, [_PLAUSIBLE])], None, {})}")
         )
-    first, last = (float(floats(end)[0]) for end in ends)
-    if math.isnan(first):
-        raise DataError(f"{table.place} has no predictions of {name}")
+        first, last = (float(floats(end)[0]) for end in ends)
+        if math.isnan(first):
+            table.check(rows.time)
+            raise DataError(f"{table.place} has no predictions of {name}")
     return first, last

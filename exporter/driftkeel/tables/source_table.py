@@ -13,7 +13,7 @@ from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Array
 from driftkeel.summaries.names import class_name
 from driftkeel.summaries.window import HOUR
-from driftkeel.tables.fields import FILE_TIME, USUAL_NAMES, Field, Kind, Piece, Role, Slice, find_column
+from driftkeel.tables.fields import FILE_TIME, USUAL_NAMES, Field, Kind, Piece, Role, Slice, Span, find_column
 from driftkeel.tables.sql.dialects import Dialect
 from driftkeel.tables.sql.text import ways_to_write
 
@@ -72,6 +72,10 @@ class SourceTable(ABC):
     @abstractmethod
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
         """Notes on a few rows without a readable time; more raise DataError. `blanks` allows empty cells."""
+
+    def check_within(self, time: Field | None, span: Span, blanks: bool = False, lines: bool = True) -> list[str]:
+        """The same, of only those rows that may be in the span. Without `lines`, only times are checked."""
+        return self.check(time, blanks)
 
     def delivery_interval(self, time: Field, until: float) -> float:
         """The time between files, if rows come a file at a time and one that is whole ends in the hour `until`."""

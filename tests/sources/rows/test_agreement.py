@@ -6,14 +6,15 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from driftkeel.sources.rows import aggregation
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.sources.rows.replay_reader import replay_reader
+from driftkeel.tables import reread_schedule
 from tests.support.histories import KINDS, History, assert_as_in_memory, histories
-from tests.support.rows import DAY, HOUR, NOW, assert_same, read_all, write
+from tests.support.rows import DAY, HOUR, NOW, ask, assert_same, read_all, scored, write
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -68,6 +69,47 @@ def test_cached_and_fresh_reads_agree(tmp_path_factory, history, suffix, changes
             for cached, fresh in zip(reader.read(asks), read_all(folder, asks), strict=True):
                 assert cached.predictions.output.rows
                 assert_same(cached, fresh)
+
+
+FORMATS = ["csv", "jsonl", "parquet"]
+DATES = ["%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M:%S", "%m/%d/%Y %H:%M:%S"]
+VERSIONS = st.tuples(
+    st.sampled_from(["a", "b"]),
+    st.sampled_from(["replace", "replace", "append", "append junk", "delete"]),
+    st.sampled_from(FORMATS),
+    st.sampled_from(DATES),
+    # Distinct ids, and the days that the rows reach back. Those of 17 to 27 days ago do not tell day from month.
+    st.sampled_from([3, 60]),
+    st.sampled_from([(25, 0), (25, 17), (120, 100)]),
+)
+
+
+@pytest.mark.parametrize("small", [0, reread_schedule.SMALL])
+@settings(max_examples=15, phases=[Phase.generate])
+@given(st.lists(VERSIONS, min_size=3, max_size=6))
+def test_a_reader_keeps_nothing_that_the_files_no_longer_say(tmp_path_factory, small, versions):
+    folder, formats = tmp_path_factory.mktemp("rows"), {}
+    write(folder / "log/0.csv", scored(2, first_id=900))
+    asks = [ask(folder, predictions={"file": "log"}, window="30d")]
+    with closing(RowReader(folder)) as reader, mock.patch.object(reread_schedule, "SMALL", small):
+        for name, change, suffix, dates, ids, (first, last) in versions:
+            file, rows = folder / "log" / name, scored(60, start=NOW - first * DAY, end=NOW - last * DAY)
+            rows = [row | {"id": 100 + row["id"] % ids, "time": row["time"].strftime(dates)} for row in rows]
+            if change == "delete":
+                formats.pop(name, None)
+                file.unlink(missing_ok=True)
+            elif change == "replace" or formats.get(name, "parquet") == "parquet":
+                formats[name] = suffix
+                file.write_bytes(write(folder / f"new.{suffix}", rows).read_bytes())
+            else:
+                lines = write(folder / f"new.{formats[name]}", rows).read_bytes()
+                with file.open("ab") as log:
+                    log.write(lines if change == "append" else b"caf\xc3\nTraceback\n")
+            [cached], [fresh] = reader.read(asks), read_all(folder, asks)
+            # A large window's ids are counted again only once a tenth of it has turned over.
+            assert_same(cached, fresh, ignore=["distinct_ids"] * (not small))
+            if ids := getattr(fresh.predictions, "distinct_ids", None):
+                assert cached.predictions.distinct_ids == pytest.approx(ids, abs=fresh.predictions.output.rows / 9)
 
 
 @settings(max_examples=4)

@@ -78,12 +78,35 @@ def test_a_parquet_file_that_is_being_written_waits(tmp_path, cycle):
 def test_a_source_recovers_from_a_failure(tmp_path, cycle):
     file = write(tmp_path / "predictions.csv", scored(10))
     first, content = cycle(), file.read_bytes()
-    file.write_bytes(content + b"\xff\n")
+    file.write_bytes(content + b"\xff\n" * 5)
     assert "encoding" in cycle().predictions.message
     file.unlink()
     assert "no such file" in cycle().predictions.message
     file.write_bytes(content)
     assert_same(cycle(), first)
+
+
+def test_ids_are_counted_again_when_as_many_rows_replace_them(tmp_path, cycle, monkeypatch):
+    monkeypatch.setattr(reread_schedule, "SMALL", 0)
+    write(tmp_path / "predictions.csv", [row | {"id": 100} for row in scored(200)])
+    assert cycle().predictions.distinct_ids == 1
+    write(tmp_path / "predictions.csv", scored(200, first_id=100))
+    assert cycle().predictions.distinct_ids == 200
+
+
+def test_a_replaced_file_has_its_own_order_of_day_and_month(tmp_path, cycle):
+    file = tmp_path / "predictions.csv"
+    file.write_text("time,score\n27/10/2026,0.5\n")
+    assert cycle(window="30d").predictions.output.rows == 1
+    file.write_text("time,score\n10/27/2026,0.5\n10/09/2026,0.5\n")
+    assert cycle(window="30d").predictions.output.rows == 2
+    file.write_text("time,score\n10/09/2026,0.5\n")
+    assert "tells day from month" in cycle(window="30d").predictions.message
+
+
+def test_coverage_is_the_same_after_a_long_pause(tmp_path, where):
+    rows = scored(5, start=NOW - 200 * DAY, end=NOW - 190 * DAY) + scored(5, start=NOW - 600)
+    assert read(tmp_path, predictions=store(where, tmp_path, "log", rows)).predictions.coverage == 1
 
 
 def test_a_longer_window_reaches_rows_that_were_let_go(tmp_path, cycle):

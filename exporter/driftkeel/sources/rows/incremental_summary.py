@@ -46,6 +46,15 @@ class IncrementalSummary:
             slices = self._slices(seen, window, stale)
         changed = bool(stale) or rows.table.size(slices) > 0
         self._renew(window, stale, slices, now)
+        # Rows that replace as many others may have other ids.
+        if seen and seen.pieces and rows.table.pieces is not None:
+            self._turnover += sum(
+                piece.rows
+                for piece in seen.pieces - rows.table.pieces
+                if piece.share_in(rows.time, [(window.start, window.end)])
+            )
+        else:
+            self._turnover += _TURNOVER * self._rows() * len(stale) / max(len(window.buckets), 1)
         if rows.id:
             self._count_ids(window, now, changed)
         self._seen = _Seen(window, now, rows.table.pieces, rows.labels.table.pieces if rows.labels else frozenset())

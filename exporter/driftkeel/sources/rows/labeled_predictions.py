@@ -1,5 +1,6 @@
 """The predictions that count, each with the label that counts for it: one definition for every engine."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -50,6 +51,10 @@ class Labels:
             )
         written = query.stage(self.table.select(fields, slices))
         return query.stage(f"SELECT * FROM {written} WHERE {self.is_given('label')}")
+
+    def check(self, start: float) -> list[str]:
+        """Notes on stray rows among the labels of predictions from the start on. More raise DataError."""
+        return self.table.check_within(self.time, (start, math.inf), blanks=True, lines=self.id is not None)
 
     def is_given(self, label: str) -> str:
         if self.positive is not None:

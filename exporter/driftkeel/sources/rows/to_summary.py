@@ -101,7 +101,7 @@ def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) ->
     """`times` are those at which labels were written, where they have any."""
     request, labels, window, everything = read.plan.request, read.rows.labels, read.window, tallies.tally(Counts, ROWS)
     assert labels is not None
-    notes = _output_notes(read, _faults(everything)) + _label_notes(labels, everything, request.cells)
+    notes = _output_notes(read, _faults(everything)) + _label_notes(labels, everything, request.cells, window.start)
     if labels.positive is not None:
         notes += third_labels(
             labels.table.place, labels.label.name, tallies.tally(Counts, NEGATIVES).by_name(), _given(everything)
@@ -198,7 +198,11 @@ def _output_notes(read: WindowRead, faults: Floats) -> list[str]:
     names = [rows.score.name] if rows.score else [field.name for _, field in rows.probabilities]
     notes = output_notes(place, names, faults, faults.sum())
     notes += weightless(place, rows.weight.name, faults[Fault.NO_WEIGHT], faults.sum()) if rows.weight else []
-    return rows.table.check(rows.time) + notes + read.plan.mapping.weight_notes(rows, read.plan.features)
+    return (
+        rows.table.check_within(rows.time, (read.window.start, read.window.end))
+        + notes
+        + read.plan.mapping.weight_notes(rows, read.plan.features)
+    )
 
 
 def third_labels(place: str, column: str, negatives: Mapping[str, float], rows: float) -> list[str]:
@@ -210,7 +214,7 @@ def third_labels(place: str, column: str, negatives: Mapping[str, float], rows: 
     return tolerate(place, alike.total() - max(alike.values(), default=0), rows, fault, mend, "count as negative")
 
 
-def _label_notes(labels: Labels, rows: Counts, cells: Cells) -> list[str]:
+def _label_notes(labels: Labels, rows: Counts, cells: Cells, start: float) -> list[str]:
     place, column, classes = labels.table.place, labels.label.name, cells.output.names
     faults, given = _faults(rows), _given(rows)
     # Otherwise a label column under another name would make every label the same.
@@ -231,7 +235,7 @@ def _label_notes(labels: Labels, rows: Counts, cells: Cells) -> list[str]:
     notes = tolerate(place, faults[Fault.UNREADABLE_LABEL], given, fault, mend, "are left out")
     if labels.id and rows.rows and not given and labels.table.size([Slice()]):
         notes.append(f"{place}: no id in column {labels.id.name} has a label for a prediction in the window")
-    return notes + labels.table.check(labels.time, blanks=True)
+    return notes + labels.check(start)
 
 
 def _lacks(rows: Rows, what: str, name: str) -> Failure:

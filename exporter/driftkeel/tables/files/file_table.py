@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,18 +10,20 @@ from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.file_stamp import FileStamp
 from driftkeel.tables.duckdb.engine import DuckDb
-from driftkeel.tables.fields import Field, Piece, Slice
+from driftkeel.tables.fields import ALWAYS, Field, Piece, Slice, Span
 from driftkeel.tables.files.parquet_files import ParquetFiles
+from driftkeel.tables.files.strays import Counted, Strays, in_whole
 from driftkeel.tables.files.text.text_files import TextFiles
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import STORED_AS
 from driftkeel.tables.sql.text import listed
-from driftkeel.tables.tolerance import tolerate
+from driftkeel.tables.tolerance import is_few, tolerate
 
 _PARQUET_MAGIC = b"PAR1"
 _ZIP_MAGIC = b"PK\x03\x04"
 # How long before the newest file a Parquet file without its footer may have been written, and still be in progress.
 _WRITING_SECONDS = 3600
+_CUT_SHORT = "the Parquet file is cut short; it may still be being written"
 _TIME_FORMAT = "set time_format, such as '%d/%m/%Y %H:%M'"
 
 
@@ -38,6 +40,11 @@ class FileTable(SourceTable):
         self._source, self._listing = source, listing
         self._is_parquet: dict[Path, bool] = {}
         self._unfinished: list[Path] = []
+        # Also those that are not read.
+        self._seen: dict[Path, FileStamp] = {}
+        self._faults: dict[Path, str] = {}
+        self._checked: dict[Hashable, list[str]] = {}
+        self._strays = Strays(engine, self._lines)
         self._start([], None)
 
     def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
@@ -77,32 +84,78 @@ class FileTable(SourceTable):
         return min((piece.times[time][0] for piece in self.pieces if time in piece.times), default=None)
 
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
-        texts = self._text.files.values()
-        malformed = sum(piece.malformed for piece in self.pieces) + sum(file.swallowed for file in texts)
-        rows = sum(piece.rows for piece in self.pieces) + malformed
-        if self._keep:
-            rows = max(rows, sum(file.lines for file in texts))
-        notes = [f"{self.place}: {name} is cut short; it may still be being written" for name in self.cut_short]
-        notes += [f"{self.place}: a line of totals is left out"] * any(file.has_footer for file in texts)
-        mend = "check their separators and quotes"
-        fault = f"do not fit the header{self._mostly_in({piece: piece.malformed for piece in self.pieces})}"
-        notes += tolerate(self.place, malformed, rows, fault, mend, "are left out")
-        if time is None:
-            return notes
-        if any(time in piece.ambiguous for piece in self.pieces):
-            raise DataError(f"{self.place}: nothing in column {time.name} tells day from month; {_TIME_FORMAT}")
-        undated = {piece: (piece.unreadable if blanks else piece.undated)[time] for piece in self.pieces}
-        fault = f"have no readable time in column {time.name}{self._mostly_in(undated)}"
-        handling = "count as undated" if blanks else "are left out"
-        return notes + tolerate(self.place, sum(undated.values()), rows, fault, _TIME_FORMAT, handling)
+        return self.check_within(time, ALWAYS, blanks)
+
+    def check_within(self, time: Field | None, span: Span, blanks: bool = False, lines: bool = True) -> list[str]:
+        key = time, span, blanks, lines
+        if key not in self._checked:
+            self._checked[key] = self._file_notes(span[0]) * lines + self._row_notes(time, span, blanks, lines)
+        return list(self._checked[key])
+
+    def _is_old(self, path: Path, start: float) -> bool:
+        """Whether a file that shows no times of its own was left, before the start, for newer ones."""
+        return self._seen[path].modified < min(start, (self.modified or 0) - _WRITING_SECONDS)
+
+    def _file_notes(self, start: float) -> list[str]:
+        for path, fault in self._faults.items():
+            if not self._is_old(path, start):
+                raise DataError(self._named(f"{path.name}: {fault}"))
+        cut = (path.name for path in self.cut_short if not self._is_old(path, start))
+        notes = [f"{self.place}: {name} is cut short; it may still be being written" for name in cut]
+        return notes + [f"{self.place}: a line of totals is left out"] * any(
+            file.has_footer for file in self._text.files.values()
+        )
+
+    def _row_notes(self, time: Field | None, span: Span, blanks: bool, lines: bool) -> list[str]:
+        strays = self._strays_by_file(time, span, blanks)
+        malformed = {path: own.malformed * lines for path, own in strays.items()}
+        undated = {path: own.unreadable if blanks else own.undated for path, own in strays.items()}
+        faulty = round(sum(malformed.values())), round(sum(undated.values()))
+        if not any(faulty):
+            return []
+        rows, notes = sum(piece.rows for piece in self.pieces) + faulty[0], []
+        if time and span != ALWAYS and not blanks:
+            dated = self._select({"t": time}, [Slice(time, [span])])
+            rows = int(self.engine.columns(f"SELECT count(*) FROM ({dated})")[0][0]) + sum(faulty)
+        if faulty[0]:
+            worst = _worst(malformed)
+            fault = f"do not fit the header{self._mostly_in(worst)}"
+            notes += tolerate(self.place, faulty[0], rows, fault, self._text.files[worst].mend, "are left out")
+        if time and faulty[1]:
+            worst = _worst(undated)
+            if not is_few(faulty[1], rows) and any(time in one.ambiguous for one in self.pieces if one.path == worst):
+                raise DataError(f"{self.place}: nothing in column {time.name} tells day from month; {_TIME_FORMAT}")
+            fault = f"have no readable time in column {time.name}{self._mostly_in(worst)}"
+            notes += tolerate(
+                self.place, faulty[1], rows, fault, _TIME_FORMAT, "count as undated" if blanks else "are left out"
+            )
+        return notes
+
+    def _strays_by_file(self, time: Field | None, span: Span, blanks: bool) -> dict[Path, Counted]:
+        def is_faulty(piece: Piece) -> bool:
+            return bool(piece.malformed or (time and (piece.unreadable if blanks else piece.undated)[time]))
+
+        files: dict[Path, list[Piece]] = {piece.path: [] for piece in self.pieces if is_faulty(piece)}
+        for piece in (*self._text.parsed.pieces, *self._parquet.pieces) if files else ():
+            if piece.path in files:
+                files[piece.path].append(piece)
+        counts = {}
+        for path, pieces in files.items():
+            if time and span != ALWAYS and any(time in piece.times for piece in pieces):
+                counts[path] = self._strays.within(pieces, time, span, self._seen[path].modified)
+            elif not self._is_old(path, span[0]):
+                counts[path] = in_whole(pieces, time)
+        return counts
+
+    def _lines(self, piece: Piece, time: Field) -> str:
+        return (self._parquet if piece in self._parquet.pieces else self._text.parsed).lines(piece, time)
 
     @property
-    def cut_short(self) -> list[str]:
-        """The names of the files that end too early to be whole."""
-        return [path.name for path in self._unfinished] + [
-            file.path.name
-            for file in self._text.files.values()
-            if file.cut_short or (file.layout and file.last_line.strip() and not file.layout.is_whole(file.last_line))
+    def cut_short(self) -> list[Path]:
+        """The files that end too early to be whole."""
+        texts = self._text.files.values()
+        return self._unfinished + [
+            file.path for file in texts if file.cut_short or (file.last_line.strip() and not file.last_row)
         ]
 
     @property
@@ -117,8 +170,10 @@ class FileTable(SourceTable):
             mend = "; free some in the scratch folder, or set TMPDIR" * (error.errno == errno.ENOSPC)
             raise DataError(f"{self.place}: {error.strerror}{mend}") from None
         except DataError as error:
-            named = str(error).startswith(f"{Path(self.place).name}:")
-            raise DataError(f"{self.place}: {str(error).partition(': ')[2] if named else error}") from None
+            raise DataError(self._named(str(error))) from None
+
+    def _named(self, fault: str) -> str:
+        return f"{self.place}: {fault.removeprefix(f'{Path(self.place).name}: ')}"
 
     def _start(self, fields: Collection[Field], keep: Slice | None) -> None:
         self._fields, self._keep = frozenset(fields), keep
@@ -126,18 +181,21 @@ class FileTable(SourceTable):
         self._parquet = ParquetFiles(self.engine, self._source, fields)
 
     def _update(self, stamps: dict[Path, FileStamp]) -> None:
-        self.modified = max(stamp.modified for stamp in stamps.values())
+        self.modified, self._seen, self._checked = max(stamp.modified for stamp in stamps.values()), stamps, {}
         formats = {path: self._is_parquet[path] for path in stamps if self.stamps.get(path) == stamps[path]}
-        unfinished = []
+        unfinished, faults = [], {}
         for path in [path for path in stamps if path not in formats]:
-            if (parquet := _is_parquet(path)) is not None:
-                formats[path] = parquet
-            elif self._is_parquet.get(path) or stamps[path].modified < self.modified - _WRITING_SECONDS:
-                raise DataError(f"{path.name}: the Parquet file is cut short; it may still be being written")
+            start, end = _ends(path)
+            if start == _ZIP_MAGIC:
+                faults[path] = "a spreadsheet or zip file; save it as CSV"
+            elif start != _PARQUET_MAGIC or end == _PARQUET_MAGIC:
+                formats[path] = start == _PARQUET_MAGIC
+            elif self._is_parquet.get(path):
+                raise DataError(f"{path.name}: {_CUT_SHORT}")
+            elif stamps[path].modified < self.modified - _WRITING_SECONDS:
+                faults[path] = _CUT_SHORT
             else:
                 unfinished.append(path)
-        if not formats:
-            raise DataError("the Parquet file is cut short; it may still be being written")
         self._is_parquet, self._unfinished = formats, unfinished
         self.stamps = {path: stamp for path, stamp in stamps.items() if path in formats}
         self._parquet.update({path: stamp for path, stamp in self.stamps.items() if formats[path]})
@@ -146,13 +204,15 @@ class FileTable(SourceTable):
         except (DataError, OSError):
             self._text.clear()
             raise
+        faults |= self._parquet.faults | {path: file.fault for path, file in self._text.files.items() if file.fault}
+        self._faults = faults
         self.kinds = self._text.kinds | self._parquet.kinds
         self.pieces = frozenset((*self._text.parsed.pieces, *self._parquet.pieces))
+        if len(faults) + len(unfinished) == len(stamps):
+            raise DataError(next((f"{path.name}: {fault}" for path, fault in faults.items()), _CUT_SHORT))
 
-    def _mostly_in(self, faults: Mapping[Piece, int]) -> str:
-        if len(self.stamps) == 1 or not any(faults.values()):
-            return ""
-        return f", mostly in {max(faults, key=lambda piece: (faults[piece], piece.path)).path.name}"
+    def _mostly_in(self, path: Path) -> str:
+        return f", mostly in {path.name}" * (len(self.stamps) > 1)
 
     def _shares(self, part: Slice) -> Iterator[tuple[Piece, float]]:
         for piece in self.pieces if part.pieces is None else part.pieces:
@@ -164,12 +224,12 @@ def _covers(kept: Slice | None, wanted: Slice | None) -> bool:
     return kept is None or (wanted is not None and wanted.time == kept.time and wanted.spans[0][0] >= kept.spans[0][0])
 
 
-def _is_parquet(path: Path) -> bool | None:
-    """None for a Parquet file that has no footer yet."""
+def _worst(faults: Mapping[Path, float]) -> Path:
+    return max(faults, key=lambda path: (faults[path], path))
+
+
+def _ends(path: Path) -> tuple[bytes, bytes]:
     with path.open("rb") as file:
-        magic = file.read(4)
-        if magic == _ZIP_MAGIC:
-            raise DataError(f"{path.name}: a spreadsheet or zip file; save it as CSV")
-        if magic != _PARQUET_MAGIC:
-            return False
-        return True if file.seek(-4, os.SEEK_END) and file.read() == _PARQUET_MAGIC else None
+        start = file.read(4)
+        file.seek(-len(start), os.SEEK_END)
+        return start, file.read(4)

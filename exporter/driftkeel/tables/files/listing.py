@@ -3,23 +3,57 @@
 import glob
 import os
 import re
-from pathlib import Path
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
+from urllib.parse import unquote
 
 from driftkeel.errors import DataError
+from driftkeel.tables.files.table_formats import (
+    DELTA_LOG,
+    HUDI_FOLDER,
+    ICEBERG_METADATA,
+    live_files,
+    refuse_other_formats,
+)
+
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def matching_files(folder: Path, pattern: str) -> list[Path]:
-    """The files in name order. Hidden files and markers such as _SUCCESS are skipped."""
+    """The files in name order. Of a Delta table, only those that its log has not removed."""
     whole = folder / os.path.expanduser(pattern)  # noqa: PTH111 - Path's own raises where there is no home
     if whole.is_file():
         return [whole]
     root, pattern = (whole, "**") if whole.is_dir() else (folder, os.path.expanduser(pattern))  # noqa: PTH111
-    found = [root / name for name in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
-    marked = Path(pattern).name.startswith("_")
-    files = [path for path in found if (marked or not path.name.startswith("_")) and path.is_file()]
+    names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+    files = [path for name in names if not is_hidden(name, pattern) and (path := root / name).is_file()]
+    for table in {above for parent in {path.parent for path in files} for above in (parent, *parent.parents)}:
+        refuse_other_formats((table / HUDI_FOLDER).is_dir(), any(table.glob(ICEBERG_METADATA)))
+        if (table / DELTA_LOG).is_dir():
+            live = {table / name for name in live_files(table)}
+            if not all(path.exists() for path in live.difference(files)):
+                raise DataError("the Delta table's log names a file that is not in its folder")
+            files = [path for path in files if path in live or not path.is_relative_to(table)]
     if not files:
         raise DataError("no such file")
     return sorted(files, key=by_name)
+
+
+def is_hidden(name: str, pattern: str) -> bool:
+    """Whether it is, or is inside, something such as _SUCCESS or _temporary that the pattern does not ask for.
+
+    >>> [is_hidden(name, "_old/**") for name in ("_old/a.csv", "_old/_temporary/a.csv", "_old/_day=1/a.csv")]
+    [False, True, False]
+    """
+    marked = [part for part in PurePath(name).parts if part.startswith(("_", ".")) and "=" not in part]
+    asked = [part for part in PurePath(pattern).parts if part.startswith(("_", "."))] if marked else []
+    return any(not any(fnmatchcase(part, own) for own in asked) for part in marked)
+
+
+def partition_values(path: Path) -> dict[str, str]:
+    """What the `column=value` folders around a file say."""
+    pairs = (folder.split("=") for folder in path.parts[:-1] if folder.count("=") == 1)
+    return {unquote(name): "" if text == _NO_VALUE else unquote(text) for name, text in pairs if name}
 
 
 def by_name(path: object) -> str:

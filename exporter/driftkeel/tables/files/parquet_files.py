@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from driftkeel.config.rows import RowSource
-from driftkeel.errors import naming_place
+from driftkeel.errors import DataError
 from driftkeel.file_stamp import FileStamp
 from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import FILE_TIME, ORDER, Field, Kind, Piece, Role, Slice, find_column
@@ -48,6 +48,8 @@ class ParquetFiles:
         self._times = [field for field in fields if field.role is Role.TIME]
         self._files: dict[Path, tuple[FileStamp, Piece]] = {}
         self._schemas: dict[Piece, Schema] = {}
+        # The files that cannot be read, and why. They are tried again, since the cause may pass.
+        self.faults: dict[Path, str] = {}
 
     @property
     def pieces(self) -> Collection[Piece]:
@@ -60,9 +62,24 @@ class ParquetFiles:
     def update(self, stamps: Mapping[Path, FileStamp]) -> None:
         for path in [path for path, (stamp, _) in self._files.items() if stamps.get(path) != stamp]:
             del self._schemas[self._files.pop(path)[1]]
+        self.faults = {}
         for path in [path for path in stamps if path not in self._files]:
-            with naming_place(path.name):
+            try:
                 self._files[path] = stamps[path], self._measure(path, stamps[path])
+            except DataError as error:
+                self.faults[path] = str(error)
+
+    def lines(self, piece: Piece, time: Field) -> str:
+        """A query for `strays.py`."""
+        stored = dict(self._schemas[piece])
+        is_written = f"NOT {is_blank(self._read(Field(time.name, Role.TEXT), stored))}"
+        columns = {
+            "place": "file_row_number",
+            "t": self._read(time, stored),
+            "malformed": "false",
+            "unreadable": is_written,
+        }
+        return f"SELECT {listed(columns)} FROM {_scan([piece.path])}"
 
     def select(
         self, fields: Mapping[str, Field], part: Slice, pieces: Sequence[Piece], ranks: Mapping[Path, int]

@@ -1,6 +1,7 @@
 """The objects that an `s3://` address names, kept as scratch files. Only new and changed ones are downloaded."""
 
 import hashlib
+import os
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,9 +10,18 @@ from typing import Any
 from driftkeel.config.rows import S3, RowSource
 from driftkeel.errors import DataError
 from driftkeel.tables.files.http import BLOCK, save
-from driftkeel.tables.files.listing import by_name
+from driftkeel.tables.files.listing import by_name, is_hidden
+from driftkeel.tables.files.table_formats import (
+    DELTA_LOG,
+    HUDI_FOLDER,
+    ICEBERG_METADATA,
+    live_files,
+    refuse_other_formats,
+)
 
 _MOST_OBJECTS = 100_000
+_DELTA, _HUDI = f"{DELTA_LOG}/*", f"{HUDI_FOLDER}/hoodie.properties"
+_MARKERS = (_DELTA, _HUDI, ICEBERG_METADATA)
 
 
 class S3Download:
@@ -22,6 +32,7 @@ class S3Download:
         self._source, self._scratch = source, scratch
         self._client: Any = None
         self._tags: dict[Path, str] = {}
+        self._log_tags: dict[Path, str] = {}
 
     def files(self) -> list[Path]:
         try:
@@ -61,33 +72,82 @@ class S3Download:
         if prefix == self._pattern and prefix and not prefix.endswith("/"):
             # Reading one object needs no right to list the bucket.
             return {prefix: self._client.head_object(Bucket=self._bucket, Key=prefix)["ETag"]}
-        pattern, tags = self._pattern + "*" * (prefix == self._pattern), {}
-        for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=prefix):
-            for entry in page.get("Contents", ()):
-                name = entry["Key"].rpartition("/")[2]
-                if name and not name.startswith(("_", ".")) and fnmatchcase(entry["Key"], pattern.replace("**/", "*")):
-                    tags[entry["Key"]] = entry["ETag"]
-            if len(tags) > _MOST_OBJECTS:
-                raise DataError(f"more than the limit of {_MOST_OBJECTS:,} objects match; narrow the url")
-        if not tags:
+        pattern = (self._pattern + "*" * (prefix == self._pattern)).replace("**/", "*")
+        tags = self._objects(prefix, pattern)
+        # The address may lie inside a table, whose log is then beside it.
+        table = re.sub(r"(?:(?<=/)|^)(?:data/)?(?:[^/]*=[^/]*/)*[^/]*$", "", prefix, count=1)
+        tables = {table, table + "data/"} if prefix.startswith(table + "data/") else {table}
+        for marker in (folder + marker for folder in tables - {prefix} for marker in _MARKERS):
+            tags |= self._objects(re.split(r"[*\[]", marker)[0], "", if_allowed=True)
+        refuse_other_formats(_marked(tags, _HUDI) != {}, _marked(tags, ICEBERG_METADATA) != {})
+        keys = [key for key in tags if fnmatchcase(key, pattern) and not is_hidden(key, pattern)]
+        keys = self._without_removed(
+            [key for key in keys if not key.endswith(("/", "_$folder$"))], _marked(tags, _DELTA)
+        )
+        if not keys:
             raise DataError("no object matches")
+        return {key: tags[key] for key in keys}
+
+    def _without_removed(self, keys: list[str], logs: dict[str, str]) -> list[str]:
+        """Delta tables are read by a copy of their logs, so that one client and its settings do all the fetching."""
+        entries = {self._log_path(key): key for key in logs if re.search(f"{DELTA_LOG}/[^/.][^/]*$", key)}
+        self._download(self._log_tags, entries, logs)
+        for table, copy in {key.rpartition(DELTA_LOG)[0]: path.parents[1] for path, key in entries.items()}.items():
+            live = {table + name for name in live_files(copy)}
+            keys = [key for key in keys if key in live or not key.startswith(table)]
+        return keys
+
+    def _objects(self, prefix: str, pattern: str, if_allowed: bool = False) -> dict[str, str]:
+        """Those that match, and those that mark a table."""
+        tags: dict[str, str] = {}
+        try:
+            for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=prefix):
+                found = {entry["Key"]: entry["ETag"] for entry in page.get("Contents", ())}
+                tags |= {key: tag for key, tag in found.items() if fnmatchcase(key, pattern)} | _marked(
+                    found, *_MARKERS
+                )
+                if len(tags) > _MOST_OBJECTS:
+                    raise DataError(f"more than the limit of {_MOST_OBJECTS:,} objects match; narrow the url")
+        except self._client.exceptions.ClientError as error:
+            if not if_allowed or error.response["Error"].get("Code") != "AccessDenied":
+                raise
         return tags
 
     def _fetch(self, tags: dict[str, str]) -> list[Path]:
         files = {self._path(key): key for key in sorted(tags, key=by_name)}
-        for file in self._tags.keys() - files.keys():
+        self._download(self._tags, files, tags)
+        return list(files)
+
+    def _download(self, held: dict[Path, str], files: dict[Path, str], tags: dict[str, str]) -> None:
+        for file in held.keys() - files.keys():
             file.unlink(missing_ok=True)
-            del self._tags[file]
+            del held[file]
         for file, key in files.items():
-            if self._tags.get(file) != tags[key] or not file.exists():
+            if held.get(file) != tags[key] or not file.exists():
                 answer = self._client.get_object(Bucket=self._bucket, Key=key)
                 save(answer["Body"].iter_chunks(BLOCK), file, self._source.timeout)
-                self._tags[file] = answer["ETag"]
-        return list(files)
+                # An object that is damaged is as old as this says.
+                os.utime(file, (answer["LastModified"].timestamp(),) * 2)
+                held[file] = answer["ETag"]
+
+    def _log_path(self, key: str) -> Path:
+        folder, _, name = key.rpartition("/")
+        return Path(self._scratch, _tag(folder), DELTA_LOG, _safe(name))
 
     def _path(self, key: str) -> Path:
         """A key is no safe path. Only its `column=value` folders are kept, and its name for messages."""
         *folders, name = key.split("/")
-        partitions = [folder for folder in folders if re.fullmatch(r"\w{1,50}=[\w.%-]{1,100}", folder)]
-        tag = hashlib.sha256(key.encode()).hexdigest()[:16]
-        return Path(self._scratch, *partitions, f"{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:100]}-{tag}")
+        partitions = [folder for folder in folders if re.fullmatch(r"[\w-]{1,50}=[\w.%+:, -]{1,100}", folder)]
+        return Path(self._scratch, *partitions, f"{_safe(name)}-{_tag(key)}")
+
+
+def _marked(tags: dict[str, str], *markers: str) -> dict[str, str]:
+    return {key: tag for key, tag in tags.items() if any(fnmatchcase(f"/{key}", f"*/{marker}") for marker in markers)}
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.-]", "_", name)[:100]
+
+
+def _tag(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()[:16]

@@ -70,8 +70,10 @@ def labeled_rows(
             tables.refresh(source, [*fields, *ids, *with_both_roles(segments | model.trained_features)], now)
         rows = replace(mapping.labeled(True, mapping.is_golden()), models=((name, None),))
         assert rows.labels is not None
-        rows.table.check(rows.time)
-        rows.labels.table.check(rows.labels.time, blanks=True)
+        # The earlier rows only show what was usual, and what is stray among them is left out.
+        recent = max(start, end - model.window - model.delay)
+        rows.table.check_within(rows.time, (recent, end))
+        rows.labels.check(recent)
         window = Window(start, max(start, min(end, now - model.delay)), bucket_width(model.window))
         logged, columns = _fetch_labeled(rows, window, now, segments | model.trained_features)
         target, scores, labels = _outcomes(rows, logged)

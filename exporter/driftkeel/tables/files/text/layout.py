@@ -7,18 +7,21 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from driftkeel.config.rows import column_key
 from driftkeel.errors import DataError
+from driftkeel.summaries.names import BLANKS
 from driftkeel.tables.fields import USUAL_NAMES, Field, Role, find_column
 from driftkeel.tables.files.text.text_values import decimal_mark
 from driftkeel.tables.paths import find_path
 from driftkeel.tables.sql.text import value, values
 
+# Stands for a line that is no row.
+NO_ROW = "\x02"
+
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50
 _MOST_COLUMNS = 10_000
 _FOOTERS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
-# Fewer lines than this may be prose that happens to have as many commas as a row.
-_ROWS_IN_A_ROW = 3
 _DEEPEST_KEY = 3
 _SAMPLE = 2**16
 
@@ -39,16 +42,24 @@ class Csv:
         rows = (zip(self.names, _cells(line, self.separator), strict=False) for line in text.split("\n", 200)[:200])
         return replace(self, decimal=decimal_mark(cell for row in rows for name, cell in row if name in numbers))
 
-    def swallowed(self, text: str, quoted: bool) -> tuple[int, bool]:
-        """How many lines inside a quoted cell are rows by their shape, and whether a quote is open at the end."""
-        opens, rows, run = re.compile(f'(?:^|[{self.separator}]) ?"(?:[^"]|"")*$'), 0, 0
+    def other_header(self, text: str, fields: Collection[Field]) -> int | None:
+        """Where in the text another export begins, whose header is not the same."""
+        used = {path.column.strip().lower() for field in fields if (path := find_path(field.name, self.names))}
+        # Searching for a column's name is far quicker than cutting every line.
+        lowered, longest = text.lower(), sorted(used - {""}, key=lambda name: (-len(name), name))[:2]
+        ends = [re.compile(f'{re.escape(name)}"? *(?:[{_SEPARATORS}]|$)', re.MULTILINE) for name in longest]
+        if not any(end.search(lowered) for end in ends):
+            return None
+        start, known = 0, {column_key(name) for name in self.names} - {""}
         for line in text.split("\n"):
-            if quoted:
-                run = run + 1 if line.count(self.separator) == len(self.names) - 1 else 0
-                rows += run if run == _ROWS_IN_A_ROW else run > _ROWS_IN_A_ROW
-            if line.count('"') % 2:
-                quoted, run = not quoted and bool(opens.search(line)), 0
-        return rows, quoted
+            if any(end.search(line.lower()) for end in ends):
+                bare = line.removeprefix("\ufeff")
+                cells = max((_cells(bare, separator) for separator in self.separator + _SEPARATORS), key=len)
+                is_header = len(known.intersection(map(column_key, cells))) > 1 and not any(map(_is_numeric, cells))
+                if is_header and tuple(_cells(line, self.separator)) != self.names:
+                    return start
+            start += len(line) + 1
+        return None
 
     def is_whole(self, line: str) -> bool:
         return line.count('"') % 2 == 0 and len(_cells(line, self.separator)) >= len(self.names)
@@ -65,13 +76,13 @@ class Csv:
         lines = (
             f"read_csv([{values(paths)}], auto_detect=false, header=false, delim={value(self.separator)}, quote='\"', "
             f"escape='\"', columns={{{types}}}, null_padding=true, strict_mode=false, parallel=false, nullstr=chr(1), "
-            "new_line='\\n', buffer_size=4194304, hive_partitioning=false)"
+            "new_line='\\n', buffer_size=4194304, max_line_size=4000000, hive_partitioning=false)"
         )
         chosen = "".join(f"{cells[self.names.index(name)]} AS c{index}, " for index, name in enumerate(wanted))
         repeated = " AND ".join(
             f"{cell} IS NOT DISTINCT FROM {value(name)}" for cell, name in zip(cells[:3], self.names, strict=False)
         )
-        short = f"{cells[min(1, len(self.names) - 1)]} IS NULL"
+        short = f"{cells[min(1, len(self.names) - 1)]} IS NULL OR cell0 = {value(NO_ROW)}"
         return (
             f"SELECT file_index, {chosen}{short} OR coalesce(trim({cells[-1]}), '') <> '' AS malformed FROM {lines} "
             f"WHERE CASE WHEN cell0 > '!' THEN NOT ({repeated}) ELSE trim(concat({', '.join(cells)})) <> '' END"
@@ -129,20 +140,36 @@ def find_layout(head: str, hints: Collection[str]) -> Layout | None:
         return None
     if "".join(start[:200].split()).startswith(("[{", "[]")):
         return Json(array=True)
-    if start.startswith("{") or any(line.startswith('{"') and _objects(line) for line in start.split("\n", 3)[:3]):
-        return Json(array=False)
     lines = head.split("\n", _TITLE_LINES + 4)[: _TITLE_LINES + 4]
-    candidates = (
-        (_likelihood(cells, [*hints, *USUAL_NAMES], lines[index + 1 : index + 4], separator), -index, separator, cells)
-        for index, line in enumerate(lines[:_TITLE_LINES])
-        for separator in _SEPARATORS
-        if separator in ",;" or separator in line
-        for cells in [_cells(line, separator)]
-    )
-    _, index, separator, header = max(candidates, key=lambda candidate: candidate[:2])
-    if len(header) > _MOST_COLUMNS:
+    if start.startswith("{") or any(line.startswith('{"') and _objects(line) for line in lines):
+        return Json(array=False)
+    best, likeliest, names = Csv((), ",", 0), (-1, False, 0), [*hints, *USUAL_NAMES]
+    for skip, line in enumerate(lines[:_TITLE_LINES], 1):
+        for separator in (one for one in _SEPARATORS if one in ",;" or one in line):
+            cells = _cells(line, separator)
+            if (likelihood := _likelihood(cells, names, lines[skip : skip + 3], separator)) > likeliest:
+                best, likeliest = Csv(tuple(cells), separator, skip), likelihood
+        # A likelier header further down would be that of another export.
+        if likeliest[0] > 1 and any(map(_is_numeric, _cells("".join(lines[skip : skip + 1]), best.separator))):
+            break
+    if len(best.names) > _MOST_COLUMNS:
         raise DataError(f"more than the limit of {_MOST_COLUMNS:,} columns")
-    return Csv(tuple(header), separator, 1 - index) if any(header) else None
+    has_units = _are_units([_cells(line, best.separator) for line in lines[best.skip : best.skip + 2]])
+    return replace(best, skip=best.skip + has_units) if any(best.names) else None
+
+
+def _are_units(rows: list[list[str]]) -> bool:
+    """Whether the first row has no number or date, and has a word where the second has one."""
+    if len(rows) < 2 or any(map(_is_numeric, rows[0])):
+        return False
+    return any(unit.strip().lower() not in BLANKS and _is_numeric(cell) for unit, cell in zip(*rows, strict=False))
+
+
+def _is_numeric(cell: str) -> bool:
+    """A number or a date, but no range such as 0-1."""
+    return bool(re.match(r"\s*[-+$€£]?[.,]?\d", cell)) and not re.fullmatch(
+        r"\s*\d+ ?([-/\u2013]|\.\.|to|or) ?\d+\W*", cell
+    )
 
 
 def _likelihood(cells: list[str], hints: list[str], below: list[str], separator: str) -> tuple[int, bool, int]:

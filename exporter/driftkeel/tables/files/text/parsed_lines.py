@@ -7,14 +7,16 @@ from pathlib import Path
 
 from driftkeel.config.rows import RowSource
 from driftkeel.tables.duckdb.engine import DuckDb
-from driftkeel.tables.fields import FILE_TIME, Field, Piece, Role, Slice
+from driftkeel.tables.fields import FILE_TIME, Field, Piece, Role, Slice, find_column
 from driftkeel.tables.files.file_stats import ROWS_PER_FILE, by_file, piece_from, time_measures
+from driftkeel.tables.files.listing import partition_values
+from driftkeel.tables.files.text.date_orders import DateOrders, order_shown
 from driftkeel.tables.files.text.layout import Layout
 from driftkeel.tables.files.text.text_values import day_first_evidence, lacking, plainly_written, written
 from driftkeel.tables.paths import find_path
 from driftkeel.tables.sql.columns import READABLE_BELOW, STORED_AS, UNREADABLE, is_blank
 from driftkeel.tables.sql.paths import in_file
-from driftkeel.tables.sql.text import listed, number
+from driftkeel.tables.sql.text import listed, number, value
 from driftkeel.tables.sql.times import in_spans
 
 # Up to this size, planning every spelling costs more than parsing the lines twice.
@@ -29,6 +31,8 @@ class Lines:
     path: Path
     modified: float
     copy: Path
+    # Whether it is a last line without its line break.
+    is_last: bool = False
 
 
 class ParsedLines:
@@ -36,8 +40,7 @@ class ParsedLines:
         self._engine, self._source, self._table = engine, source, engine.new_name()
         self.columns = {field: f"f{index}" for index, field in enumerate(fields)}
         self._times = [field for field in fields if field.role is Role.TIME]
-        # For each time field, the order of day and month once any of its dates has shown it.
-        self.day_first: dict[Field, bool] = {}
+        self.date_orders = DateOrders()
         # The fields in which a plain spelling has not been enough.
         self._unusual: set[Field] = set()
         self.pieces: dict[Piece, int] = {}
@@ -49,13 +52,17 @@ class ParsedLines:
         found = {field: path for field in named if (path := find_path(field.name, layout.names, self._source.base64))}
         wanted = list(dict.fromkeys(path.column for path in found.values()))
         cells = {field: in_file(f"c{wanted.index(path.column)}", path.steps) for field, path in found.items()}
+        cells = _in_folders(self.columns.keys() - cells.keys(), batch) | cells
         lines = layout.query([glob.escape(str(part.copy)) for part in batch], wanted)
         pieces = self._parse_into_pieces(layout, batch, cells, lines, keep)
         self._note_paths([field for field, path in found.items() if path.steps], pieces.values())
-        for field, cell in cells.items():
-            doubtful = [piece for piece in pieces.values() if piece.unreadable.get(field)]
-            for piece in doubtful if doubtful and self._is_ambiguous(field, cell, lines) else ():
-                piece.ambiguous.add(field)
+        for time in () if self._source.time_format else cells.keys() & self._times:
+            if time in self.date_orders.day_first or any(piece.unreadable[time] for piece in pieces.values()):
+                for index, day, month, either in self._date_evidence(cells[time], lines):
+                    part = batch[index]
+                    self.date_orders.evidence[part.path, part.is_last].update({(time, True): day, (time, False): month})
+                    if either and part in pieces and time not in self.date_orders.day_first:
+                        pieces[part].ambiguous.add(time)
         return pieces
 
     def delete(self, pieces: Collection[Piece]) -> None:
@@ -68,6 +75,16 @@ class ParsedLines:
         if self._next_index:
             self._engine.columns(f"DROP TABLE {self._table}")
         self.pieces, self.deleted_rows, self._next_index = {}, 0, 0
+        self.date_orders.evidence.clear()
+
+    def lines(self, piece: Piece, time: Field) -> str:
+        """A query for `strays.py`."""
+        seconds, is_unreadable = (
+            f"CASE WHEN NOT malformed THEN {self._stored(time)} END",
+            f"{self.columns[time]} = {UNREADABLE}",
+        )
+        columns = {"place": "rowid", "t": seconds, "malformed": "malformed", "unreadable": is_unreadable}
+        return f"SELECT {listed(columns)} FROM {self._table} WHERE piece = {self.pieces[piece]}"
 
     def select(
         self, fields: Mapping[str, Field], part: Slice, pieces: Sequence[Piece], ranks: Mapping[Path, int]
@@ -94,8 +111,12 @@ class ParsedLines:
         plain = {field for field in cells.keys() - self._unusual if field.role in (Role.NUMBER, Role.TIME)}
         if sum(part.copy.stat().st_size for part in batch) > _FEW_BYTES:
             plain = set()
-            for time in cells.keys() & self._times - self.day_first.keys():
-                self._is_ambiguous(time, cells[time], f"{lines} LIMIT {_FIRST_ROWS}")
+            for time in (
+                cells.keys() & self._times if self.date_orders.may_guess and not self._source.time_format else ()
+            ):
+                for _, day, month, _ in self._date_evidence(cells[time], f"{lines} LIMIT {_FIRST_ROWS}"):
+                    if (order := order_shown(day, month)) is not None and not self._next_index:
+                        self.date_orders.day_first[time] = order
         while True:
             parsed = {
                 column: self._parse(field, cells.get(field), layout, batch, field in plain)
@@ -116,7 +137,7 @@ class ParsedLines:
             return lacking(field)
         if plain:
             return plainly_written(field, cell, self._source, layout.decimal)
-        parsed = written(field, cell, self._source, layout.decimal, self.day_first.get(field))
+        parsed = written(field, cell, self._source, layout.decimal, self.date_orders.day_first.get(field))
         flag = f"CASE WHEN NOT {is_blank(cell)} THEN {UNREADABLE} END"
         return f"coalesce({parsed}, {flag})" if field.role is Role.TIME else parsed
 
@@ -133,7 +154,13 @@ class ParsedLines:
             )
         rows = f"SELECT {listed({'piece': f'file_index + {first}', 'malformed': 'malformed', **parsed})} FROM ({lines})"
         if keep and keep.time:
-            rows = f"FROM ({rows}) WHERE coalesce({self.columns[keep.time]} > {number(keep.spans[0][0])}, true)"
+            # Old rows at a file's ends, or beside a kept one, show how far it reaches and when it was damaged.
+            is_kept = f"(malformed OR coalesce({self.columns[keep.time]} > {number(keep.spans[0][0])}, true))"
+            beside = (
+                f"{side}(CASE WHEN NOT {is_kept} THEN piece END) OVER () IS DISTINCT FROM piece"
+                for side in ("lag", "lead")
+            )
+            rows = f"FROM ({rows}) QUALIFY {' OR '.join([is_kept, *beside])}"
         self._engine.columns(f"INSERT INTO {self._table} {rows}")
         return first
 
@@ -164,16 +191,15 @@ class ParsedLines:
             f"({[by_index.get(index, 0) for index in range(max(by_index) + 1)]}[piece + 1] * {ROWS_PER_FILE} + rowid)"
         )
 
-    def _is_ambiguous(self, field: Field, cell: str, lines: str) -> bool:
-        """Whether the order of day and month matters and cannot be told. Where it can, it is remembered."""
-        if self._source.time_format:
-            return False
-        evidence = self._engine.columns(
-            f"SELECT {day_first_evidence('day')} FROM (SELECT DISTINCT left({cell}, 20) AS day FROM ({lines}))"
-        )
-        day, month, either = (bool(count[0]) for count in evidence)
-        if field in self.day_first:
-            return month if self.day_first[field] else day
-        if day != month:
-            self.day_first[field] = day
-        return either
+    def _date_evidence(self, cell: str, lines: str) -> list[tuple[int, ...]]:
+        """Each file's index, and its counts for `day_first_evidence`."""
+        days = f"SELECT file_index, left({cell}, 20) AS day, count(*) AS n FROM ({lines}) GROUP BY ALL"
+        columns = self._engine.columns(f"SELECT file_index, {day_first_evidence('day')} FROM ({days}) GROUP BY ALL")
+        return [tuple(map(int, row)) for row in zip(*columns, strict=True)]
+
+
+def _in_folders(fields: Collection[Field], batch: Sequence[Lines]) -> dict[Field, str]:
+    """The fields that `column=value` folders give. Every file of a batch has the same such columns."""
+    folders = [partition_values(part.path) for part in batch]
+    names = {field: name for field in fields if field.name and (name := find_column(field.name, folders[0]))}
+    return {field: by_file(value(own[name]) for own in folders) for field, name in names.items()}

@@ -4,45 +4,81 @@ import codecs
 import gzip
 import io
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import TextIO
 
 from driftkeel.errors import DataError
 from driftkeel.file_stamp import FileStamp
 from driftkeel.tables.fields import Field
+from driftkeel.tables.files.listing import partition_values
+from driftkeel.tables.files.text.damaged_lines import (
+    LONGEST_LINE,
+    MARKING,
+    TOO_LONG,
+    UNDECODABLE,
+    is_damaged,
+    without_damage,
+    without_stray_quotes,
+)
 from driftkeel.tables.files.text.json_columns import as_json_lines
-from driftkeel.tables.files.text.layout import Csv, Json, Layout, find_layout
+from driftkeel.tables.files.text.layout import NO_ROW, Csv, Json, Layout, find_layout
 
 GZIP_MAGIC = b"\x1f\x8b"
 
 _BLOCK = 2**20
 _BLOCKS_PER_CYCLE = 8
-_LONGEST_LINE = 2_000_000
 _LONGEST_ARRAY = 50_000_000
 # Logs shrink about tenfold. What shrinks far more would only fill the scratch folder.
 _MOST_SHRINKING = 200
 _HARMLESS_BYTES = 64 * _BLOCK
+_OVER_THE_LIMIT = "a line is longer than the limit of {:,} characters"
 
 
 class TextFile:
     def __init__(self, path: Path, stamp: FileStamp, encoding: str) -> None:
         self.path, self.stamp = path, stamp
-        self.layout: Layout | None = None
-        # What follows the last line break. It may still be growing.
+        self.folders = partition_values(path)
+        # One for each header, since one export may have been appended to another.
+        self.layouts: list[Layout] = []
+        # What follows the last whole row. It may still be growing.
         self.last_line = ""
         self.cut_short = False
         self.has_footer = False
-        self.lines = 0
-        # Rows that a stray quote has made part of a cell.
-        self.swallowed = 0
+        # Why nothing in it can be read.
+        self.fault: str | None = None
+        self._damage: Counter[str] = Counter()
         self._encoding = encoding
-        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(MARKING), translate=True)
         self._resumable = True
         self._offset = 0
         self._checksums: list[int] = []
         self._unchecked = 0
         self._next_check = 0
+
+    @property
+    def layout(self) -> Layout | None:
+        return self.layouts[-1] if self.layouts else None
+
+    @property
+    def last_row(self) -> str | None:
+        """The last line, if it looks whole although it has no line break."""
+        if self.layout and is_damaged(self.last_line):
+            return NO_ROW
+        return (
+            self.last_line if self.layout and self.last_line.strip() and self.layout.is_whole(self.last_line) else None
+        )
+
+    @property
+    def mend(self) -> str:
+        """For its lines that are no rows."""
+        if self._damage[UNDECODABLE] or UNDECODABLE in self.last_line:
+            return (
+                f"some are not {self._encoding} text; unless they are torn, set encoding to the file's, such as cp1252"
+            )
+        if self._damage or TOO_LONG in self.last_line:
+            return _OVER_THE_LIMIT.format(LONGEST_LINE)
+        return "check their separators and quotes"
 
     def only_grew(self, stamp: FileStamp) -> bool:
         """Whether all that was read still stands. A large file that grows is compared a part at each call."""
@@ -60,31 +96,19 @@ class TextFile:
         with self.path.open("rb") as file:
             return all(zlib.crc32(self._block(file, index)) == self._checksums[index] for index in due)
 
-    def copy_new_lines(self, stamp: FileStamp, fields: Collection[Field], target: TextIO) -> None:
-        """Write the whole lines that are below the header and were not copied before."""
-        self.stamp, quoted, held = stamp, False, ""
-        for text in self._decoded() if self._offset else as_json_lines(self._decoded(), _LONGEST_ARRAY):
-            lines, newline, self.last_line = (self.last_line + text).rpartition("\n")
-            if rows := self._below_header(lines + newline, fields):
-                if isinstance(self.layout, Csv) and (quoted or '"' in rows):
-                    swallowed, quoted = self.layout.swallowed(rows, quoted)
-                    self.swallowed += swallowed
-                self.lines += rows.count("\n")
+    def new_rows(self, stamp: FileStamp, fields: Collection[Field]) -> Iterator[tuple[int, str]]:
+        """The whole rows that were not given before, with the index of their layout."""
+        self.stamp, index, held = stamp, 0, ""
+        try:
+            for following, rows in self._whole_rows(fields):
+                yield index, held
                 # The last row is held back until it is clear that it is no footer.
                 start = rows.rfind("\n", 0, len(rows.rstrip("\n\t ,;|"))) + 1
-                target.write(held + rows[:start])
-                held = rows[start:]
-            longest = _LONGEST_ARRAY if self.last_line.startswith(("[", "\ufeff[")) else _LONGEST_LINE
-            if len(self.last_line) > longest:
-                raise DataError(f"a line is longer than the limit of {longest:,} characters")
-        if self.layout is None or (isinstance(self.layout, Json) and self.layout.array):
-            self._resumable = False
-            held, self.last_line = held + self._below_header(self.last_line + "\n", fields), ""
-        self._finish(held, fields, target)
-        # An open quote continues in lines that are yet to come.
-        self._resumable &= not quoted and not self.has_footer
-
-    def _finish(self, held: str, fields: Collection[Field], target: TextIO) -> None:
+                index, held = following, rows[start:]
+                yield index, rows[:start]
+        except DataError as error:
+            self.fault, self.last_line, self._resumable = str(error), "", False
+            return
         if self.layout is None:
             return
         if self.layout.is_footer(self.last_line):
@@ -92,26 +116,64 @@ class TextFile:
         elif not self.last_line.strip() and self.layout.is_footer(held.partition("\n")[0]):
             self.has_footer, held = True, ""
         if self.last_line:
-            self.layout = self.layout.after(self.last_line, fields)
-        target.write(held)
+            self.layouts[-1] = self.layout.after(self.last_line, fields)
+        self._resumable &= not self.has_footer
+        yield index, held
+
+    def _whole_rows(self, fields: Collection[Field]) -> Iterator[tuple[int, str]]:
+        for text in self._decoded() if self._offset else as_json_lines(self._decoded(), _LONGEST_ARRAY):
+            lines, newline, self.last_line = (self.last_line + text).rpartition("\n")
+            is_array = self._is_array or (self.layout is None and self.last_line.startswith(("[", "\ufeff[")))
+            if len(self.last_line) > (longest := _LONGEST_ARRAY if is_array else LONGEST_LINE):
+                if is_array or not (self.layout or lines):
+                    raise DataError(_OVER_THE_LIMIT.format(longest))
+                self.last_line = TOO_LONG
+            yield from self._by_layout(lines + newline, fields)
+        if self.layout is None or self._is_array:
+            self._resumable, lines, self.last_line = False, self.last_line + "\n", ""
+            yield from self._by_layout(lines, fields)
+
+    @property
+    def _is_array(self) -> bool:
+        return isinstance(self.layout, Json) and self.layout.array
+
+    def _by_layout(self, lines: str, fields: Collection[Field]) -> Iterator[tuple[int, str]]:
+        lines = lines if self.layout else self._below_header(lines, fields)
+        if not self._is_array:
+            lines = without_damage(lines, self._damage)
+        elif is_damaged(lines):
+            raise self._not_text()
+        if isinstance(self.layout, Csv) and '"' in lines:
+            lines, unclosed = without_stray_quotes(lines, self.layout)
+            self.last_line = unclosed + self.last_line
+        while lines and (layout := self.layout):
+            end = layout.other_header(lines, fields) if isinstance(layout, Csv) else None
+            self.layouts[-1] = layout.after(lines[:end], fields)
+            yield len(self.layouts) - 1, lines[:end]
+            lines = "" if end is None else self._below_header(lines[end:], fields)
 
     def _below_header(self, lines: str, fields: Collection[Field]) -> str:
-        if self.layout is None and lines:
-            lines = lines.removeprefix("\ufeff")
-            if 4 * lines[:100].count("\0") > len(lines[:100]):
-                raise DataError("not CSV, JSON Lines or Parquet; if it is text, set encoding, perhaps to utf-16")
-            self.layout = find_layout(lines, [field.name for field in fields])
-            lines = lines.split("\n", self.layout.skip)[-1] if self.layout else ""
-        if self.layout and lines:
-            self.layout = self.layout.after(lines, fields)
-        return lines
+        lines = lines.removeprefix("\ufeff")
+        if 4 * lines[:100].count("\0") > len(lines[:100]) and not is_damaged(lines[:2]):
+            raise DataError("not CSV, JSON Lines or Parquet; if it is text, set encoding, perhaps to utf-16")
+        layout = find_layout(lines, [field.name for field in fields])
+        if layout is None:
+            return ""
+        *above, rows = lines.split("\n", layout.skip)
+        if any(map(is_damaged, above)) or is_damaged(lines[:1]):
+            raise self._not_text()
+        self.layouts.append(layout)
+        return rows
+
+    def _not_text(self) -> DataError:
+        return DataError(f"not {self._encoding} text; set encoding to the file's, such as cp1252")
 
     def _decoded(self) -> Iterator[str]:
         try:
             for block in self._new_blocks():
                 yield self._decoder.decode(block)
         except UnicodeError:
-            raise DataError(f"not {self._encoding} text; set encoding to the file's, such as cp1252") from None
+            raise self._not_text() from None
         except EOFError:
             self.cut_short = True
         except (gzip.BadGzipFile, zlib.error):

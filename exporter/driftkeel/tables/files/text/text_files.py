@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from itertools import groupby
 from pathlib import Path
 
 from driftkeel.config.rows import RowSource
-from driftkeel.errors import naming_place
 from driftkeel.file_stamp import FileStamp
 from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import FILE_TIME, Field, Kind, Piece, Slice, find_column
@@ -16,7 +16,6 @@ from driftkeel.tables.paths import find_path
 
 _MOST_APPENDS = 2000
 _FEW_ROWS = 10_000
-_LAST_LINE = ".last"
 
 
 class TextFiles:
@@ -29,8 +28,9 @@ class TextFiles:
 
     @property
     def kinds(self) -> dict[str, Kind]:
-        layouts = dict.fromkeys(file.layout for file in self.files.values() if file.layout)
+        layouts = dict.fromkeys(layout for file in self.files.values() for layout in file.layouts)
         names, pieces = [name for layout in layouts for name in layout.names], self.parsed.pieces
+        names += dict.fromkeys(name for file in self.files.values() for name in file.folders)
         paths = {name for piece in pieces for name in piece.paths}
         if not any(piece.rows for piece in pieces):
             paths = {field.name for field in self.parsed.columns if find_path(field.name, names)}
@@ -44,15 +44,15 @@ class TextFiles:
             path: stamp for path, stamp in stamps.items() if path not in self.files or self.files[path].stamp != stamp
         }
         outdated = {self._last_lines.pop(path) for path in {*gone, *changed} if path in self._last_lines}
+        parsed.date_orders.forget(gone, changed)
         parsed.delete(outdated | {piece for piece in parsed.pieces if piece.path in gone})
         # Rows that are deleted, or have left the window, keep their memory until the table is built anew.
         wasteful = parsed.deleted_rows > _FEW_ROWS + sum(piece.rows for piece in parsed.pieces)
         if wasteful or len(parsed.pieces) > _MOST_APPENDS + 2 * len(stamps):
             self.clear()
             changed = dict(stamps)
-        known = set(parsed.day_first)
         self._load(changed, keep)
-        if any(piece.ambiguous & (parsed.day_first.keys() - known) for piece in parsed.pieces):
+        if parsed.date_orders.settle():
             self.clear()
             self._load(stamps, keep)
 
@@ -69,21 +69,29 @@ class TextFiles:
         if not stamps:
             return
         with self._engine.scratch() as scratch:
-            alike: dict[Layout, list[Lines]] = defaultdict(list)
+            # A file's parts are parsed in their order, and alike parts of different files together.
+            alike: dict[tuple[int, Layout, tuple[str, ...]], list[Lines]] = defaultdict(list)
             for index, (path, stamp) in enumerate(stamps.items()):
-                file = self.files.setdefault(path, TextFile(path, stamp, self._encoding))
-                for copy in self._copy(file, stamp, Path(scratch, str(index))):
-                    assert file.layout is not None
-                    alike[file.layout].append(Lines(path, stamp.modified, copy))
-            for layout, batch in alike.items():
+                file = self.files.get(path) or TextFile(path, stamp, self._encoding)
+                self.files[path] = file
+                for turn, (layout, lines) in enumerate(self._copy(file, stamp, Path(scratch, str(index)))):
+                    alike[turn, layout, tuple(file.folders)].append(lines)
+            for (_, layout, _), batch in sorted(alike.items(), key=lambda item: item[0][0]):
                 pieces = self.parsed.insert(layout, batch, keep).items()
-                self._last_lines |= {lines.path: piece for lines, piece in pieces if lines.copy.suffix == _LAST_LINE}
+                self._last_lines |= {lines.path: piece for lines, piece in pieces if lines.is_last}
 
-    def _copy(self, file: TextFile, stamp: FileStamp, copy: Path) -> list[Path]:
-        with naming_place(file.path.name), copy.open("w", encoding="utf-8", errors="replace", newline="") as target:
-            file.copy_new_lines(stamp, self.parsed.columns, target)
-        copies = [copy] if copy.stat().st_size else []
-        if file.layout and file.last_line.strip() and file.layout.is_whole(file.last_line):
-            copies.append(copy.with_suffix(_LAST_LINE))
-            copies[-1].write_text(file.last_line + "\n", encoding="utf-8", errors="replace")
-        return copies
+    def _copy(self, file: TextFile, stamp: FileStamp, stem: Path) -> list[tuple[Layout, Lines]]:
+        copies: dict[int, Path] = {}
+        written = (part for part in file.new_rows(stamp, self.parsed.columns) if part[1])
+        for index, parts in groupby(written, lambda part: part[0]):
+            copies[index] = stem.with_suffix(f".{index}")
+            with copies[index].open("w", encoding="utf-8", errors="replace", newline="") as target:
+                target.writelines(rows for _, rows in parts)
+        if file.last_row:
+            copies[-1] = stem
+            stem.write_text(file.last_row + "\n", encoding="utf-8", errors="replace")
+        return [
+            (file.layouts[index], Lines(file.path, stamp.modified, copy, is_last=index < 0))
+            for index, copy in copies.items()
+            if not file.fault
+        ]

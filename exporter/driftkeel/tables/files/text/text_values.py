@@ -58,12 +58,12 @@ def _plain_number(text: str, decimal: str | None) -> str:
 
 
 def day_first_evidence(text: str) -> str:
-    """Aggregates: whether any date has to be read day first, month first, or could be either."""
+    """Aggregates: the sum of `n` over dates that have to be read day first, month first, and over all such dates."""
     first, mark, second = (f"regexp_extract({text}, '{_DAY_AND_MONTH}', {group})" for group in (1, 2, 3))
     day, month = f"TRY_CAST({first} AS INTEGER)", f"TRY_CAST({second} AS INTEGER)"
     # Nobody writes the month first with dots.
     tests = (f"{day} > 12 OR ({mark} = '.' AND {month} <= 12)", f"{month} > 12", f"{day} IS NOT NULL")
-    return ", ".join(f"count(*) FILTER ({test})" for test in tests)
+    return ", ".join(f"CAST(coalesce(sum(n) FILTER ({test}), 0) AS BIGINT)" for test in tests)
 
 
 def written_time(text: str, zone: str, time_format: str | None, day_first: bool | None) -> str:

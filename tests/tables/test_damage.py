@@ -1,0 +1,104 @@
+"""Damage outside the window does not matter. Inside it, a stray row earns a note, and many an error."""
+
+import gzip
+import os
+
+import pytest
+
+from driftkeel.baselines.cache import BaselineCache
+from driftkeel.replay.time_span import time_span
+from driftkeel.training.rows.labeled_rows import labeled_rows
+from tests.support.rows import DAY, NOW, assert_same, model_of, read, scored, seconds, store, write
+
+OLD, RECENT = scored(20, start=NOW - 100 * DAY, end=NOW - 90 * DAY), scored(96)
+LINES = {
+    "csv": {
+        "torn inside a character": b"2026-10-27,5,0.5,caf\xc3",
+        "torn inside quotes": b'2026-10-27,5,"0.',
+        "junk": b"Traceback (most recent call last):",
+        "zeros": b"\0" * 500,
+        "an odd date": b"03/04/2026,5,0.5,1",
+        "too long": b"2026-10-27,5,0.5," + b"x" * 4_000_000,
+    },
+    "jsonl": {
+        "torn inside a character": b'{"time": "2026-10-27", "note": "caf\xc3',
+        "junk": b"Traceback (most recent call last):",
+        "no time": b'{"score": 0.5}',
+        "too long": b'{"time": "2026-10-27", "note": "' + b"x" * 4_000_000 + b'"}',
+    },
+}
+KINDS = [(suffix, kind) for suffix, kinds in LINES.items() for kind in kinds]
+
+
+def damaged(folder, suffix, line, place):
+    file = write(folder / f"log.{suffix}", OLD + RECENT)
+    lines = file.read_bytes().splitlines(keepends=True)
+    file.write_bytes(b"".join([*lines[:place], line, *lines[place:]]))
+    return {"file": file.name}
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clean")
+    write(folder / "predictions.csv", OLD + RECENT)
+    return read(folder)
+
+
+@pytest.mark.parametrize(("suffix", "kind"), KINDS)
+def test_old_damage_does_not_matter(tmp_path, clean, suffix, kind):
+    source = damaged(tmp_path, suffix, (LINES[suffix][kind] + b"\n") * (3 if kind == "too long" else 30), 10)
+    assert_same(read(tmp_path, predictions=source), clean)
+    model = model_of(tmp_path, predictions=source)
+    assert time_span("m", model, tmp_path) == (seconds(OLD[0]["time"]), NOW)
+    assert len(labeled_rows("m", model, "binary", tmp_path, NOW - 200 * DAY, NOW, NOW)[0]) == len(OLD + RECENT)
+
+
+@pytest.mark.parametrize(("suffix", "kind"), KINDS)
+def test_a_stray_line_in_the_window_is_left_out(tmp_path, clean, suffix, kind):
+    reading = read(tmp_path, predictions=damaged(tmp_path, suffix, LINES[suffix][kind] + b"\n", 60))
+    assert "1 of 97 rows" in reading.predictions.notes[0]
+    assert_same(reading, clean, ignore=["notes"])
+
+
+@pytest.mark.parametrize("place", [60, 999])
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [("junk", "do not fit the header"), ("an odd date", "day from month"), ("torn inside a character", "set encoding")],
+)
+def test_many_in_the_window_are_an_error(tmp_path, kind, words, place):
+    source = damaged(tmp_path, "csv", (LINES["csv"][kind] + b"\n") * 30, place)
+    message = read(tmp_path, predictions=source, now=NOW + 60).predictions.message
+    assert words in message
+
+
+def test_a_log_that_turned_unreadable_long_ago_is_still_an_error(tmp_path):
+    write(tmp_path / "predictions.csv", OLD + [row | {"time": "today"} for row in RECENT])
+    os.utime(tmp_path / "predictions.csv", (NOW, NOW))
+    assert "no readable time" in read(tmp_path).predictions.message
+
+
+@pytest.mark.parametrize(
+    "content", [b"PAR1 and no footer", b"PAR1 nonsense PAR1", gzip.compress(b"x")[:10] + b"junk" * 9]
+)
+def test_an_unreadable_file_counts_where_it_was_written(tmp_path, clean, content):
+    os.utime(write(tmp_path / "log/sound.parquet", OLD + RECENT), (NOW, NOW))
+    (broken := tmp_path / "log/broken").write_bytes(content)
+    os.utime(broken, (NOW - 90 * DAY,) * 2)
+    assert_same(read(tmp_path, predictions={"file": "log"}), clean)
+    os.utime(broken, (NOW - DAY,) * 2)
+    assert read(tmp_path, predictions={"file": "log"}).predictions.message.startswith("log: broken: ")
+
+
+def test_old_rows_without_a_time_in_parquet(tmp_path, clean):
+    write(tmp_path / "log.parquet", OLD[:9] + [OLD[0] | {"time": None}] * 30 + OLD[9:] + RECENT)
+    assert_same(read(tmp_path, predictions={"file": "log.parquet"}), clean)
+
+
+def test_one_score_out_of_range_counts_as_missing(tmp_path, where):
+    source = store(where, tmp_path, "log", [*RECENT[1:], RECENT[0] | {"score": -1.0}])
+    write(tmp_path / "predictions.csv", [*RECENT[1:], RECENT[0] | {"score": None}])
+    reading = read(tmp_path, predictions=source)
+    assert "1 of 96 rows have no probability" in reading.predictions.notes[0]
+    assert_same(reading, read(tmp_path), ignore=["notes"])
+    [loaded] = BaselineCache(tmp_path).load({"m": model_of(tmp_path, baseline=source)})["m"]
+    assert (loaded.baseline.outcomes.losses.rows, len(loaded.notes)) == (95, 1)
