@@ -73,6 +73,8 @@ SAME = {
     "JSON Lines": "".join(json.dumps(record) + "\n\n" for record in RECORDS),
     "a JSON array": json.dumps(RECORDS, indent=1),
     "a JSON array on one line": json.dumps(RECORDS),
+    "a JSON array below a comment": "// scores\n" + json.dumps(RECORDS, indent=1),
+    "full-width digits": text(score=lambda score: str(score).replace("0", "\uff10")),
     "epoch seconds": text(time=lambda time: str(seconds(time))),
     "epoch milliseconds": text(time=lambda time: f"{seconds(time) * 1e3:.0f}"),
     "epoch nanoseconds": text(time=lambda time: f"{seconds(time):.0f}000000000"),

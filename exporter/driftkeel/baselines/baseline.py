@@ -113,6 +113,7 @@ class Baseline(BaselineParts):
             self.outcomes.cells if self.outcomes else None,
             {name: self.features[name].cells for name in features if name in self.features},
             {name: tuple(self.segments[name]) for name in segments if name in self.segments},
+            held_out=self.outcomes.losses if self.outcomes else None,
         )
 
     def reference_for(self, output: Counts) -> Distribution:
@@ -129,6 +130,8 @@ class Baseline(BaselineParts):
     @cached_property
     def identity(self) -> str:
         """A short hash of the predictions and their losses. Bins, features and the version do not change it."""
+        if self.period:
+            return hashlib.sha256(repr([self.period.key, self.version]).encode()).hexdigest()[:12]
         facts: list[tuple[str, float]] = []
         if self.scores:
             facts += [("rows", self.scores.counts.rows), ("sum", self.scores.counts.value_sums.sum())]

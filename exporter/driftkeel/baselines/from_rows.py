@@ -9,7 +9,7 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.model import Model
-from driftkeel.config.rows import Columns
+from driftkeel.config.rows import Columns, RowSource
 from driftkeel.errors import DataError, naming_place
 from driftkeel.sources.rows.aggregation import places_of
 from driftkeel.sources.rows.column_mapping import NOT_BINARY, ColumnNames, absent_label, usual_kind
@@ -18,7 +18,8 @@ from driftkeel.sources.rows.to_summary import LABEL_MEND, NUMBER_MEND, output_no
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import BLANKS, MISSING, class_name, is_positive
-from driftkeel.summaries.outcomes import SLACK, Task
+from driftkeel.summaries.outcomes import Task
+from driftkeel.summaries.precision import SLACK
 from driftkeel.tables.fields import Field, Role
 from driftkeel.tables.load_columns import (
     Column,
@@ -29,6 +30,7 @@ from driftkeel.tables.load_columns import (
     taken,
     with_both_roles,
 )
+from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import LACKING, READABLE_BELOW
 
@@ -199,6 +201,14 @@ def _flat_names(table: SourceTable, names: Columns, of_model: Columns) -> dict[s
         if (path := getattr(names, key)) == getattr(of_model, key) and ("." in path or "[" in path)
         if not table.kind(Field(path, Role.TEXT)) and table.kind(Field(name, Role.TEXT))
     }
+
+
+def task_of(tables: OpenTables, source: RowSource, model: Model, names: Columns) -> Task:
+    """By the columns that a source has."""
+    namings = {task: ColumnNames(names, model.timezone, usual_kind(task, names)) for task in _TASKS}
+    return _task(
+        tables.refresh(source, [field for one in namings.values() for field in one.output.values()], 0), namings
+    )
 
 
 def _task(table: SourceTable, namings: Mapping[Task, ColumnNames]) -> Task:

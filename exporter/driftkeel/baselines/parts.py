@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from driftkeel.baselines.period import Period
 from driftkeel.stats.calibration import Calibration
 from driftkeel.stats.quality import Quality, Ranking, quality_of
 from driftkeel.summaries.cells import LossCells
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.outcomes import LossKind, Task
+from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.tally import Counts, Losses
 
 # In standard errors, and in AUC: how far below a half is neither chance nor a model that is merely useless.
@@ -27,6 +29,13 @@ class BaselineOutcomes:
     @cached_property
     def cells(self) -> LossCells:
         return LossCells(self.kind, self.grid, float(self.losses.counts @ self.losses.hits) / self.losses.rows)
+
+    def as_seen_by(self, summary: OutcomeSummary) -> "BaselineOutcomes":
+        """Counters and histograms see less of a row, and are compared with as little of these."""
+        held_out = summary.held_out
+        if summary.kind is None or held_out is None or held_out.same_as(self.losses):
+            return self
+        return BaselineOutcomes(summary.kind, self.grid, held_out)
 
     @property
     def positive_rate(self) -> float | None:
@@ -77,5 +86,7 @@ class BaselineParts:
     version: str | None = None
     effective_from: float | None = None
     provisional: bool = False
+    # For one that is made from the model's own traffic.
+    period: Period | None = None
     # Why there are no outcomes, although the rows had labels. Such a baseline is never saved.
     label_fault: str | None = None

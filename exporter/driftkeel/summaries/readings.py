@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.tally import Counts, Losses, Tally
 from driftkeel.summaries.window import HOUR, Window
@@ -98,6 +99,10 @@ class PredictionSummary:
         """Distinct ids over rows: a customer who is scored again every day is still one customer."""
         return min(1.0, self.distinct_ids / max(self.output.rows, 1)) if self.distinct_ids else 1.0
 
+    def since(self, start: float) -> "PredictionSummary":
+        window = replace(self.window, start=max(start, self.window.start))
+        return replace(_cut(self, lambda one: one.within(window.buckets)), window=window)
+
 
 @dataclass(frozen=True)
 class OutcomeSummary:
@@ -117,6 +122,9 @@ class OutcomeSummary:
     # Set while the label feed looks stalled: predictions after this time are immature, and left out.
     mature_until: float | None = None
     segments: Mapping[str, Mapping[str, Losses]] = field(default_factory=dict)
+    # From series: the kind of loss that they hold, and the baseline's losses as they would have held them.
+    kind: LossKind | None = None
+    held_out: Losses | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -150,7 +158,7 @@ class Reading(dict[str, Summary | Failure]):
     def without(self, spans: Sequence[tuple[float, float]]) -> "Reading":
         """With the predictions and outcomes of each bucket that touches one of these stretches of time left out."""
         rest = Reading(self)
-        for name, summary in self.items():
+        for name, summary in self.items() if spans else ():
             if isinstance(summary, PredictionSummary | OutcomeSummary):
                 rest[name] = _cut(summary, partial(_outside, spans, summary.window.width))
         return rest
@@ -169,6 +177,6 @@ def _cut(summary: _Counted, part_of: Callable[[Tally], Tally]) -> _Counted:
             return {name: cut(one) for name, one in value.items()}
         return part_of(value) if isinstance(value, Tally) else value
 
-    parts = cut({name: value for name, value in vars(summary).items() if name != "all_versions"})
+    parts = cut({name: value for name, value in vars(summary).items() if name not in ("all_versions", "held_out")})
     rows = parts["output" if isinstance(summary, PredictionSummary) else "losses"].rows
     return replace(summary, **parts | {"distinct_ids": summary.distinct_ids and rows * summary.independent_share})

@@ -1,5 +1,6 @@
 """Labels and classes under the names that users give them."""
 
+import json
 import unicodedata
 
 import numpy as np
@@ -108,3 +109,18 @@ def test_a_useless_baseline_does_not_rank_backwards():
     random = np.random.default_rng(0)
     baselines = [Baseline.from_predictions(random.random(60), random.random(60) < 0.3) for _ in range(50)]
     assert not any(baseline.outcomes.fault for baseline in baselines)
+
+
+def test_a_learned_baseline_has_named_labels_weights_and_paths(tmp_path):
+    def verdict(rows, **settings):
+        write(tmp_path / "log.jsonl", rows)
+        model = {"baseline": {"learn": "7d"}, "predictions": {"file": "log.jsonl"}} | settings
+        (tmp_path / "driftkeel.yml").write_text(json.dumps({"models": {"m": model}}))
+        [found] = driftkeel.check(tmp_path / "driftkeel.yml", at=NOW)
+        return found.psi.estimate, found.outcome.ratio, found.outcome.samples
+
+    rows = scored(1500, start=NOW - 15 * DAY)
+    nested = [{"time": row["time"], "out": [row["score"], 4], "label": ["ok", "bad"][row["label"]]} for row in rows]
+    expected = verdict(rows)
+    assert expected[1] == pytest.approx(1, abs=0.1)
+    assert verdict(nested, positive="bad", columns={"score": "out[0]", "weight": "out[1]"}) == pytest.approx(expected)

@@ -99,16 +99,15 @@ class ColumnMapping:
     def __init__(self, sources: DataSources, task: str, kind: LossKind | None, tables: OpenTables) -> None:
         self.sources, self._tables = sources, tables
         self._logged = sources.predictions if isinstance(sources.predictions, RowSource) else None
-        self._outcomes = sources.outcomes if sources.outcomes and sources.outcomes.has_place else None
+        outcomes = sources.logged_outcomes
+        self._outcomes = outcomes if outcomes and outcomes.has_place else None
         logged = sources.columns.under(self._logged.columns if self._logged else None)
-        labeled = (sources.columns if self._outcomes else logged).under(
-            sources.outcomes.columns if sources.outcomes else None
-        )
+        labeled = (sources.columns if self._outcomes else logged).under(outcomes.columns if outcomes else None)
         usual = usual_kind(task, logged)
         self._of_output = ColumnNames(logged, sources.timezone, usual, _dated_by_file(self._logged), sources.positive)
         self._of_graded = self._of_output if kind in (None, usual) else replace(self._of_output, kind=kind or usual)
         own = replace(self._of_graded, columns=labeled, dated_by_file=_dated_by_file(self._outcomes or self._logged))
-        self._of_labels = own if sources.outcomes else self._of_graded
+        self._of_labels = own if outcomes else self._of_graded
 
     @property
     def logged_time(self) -> Field:
@@ -129,22 +128,23 @@ class ColumnMapping:
         assert self._logged is not None
         return self._logged_rows(self._of_output, versioned)
 
-    def bare_predictions(self) -> Rows:
-        """Only their times and owners. It refreshes their source itself."""
+    def bare_predictions(self, model: str | None, now: float) -> Rows:
+        """Only their times, owners and versions. It refreshes their source itself."""
         assert self._logged is not None
         naming = self._of_output
-        table = self._tables.refresh(
-            self._logged, [naming.fields[key] for key in naming.fields.keys() & {"time", "model"}], 0
-        )
-        return Rows(table, naming.required(table, "time"), model=naming.optional(table, "model"))
+        fields = [naming.fields[key] for key in naming.fields.keys() & {"time", "model", "version"}]
+        table = self._tables.refresh(self._logged, fields, now)
+        owner, version = naming.optional(table, "model"), naming.optional(table, "version")
+        models = () if model is None else ((model, None),)
+        return Rows(table, naming.required(table, "time"), model=owner, version=version, models=models)
 
     def weight_notes(self, rows: Rows, features: Collection[str]) -> list[str]:
         is_logged = self._logged is not None and rows.table.origin is self._tables.of(self._logged)
         return (self._of_output if is_logged else self._of_labels).weight_notes(rows.table.origin, features)
 
     def has_labels(self) -> bool:
-        if self.sources.outcomes or self._logged is None:
-            return self.sources.outcomes is not None
+        if self.sources.logged_outcomes or self._logged is None:
+            return self.sources.logged_outcomes is not None
         return bool(self._of_labels.present(self._tables.of(self._logged), "label"))
 
     def names_labels(self) -> bool:
@@ -192,7 +192,7 @@ class ColumnMapping:
         return replace(rows, model=naming.optional(table, "model"), version=version)
 
     def _labels(self, table: SourceTable, may_be_events: bool) -> Labels:
-        naming, delay, outcomes = self._of_labels, self.sources.delay, self.sources.outcomes
+        naming, delay, outcomes = self._of_labels, self.sources.delay, self.sources.logged_outcomes
         time, absent = naming.optional(table, "label_time"), absent_label(self.sources, naming.kind)
         horizon = delay if absent is not None and time and delay else None
         labels = Labels(naming.kind, table, naming.fields["label"], time, absent=absent, horizon=horizon)
@@ -217,7 +217,7 @@ def usual_kind(task: str, columns: Columns) -> LossKind:
 
 
 def absent_label(sources: DataSources, kind: LossKind) -> float | str | None:
-    text = sources.outcomes.absent if sources.outcomes else None
+    text = sources.logged_outcomes.absent if sources.logged_outcomes else None
     if text is None or kind not in _LABEL_ROLES:
         return text
     if sources.positive is not None:

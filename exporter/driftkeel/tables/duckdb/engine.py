@@ -24,6 +24,10 @@ _MEMORY = "640MB"
 _starting = threading.Lock()
 
 
+class InvalidInputError(DataError):
+    """A file's content is at fault, rather than the machine."""
+
+
 @cache
 def _shared_instance() -> tuple[duckdb.DuckDBPyConnection, "tempfile.TemporaryDirectory[str]"]:
     """One DuckDB for the process, so that its threads and its memory limit do not multiply with the sources."""
@@ -70,7 +74,8 @@ class DuckDb:
         try:
             result = self._connection.execute(bind(sql, _literal)).fetchnumpy()
         except duckdb.Error as error:
-            raise DataError(_describe(error)) from None
+            kind = InvalidInputError if isinstance(error, duckdb.InvalidInputException) else DataError
+            raise kind(_describe(error)) from None
         return [_unmasked(column) for column in result.values()]
 
     def types(self, source: str) -> dict[str, Any]:

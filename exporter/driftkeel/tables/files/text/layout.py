@@ -140,6 +140,8 @@ def find_layout(head: str, hints: Collection[str]) -> Layout | None:
         return None
     if "".join(start[:200].split()).startswith(("[{", "[]")):
         return Json(array=True)
+    if below_a_title := re.match(r'(?:[^\n,;\t|]*\n){1,3}?(?=\[\s*\{\s*")', head):
+        return Json(array=True, skip=below_a_title[0].count("\n"))
     lines = head.split("\n", _TITLE_LINES + 4)[: _TITLE_LINES + 4]
     if start.startswith("{") or any(line.startswith('{"') and _objects(line) for line in lines):
         return Json(array=False)

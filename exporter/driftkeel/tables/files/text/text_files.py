@@ -7,9 +7,9 @@ from pathlib import Path
 
 from driftkeel.config.rows import RowSource
 from driftkeel.file_stamp import FileStamp
-from driftkeel.tables.duckdb.engine import DuckDb
+from driftkeel.tables.duckdb.engine import DuckDb, InvalidInputError
 from driftkeel.tables.fields import FILE_TIME, Field, Kind, Piece, Slice, find_column
-from driftkeel.tables.files.text.layout import Layout
+from driftkeel.tables.files.text.layout import Json, Layout
 from driftkeel.tables.files.text.parsed_lines import Lines, ParsedLines
 from driftkeel.tables.files.text.text_file import TextFile
 from driftkeel.tables.paths import find_path
@@ -77,8 +77,23 @@ class TextFiles:
                 for turn, (layout, lines) in enumerate(self._copy(file, stamp, Path(scratch, str(index)))):
                     alike[turn, layout, tuple(file.folders)].append(lines)
             for (_, layout, _), batch in sorted(alike.items(), key=lambda item: item[0][0]):
-                pieces = self.parsed.insert(layout, batch, keep).items()
-                self._last_lines |= {lines.path: piece for lines, piece in pieces if lines.is_last}
+                self._insert(layout, batch, keep)
+
+    def _insert(self, layout: Layout, batch: list[Lines], keep: Slice | None) -> None:
+        try:
+            pieces = self.parsed.insert(layout, batch, keep).items()
+        except InvalidInputError:
+            if not (isinstance(layout, Json) and layout.array):
+                raise
+            # An array cannot be read in part, but its fault is no other file's.
+            for lines in batch if len(batch) > 1 else ():
+                self._insert(layout, [lines], keep)
+            if len(batch) == 1:
+                self.files[
+                    batch[0].path
+                ].fault = "not a valid JSON array; look for a stray comma, or text after its end"
+            return
+        self._last_lines |= {lines.path: piece for lines, piece in pieces if lines.is_last}
 
     def _copy(self, file: TextFile, stamp: FileStamp, stem: Path) -> list[tuple[Layout, Lines]]:
         copies: dict[int, Path] = {}

@@ -11,6 +11,8 @@ from driftkeel.tables.sql.text import value, values
 from driftkeel.tables.sql.times import from_local, named_offsets, since_1970, zone_offset
 
 _ORNAMENTS = r"[\s\x{a0}\x{202f}\x{2009}'\x{2019}$€£¥%]"
+# A minus sign, and the full-width digits and marks.
+_WIDE = "".join(map(chr, [0x2212, *range(0xFF10, 0xFF1A), 0xFF0E, 0xFF0C]))
 _GROUPED = {",": r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", ".": r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"}
 _ONE_COMMA_GROUP = r"[-+]?[1-9]\d{0,2},\d{3}"
 
@@ -37,7 +39,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def written_number(text: str, decimal: str | None) -> str:
     """Where the decimal mark is unknown, 1.234 has a point and 1,234 is unreadable."""
-    bare = f"regexp_replace(replace({text}, chr(8722), '-'), {value(_ORNAMENTS)}, '', 'g')"
+    bare = f"regexp_replace(translate({text}, {value(_WIDE)}, '-0123456789.,'), {value(_ORNAMENTS)}, '', 'g')"
     grouping = "." if decimal == "," else ","
     unsure = "" if decimal else f"WHEN regexp_full_match({bare}, '{_ONE_COMMA_GROUP}') THEN NULL "
     digits = (
