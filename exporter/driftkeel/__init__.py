@@ -9,14 +9,16 @@ if TYPE_CHECKING:
     from driftkeel.python_api.check import check
     from driftkeel.python_api.compare import compare
     from driftkeel.python_api.psi import psi
+    from driftkeel.recording.recorder import Recorder
     from driftkeel.simulation.simulate import simulate
     from driftkeel.trainer.retrain_job import RetrainJob
 
 __version__ = "0.1.0"
-__all__ = ["Baseline", "RetrainJob", "backtest", "check", "compare", "psi", "simulate"]
+__all__ = ["Baseline", "Recorder", "RetrainJob", "backtest", "check", "compare", "psi", "simulate"]
 
 _HOMES = {
     "Baseline": "baselines.baseline",
+    "Recorder": "recording.recorder",
     "RetrainJob": "trainer.retrain_job",
     "backtest": "python_api.backtest",
     "check": "python_api.check",

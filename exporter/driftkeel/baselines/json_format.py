@@ -1,14 +1,17 @@
 """A baseline as versioned JSON."""
 
 import json
+from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from pydantic_core import from_json
 
 from driftkeel import limits
 from driftkeel.baselines.parts import BaselineOutcomes, BaselineParts, Segment
+from driftkeel.baselines.period import Period
 from driftkeel.errors import DataError
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import Grid
@@ -16,15 +19,19 @@ from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.tally import Counts, Losses, Tally
 from driftkeel.times import seconds_of
 
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
 FORMAT = "driftkeel-baseline"
 FORMAT_VERSION = 1
 
 T = TypeVar("T", bound=Tally)
 
 _LOSS_KINDS = {
-    "binary": (LossKind.BINARY,),
-    "multiclass": (LossKind.PROBABILITIES, LossKind.CLASSES),
-    "regression": (LossKind.REGRESSION,),
+    "binary": (LossKind.BINARY, LossKind.CLASSES),
+    # A histogram of its confidences gives a multiclass model scores.
+    "multiclass": (LossKind.PROBABILITIES, LossKind.CLASSES, LossKind.BINARY),
+    "regression": (LossKind.REGRESSION, LossKind.CLASSES),
 }
 
 
@@ -49,6 +56,7 @@ def encode(baseline: BaselineParts) -> str:
             }
             for name, parts in baseline.segments.items()
         },
+        **({"period": asdict(baseline.period)} if baseline.period else {}),
     }
     return "{\n" + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items()) + "\n}\n"
 
@@ -98,7 +106,12 @@ def _baseline(document: dict[str, Any]) -> BaselineParts:
     output = scores or classes
     _require(np.isfinite(float(document["score_spread"])), "its spread is not a number")
     _require(task in _LOSS_KINDS, "its task is unknown")
-    if output is None or (task == "multiclass") != (output.grid is None) or (classes and classes.grid):
+    if (
+        output is None
+        or (task != "multiclass" and not scores)
+        or (scores and not scores.grid)
+        or (classes and classes.grid)
+    ):
         raise ValueError("its predictions do not suit its task")
     outcomes = None if document["outcomes"] is None else _outcomes(document["outcomes"], task, output)
     _require(version is None or (isinstance(version, str) and version.isprintable()), "its version is not text")
@@ -115,7 +128,15 @@ def _baseline(document: dict[str, Any]) -> BaselineParts:
         version=version,
         effective_from=None if since is None else seconds_of(str(since)),
         provisional=document["provisional"] is True,
+        period=_period_reader().validate_python(document["period"]) if "period" in document else None,
     )
+
+
+@cache
+def _period_reader() -> "TypeAdapter[Period]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Period)
 
 
 def _segments(parts: dict[str, Any], output: Distribution, outcomes: BaselineOutcomes | None) -> dict[str, Segment]:

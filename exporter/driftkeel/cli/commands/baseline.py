@@ -79,8 +79,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _model(arguments: argparse.Namespace) -> Model:
     given = {key: value for key, value in vars(arguments).items() if value is not None}
     settings: dict[str, Any] = {}
-    if arguments.model:
-        configured = only_models(load_config(arguments.config), [arguments.model]).models[arguments.model]
+    if name := arguments.model:
+        configured = only_models(load_config(arguments.config).with_models([name]), [name]).models[name]
         settings = _how_to_read(configured)
     columns: dict[str, Any] = {key: given[key] for key in ("score", "class", "label", "weight") if key in given}
     if arguments.probability:
@@ -99,7 +99,7 @@ def _how_to_read(model: Model) -> dict[str, Any]:
     named = model.model_copy(update={"columns": model.columns.under(source.columns)})
     settings = named.model_dump(include=_MODEL_KEYS, exclude_unset=True, by_alias=True)
     settings["baseline"] = source.model_dump(include={"encoding", "decimal", "base64"}, exclude_unset=True)
-    return settings | ({"outcomes": {"absent": model.outcomes.absent}} if model.outcomes else {})
+    return settings | ({"outcomes": {"absent": model.logged_outcomes.absent}} if model.logged_outcomes else {})
 
 
 def _contents(baseline: Baseline) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, cast
 
+from driftkeel.baselines.period import Period
 from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
 from driftkeel.signals.outcome.judge import OutcomeSettings, judge_outcomes
 from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from driftkeel.config.model import Model
 
 _PAST_WINDOWS = 4
-_NO_LABELS = "the baseline has no labels to compare outcomes with; make it from held-out rows that have a label column"
+_NO_LABELS = "the baseline has no labels to compare outcomes with; make it from rows, or a period, that have labels"
 
 
 @dataclass(frozen=True)
@@ -64,20 +65,21 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         baseline, summary = evidence.baseline, evidence.reading.outcomes
         if baseline.label_fault:
             return self._error(Reason.BAD_BASELINE, baseline.label_fault)
+        if baseline.outcomes is None and baseline.period:
+            return self._without_labels(baseline.period, evidence)
         if baseline.outcomes is None:
             return self.failed(Reason.BAD_BASELINE, _NO_LABELS)
         if baseline.outcomes.fault:
             return self._error(Reason.BAD_BASELINE, baseline.outcomes.fault)
         if summary is None:
             return self.failed(Reason.READ_FAILED, "thresholds.at_least needs labels, and the model has none")
-        if fault := unmeasurable(baseline.outcomes.kind, dict(self.at_least)):
+        held_out = baseline.outcomes if isinstance(summary, Failure) else baseline.outcomes.as_seen_by(summary)
+        if fault := unmeasurable(held_out.kind, dict(self.at_least)):
             return self._error(Reason.BAD_BASELINE, fault)
         if isinstance(summary, Failure):
             return self._error(Reason.READ_FAILED, summary.message)
-        labels = Labels(evidence.reading, summary, self.delay is None, baseline.outcomes.positive_rate)
-        signal = judge_outcomes(
-            baseline.outcomes, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name))
-        )
+        labels = Labels(evidence.reading, summary, self.delay is None, held_out.positive_rate)
+        signal = judge_outcomes(held_out, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name)))
         signal = replace(signal, label_delay=labels.end and evidence.now - labels.end)
         if signal.state is State.INSUFFICIENT and summary.mature_until is not None:
             newest = (
@@ -105,11 +107,22 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
     def notes(self, evidence: Evidence) -> Iterator[str]:
         baseline, predictions = evidence.baseline, evidence.reading.predictions
         unused = isinstance(predictions, PredictionSummary) and predictions.has_labels and baseline.outcomes is None
-        if unused and not (self.required or baseline.label_fault):
+        if unused and not (self.required or baseline.label_fault or baseline.period):
             yield _NO_LABELS
         past = evidence.reading.get(WHOLE_PAST)
         if isinstance(past, Failure) and isinstance(evidence.reading.outcomes, OutcomeSummary):
             yield f"outcomes are judged without the weeks before the window: {past.message}"
+
+    def _without_labels(self, period: Period, evidence: Evidence) -> OutcomeSignal | None:
+        """For a baseline from the model's own traffic, which gains its labels when they come."""
+        if not (self.required or getattr(evidence.reading.predictions, "has_labels", False)):
+            return None
+        if period.label_fault and period.is_whole:
+            return self._error(Reason.BAD_BASELINE, period.label_fault)
+        is_overdue = evidence.now > period.end + (self.delay or period.length)
+        reason = Reason.NO_DATA if is_overdue else Reason.WARMING_UP
+        detail = "too few labels have come to learn a baseline from"
+        return OutcomeSignal(state=State.INSUFFICIENT, threshold=self.threshold, reason=reason, detail=detail)
 
     def _error(self, reason: Reason, detail: str) -> OutcomeSignal:
         return OutcomeSignal(state=State.ERROR, threshold=self.threshold, reason=reason, detail=detail)

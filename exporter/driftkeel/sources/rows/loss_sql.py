@@ -4,7 +4,8 @@ from enum import IntEnum
 
 from driftkeel.sources.rows.labeled_predictions import HAS_WEIGHT, Rows
 from driftkeel.summaries.names import unmistakable
-from driftkeel.summaries.outcomes import CLIP, SLACK, LossKind
+from driftkeel.summaries.outcomes import LossKind
+from driftkeel.summaries.precision import CLIP, SLACK
 from driftkeel.tables.sql.columns import LACKING, READABLE_BELOW
 from driftkeel.tables.sql.dialects import Dialect
 from driftkeel.tables.sql.spellings import is_one_of

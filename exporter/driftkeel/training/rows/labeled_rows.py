@@ -19,7 +19,8 @@ from driftkeel.sources.rows.labeled_predictions import Rows
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import MISSING, as_known
-from driftkeel.summaries.outcomes import SLACK, LossKind, Task
+from driftkeel.summaries.outcomes import LossKind, Task
+from driftkeel.summaries.precision import SLACK
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window, bucket_width
 from driftkeel.tables.fields import Field, Role, Slice
@@ -70,8 +71,10 @@ def labeled_rows(
             tables.refresh(source, [*fields, *ids, *with_both_roles(segments | model.trained_features)], now)
         rows = replace(mapping.labeled(True, mapping.is_golden()), models=((name, None),))
         assert rows.labels is not None
-        rows.table.check(rows.time)
-        rows.labels.table.check(rows.labels.time, blanks=True)
+        # The earlier rows only show what was usual, and what is stray among them is left out.
+        recent = max(start, end - model.window - model.delay)
+        rows.table.check_within(rows.time, (recent, end))
+        rows.labels.check(recent)
         window = Window(start, max(start, min(end, now - model.delay)), bucket_width(model.window))
         logged, columns = _fetch_labeled(rows, window, now, segments | model.trained_features)
         target, scores, labels = _outcomes(rows, logged)

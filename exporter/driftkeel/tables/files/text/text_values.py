@@ -11,6 +11,8 @@ from driftkeel.tables.sql.text import value, values
 from driftkeel.tables.sql.times import from_local, named_offsets, since_1970, zone_offset
 
 _ORNAMENTS = r"[\s\x{a0}\x{202f}\x{2009}'\x{2019}$€£¥%]"
+# A minus sign, and the full-width digits and marks.
+_WIDE = "".join(map(chr, [0x2212, *range(0xFF10, 0xFF1A), 0xFF0E, 0xFF0C]))
 _GROUPED = {",": r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", ".": r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"}
 _ONE_COMMA_GROUP = r"[-+]?[1-9]\d{0,2},\d{3}"
 
@@ -37,7 +39,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def written_number(text: str, decimal: str | None) -> str:
     """Where the decimal mark is unknown, 1.234 has a point and 1,234 is unreadable."""
-    bare = f"regexp_replace(replace({text}, chr(8722), '-'), {value(_ORNAMENTS)}, '', 'g')"
+    bare = f"regexp_replace(translate({text}, {value(_WIDE)}, '-0123456789.,'), {value(_ORNAMENTS)}, '', 'g')"
     grouping = "." if decimal == "," else ","
     unsure = "" if decimal else f"WHEN regexp_full_match({bare}, '{_ONE_COMMA_GROUP}') THEN NULL "
     digits = (
@@ -58,12 +60,12 @@ def _plain_number(text: str, decimal: str | None) -> str:
 
 
 def day_first_evidence(text: str) -> str:
-    """Aggregates: whether any date has to be read day first, month first, or could be either."""
+    """Aggregates: the sum of `n` over dates that have to be read day first, month first, and over all such dates."""
     first, mark, second = (f"regexp_extract({text}, '{_DAY_AND_MONTH}', {group})" for group in (1, 2, 3))
     day, month = f"TRY_CAST({first} AS INTEGER)", f"TRY_CAST({second} AS INTEGER)"
     # Nobody writes the month first with dots.
     tests = (f"{day} > 12 OR ({mark} = '.' AND {month} <= 12)", f"{month} > 12", f"{day} IS NOT NULL")
-    return ", ".join(f"count(*) FILTER ({test})" for test in tests)
+    return ", ".join(f"CAST(coalesce(sum(n) FILTER ({test}), 0) AS BIGINT)" for test in tests)
 
 
 def written_time(text: str, zone: str, time_format: str | None, day_first: bool | None) -> str:
