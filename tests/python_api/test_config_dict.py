@@ -99,6 +99,24 @@ def test_models_share_a_default_frame_and_one_names_its_own(folder, log, monkeyp
     assert d.psi.detail.startswith("the predictions frame has no column name")
 
 
+def test_models_are_discovered_in_a_frame_and_learn_from_it(log):
+    shared = pl.from_pandas(log.assign(model=np.where(log.index % 2, "a", "b")))
+    defaults = {"predictions": {"frame": shared}, "baseline": {"learn": "7d"}, "columns": {"model": "model"}}
+    config = {"discover": True, "defaults": defaults}
+    assert [(verdict.model, verdict.psi.state) for verdict in driftkeel.check(config, NOW)] == [
+        ("a", "drift"),
+        ("b", "drift"),
+    ]
+    assert [track.model for track in driftkeel.backtest(config, end=NOW, step="6d")] == ["a", "b"]
+
+
+def test_a_path_leads_into_cells_that_hold_arrays_and_dicts(folder, log):
+    nested = log.drop(columns="score").assign(out=[{"p": np.array([1 - p, p])} for p in log.score])
+    expected = figures(driftkeel.check(folder / "driftkeel.yml", NOW))
+    for frame in (nested, pa.Table.from_pandas(nested), pl.from_arrow(pa.Table.from_pandas(nested))):
+        assert figures(driftkeel.check(config(folder, frame, columns={"score": "out.p[1]"}), NOW)) == expected
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [({"frame": [1]}, "models.m.predictions.frame: expected a pandas"), ({"frame": 1, "file": "a"}, "either")],

@@ -48,7 +48,7 @@ class Report:
     def _repr_html_(self) -> str:
         from driftkeel.verdict.as_html import verdicts_html
 
-        return verdicts_html(self.verdicts)
+        return verdicts_html(self.verdicts, self.fleet.fault)
 
 
 def check_config(config: Config, at: float | None, only: Collection[str] | None = None) -> Report:

@@ -45,7 +45,7 @@ class ConfigDict(ExitStack):
         self._folder: Path | None = None
         # By the table's identity, since models that share a frame should share its reads.
         self._frames: dict[int, tuple[Frame, Path, Collection[str]]] = {}
-        self._mentioned = {name for name in Columns().model_dump().values() if isinstance(name, str)}
+        self._mentioned = {field.alias or key for key, field in Columns.model_fields.items()}
 
     def parse(self, document: Mapping[str, Any]) -> Config:
         config = parse_settings(Config, {"state_dir": _NO_STATE} | self._plain(document, ()), Path.cwd())

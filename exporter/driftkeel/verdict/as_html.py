@@ -13,11 +13,11 @@ MOST_IN_DETAIL = 25
 _MOST_BARS = 12
 
 
-def verdicts_html(verdicts: Sequence[Verdict]) -> str:
+def verdicts_html(verdicts: Sequence[Verdict], fault: str | None = None) -> str:
     """For a notebook's cell. Those that most need attention come first."""
     ordered = sorted(verdicts, key=lambda verdict: BY_URGENCY.index(verdict.state))
     details = [(verdict, share_bars(verdict)) for verdict in ordered[:MOST_IN_DETAIL]]
-    return render_page("verdicts.html", details=details, others=ordered[MOST_IN_DETAIL:])
+    return render_page("verdicts.html", fault=fault, details=details, others=ordered[MOST_IN_DETAIL:])
 
 
 def share_bars(verdict: Verdict) -> Markup | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from driftkeel.errors import DataError
 from driftkeel.file_stamp import FileStamp
+from driftkeel.limits import UNPACKED_BYTES, UNPACKED_FACTOR
 from driftkeel.tables.fields import Field
 from driftkeel.tables.files.listing import partition_values
 from driftkeel.tables.files.text.damaged_lines import (
@@ -29,9 +30,6 @@ GZIP_MAGIC = b"\x1f\x8b"
 _BLOCK = 2**20
 _BLOCKS_PER_CYCLE = 8
 _LONGEST_ARRAY = 50_000_000
-# Logs shrink about tenfold. What shrinks far more would only fill the scratch folder.
-_MOST_SHRINKING = 200
-_HARMLESS_BYTES = 64 * _BLOCK
 _OVER_THE_LIMIT = "a line is longer than the limit of {:,} characters"
 
 
@@ -185,8 +183,8 @@ class TextFile:
                 self._resumable = False
                 with gzip.open(file) as unpacked:
                     for block in _gathered(unpacked):
-                        if unpacked.tell() > _HARMLESS_BYTES + _MOST_SHRINKING * file.tell():
-                            raise DataError(f"it unpacks to more than the limit of {_MOST_SHRINKING} times its size")
+                        if unpacked.tell() > UNPACKED_BYTES + UNPACKED_FACTOR * file.tell():
+                            raise DataError(f"it unpacks to more than the limit of {UNPACKED_FACTOR} times its size")
                         yield block
                 return
             file.seek(self._offset)
