@@ -203,6 +203,12 @@ def test_a_platforms_log(save, init, platform, suffix):
     assert (verdict["outcome"]["ratio"], verdict["notes"]) == (ratio(), [])
 
 
+def test_one_stray_score_makes_no_regression(save, init):
+    save(time=TIMES, score=np.append(-1, SCORES[1:]), label=LABELS)
+    keys, verdict = init("log.csv")
+    assert (keys.get("task"), verdict["outcome"]["ratio"]) == (None, halves())
+
+
 def test_many_classes_in_an_array(save, init):
     chances = RANDOM.dirichlet([1, 1, 1], ROWS)
     labels = [RANDOM.choice(["cat", "dog", "eel"], p=row) for row in chances]

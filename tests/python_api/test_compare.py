@@ -121,6 +121,24 @@ def test_names_that_are_not_text_and_columns_that_nothing_can_read():
     assert now.equals(untouched)
 
 
+def test_names_of_two_levels_and_categories_that_are_ranges():
+    sides = [side.assign(age=pd.cut(side.age, [0, 40, 200])) for side in (rows(0), rows(1))]
+    names = pd.MultiIndex.from_tuples([("y", "p"), ("y", "true"), ("x", "plan"), ("x", "age")])
+    before, now = (side.set_axis(names, axis=1) for side in sides)
+    verdict = driftkeel.compare(before, now, columns={"score": ("y", "p")}, features=names[3:])
+    (age,) = verdict.insight.features
+    assert (age.name, age.psi) == ("x.age", pytest.approx(driftkeel.psi(sides[0].age, sides[1].age)))
+
+
+def test_labels_in_a_table_of_their_own():
+    now = rows(1).assign(id=[uuid.UUID(int=number) for number in range(ROWS)])
+    labels = pl.DataFrame(
+        {"id": pl.Series(now.id.tolist(), dtype=pl.Object), "label": now.label, "label_time": "2001-01-01"}
+    )
+    verdict = driftkeel.compare(rows(0), now.drop(columns="label"), outcomes={"frame": labels})
+    assert verdict.outcome.ratio == pytest.approx(driftkeel.compare(rows(0), now).outcome.ratio)
+
+
 def test_an_index_of_ids_counts_each_id_once():
     ids = pd.Index([uuid.UUID(int=number % 500) for number in range(ROWS)], name="customer")
     verdict = driftkeel.compare(rows(0), rows(1).set_axis(ids), columns={"id": "customer"})

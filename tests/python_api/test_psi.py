@@ -43,6 +43,10 @@ def test_a_series_of_counts_is_no_sample(classes, count):
     assert driftkeel.psi(count(before), count(now)) == pytest.approx(expected)
 
 
+def test_a_column_vector_is_a_sample():
+    assert driftkeel.psi(BEFORE[:, None], NOW[:, None]) == driftkeel.psi(BEFORE, NOW)
+
+
 def test_a_few_numbers_by_name_are_counts():
     assert driftkeel.psi(pd.Series({"a": 0.5, "b": 0.5}), pd.Series({"b": 20, "a": 80})) == pytest.approx(0.416, 1e-3)
 

@@ -14,6 +14,7 @@ from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import BLANKS, NEGATIVE_LABELS, POSITIVE_LABELS
 from driftkeel.summaries.outcomes import Task
 from driftkeel.tables.load_columns import Column
+from driftkeel.tables.tolerance import is_few
 from driftkeel.wording import listed
 
 KEYS = ("id", "time", "score", "class", "confidence", "label", "label_time", "version", "model", "weight")
@@ -80,9 +81,12 @@ def is_binary(column: Column) -> bool:
 
 
 def is_probability(column: Column) -> bool:
-    return (
-        _is_amount(column) and not isinstance(column, Coded) and bool(np.nanmin(column) >= 0 and np.nanmax(column) <= 1)
-    )
+    return _is_amount(column) and not isinstance(column, Coded) and _is_from_0_to_1(column)
+
+
+def _is_from_0_to_1(numbers: Floats) -> bool:
+    """But for a few strays, which the exporter takes for missing."""
+    return is_few(float(((numbers < 0) | (numbers > 1)).sum()), numbers.size)
 
 
 def _is_amount(column: Column) -> bool:
@@ -174,7 +178,9 @@ class Roles:
             )
         if score is None:
             self.task = "multiclass"
-        elif ((score < 0) | (score > 1)).any():
+        elif _is_from_0_to_1(score):
+            self.table = {**self.table, self.names["score"]: np.where((score < 0) | (score > 1), np.nan, score)}
+        else:
             self.task = "regression"
 
     def find_label(self, task: Task, output: str, whatever_its_name: bool = False) -> None:

@@ -32,9 +32,9 @@ def compare(reference: object, current: object, **model_keys: Any) -> Verdict:
         model_keys["outcomes"] = {**outcomes, "delay": 0}
     # The rows are one batch, in a window that is too short to have nights or weekends.
     now = time.time() // HOUR * HOUR
-    with ConfigDict() as reader:
-        held_out = reader.file_for(reference, "reference", "reference", hidden=["label_time"])
-        batch = reader.file_for(current, "current", "current", hidden=["label_time"])
+    with ConfigDict(hidden=["label_time"]) as reader:
+        held_out = reader.file_for(reference, "reference", "reference")
+        batch = reader.file_for(current, "current", "current")
         sources = {"baseline": {"file": held_out}, "predictions": {"file": batch, "dated_by": "file"}}
         try:
             config = reader.parse({"models": {_NAME: model_keys | sources | {"columns": columns, "window": "1h"}}})

@@ -57,6 +57,8 @@ def _holds_counts(side: Any) -> bool:
 
 def _sample(name: str, side: Any) -> Any:
     values = np.asarray(side)
+    if values.shape[1:] == (1,) and isinstance(side, np.ndarray):
+        side = values = values[:, 0]
     if values.ndim != 1 or not values.size:
         raise DataError(f"{name} needs counts by class, or a sample with one value per row; for tables, use compare")
     if values.dtype.kind in "mM":
@@ -72,7 +74,7 @@ def _numbers(sample: Any) -> Floats | None:
 def _binned(expected: Floats, actual: Floats, bins: int) -> tuple[dict[int, int], dict[int, int]]:
     if np.isnan(expected).all():
         raise DataError("expected holds no number")
-    if expected.size <= bins:
+    if expected.size <= bins and not np.isin(expected, (0, 1)).all():
         raise DataError("a sequence is a sample, and expected is too short to bin; give counts or shares as a dict")
     grid, distinct = Grid.from_values(expected, bins), np.unique(expected[~np.isnan(expected)])
     if distinct.size <= bins and not (distinct % 1).any():

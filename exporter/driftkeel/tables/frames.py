@@ -68,7 +68,7 @@ class Frame(ABC):
 class _Pandas(Frame):
     def __init__(self, table: Any) -> None:
         self._table = table
-        self.names = list(map(_column_name, table.columns))
+        self.names = list(map(column_name, table.columns))
         self.categorical = {
             name for name, kind in zip(self.names, table.dtypes, strict=True) if kind.name == "category"
         }
@@ -76,7 +76,7 @@ class _Pandas(Frame):
         for at, name in enumerate(table.index.names):
             level = table.index.get_level_values(at)
             is_time = level.inferred_type in ("datetime64", "datetime", "date", "period")
-            name = _column_name(name) if name is not None else "time" if is_time else "index"
+            name = column_name(name) if name is not None else "time" if is_time else "index"
             if column_key(name) not in map(column_key, self.names):
                 self.names.append(name)
                 self._levels.append(level)
@@ -95,7 +95,7 @@ class _Pandas(Frame):
         return column.reset_index(drop=True)
 
 
-def _column_name(label: object) -> str:
+def column_name(label: object) -> str:
     return ".".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
 
 
@@ -114,7 +114,7 @@ def _storable(column: Any) -> Any:
         return column.dt.total_seconds()
     if column.dtype.kind in "biufM" or isinstance(column.dtype, pandas.StringDtype):
         return column
-    return pandas.Series(list(map(cell_text, column.tolist())), dtype="string").mask(column.isna())
+    return pandas.Series(list(map(cell_text, column.tolist())), dtype="string").mask(column.isna().to_numpy())
 
 
 def cell_text(cell: object) -> str:
@@ -145,7 +145,8 @@ class _Polars(Frame):
 
         nulls = polars.repeat(None, polars.len(), dtype=polars.Int8)
         chosen = [(nulls if at is None else polars.nth(at)).alias(name) for name, at in columns.items()]
-        self._table.select(chosen).collect().write_parquet(file, compression="snappy")
+        as_text = polars.col(polars.Object).map_elements(cell_text, return_dtype=polars.String)
+        self._table.select(chosen).collect().with_columns(as_text).write_parquet(file, compression="snappy")
 
 
 class _Arrow(Frame):
