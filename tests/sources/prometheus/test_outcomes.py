@@ -371,3 +371,11 @@ def test_models_are_listed_with_the_labels_of_their_newest_series(url, world):
     }
     with pytest.raises(DataError, match="404"):
         listed(f"{url}/nowhere", {"recorder": True}, [], DAY)
+
+
+def test_positive_names_a_histograms_label(site, world, tmp_path):
+    scores, labels = world.between("score", START, LEARNED)
+    Baseline.from_predictions(scores, labels).save(tmp_path / "baseline.json")
+    sources = {"predictions": {"histogram": "score"}, "outcomes": {"histogram": "outcome", "by": "label"}}
+    assert site(**sources, positive="0").check(CHANGE).outcome.state == "drift"
+    assert "positive and one other" in site(**sources, positive="fraud").check(CHANGE).outcome.detail
