@@ -7,6 +7,7 @@ import pytest
 
 from driftkeel.baselines.cache import BaselineCache
 from driftkeel.replay.time_span import time_span
+from driftkeel.tables.files.text import text_file
 from driftkeel.training.rows.labeled_rows import labeled_rows
 from tests.support.rows import DAY, NOW, assert_same, model_of, read, scored, seconds, store, write
 
@@ -57,6 +58,7 @@ def test_old_damage_does_not_matter(tmp_path, clean, suffix, kind):
 def test_a_stray_line_in_the_window_is_left_out(tmp_path, clean, suffix, kind):
     reading = read(tmp_path, predictions=damaged(tmp_path, suffix, LINES[suffix][kind] + b"\n", 60))
     assert "1 of 97 rows" in reading.predictions.notes[0]
+    assert "cp1252" not in reading.predictions.notes[0]
     assert_same(reading, clean, ignore=["notes"])
 
 
@@ -71,6 +73,16 @@ def test_many_in_the_window_are_an_error(tmp_path, kind, words, place):
     assert words in message
 
 
+@pytest.mark.parametrize("ending", ["\n\n", ",\n", ',"a, b"\n', ',"a\nb"\n'])
+def test_a_stray_quote_swallows_no_rows(tmp_path, monkeypatch, ending):
+    monkeypatch.setattr(text_file, "_BLOCK", 64)
+    lines = [f"{row['time']},{row['score']}{ending}" for row in RECENT]
+    header = "time,score,note\n" if '"' in ending else "time,score\n"
+    (tmp_path / "predictions.csv").write_text("".join([header, *lines[:50], '2026-10-25,"0.\n', *lines[50:]]))
+    summary = read(tmp_path).predictions
+    assert (summary.output.rows, "1 of 97 rows" in summary.notes[0]) == (96, True)
+
+
 def test_a_log_that_turned_unreadable_long_ago_is_still_an_error(tmp_path):
     write(tmp_path / "predictions.csv", OLD + [row | {"time": "today"} for row in RECENT])
     os.utime(tmp_path / "predictions.csv", (NOW, NOW))
@@ -80,7 +92,7 @@ def test_a_log_that_turned_unreadable_long_ago_is_still_an_error(tmp_path):
 @pytest.mark.parametrize(
     "content",
     [
-        b"PAR1 and no footer",
+        b"PAR1 and no footer" * 20,
         b"PAR1 nonsense PAR1",
         b'[{"time": 1, "score": 0.5}, {"ti',
         gzip.compress(b"x")[:10] + b"junk" * 9,
@@ -93,6 +105,15 @@ def test_an_unreadable_file_counts_where_it_was_written(tmp_path, clean, content
     assert_same(read(tmp_path, predictions={"file": "log"}), clean)
     os.utime(broken, (NOW - DAY,) * 2)
     assert read(tmp_path, predictions={"file": "log"}).predictions.message.startswith("log: broken: ")
+
+
+def test_a_parquet_file_that_was_barely_begun_is_a_stray_row(tmp_path, clean):
+    os.utime(write(tmp_path / "log/sound.parquet", OLD + RECENT), (NOW, NOW))
+    (tmp_path / "log/begun").write_bytes(b"PAR1\x15")
+    os.utime(tmp_path / "log/begun", (NOW - DAY,) * 2)
+    reading = read(tmp_path, predictions={"file": "log"})
+    assert "begun is cut short" in reading.predictions.notes[0]
+    assert_same(reading, clean, ignore=["notes"])
 
 
 def test_old_rows_without_a_time_in_parquet(tmp_path, clean):

@@ -167,3 +167,19 @@ def test_the_traps_catch_no_other_task(tmp_path, kind):
     slow = rows.label > 10 if kind == "regression" else rows.label == "refund"
     for trap in ({"label": rows.label.mask(slow & (ages < 3))}, {"b": rows.label}):
         assert isinstance(retrain(job(tmp_path, kind, rows=rows.assign(**trap)), None, tmp_path), Rejection)
+
+
+@pytest.mark.parametrize("kind", ["binary", "probabilities", "regression"])
+@pytest.mark.parametrize("world", [{"sign": -1}, {"shift": 1.5}], ids=min)
+def test_a_log_that_keeps_few_of_some_labels_is_learnt_by_its_weights(tmp_path, kind, world):
+    ages = np.linspace(12, 0, 24000)
+    rows = drawn(kind, ages, np.where(ages < 4, world.get("sign", 1), 1), world.get("shift", 0) * (ages < 4))
+    rows["w"] = np.where(rows.label < 10 if kind == "regression" else rows.label.isin([False, "billing"]), 5, 1)
+    request = job(tmp_path, kind, rows=rows[rows.index % rows.w == 0]).request
+    config = yaml.safe_load((tmp_path / "driftkeel.yml").read_text())
+    config["models"]["m"].setdefault("columns", {})["weight"] = "w"
+    (tmp_path / "driftkeel.yml").write_text(yaml.safe_dump(config, sort_keys=False))
+    winner = retrain(RetrainJob(request, tmp_path / "driftkeel.yml"), None, tmp_path)
+    verdict = verdict_on(tmp_path, kind, winner, **world)
+    assert (verdict.drifting, verdict.psi.estimate < 0.03) == ((), True)
+    assert verdict.outcome.ratio == pytest.approx(1, abs=0.1)

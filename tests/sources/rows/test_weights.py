@@ -1,5 +1,6 @@
 """A row of weight 3 counts as three rows do, in a sample of the effective size."""
 
+import json
 from contextlib import closing
 from unittest import mock
 
@@ -20,6 +21,7 @@ from driftkeel.training.recalibration import Recalibrated, logged_model
 from driftkeel.training.rows.labeled_rows import labeled_rows
 from driftkeel.training.target import BINARY
 from tests.support.rows import DAY, NOW, ask, assert_same, baseline_of, column, model_of, read, scored, store, write
+from tests.support.traffic import kinds
 
 ROWS = [
     row | {"id": None, "w": 1 if row["label"] else 3 + at % 2, "age": at % 9, "plan": "ab"[at % 2]}
@@ -107,3 +109,18 @@ def test_the_trainer_fits_on_the_weights(tmp_path, factory):
     assert rows.losses(found.scores).mean() == pytest.approx(baseline_of(REPEATED).outcomes.losses.mean_loss)
     with pytest.raises(ConfigError, match="takes no sample_weight"):
         fit(KNeighborsClassifier, rows)
+
+
+def test_a_log_that_starts_to_keep_fewer_negatives_raises_no_alert(tmp_path):
+    rows = scored(12_000, start=NOW - 24 * DAY)
+    rows = [row | {"w": 4 if at > 7000 and not row["label"] else 1} for at, row in enumerate(rows)]
+    write(tmp_path / "log.csv", [row for at, row in enumerate(rows) if at % row["w"] == 0])
+    baseline_of(scored(3000, seed=1)).save(tmp_path / "baseline.json")
+
+    def alerts(columns):
+        model = {"baseline": {"file": "baseline.json"}, "predictions": {"file": "log.csv"}, "columns": columns}
+        (tmp_path / "driftkeel.yml").write_text(json.dumps({"models": {"m": model}}))
+        return kinds(tmp_path / "driftkeel.yml", NOW - 12 * DAY, NOW, DAY / 2)
+
+    assert alerts({"weight": "w"}) == []
+    assert alerts({}) != []

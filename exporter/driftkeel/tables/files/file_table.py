@@ -97,14 +97,21 @@ class FileTable(SourceTable):
         return self._seen[path].modified < min(start, (self.modified or 0) - _WRITING_SECONDS)
 
     def _file_notes(self, start: float) -> list[str]:
-        for path, fault in self._faults.items():
-            if not self._is_old(path, start):
+        faults = {path: fault for path, fault in self._faults.items() if not self._is_old(path, start)}
+        for path, fault in faults.items():
+            if fault != _CUT_SHORT or start == ALWAYS[0] or not self._hold_few_rows(faults, start):
                 raise DataError(self._named(f"{path.name}: {fault}"))
-        cut = (path.name for path in self.cut_short if not self._is_old(path, start))
+        cut = (path.name for path in (*faults, *self.cut_short) if not self._is_old(path, start))
         notes = [f"{self.place}: {name} is cut short; it may still be being written" for name in cut]
         return notes + [f"{self.place}: a line of totals is left out"] * any(
             file.has_footer for file in self._text.files.values()
         )
+
+    def _hold_few_rows(self, paths: Collection[Path], start: float) -> bool:
+        """By their size, beside that of the Parquet files that were written since the start."""
+        sound = [piece for piece in self._parquet.pieces if not self._is_old(piece.path, start)]
+        rows, size = sum(piece.rows for piece in sound), sum(self._seen[piece.path].size for piece in sound)
+        return bool(size) and is_few(sum(self._seen[path].size for path in paths) * rows / size, rows)
 
     def _row_notes(self, time: Field | None, span: Span, blanks: bool, lines: bool) -> list[str]:
         strays = self._strays_by_file(time, span, blanks)
@@ -120,7 +127,8 @@ class FileTable(SourceTable):
         if faulty[0]:
             worst = _worst(malformed)
             fault = f"do not fit the header{self._mostly_in(worst)}"
-            notes += tolerate(self.place, faulty[0], rows, fault, self._text.files[worst].mend, "are left out")
+            mend = self._text.files[worst].mend(sum(piece.malformed for piece in self.pieces if piece.path == worst))
+            notes += tolerate(self.place, faulty[0], rows, fault, mend, "are left out")
         if time and faulty[1]:
             worst = _worst(undated)
             if not is_few(faulty[1], rows) and any(time in one.ambiguous for one in self.pieces if one.path == worst):

@@ -51,7 +51,9 @@ def _end_of_row(lines: list[str], start: int, layout: Csv) -> int:
     run = length = 0
     for index in range(start + 1, len(lines)):
         line = lines[index]
-        run, length = (run + 1) * (line.count(layout.separator) == len(layout.names) - 1), length + len(line) + 1
+        length += len(line) + 1
+        if line.strip():
+            run = run + 1 if len(layout.names) - line.count(layout.separator) in (0, 1) else 0
         after_quote = line.replace('""', "").partition('"')[2].lstrip(" ")
         if after_quote[:1] not in ("", layout.separator) or length > LONGEST_LINE / 4:
             return start

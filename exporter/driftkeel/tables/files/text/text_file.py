@@ -32,6 +32,7 @@ _LONGEST_ARRAY = 50_000_000
 # Logs shrink about tenfold. What shrinks far more would only fill the scratch folder.
 _MOST_SHRINKING = 200
 _HARMLESS_BYTES = 64 * _BLOCK
+_FEW_TORN_LINES = 2
 _OVER_THE_LIMIT = "a line is longer than the limit of {:,} characters"
 
 
@@ -69,16 +70,18 @@ class TextFile:
             self.last_line if self.layout and self.last_line.strip() and self.layout.is_whole(self.last_line) else None
         )
 
-    @property
-    def mend(self) -> str:
-        """For its lines that are no rows."""
-        if self._damage[UNDECODABLE] or UNDECODABLE in self.last_line:
-            return (
-                f"some are not {self._encoding} text; unless they are torn, set encoding to the file's, such as cp1252"
-            )
-        if self._damage or TOO_LONG in self.last_line:
-            return _OVER_THE_LIMIT.format(LONGEST_LINE)
-        return "check their separators and quotes"
+    def mend(self, malformed: int) -> str:
+        """For the commonest fault among so many lines of it that are no rows."""
+        damage = self._damage + Counter(mark for mark in (UNDECODABLE, TOO_LONG) if mark in self.last_line)
+        if 2 * damage[UNDECODABLE] > malformed:
+            if damage[UNDECODABLE] <= _FEW_TORN_LINES:
+                return "a line is torn inside a character, or is in another encoding"
+            return str(self._not_text())
+        return (
+            _OVER_THE_LIMIT.format(LONGEST_LINE)
+            if 2 * damage[TOO_LONG] > malformed
+            else "check their separators and quotes"
+        )
 
     def only_grew(self, stamp: FileStamp) -> bool:
         """Whether all that was read still stands. A large file that grows is compared a part at each call."""
