@@ -1,5 +1,5 @@
 FROM python:3.12-slim-bookworm AS build
-ARG EXTRAS=postgres,mysql,s3
+ARG EXTRAS=postgres,mysql,s3,delta
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/driftkeel \

@@ -28,7 +28,7 @@ _TYPES = {
     datetime: ("TIMESTAMP", sqlalchemy.DateTime),
     bool: ("BOOLEAN", sqlalchemy.Boolean),
     int: ("BIGINT", sqlalchemy.BigInteger),
-    float: ("DOUBLE", sqlalchemy.Double),
+    float: ("DOUBLE", sqlalchemy.DOUBLE_PRECISION),
     str: ("VARCHAR", sqlalchemy.String(100)),
 }
 
@@ -90,10 +90,16 @@ def store(where, folder, name, rows):
     if "://" not in where:
         return {"file": write(folder / f"{name}.{where}", rows).name}
     columns = (sqlalchemy.Column(key, kinds[1]) for key, kinds in _types(rows).items())
-    table = sqlalchemy.Table(f"{name}_{uuid.uuid4().hex[:8]}", sqlalchemy.MetaData(), *columns)
+    charset = {"mysql_charset": "utf8mb4", "mariadb_charset": "utf8mb4"}
+    table = sqlalchemy.Table(f"{name}_{uuid.uuid4().hex[:8]}", sqlalchemy.MetaData(), *columns, **charset)
     with engine_for(where).begin() as connection:
-        table.create(connection)
-        connection.execute(table.insert().values(rows))
+        # Firebird's driver fails when SQLAlchemy asks it how many rows a CREATE has changed.
+        create = sqlalchemy.schema.CreateTable(table).compile(connection)
+        with closing(connection.connection.cursor()) as cursor:
+            cursor.execute(str(create), ())
+    with engine_for(where).begin() as connection:
+        at_once = connection.dialect.supports_multivalues_insert
+        connection.execute(*([table.insert().values(rows)] if at_once else [table.insert(), rows]))
     return {"sql": {"url": where, "table": str(table.name)}}
 
 

@@ -1,6 +1,8 @@
 """Rows behind HTTP and S3 addresses."""
 
+import gzip
 import sys
+import tracemalloc
 from contextlib import closing
 
 import boto3
@@ -8,10 +10,13 @@ import pytest
 import requests
 import responses
 
+from driftkeel import limits
 from driftkeel.baselines import cache
 from driftkeel.errors import ConfigError
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables.files import http
+from driftkeel.web.server import listen, serve_in_background
+from tests.support.lakes import write_delta
 from tests.support.rows import BASELINE, ask, model_of, read, scored, write
 from tests.support.services.servers import free_port, running
 
@@ -62,6 +67,34 @@ def test_a_bad_answer_is_named_without_the_address(tmp_path, monkeypatch, answer
     assert words in message
     assert "hunter2" not in message
     assert len(responses.calls) == 1
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_content_encoding_has_the_limit_of_a_gzip_file(tmp_path, content, monkeypatch, chunked):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
+    endless = b"time,score\n" + b"\n" * 30_000_000
+    rows = {"/csv": content(500), "/parquet": content(500, "parquet"), "/gz": gzip.compress(content(500))}
+    others = {"/endless": endless, "/twice": gzip.compress(endless[:1_000_000], 0), "/moved": endless}
+    bodies = {path: gzip.compress(body) for path, body in (rows | others).items()}
+    del endless, others
+
+    def app(request, start):
+        path = request["PATH_INFO"]
+        start("302 Found" if path == "/moved" else "200 OK", [("Content-Encoding", "gzip"), ("Location", "/csv")])
+        return iter([bodies[path]]) if chunked else [bodies[path]]
+
+    listener = listen("127.0.0.1:0")
+    serve_in_background(app, listener)
+
+    def served(path):
+        return read(tmp_path, predictions={"url": f"http://127.0.0.1:{listener.getsockname()[1]}{path}"}).predictions
+
+    assert [served(path).output.rows for path in rows] == [500] * 3
+    assert all("unpacks to more than the limit" in served(path).message for path in ("/endless", "/twice"))
+    tracemalloc.start()
+    moved, peak = served("/moved"), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (moved.output.rows, peak < 20_000_000) == (500, True)
 
 
 @responses.activate
@@ -116,3 +149,22 @@ def test_objects_in_s3_come_and_go(tmp_path, content, s3):
         assert rows("s3://logs/churn/") == 5
         assert rows("s3://logs/other/*") == "s3://logs/other/*: no object matches"
         assert "NoSuchBucket" in rows("s3://gone/")
+
+
+def test_tables_in_s3_are_read_as_on_disk(tmp_path, s3):
+    client, access = s3
+    write(tmp_path / "spark/version=v1/part.csv", scored(10))
+    write(tmp_path / "spark/_temporary/0/part.csv", scored(10))
+    write_delta(tmp_path / "delta")
+    write(tmp_path / "iceberg/data/1.parquet", scored(5))
+    write(tmp_path / "iceberg/metadata/v1.metadata.json", [{"a": 1}])
+    for file in tmp_path.glob("*/**/*.*"):
+        client.put_object(Bucket="logs", Key=str(file.relative_to(tmp_path)), Body=file.read_bytes())
+
+    def rows(url, **settings):
+        summary = read(tmp_path, predictions={"url": f"s3://logs/{url}"} | access | settings).predictions
+        return getattr(summary, "message", None) or summary.output.rows
+
+    assert rows("spark/", where={"version": "v1"}) == rows("spark/**/*.csv") == 10
+    assert (rows("delta/"), rows("delta/**/*.parquet"), rows("delta/day=2/")) == (30, 30, 15)
+    assert all("an Iceberg table" in rows(url) for url in ("iceberg/", "iceberg/data/"))

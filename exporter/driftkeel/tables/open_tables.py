@@ -10,7 +10,9 @@ from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import Field, Slice
 from driftkeel.tables.files.file_table import FileTable
 from driftkeel.tables.files.listing import matching_files
+from driftkeel.tables.frames import place_of
 from driftkeel.tables.source_table import SourceTable
+from driftkeel.tables.sql.dialects import UNKNOWN
 
 
 class OpenTables(ExitStack):
@@ -60,9 +62,12 @@ class OpenTables(ExitStack):
         if source.sql:
             from driftkeel.tables.databases.database import Database
             from driftkeel.tables.databases.database_table import DatabaseTable
+            from driftkeel.tables.databases.fetched_table import FetchedTable
 
             database = Database.at(source.sql.url.get_secret_value(), self._folder, source.timeout)
-            return DatabaseTable(database, source.sql, source.where)
+            if database.dialect is UNKNOWN:
+                return FetchedTable(database, source, self._duckdb)
+            return DatabaseTable(database, source.sql, source.where, source.base64)
         if source.url:
             from driftkeel.tables.files.http import HttpDownload
             from driftkeel.tables.files.s3 import S3Download
@@ -72,4 +77,6 @@ class OpenTables(ExitStack):
             self.callback(download.close)
             return FileTable(self._duckdb, source, download.place, download.files)
         assert source.file is not None
-        return FileTable(self._duckdb, source, source.file, partial(matching_files, self._folder, source.file))
+        return FileTable(
+            self._duckdb, source, place_of(source.file), partial(matching_files, self._folder, source.file)
+        )

@@ -69,6 +69,8 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             return self._without_labels(baseline.period, evidence)
         if baseline.outcomes is None:
             return self.failed(Reason.BAD_BASELINE, _NO_LABELS)
+        if baseline.outcomes.fault:
+            return self._error(Reason.BAD_BASELINE, baseline.outcomes.fault)
         if summary is None:
             return self.failed(Reason.READ_FAILED, "thresholds.at_least needs labels, and the model has none")
         held_out = baseline.outcomes if isinstance(summary, Failure) else baseline.outcomes.as_seen_by(summary)

@@ -79,7 +79,7 @@ class _Read:
         request, predictions = self.request, self.reading.predictions
         if not isinstance(self.source, RecorderSource) or self.counted.main.overflowed:
             self.counted.require_series("outcomes")
-        results = results_of(self.counted, self.window, self.version, heads)
+        results = results_of(self.counted, self.window, self.version, request.sources.positive, heads)
         if request.cells.losses is None:
             if isinstance(predictions, PredictionSummary) and (results.kind or results.unusable):
                 self.reading[PREDICTIONS] = replace(predictions, has_labels=True)

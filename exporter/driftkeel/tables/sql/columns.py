@@ -7,6 +7,8 @@ from driftkeel.tables.sql.text import values, ways_to_write
 
 # Stands for a value that is neither blank nor readable, so that it is counted and fails no query.
 UNREADABLE = "1e100"
+# The same, where a file has no such column.
+LACKING = "2e100"
 READABLE_BELOW = 1e99
 # DuckDB's type for each role.
 STORED_AS = dict.fromkeys(Role, "DOUBLE") | {Role.TEXT: "VARCHAR", Role.ID: "BIGINT", Role.LOOSE_ID: "BIGINT"}
@@ -68,6 +70,12 @@ def _truth(column: str, kind: Kind, dialect: Dialect) -> str:
 
 
 def _text(column: str, kind: Kind, dialect: Dialect) -> str:
+    if kind is Kind.BYTES:
+        # Sixteen are a UUID, which other sources write with dashes.
+        digits = dialect.hexadecimal.format(column)
+        groups = (f"substr({digits}, {start}, {size})" for start, size in ((1, 8), (9, 4), (13, 4), (17, 4), (21, 12)))
+        dashed = f"concat_ws('-', {', '.join(groups)})" if dialect is not SQLITE else " || '-' || ".join(groups)
+        column = f"CASE WHEN length({column}) = 16 THEN {dashed} ELSE {digits} END"
     text = dialect.text.format(column)
     if kind is not Kind.FLOAT:
         return text

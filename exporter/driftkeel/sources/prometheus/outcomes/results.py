@@ -1,6 +1,7 @@
 """What labels said of predictions, from whichever kind of series holds it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from driftkeel.sources.prometheus.histogram import between_bounds, sparse_ranges
 from driftkeel.sources.prometheus.output import Classes
 from driftkeel.sources.prometheus.ranges import Ranges
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.names import MISSING, as_known, binary_label, class_name
+from driftkeel.summaries.names import MISSING, as_known, binary_label, class_name, folded, is_positive
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.window import Window
 from driftkeel.wording import listed
@@ -54,19 +55,21 @@ class Results:
         return LossKind.REGRESSION if rows[LossKind.REGRESSION] > 0.01 * rows[LossKind.BINARY] else LossKind.BINARY
 
 
-def results_of(counted: Counted, window: Window, version: str | None, heads: Sequence[SelectorCounts] = ()) -> Results:
+def results_of(
+    counted: Counted, window: Window, version: str | None, positive: str | None, heads: Sequence[SelectorCounts] = ()
+) -> Results:
     source, matrix = counted.source, counted.matrix(window, version, heads)
     if not matrix.names:
         return Results(window)
     if isinstance(source, OutcomeCounter):
         return _of_counter(source, window, matrix, counted.main.classes_of(None)[0])
     if isinstance(source, OutcomeHistogram):
-        return _of_histogram(window, matrix, counted.is_native)
+        return _of_histogram(window, matrix, counted.is_native, positive)
     return _of_recorder(window, matrix, CountMatrix(window, counted.counts[1], heads[1] if heads else None, version))
 
 
 def _of_counter(source: OutcomeCounter, window: Window, matrix: CountMatrix, values: Sequence[str]) -> Results:
-    right, counted = {as_known(class_name(name), values) for name in source.right}, matrix.counted()
+    right, counted = set(as_known([*map(class_name, source.right)], values)), matrix.counted()
     if right.isdisjoint(values) and counted.sum() >= _ROWS_TO_DOUBT:
         found = listed([repr(value[:40]) for value in dict.fromkeys(values)], most=5)
         raise DataError(f"outcomes.right names none of the values of {source.by}, which are {found}")
@@ -76,12 +79,20 @@ def _of_counter(source: OutcomeCounter, window: Window, matrix: CountMatrix, val
     return Results(window, classes)
 
 
-def _of_histogram(window: Window, matrix: CountMatrix, is_native: bool) -> Results:
+def _truths(labels: Sequence[str], positive: str | None) -> list[bool | None]:
+    if positive is None:
+        with suppress(ValueError):
+            return [binary_label(label) for label in labels]
+    elif len({folded(label) for label in labels if label and not is_positive(label, positive)}) <= 1:
+        return [is_positive(label, positive) if label else None for label in labels]
+    raise DataError(
+        "the label under outcomes.by must hold 1 and 0, true and false, yes and no, or positive and one other"
+    )
+
+
+def _of_histogram(window: Window, matrix: CountMatrix, is_native: bool, positive: str | None) -> Results:
     bounds, labels = zip(*map(parts_of, matrix.names), strict=True)
-    try:
-        truths = [binary_label(label) for label in labels]
-    except ValueError:
-        raise DataError("the label under outcomes.by must hold 1 and 0, true and false, or yes and no") from None
+    truths = _truths(labels, positive)
     ranges, measures = {}, (matrix.counted(), matrix.series())
     for truth, result in enumerate(RESULTS_OF[LossKind.BINARY]):
         rows = [row for row, own in enumerate(truths) if own == truth]
