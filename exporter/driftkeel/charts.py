@@ -1,93 +1,88 @@
-"""Small charts as inline SVG, for pages that need no outside assets. They take their text colour from the page."""
+"""Line charts for pages that need no outside assets. The lines stretch to any width, and the text keeps its size."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
 
 from markupsafe import Markup
 
-BLUE, ORANGE, RED, GREY, PURPLE, GREEN = "#3b7ddd", "#e8890c", "#d6403a", "#8a919b", "#9a5fd1", "#2f9e5b"
-PALETTE = (BLUE, ORANGE, GREEN, PURPLE, RED, GREY)
+from driftkeel.pages import render_page
+from driftkeel.wording import amount, timestamp
 
-_WIDTH, _HEIGHT = 900, 230
-_LEFT, _RIGHT, _TOP, _BOTTOM = 46, 40, 30, 24
-_SVG = Markup('<svg viewBox="0 0 {} {}" role="img" aria-label="{}" font-size="12" fill="currentColor">{}</svg>')
-_TEXT = Markup('<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>')
-_RULE = Markup('<path d="M{:.1f} {:.1f}L{:.1f} {:.1f}" stroke="{}" opacity="{}"><title>{}</title></path>')
-_BAR = Markup('<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{}" rx="1.5" fill="{}"><title>{}</title></rect>')
-_LINE = Markup('<path d="{}" fill="none" stroke="{}" stroke-width="{}" stroke-dasharray="{}" stroke-linecap="round"/>')
+BLUE, ORANGE, RED, GREY, PURPLE, GREEN = "#3b7ddd", "#e8890c", "#d6403a", "#8a919b", "#9a5fd1", "#2f9e5b"
+
+_DAY = 86400
+_TIME_STEPS = (5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, *(_DAY * n for n in (1, 2, 4, 7, 14, 28)))
+# As many as a phone has room for.
+_MOST_TICKS = 5
 
 
 @dataclass(frozen=True)
 class Line:
-    """A value for each of the chart's x values; None leaves a gap."""
+    """A value for each of the chart's x values. None or NaN leaves a gap."""
 
     name: str
     values: Sequence[float | None]
     colour: str = BLUE
-    dashed: bool = False
+    # A `wide` line stays visible under one that takes the same course.
+    style: Literal["solid", "dashed", "wide"] = "solid"
 
 
 @dataclass(frozen=True)
-class Mark:
-    """An event, drawn as an upright rule."""
+class Marks:
+    """Events of one kind. Each kind has its own lane above the plot, so that none hides another."""
 
-    x: float
     name: str
+    xs: Sequence[float]
     colour: str = RED
+    shape: Literal["triangle", "diamond", "dot", "square"] = "triangle"
 
 
 def line_chart(
     title: str,
     xs: Sequence[float],
     lines: Sequence[Line],
-    marks: Sequence[Mark] = (),
-    x_label: Callable[[float], str] = "{:,.0f}".format,
-    from_zero: bool = True,
+    marks: Sequence[Marks] = (),
+    *,
+    unit: Literal["time", "row"] = "time",
+    covering: Iterable[float] = (0,),
+    x_range: tuple[float, float] | None = None,
 ) -> Markup:
-    """Lines over rising `xs`, with a legend of the lines and of each kind of mark."""
-    known = [value for line in lines for value in line.values if value is not None and math.isfinite(value)] or [1]
-    ticks = _ticks(min(0, *known) if from_zero else min(known), max(known))
-    first, span = xs[0], xs[-1] - xs[0] or 1
-    floor = _HEIGHT - _BOTTOM
+    """Lines over rising `xs`, the last on top. The y axis also reaches the values in `covering`."""
+    lines = [line for line in lines if any(map(_is_known, line.values))]
+    known = [value for line in lines for value in (*line.values, *covering) if value is not None and _is_known(value)]
+    ticks = _ticks(min(known, default=0), max(known, default=1))
+    first, last = x_range or (xs[0], xs[-1])
 
     def across(x: float) -> float:
-        return _LEFT + (x - first) / span * (_WIDTH - _LEFT - _RIGHT)
+        return round(100 * (x - first) / (last - first), 2) if last > first else 50
 
     def down(y: float) -> float:
-        return floor - (y - ticks[0]) / (ticks[-1] - ticks[0]) * (floor - _TOP)
+        return round(100 * (ticks[-1] - y) / (ticks[-1] - ticks[0]), 1)
 
-    parts = []
-    for tick in ticks:
-        parts.append(_RULE.format(_LEFT, down(tick), _WIDTH - _RIGHT, down(tick), GREY, 0.25, ""))
-        parts.append(_TEXT.format(_LEFT - 6, down(tick) + 4, "end", f"{tick:g}"))
-    for x in sorted({xs[round(sixth * (len(xs) - 1) / 6)] for sixth in range(7)}):
-        parts.append(_TEXT.format(across(x), _HEIGHT - 6, "middle", x_label(x)))
-    for mark in marks:
-        tip = f"{mark.name}: {x_label(mark.x)}"
-        parts.append(_RULE.format(across(mark.x), _TOP, across(mark.x), floor, mark.colour, 0.7, tip))
-    for line in lines:
-        points = [
-            None if value is None or not math.isfinite(value) else f"{across(x):.1f} {down(value):.1f}"
-            for x, value in zip(xs, line.values, strict=True)
-        ]
-        parts.append(_LINE.format(_path(points), line.colour, *((1.2, "5 4") if line.dashed else (2, "none"))))
-    legend = {entry.name: entry.colour for entry in lines} | {entry.name: entry.colour for entry in marks}
-    return _SVG.format(_WIDTH, _HEIGHT, title, Markup().join([*parts, *_legend(legend, _LEFT)]))
+    def path(line: Line) -> str:
+        pairs = zip(xs, line.values, strict=True)
+        return _path([f"{across(x):g} {down(y):g}" if y is not None and _is_known(y) else None for x, y in pairs])
+
+    name_of = timestamp if unit == "time" else "row {:,.0f}".format
+    lanes = [(kind, [(across(x), name_of(x)) for x in kind.xs if first <= x <= last]) for kind in marks]
+    rows = {x: amount(x) for x in _ticks(first, last) if first <= x <= last}
+    return Markup(
+        render_page(
+            "chart.html",
+            title=title,
+            lines=[(line, path(line)) for line in lines],
+            lanes=[lane for lane in lanes if lane[1]],
+            y_ticks=[(down(y), amount(y) if abs(y) >= 1000 else f"{y:g}") for y in ticks],
+            x_ticks=[(across(x), name) for x, name in (_time_ticks(first, last) if unit == "time" else rows).items()],
+        )
+    )
 
 
-def paired_bars(title: str, rows: Sequence[tuple[str, float, float]], label: Callable[[float], str]) -> Markup:
-    """For each name, a grey bar for the baseline's share over a blue one for the current share."""
-    left, longest, pitch = 140, 230, 19
-    scale = longest / (max((max(row[1:]) for row in rows), default=0) or 1)
-    parts = _legend({"baseline": GREY, "current": BLUE}, left)
-    for at, (name, before, now) in enumerate(rows):
-        top = 24 + at * pitch
-        parts.append(_TEXT.format(left - 8, top + 11, "end", name if len(name) <= 20 else name[:19] + "…"))
-        parts.append(_BAR.format(left, top, before * scale, 6, GREY, f"{name}: {label(before)} in the baseline"))
-        parts.append(_BAR.format(left, top + 7, now * scale, 7, BLUE, f"{name}: {label(now)} now"))
-        parts.append(_TEXT.format(left + max(before, now) * scale + 6, top + 11, "start", label(now)))
-    return _SVG.format(left + longest + 70, 28 + len(rows) * pitch, title, Markup().join(parts))
+def _is_known(value: float | None) -> bool:
+    return value is not None and math.isfinite(value)
 
 
 def _path(points: Sequence[str | None]) -> str:
@@ -96,22 +91,32 @@ def _path(points: Sequence[str | None]) -> str:
     return "".join(f"L{point}" if before else f"M{point}h0" for before, point in steps if point)
 
 
-def _legend(colours: dict[str, str], left: float) -> list[Markup]:
-    parts = []
-    for name, colour in colours.items():
-        parts += [_BAR.format(left, 6, 12, 6, colour, name), _TEXT.format(left + 17, 13, "start", name)]
-        left += 36 + 6.5 * len(name)
-    return parts
-
-
 def _ticks(low: float, high: float) -> list[float]:
-    """About five round values that span the range.
+    """A few round values that span the range.
 
     >>> _ticks(0, 0.41)
-    [0.0, 0.1, 0.2, 0.3, 0.4, 0.5]
+    [0.0, 0.2, 0.4, 0.6]
     """
-    rough = (high - low or abs(high) or 1) / 5
+    rough = (high - low or abs(high) or 1) / (_MOST_TICKS - 1)
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
     lowest = math.floor(low / step)
     return [round(index * step, 12) for index in range(lowest, max(lowest + 1, math.ceil(high / step)) + 1)]
+
+
+def _time_ticks(first: float, last: float) -> dict[float, str]:
+    """
+    >>> list(_time_ticks(80_000, 160_000).values())
+    ['2 Jan', '06:00', '12:00', '18:00']
+    """
+    rough = (last - first) / _MOST_TICKS
+    step = next((step for step in _TIME_STEPS if step > rough), math.ceil(rough / _DAY + 1) * _DAY)
+
+    def name(time: float) -> str:
+        when = datetime.fromtimestamp(time, UTC)
+        if time % _DAY:
+            return when.strftime("%H:%M:%S" if step < 60 else "%H:%M")
+        return when.strftime("%b %Y" if step > 60 * _DAY else f"{when.day} %b")
+
+    times = [index * step for index in range(math.ceil(first / step), math.floor(last / step) + 1)]
+    return {time: name(time) for time in times or [first]}

@@ -1,14 +1,15 @@
 """Pages and files from the templates. In HTML every value is escaped, and no page loads anything."""
 
+import base64
+import hashlib
 import json
 import shlex
 from functools import cache, partial
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from driftkeel import __version__
-from driftkeel.times import iso_time
-from driftkeel.wording import counted, figure, percent
+from driftkeel.wording import amount, counted, duration, figure, percent, sentence, timestamp
 
 
 def render_page(template: str, **values: object) -> str:
@@ -18,17 +19,21 @@ def render_page(template: str, **values: object) -> str:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("driftkeel"),
+        loader=ChoiceLoader([PackageLoader("driftkeel", "templates/pages"), PackageLoader("driftkeel")]),
         autoescape=select_autoescape(disabled_extensions=("yml", "txt"), default=True),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": counted, "figure": figure, "percent": percent, "time": _time}
+    environment.filters |= {
+        one.__name__: one for one in (amount, counted, duration, figure, percent, sentence, timestamp)
+    }
     # JSON is YAML too, and no value can break out of it.
     environment.filters |= {"json": partial(json.dumps, default=str, ensure_ascii=False), "shell": shlex.quote}
+    environment.filters["source_hash"] = _source_hash
     return environment
 
 
-def _time(seconds: float) -> str:
-    return iso_time(seconds).replace("T", " ").removesuffix("Z")
+def _source_hash(script: str) -> str:
+    """By which a content security policy lets this script run, and no other."""
+    return f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}"

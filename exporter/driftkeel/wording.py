@@ -28,14 +28,46 @@ def counted(amount: float, noun: str) -> str:
 
 
 def moment(time: float, now: float) -> str:
-    """A weekday within the last six days, a date before that.
+    """With the weekday within six days of now, and with the year beyond that.
 
     >>> moment(86400 * 5 + 6000, now=86400 * 7), moment(0, now=86400 * 7)
-    ('Tue 01:40 UTC', '1970-01-01 00:00 UTC')
+    ('Tue 6 Jan 01:40 UTC', '1970-01-01 00:00 UTC')
     """
-    return datetime.fromtimestamp(time, UTC).strftime(
-        "%a %H:%M UTC" if now - time < 6 * 86400 else "%Y-%m-%d %H:%M UTC"
-    )
+    when = datetime.fromtimestamp(time, UTC)
+    return when.strftime(f"%a {when.day} %b %H:%M UTC" if abs(now - time) < 6 * 86400 else "%Y-%m-%d %H:%M UTC")
+
+
+def timestamp(time: float) -> str:
+    """In UTC, for tables."""
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit that it is about a whole number of.
+
+    >>> [duration(3600 * hours) for hours in (169, 60, 1, 0.005)]
+    ['7 days', '60 hours', '1 hour', '18 seconds']
+    """
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if abs(seconds - round(seconds / size) * size) < 0.03 * seconds:
+            return counted(seconds / size, unit)
+    return counted(seconds, "second")
+
+
+def amount(value: float) -> str:
+    """Three digits, and no exponent for what people count.
+
+    >>> [amount(value) for value in (0.30000001, 1250, 25_000, 1_500_000, -2e9)]
+    ['0.3', '1,250', '25k', '1.5M', '-2B']
+    """
+    for suffix, size, least in (("T", 1e12, 1e12), ("B", 1e9, 1e9), ("M", 1e6, 1e6), ("k", 1e3, 1e4)):
+        if least * 0.9995 <= abs(value) < 1e15:
+            return f"{value / size:.3g}{suffix}"
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].rstrip('.')}."
 
 
 def listed(items: list[str], most: int = 3) -> str:

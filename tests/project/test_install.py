@@ -58,7 +58,7 @@ def lowest_versions():
 
 def test_the_wheel_holds_the_stack_and_nothing_private(wheel):
     names = zipfile.ZipFile(wheel).namelist()
-    templates = ("templates/status.html", "templates/kubernetes.yml", "templates/next_steps.txt")
+    templates = ("templates/pages/status.html", "templates/kubernetes.yml", "templates/next_steps.txt")
     for pattern in ("grafana/.*json", "prometheus/rules/", "alertmanager/templates/", *templates):
         assert any(re.search(pattern, name) for name in names), pattern
     assert not [name for name in names if "secrets/" in name or "generator" in name]

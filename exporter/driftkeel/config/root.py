@@ -45,12 +45,19 @@ def _postgres_address(url: SecretStr) -> SecretStr:
     return url
 
 
+def _public_address(url: str) -> str:
+    if not re.fullmatch(r"https?://[^/@?#\s]+(/[^?#\s]*)?", url):
+        raise ValueError("write it as https://host/path, with no password or query: the status page shows it")
+    return url.rstrip("/")
+
+
 class Config(Settings):
     interval: PositiveDuration = 60.0
     state_dir: ConfigPath = Field(Path("state"), validate_default=True)
     store: Annotated[Secret, AfterValidator(_postgres_address)] | None = None
     api: Api = Field(default_factory=Api)
     prometheus: Prometheus | None = None
+    grafana_url: Annotated[Text, AfterValidator(_public_address)] | None = None
     fleet: Fleet = Field(default_factory=Fleet)
     discover: bool = False
     models: dict[Text, Model] = Field({}, max_length=limits.MODELS)

@@ -202,6 +202,9 @@ class Evaluator:
                 signals=signals
                 | {"psi": verdict.psi.stopped("another version has taken over; give that one a baseline")},
             )
+        if self._in_background:
+            # The memo holds this reading anyway. The rhythm's arrays are large, and can be made again.
+            verdict = replace(verdict, evidence_kept=Evidence(baseline, evidence.reading, evidence.now))
         notes, replaced = (
             [*run.notes, *not_watched(run.model, baseline, run.notes)],
             baseline.version not in run.in_force,

@@ -13,6 +13,15 @@ class InsightSettings:
     cutoff: float = 0.5
 
 
+@dataclass(frozen=True)
+class Direction:
+    """Which way a column went: the share of the category that grew most or, without a category, the mean."""
+
+    category: str | None
+    baseline: float
+    current: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Movement:
     psi: float
@@ -20,6 +29,8 @@ class Movement:
     noise_floor: float
     # Above both the floor and the model's threshold.
     moved: bool
+    # None where one side has only missing values.
+    direction: Direction | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,5 +44,5 @@ def compare(reference: object, current: object, **model_keys: Any) -> Verdict:
         (verdict,) = check_config(config, now)
     if verdict.psi.state is State.ERROR:
         raise DataError(verdict.psi.detail)
-    signals = {name: replace(signal, onset=None) for name, signal in verdict.signals.items()}
+    signals = {name: replace(signal, onset=None, is_dated=False) for name, signal in verdict.signals.items()}
     return replace(verdict, signals=signals)

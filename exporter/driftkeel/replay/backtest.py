@@ -100,7 +100,7 @@ def replay(config: Config, times: Sequence[float], on_step: Callable[[], object]
     def follower_of(verdict: Verdict) -> Follower:
         key = verdict.model, verdict.version
         if key not in followers:
-            followers[key] = Follower(Track(*key), _policy(config, verdict.model), step)
+            followers[key] = Follower(Track(*key, config.models[verdict.model], step), _policy(config, verdict.model))
         return followers[key]
 
     registry = ModelRegistry(config, open_rows=open_rows)

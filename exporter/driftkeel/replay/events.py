@@ -1,9 +1,11 @@
 """What the shipped alert rules and the retrain gate would make of one version's verdicts."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from driftkeel.config.model import Model
 from driftkeel.config.retrain import Retrain
 from driftkeel.retrain import lifecycle
 from driftkeel.retrain.gate import Situation
@@ -23,6 +25,7 @@ WARNING_DELAYS = {
     "ModelLabelsStalled": 1800,
     "ModelVersionUnmonitored": 3600,
 }
+_FIGURES = re.compile(r"(\w{3} \d+ \w{3} )?[\d:.,-]*\d|s\b")
 
 
 class _Warning(NamedTuple):
@@ -47,6 +50,9 @@ class Track:
 
     model: str
     version: str
+    settings: Model
+    # The time from one verdict to the next.
+    step: float
     verdicts: list[Verdict] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
 
@@ -67,21 +73,30 @@ class Track:
     @property
     def caveats(self) -> list[str]:
         """Where a signal could not be judged, so that a quiet replay is not mistaken for a healthy model."""
-        caveats = []
-        for name in DETECTORS:
-            blind = [signal for v in self.verdicts if (signal := v.signals.get(name)) and not signal.known]
-            if blind:
-                caveats.append(f"{name} could not be judged at {counted(len(blind), 'step')}, last: {blind[-1].detail}")
+        steps: dict[tuple[str, str], list[Verdict]] = {}
+        for name, verdict in ((name, verdict) for name in DETECTORS for verdict in self.verdicts):
+            if (signal := verdict.signals.get(name)) and not signal.known:
+                # Details that differ only in their figures and times give the same reason.
+                steps.setdefault((name, _FIGURES.sub("", signal.detail)), []).append(verdict)
+        caveats = [
+            f"{name} could not be judged at {counted(len(own), 'step')}, {_when(own)}: {own[-1].signals[name].detail}"
+            for (name, _), own in steps.items()
+        ]
         return [*caveats, *self.verdicts[-1].notes]
+
+
+def _when(verdicts: Sequence[Verdict]) -> str:
+    first, last = iso_time(verdicts[0].at), iso_time(verdicts[-1].at)
+    return f"on {first}" if first == last else f"between {first} and {last}"
 
 
 class Follower:
     """Follows one track as the alert rules and the retrain gate would."""
 
-    def __init__(self, track: Track, policy: Retrain, step: float) -> None:
+    def __init__(self, track: Track, policy: Retrain) -> None:
         self.track = track
         self.firing: set[str] = set()
-        self._policy, self._step = policy, step
+        self._policy = policy
         # Since when the condition of each warning has held, and those that have been raised.
         self._pending: dict[_Warning, float] = {}
         self._warned: set[_Warning] = set()
@@ -117,7 +132,9 @@ class Follower:
         """A condition is taken to have begun half a step before it was first seen."""
         earlier = self.track.verdicts[-1] if self.track.verdicts else verdict
         conditions = dict(_conditions(verdict, earlier))
-        self._pending = {warning: self._pending.get(warning, verdict.at - self._step / 2) for warning in conditions}
+        self._pending = {
+            warning: self._pending.get(warning, verdict.at - self.track.step / 2) for warning in conditions
+        }
         self._warned &= conditions.keys()
         for warning, since in self._pending.items():
             if warning not in self._warned and verdict.at - since >= WARNING_DELAYS[warning.alert]:

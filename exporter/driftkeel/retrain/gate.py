@@ -73,9 +73,7 @@ def is_looping(retrains: Retrains) -> bool:
 
 
 def looks_broken(verdict: Verdict) -> bool:
-    """Whether the input is broken now, or the drift is not known to outlast a stretch in which it was."""
-    broken = verdict.broken_input
-    return broken is not None and (broken.ongoing or not broken.drift_remains)
+    return verdict.broken_input is not None and verdict.broken_input.explains_drift
 
 
 def is_mended(verdict: Verdict) -> bool:

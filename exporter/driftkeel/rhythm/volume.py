@@ -78,7 +78,7 @@ def silent_since(volume: Floats, delivered: int) -> int | None:
     average = volume[first:].mean()
     recent = max(volume.size - 2 * WEEK_HOURS, first)
     floor = np.full(volume.size, average)
-    floor[recent:] = np.maximum(np.nan_to_num(_usual(volume, np.arange(recent, volume.size), first)), average)
+    floor[recent:] = np.maximum(np.nan_to_num(usual_volume(volume, np.arange(recent, volume.size), first)), average)
     busy = np.flatnonzero(volume > _SILENT_SHARE * floor)
     if not busy.size or (start := int(busy[-1]) + 1) >= delivered - 1:
         return None
@@ -109,11 +109,11 @@ def silent_since(volume: Floats, delivered: int) -> int | None:
 def is_usually_quiet(volume: Floats, hours: range) -> bool:
     """Whether these hours had next to no predictions in earlier weeks, although others have many."""
     first = int((volume > 0).argmax())
-    usual = _usual(volume, np.array(hours), first).sum()
+    usual = usual_volume(volume, np.array(hours), first).sum()
     return bool(usual < _MISSED and usual < _SILENT_SHARE * volume[first:].mean() * len(hours))
 
 
-def _usual(volume: Floats, hours: Ints, first: int) -> Floats:
+def usual_volume(volume: Floats, hours: Ints, first: int) -> Floats:
     """The median of up to four earlier weeks, or the lower of the middle two. NaN in the first week."""
     earlier = hours - WEEK_HOURS * np.arange(1, 5)[:, None]
     weeks = np.sort(np.where(earlier >= first, volume[np.maximum(earlier, 0)], np.nan), axis=0)

@@ -228,6 +228,7 @@ class Exporter:
         self._shown, self._outdated = facts, set()
         self.snapshot = Snapshot(
             config=self._config,
+            shard=self._shard,
             verdicts={name: latest.verdicts for name, latest in self._latest.items()},
             baselines=store.baselines.all(),
             retrains=retrains,

@@ -8,6 +8,7 @@ from driftkeel.baselines.history import BaselineHistory
 from driftkeel.config.root import Config
 from driftkeel.metrics.exposition import Rendered, assemble
 from driftkeel.store.request import Retrains
+from driftkeel.store.shard import Shard
 from driftkeel.verdict.verdict import Verdict
 
 
@@ -15,6 +16,7 @@ from driftkeel.verdict.verdict import Verdict
 class Snapshot:
     # Of all shards.
     config: Config
+    shard: Shard
     # For each of this shard's models, in the config's order. Empty before its first evaluation.
     verdicts: Mapping[str, tuple[Verdict, ...]]
     baselines: Mapping[str, BaselineHistory]

@@ -63,7 +63,7 @@ def most_moved(bins: Sequence[Bin]) -> Sequence[Bin]:
     return bins if len(bins) <= limits.SERIES else sorted(bins, key=lambda part: -part.psi)[: limits.SERIES]
 
 
-def biggest_move(bins: Sequence[Bin], of_classes: bool) -> Iterator[str]:
+def biggest_move(bins: Sequence[Bin], of_classes: bool, span: str) -> Iterator[str]:
     def subject(part: Bin) -> str:
         if part.name == MISSING_BIN:
             return "Missing values"
@@ -73,7 +73,7 @@ def biggest_move(bins: Sequence[Bin], of_classes: bool) -> Iterator[str]:
     # Where the predictions went says more than where they left, which is everywhere else.
     grown = [part for part in bins if part.current > part.baseline and not part.unseen]
     if top := max(grown, key=lambda part: part.psi, default=None):
-        yield f"{subject(top)} went from {percent(top.baseline)} to {percent(top.current)}."
+        yield f"{subject(top)} went from {percent(top.baseline)} to {percent(top.current)} {span}."
     if gone := [part.name for part in bins if of_classes and not part.current and part.baseline >= 0.01]:
         yield f"No longer predicted: {listed(gone)}."
     if unseen := sorted((part for part in bins if part.unseen), key=lambda part: -part.current):

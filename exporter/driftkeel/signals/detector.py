@@ -12,6 +12,7 @@ from driftkeel.rhythm.rhythm import Rhythm
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.readings import Lookback, Reading
 from driftkeel.summaries.window import DAY
+from driftkeel.wording import figure
 
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
@@ -43,7 +44,25 @@ class Display(NamedTuple):
     chart_title: str
     # Above its state, its figure and its samples.
     headings: tuple[str, str, str]
+
+
+class Headline(NamedTuple):
+    """The figure that a signal's state rests on, and the time that it covers."""
+
+    figure: str
+    span: str
+
+
+class Plot(NamedTuple):
+    """One step of one of a backtest's charts. The first figure is held against the limit."""
+
+    figures: Mapping[str, float | None]
+    limit: float | None = None
+    # Dashed lines that decide nothing.
+    guides: Mapping[str, float | None] = {}
     from_zero: bool = True
+    # Whether this is what made the signal drift, if it does.
+    decides: bool = True
 
 
 class Detector(ABC, Generic[S]):
@@ -84,6 +103,18 @@ class Detector(ABC, Generic[S]):
     def notes(self, evidence: Evidence) -> Iterator[str]:
         """What the user should know about the data, although it could be judged."""
         yield from ()
+
+    @classmethod
+    def headline(cls, signal: S, now: float, /) -> Headline:
+        """For a signal that could be judged."""
+        value = figure(getattr(signal, cls.display.figure), ".2f")
+        return Headline(f"{cls.display.headings[1]} {value}, limit {signal.threshold:.2f}", signal.span(now))
+
+    @classmethod
+    def plots(cls, signal: S, /) -> dict[str, Plot]:
+        """By title."""
+        display = cls.display
+        return {display.chart_title: Plot({display.headings[1]: getattr(signal, display.figure)}, signal.threshold)}
 
     @staticmethod
     @abstractmethod

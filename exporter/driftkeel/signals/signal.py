@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from driftkeel.summaries.window import Window
-from driftkeel.wording import moment
+from driftkeel.wording import duration, moment
 
 
 class State(StrEnum):
@@ -52,6 +52,8 @@ class Signal:
     onset: float | None = None
     # Whether its verdict rests on the detector's `further_windows` too.
     needs_further_windows: bool = False
+    # False where a whole table was judged, so that the window's times mean nothing.
+    is_dated: bool = True
 
     @property
     def remedy(self) -> Remedy | None:
@@ -63,9 +65,17 @@ class Signal:
         return self.state not in (State.INSUFFICIENT, State.ERROR)
 
     @property
-    def guides(self) -> dict[str, float | None]:
-        """The lines that a chart draws beside the signal's figure."""
-        return {"limit": self.threshold}
+    def is_waiting(self) -> bool:
+        """Whether it is unknown for a cause that passes by itself."""
+        return self.reason in (Reason.WARMING_UP, Reason.USUALLY_QUIET, Reason.READING_PAST)
+
+    def span(self, now: float) -> str:
+        """The time that its window covers, such as "in the last 7 days"."""
+        if self.window is None or not self.is_dated:
+            return "in all rows"
+        length = duration(self.window.end - self.window.start).removeprefix("1 ")
+        is_old = now - self.window.end > 2 * self.window.width
+        return f"in the {length} up to {moment(self.window.end, now)}" if is_old else f"in the last {length}"
 
     def since(self, now: float) -> str:
         """The onset, as the end of a clause."""

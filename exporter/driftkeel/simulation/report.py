@@ -1,20 +1,34 @@
 """Simulations as figures, and as a page of charts."""
 
+import math
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
-from driftkeel.charts import GREY, PALETTE, RED, Line, Mark, line_chart
+from driftkeel.charts import GREEN, GREY, ORANGE, PURPLE, RED, Line, Marks, line_chart
+from driftkeel.pages import render_page
 from driftkeel.simulation.simulate import Simulation
 
 _MOST_POINTS = 120
-_PAGE = Markup(
-    '<!doctype html><html lang="en"><meta charset="utf-8"><title>driftkeel simulate</title>'
-    "<style>:root{{color-scheme:light dark}}body{{font:15px system-ui;max-width:60rem;margin:2rem auto;padding:0 1rem}}"
-    "h2{{font-size:1rem;margin:1.5rem 0 .3rem}}</style><h1>Retraining policies, by rows seen</h1>{}</html>"
-)
-_SECTION = Markup("<h2>{}</h2>{}")
+_REFERENCE = "static"
+
+
+class Totals(NamedTuple):
+    """Of one policy, from some row on."""
+
+    log_loss: float
+    precision_at_k: float | None
+    base_rate: float
+    alarms: list[int]
+    retrains: int
+
+    @classmethod
+    def of(cls, result: Simulation, start: int) -> "Totals":
+        rate = result.base_rate(start)
+        alarms, retrains = [row for row in result.alarms if row > start], sum(row > start for row in result.promotions)
+        return cls(result.log_loss(start), result.precision_at_k(start) if rate else None, rate, alarms, retrains)
 
 
 def figures(result: Simulation) -> dict[str, object]:
@@ -28,26 +42,50 @@ def figures(result: Simulation) -> dict[str, object]:
     }
 
 
-def page(results: Mapping[str, Simulation]) -> str:
-    """One file with no outside assets. The first policy's alarms are marked."""
-    name, first = next(iter(results.items()))
-    step = first.batch_rows * -(-first.scores.size // (first.batch_rows * _MOST_POINTS))
-    starts = np.arange(0, first.scores.size, step) + first.reference_rows
-    ends = np.minimum(starts + step, first.reference_rows + first.scores.size).tolist()
-    marks = [Mark(row, f"alarm ({name})", RED) for row in first.alarms]
+def page(results: Mapping[str, Simulation], source: str, change: int | None = None) -> str:
+    """One file with no outside assets. Each policy has charts of its own, all on the same scales."""
+    starts = {"All scored rows": 0} | ({f"After the change at row {change:,}": change} if change else {})
+    totals = {title: {name: Totals.of(one, at) for name, one in results.items()} for title, at in starts.items()}
+    losses = {name: round(own.log_loss, 4) for name, own in totals["All scored rows"].items()}
+    return render_page(
+        "simulate.html",
+        source=source,
+        results=results,
+        totals=totals,
+        winners=[name for name, loss in losses.items() if loss == min(losses.values())],
+        losses=losses,
+        charts=_charts(results, change),
+    )
 
-    def course(measure: Callable[[Simulation, int, int], float], result: Simulation) -> list[float]:
-        return [measure(result, start, start + step) for start in starts.tolist()]
 
-    def lines(measure: Callable[[Simulation, int, int], float]) -> list[Line]:
-        named = zip(results.items(), PALETTE, strict=False)
-        # The first policy is drawn last, on top.
-        return [Line(policy, course(measure, result), colour) for (policy, result), colour in named][::-1]
+def _charts(results: Mapping[str, Simulation], change: int | None) -> dict[str, list[Markup]]:
+    first = next(iter(results.values()))
+    step, last = first.batch_rows * -(-first.scores.size // (first.batch_rows * _MOST_POINTS)), first.scores.size
+    starts = (np.arange(0, last, step) + first.reference_rows).tolist()
+    ends = [min(start + step, first.reference_rows + last) for start in starts]
 
-    base_rate = Line("base rate", course(Simulation.base_rate, first), GREY, dashed=True)
-    charts = {
-        "Log loss (lower is better)": lines(Simulation.log_loss),
-        "Precision at k (a guess scores the base rate)": [base_rate, *lines(Simulation.precision_at_k)],
+    def courses(measure: Callable[[Simulation, int, int], float]) -> dict[str, list[float]]:
+        return {name: [measure(one, start, start + step) for start in starts] for name, one in results.items()}
+
+    guess = Line("a guess", [first.base_rate(start, start + step) for start in starts], ORANGE, "dashed")
+    measures = {
+        "Log loss by rows seen; lower is better": (courses(Simulation.log_loss), []),
+        "Precision at k by rows seen; higher is better": (courses(Simulation.precision_at_k), [guess]),
     }
-    sections = [_SECTION.format(title, line_chart(title, ends, drawn, marks)) for title, drawn in charts.items()]
-    return str(_PAGE.format(Markup().join(sections)))
+    charts: dict[str, list[Markup]] = {name: [] for name in results}
+    for title, (course, guides) in measures.items():
+        highest = max((value for own in course.values() for value in own if math.isfinite(value)), default=1.0)
+        for name, result in results.items():
+            never = (
+                [Line("never retrained", course[_REFERENCE], GREY, "wide")]
+                if _REFERENCE in course.keys() - {name}
+                else []
+            )
+            marks = [
+                Marks("change", [change] if change else [], GREEN, "square"),
+                Marks("alarm", result.alarms, RED),
+                Marks("retrain", result.promotions, PURPLE, "diamond"),
+            ]
+            lines, rows = [*never, *guides, Line(name, course[name])], (first.reference_rows, ends[-1])
+            charts[name].append(line_chart(title, ends, lines, marks, unit="row", covering=(0, highest), x_range=rows))
+    return charts

@@ -10,7 +10,7 @@ from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import Verdict
 
 _TIMES = frozenset({"at", "effective_from", "end", "newest", "newest_label", "noticed", "over", "onset", "start"})
-_INTERNAL = frozenset({"mature_labels", "needs_further_windows", "width"})
+_INTERNAL = frozenset({"evidence_kept", "is_dated", "mature_labels", "needs_further_windows", "width"})
 
 
 def verdict_json(verdict: Verdict) -> dict[str, Any]:

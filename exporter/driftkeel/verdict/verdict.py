@@ -1,13 +1,14 @@
 """Everything that is known about one version of one model at one moment."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, cast
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeGuard, cast
 
 from driftkeel.insight.insight import Insight
 from driftkeel.rhythm.analysis import Incident
+from driftkeel.signals.detector import Evidence
 from driftkeel.signals.input.broken_input import BrokenInput
-from driftkeel.signals.outcome.signal import OutcomeSignal
+from driftkeel.signals.outcome.signal import Cause, OutcomeSignal
 from driftkeel.signals.psi.signal import PsiSignal
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.shift.signal import ShiftSignal
@@ -61,6 +62,8 @@ class Verdict:
     unmatched_versions: Mapping[str, float] = field(default_factory=dict)
     discarded: float = 0.0
     notes: tuple[str, ...] = ()
+    # In a running exporter: the summaries that it was judged on, which the status page draws its charts from.
+    evidence_kept: Evidence | None = field(default=None, compare=False, repr=False)
 
     @property
     def psi(self) -> PsiSignal:
@@ -144,6 +147,11 @@ class Verdict:
         """The verdict in a few plain sentences."""
         return self.explain(self.drifting)
 
+    @property
+    def lead(self) -> str:
+        """The explanation's first sentence, which says what caused the state."""
+        return self._sentences(self.drifting)[0]
+
     def _repr_html_(self) -> str:
         from driftkeel.verdict.as_html import verdicts_html
 
@@ -153,19 +161,33 @@ class Verdict:
         printer.text(f"{self.model} {self.version}: {self.state}. {self.explanation}")
 
     def explain(self, about: tuple[str, ...]) -> str:
-        """What happened, what moved, and whether it hurts. The signals that it is `about` speak first."""
-        sentences: list[str] = []
-        for name, signal in sorted(self.signals.items(), key=lambda named: named[0] not in about):
-            if signal.known:
-                sentences += DETECTORS[name].sentences(signal, self.insight, self.at)
-            else:
+        """What happened, what moved, and whether it hurts. Broken input comes first, then the signals it is `about`."""
+        return " ".join(self._sentences(about))
+
+    def _sentences(self, about: tuple[str, ...]) -> list[str]:
+        broken = self.broken_input
+        is_broken = broken is not None and broken.explains_drift
+        sentences = [broken.sentence(self.at)] if broken and is_broken else []
+        for name, signal in sorted(self.signals.items(), key=lambda named: (named[0] not in about, urgency(named[1]))):
+            if not signal.known:
                 sentences.append(f"{DETECTORS[name].display.subject} cannot be judged: {signal.detail.rstrip('.')}.")
-        if self.drifting and not (self.outcome and self.outcome.known):
+            else:
+                # A diagnosis takes the scores at their word.
+                told = replace(signal, diagnosis=None) if is_broken and _blames_the_cases(signal) else signal
+                sentences += DETECTORS[name].sentences(told, self.insight, self.at)
+        if self.drifting and not (is_broken or (self.outcome and self.outcome.known)):
             sentences += self.insight.estimate_sentences()
         if self.sound_version:
             sentences.append(f"Version {self.sound_version} is sound on the same traffic, so roll back to it.")
         elif self.shifted_from_the_start:
             sentences.append("It began when this version went live, so roll that back.")
-        return " ".join(
-            [*dict.fromkeys(sentences), *([self.broken_input.sentence(self.at)] if self.broken_input else [])]
-        )
+        return list(dict.fromkeys([*sentences, *([broken.sentence(self.at)] if broken else [])]))
+
+
+def urgency(signal: Signal) -> int:
+    """Lowest for what most needs attention."""
+    return len(BY_URGENCY) if signal.is_waiting else BY_URGENCY.index(signal.state)
+
+
+def _blames_the_cases(signal: Signal) -> TypeGuard[OutcomeSignal]:
+    return isinstance(signal, OutcomeSignal) and signal.diagnosis is not None and signal.diagnosis.cause is Cause.MIX

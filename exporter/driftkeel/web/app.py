@@ -1,7 +1,5 @@
 """The exporter's routes, and its errors as JSON."""
 
-import time
-
 from flask import Flask, Response, request
 from flask.typing import ResponseReturnValue
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -15,7 +13,7 @@ from driftkeel.service.threads import Unresponsive
 from driftkeel.store.errors import StoreError
 from driftkeel.web.api import Api
 from driftkeel.web.bodies import refusal
-from driftkeel.web.status import render_status
+from driftkeel.web.status.page import render_status
 
 
 def create_app(exporter: Exporter) -> Flask:
@@ -34,7 +32,7 @@ def create_app(exporter: Exporter) -> Flask:
 
     @app.get("/")
     def status() -> str:
-        return render_status(exporter.snapshot, request.args.get("model"), time.time())
+        return render_status(exporter.snapshot, request.args, exporter.clock.now())
 
     @app.get("/metrics")
     def metrics() -> Response:

@@ -21,11 +21,11 @@ from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.simulation import scenarios
 from driftkeel.simulation.from_table import SimulationInput, input_from_table
-from driftkeel.simulation.report import figures, page
+from driftkeel.simulation.report import Totals, figures, page
 from driftkeel.simulation.simulate import POLICIES, Simulation, replay
 from driftkeel.training.estimator import Labeled, checked_factory, load_factory
 from driftkeel.training.logistic import LogisticRegression
-from driftkeel.wording import counted
+from driftkeel.wording import counted, figure
 
 _HEADERS = ("policy", "log loss", "precision at k", "base rate", "alarms", "retrains", "first alarm")
 
@@ -67,8 +67,9 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         _print_tables(given, results)
     if arguments.plot:
+        source = arguments.rows or f"the scenario {arguments.scenario}, seed {arguments.seed}"
         try:
-            write_atomically(arguments.plot, page(results).encode())
+            write_atomically(arguments.plot, page(results, source, given.change).encode())
         except OSError as error:
             raise DataError(f"{arguments.plot}: {error.strerror}") from None
     return 0
@@ -115,7 +116,9 @@ def _print_tables(given: SimulationInput, results: dict[str, Simulation]) -> Non
         titles[given.change] = f"\nAfter the change at row {given.change:,}"
     for start, title in titles.items():
         output.print(title)
-        output.print(table(_HEADERS, [(name, *_cells(run, start)) for name, run in results.items()], _HEADERS[1:]))
+        output.print(
+            table(_HEADERS, [(name, *_cells(Totals.of(run, start))) for name, run in results.items()], _HEADERS[1:])
+        )
     for name, result in results.items():
         if result.resumes:
             output.print(
@@ -124,13 +127,12 @@ def _print_tables(given: SimulationInput, results: dict[str, Simulation]) -> Non
             )
 
 
-def _cells(result: Simulation, start: int) -> list[str]:
-    alarms = [row for row in result.alarms if row > start]
+def _cells(totals: Totals) -> list[str]:
     return [
-        f"{result.log_loss(start):.4f}",
-        f"{result.precision_at_k(start):.1%}" if result.base_rate(start) else "-",
-        f"{result.base_rate(start):.1%}",
-        str(len(alarms)),
-        str(sum(row > start for row in result.promotions)),
-        f"row {alarms[0]:,}" if alarms else "-",
+        f"{totals.log_loss:.4f}",
+        figure(totals.precision_at_k, ".1%"),
+        f"{totals.base_rate:.1%}",
+        str(len(totals.alarms)),
+        str(totals.retrains),
+        f"row {totals.alarms[0]:,}" if totals.alarms else "-",
     ]

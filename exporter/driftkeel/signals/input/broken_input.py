@@ -25,6 +25,12 @@ class BrokenInput:
     # Whether a signal still drifts with the stretch left out; None where what remains is too little to tell.
     drift_remains: bool | None
 
+    @property
+    def explains_drift(self) -> bool:
+        """Whether it is broken now, or no drift is known to outlast the stretch in which it was."""
+        return self.ongoing or not self.drift_remains
+
     def sentence(self, now: float) -> str:
-        until = "" if self.ongoing else f" until {moment(self.end, now)}"
-        return f"The input {'looks' if self.ongoing else 'looked'} broken{until}: {self.detail}."
+        if self.ongoing:
+            return f"The input looks broken: {self.detail}, since {moment(self.start, now)}."
+        return f"The input looked broken from {moment(self.start, now)} until {moment(self.end, now)}: {self.detail}."

@@ -10,7 +10,8 @@ from driftkeel.signals.outcome.judge import OutcomeSettings, judge_outcomes
 from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels
 from driftkeel.signals.outcome.limits import unmeasurable
 from driftkeel.signals.outcome.metrics import outcome_entries
-from driftkeel.signals.outcome.sentences import outcome_sentences
+from driftkeel.signals.outcome.plots import outcome_plots
+from driftkeel.signals.outcome.sentences import outcome_headline, outcome_sentences
 from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.signal import Reason, State
 from driftkeel.summaries.readings import (
@@ -35,8 +36,10 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
     name = "outcome"
     alert = "ModelOutcomeDrift"
     retrains = True
-    display = Display("ratio", "Outcomes", "Loss over the baseline's", ("outcomes", "ratio", "labels"), from_zero=False)
+    display = Display("ratio", "Outcomes", "Loss over the baseline's", ("outcomes", "ratio", "labels"))
     sentences = staticmethod(outcome_sentences)
+    headline = staticmethod(outcome_headline)
+    plots = staticmethod(outcome_plots)
     entries = staticmethod(outcome_entries)
 
     window: float = 7 * 86400.0

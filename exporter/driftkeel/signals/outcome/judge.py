@@ -151,12 +151,12 @@ def _doubt(signal: OutcomeSignal, change: Change) -> str | None:
     if change.may_pass:
         return "outcomes are worse, but this model's own swings have lasted as long"
     is_higher = signal.interval[0] >= ratio_that_matters(signal.threshold)
-    if change.is_over and (is_higher or signal.ratio >= signal.threshold):
+    if change.is_over and signal.looks_higher:
         return "a spell of worse outcomes is over, and is still in the window"
     if is_higher:
         return "the loss is higher, but not surely or lastingly enough to page"
     if signal.ratio >= signal.threshold:
         return "the ratio is past the threshold, but noise could explain it"
-    if short := [one for one in signal.limits if one.value is None or one.value < one.least]:
+    if short := [one for one in signal.limits if one.is_short]:
         return f"{short[0].name} may be under its limit"
     return "outcomes seem to have got worse lately" if change.evidence >= _WATCHED_EVIDENCE else None

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from driftkeel.insight.insight import Insight, SegmentOutcome
-from driftkeel.signals.outcome.signal import Cause, Diagnosis, OutcomeSignal
+from driftkeel.signals.detector import Headline
+from driftkeel.signals.outcome.signal import Cause, Diagnosis, Limit, OutcomeSignal
 from driftkeel.signals.signal import State
 from driftkeel.summaries.outcomes import LossKind
-from driftkeel.wording import counted, figure, moment, percent
+from driftkeel.wording import counted, figure, percent, sentence
 
 _LOSS_NAMES = {LossKind.CLASSES: "error rate", LossKind.REGRESSION: "absolute error"}
 _SLIGHT_AUC_DROP = 0.03
@@ -15,37 +16,64 @@ _SLIGHT_AUC_DROP = 0.03
 def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> Iterator[str]:
     missed = [limit for limit in outcome.limits if limit.is_missed]
     for limit in missed:
-        yield _sentence(f"{limit.name} is {limit.value:.3g} over the window, under its limit of {limit.least:g}")
+        yield sentence(f"{limit.name} is {limit.value:.3g} {outcome.span(now)}, under its limit of {limit.least:g}")
     diagnosis, loss = outcome.diagnosis, _loss(outcome, now)
     verb = {State.STABLE: "hold", State.WATCH: "may be worse", State.DRIFT: f"got worse{outcome.since(now)}"}
-    if diagnosis and diagnosis.cause is Cause.RANKING and outcome.state is State.DRIFT:
-        yield f"Outcomes {verb[outcome.state]}: the model has lost ranking skill ({_auc(diagnosis)})."
-        yield _sentence(loss)
-        yield from [f"The base rate moved too: {_rates(diagnosis)}."] * diagnosis.base_rate_moved
+    if diagnosis and outcome.lost_ranking:
+        since = " since then" * (outcome.onset is not None)
+        yield f"Outcomes {verb[outcome.state]}: the model has lost ranking skill ({_auc(diagnosis, since)})."
+        yield sentence(loss)
+        yield from [f"The base rate moved too{since}: {_rates(diagnosis)}."] * diagnosis.base_rate_moved
     else:
-        yield _sentence(loss if missed and not diagnosis else f"outcomes {verb[outcome.state]}: {loss}")
-        yield from [_sentence(outcome.detail)] * bool(outcome.detail)
-        yield from _cause(diagnosis) if diagnosis else ()
+        if doubt := _doubt(outcome, now):
+            yield from (sentence(f"{outcome.detail}: {doubt.figure} {doubt.span}"), sentence(loss))
+        else:
+            yield sentence(loss if missed and not diagnosis else f"outcomes {verb[outcome.state]}: {loss}")
+            yield from [sentence(outcome.detail)] * bool(outcome.detail)
+        yield from _cause(diagnosis, "Since then" if outcome.onset else "On those labels") if diagnosis else ()
     if diagnosis:
         yield from _most_of_the_loss(insight.segment_outcomes)
     if outcome.feed_stalled:
         yield "The label feed looks stalled, so the newest predictions are left out."
 
 
-def _sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}."
+def outcome_headline(outcome: OutcomeSignal, now: float) -> Headline:
+    since = outcome.since(now).strip() or outcome.span(now)
+    if missed := next((limit for limit in outcome.limits if limit.is_missed), None):
+        return Headline(_against_limit(missed), outcome.span(now))
+    if outcome.diagnosis and outcome.lost_ranking:
+        return Headline(_auc(outcome.diagnosis), since)
+    ratio, span = (
+        (outcome.ratio_since_onset, since) if outcome.ratio_since_onset else (outcome.ratio, outcome.span(now))
+    )
+    return _doubt(outcome, now) or Headline(f"{_loss_name(outcome)} {figure(ratio, '.2f')} times the baseline's", span)
+
+
+def _doubt(outcome: OutcomeSignal, now: float) -> Headline | None:
+    """What has put it on watch, where the window's loss has not."""
+    if outcome.state is not State.WATCH or outcome.looks_higher:
+        return None
+    if short := next((limit for limit in outcome.limits if limit.is_short), None):
+        return Headline(_against_limit(short), outcome.span(now))
+    return Headline(f"{percent(outcome.evidence or 0)} of the evidence for a page", outcome.span(now))
+
+
+def _against_limit(limit: Limit) -> str:
+    return f"{limit.name} {'unknown' if limit.value is None else f'{limit.value:.3g}'}, limit {limit.least:g}"
+
+
+def _loss_name(outcome: OutcomeSignal) -> str:
+    return _LOSS_NAMES.get(outcome.kind or LossKind.BINARY, "log loss")
 
 
 def _loss(outcome: OutcomeSignal, now: float) -> str:
-    loss, since = _LOSS_NAMES.get(outcome.kind or LossKind.BINARY, "log loss"), outcome.ratio_since_onset
+    loss, since = _loss_name(outcome), outcome.ratio_since_onset
     if outcome.ratio is None or not (outcome.interval and outcome.window) or (outcome.onset or 0) >= outcome.window.end:
         return f"the {loss} since then is not known yet, as too few labels are mature"
     figures = f"{outcome.ratio:.2f} times the baseline's ({outcome.interval[0]:.2f} to {outcome.interval[1]:.2f})"
-    if since is not None and abs(since - outcome.ratio) >= 0.05:
-        figures = f"{since:.2f} times the baseline's since then, {outcome.ratio:.2f} over the window"
-    is_old = now - outcome.window.end > 2 * outcome.window.width
-    until = f" for predictions up to {moment(outcome.window.end, now)}" * is_old
-    return f"{loss} {figures}, {counted(outcome.samples or 0, 'label')}{until}"
+    if since is not None and abs(since - outcome.ratio) >= 0.05 and outcome.is_dated:
+        figures = f"{since:.2f} times the baseline's since then, and {outcome.ratio:.2f}"
+    return f"{loss} {figures} {outcome.span(now)}, {counted(outcome.samples or 0, 'label')}"
 
 
 def _most_of_the_loss(segments: tuple[SegmentOutcome, ...]) -> Iterator[str]:
@@ -55,8 +83,8 @@ def _most_of_the_loss(segments: tuple[SegmentOutcome, ...]) -> Iterator[str]:
         yield f"{percent(top.excess_share or 0)} of the excess loss is in {top.segment} {top.value}."
 
 
-def _auc(diagnosis: Diagnosis) -> str:
-    return f"AUC {figure(diagnosis.quality.auc, '.2f')}, was {figure(diagnosis.baseline_quality.auc, '.2f')}"
+def _auc(diagnosis: Diagnosis, span: str = "") -> str:
+    return f"AUC {figure(diagnosis.quality.auc, '.2f')}{span}, was {figure(diagnosis.baseline_quality.auc, '.2f')}"
 
 
 def _rates(diagnosis: Diagnosis) -> str:
@@ -67,19 +95,19 @@ def _rates(diagnosis: Diagnosis) -> str:
     return f"{observed} positive, against {predicted} predicted and {usual} at training"
 
 
-def _cause(diagnosis: Diagnosis) -> Iterator[str]:
+def _cause(diagnosis: Diagnosis, span: str) -> Iterator[str]:
     now, before, auc, rates = diagnosis.quality, diagnosis.baseline_quality, _auc(diagnosis), _rates(diagnosis)
     match diagnosis.cause:
         case Cause.RANKING:
-            yield f"The model has lost ranking skill ({auc})."
+            yield f"{span}, the model has lost ranking skill ({auc})."
         case Cause.BASE_RATE if now.auc is None or before.auc is None:
-            yield f"The base rate moved: {rates}."
+            yield f"{span}, the base rate moved: {rates}."
         case Cause.BASE_RATE:
             holds = (now.auc or 0) > (before.auc or 0) - _SLIGHT_AUC_DROP
-            yield f"The base rate moved: {rates}; the ranking {'holds' if holds else 'may be worse too'} ({auc})."
+            yield f"{span}, the base rate moved: {rates}; the ranking {'holds' if holds else 'may be worse too'} ({auc})."
         case Cause.CALIBRATION:
-            yield f"The ranking holds ({auc}), but the scores are no longer calibrated."
+            yield f"{span}, the ranking holds ({auc}), but the scores are no longer calibrated."
         case Cause.MIX:
-            yield f"Most of the rise comes from harder cases, as the scores foretold: {rates}."
+            yield f"{span}, most of the rise comes from harder cases, as the scores foretold: {rates}."
         case None if now.auc is None and now.accuracy is not None and before.accuracy is not None:
-            yield f"Accuracy is {percent(now.accuracy)}, against {percent(before.accuracy)} at training."
+            yield f"{span}, accuracy is {percent(now.accuracy)}, against {percent(before.accuracy)} at training."

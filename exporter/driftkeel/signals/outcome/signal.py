@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from driftkeel.signals.signal import Remedy, Signal
+from driftkeel.signals.outcome.questions import ratio_that_matters
+from driftkeel.signals.signal import Remedy, Signal, State
 from driftkeel.stats.quality import Quality
 from driftkeel.summaries.outcomes import LossKind
 
@@ -43,6 +44,10 @@ class Limit:
     is_missed: bool = False
 
     @property
+    def is_short(self) -> bool:
+        return self.value is None or self.value < self.least
+
+    @property
     def name(self) -> str:
         return "AUC" if self.measure == "auc" else self.measure.replace("_", " ")
 
@@ -69,6 +74,17 @@ class OutcomeSignal(Signal):
     label_coverage: float | None = None
     newest_label: float | None = None
     feed_stalled: bool = False
+
+    @property
+    def lost_ranking(self) -> bool:
+        return self.state is State.DRIFT and self.diagnosis is not None and self.diagnosis.cause is Cause.RANKING
+
+    @property
+    def looks_higher(self) -> bool:
+        """Whether the window's loss is, by itself, cause for doubt."""
+        if self.ratio is None or self.interval is None:
+            return False
+        return self.ratio >= self.threshold or self.interval[0] >= ratio_that_matters(self.threshold)
 
     @property
     def remedy(self) -> Remedy | None:

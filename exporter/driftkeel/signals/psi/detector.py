@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from driftkeel.rhythm.rhythm import Rhythm, history_windows
-from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
+from driftkeel.signals.detector import Detector, Display, Evidence, Plot, with_known_cause
 from driftkeel.signals.psi.judge import PsiSettings, judge_predictions
 from driftkeel.signals.psi.metrics import psi_entries
 from driftkeel.signals.psi.sentences import psi_sentences
@@ -68,6 +68,11 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
         if not signal.known or not isinstance(summary, PredictionSummary):
             return None
         return replace(signal, window=summary.window, coverage=summary.coverage)
+
+    @classmethod
+    def plots(cls, psi: PsiSignal, /) -> dict[str, Plot]:
+        floor = {"noise floor": psi.noise_floor if psi.known else None}
+        return {title: plot._replace(guides=floor) for title, plot in super().plots(psi).items()}
 
     def notes(self, evidence: Evidence) -> Iterator[str]:
         summary, scores = evidence.reading.predictions, evidence.baseline.scores

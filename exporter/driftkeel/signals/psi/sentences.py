@@ -17,14 +17,16 @@ def psi_sentences(psi: PsiSignal, insight: Insight, now: float) -> Iterator[str]
         State.DRIFT: f"shifted{psi.since(now)}",
     }[psi.state]
     sample = counted(psi.samples or 0, "prediction") + " against what these hours are usually like" * psi.is_partial
+    span = psi.span(now)
     if psi.state is not State.DRIFT and psi.beside_shift:
         subject = f"Over the whole window, {subject.lower()}"
-    yield f"{subject} {verb}: PSI {psi.score:.2f}, limit {psi.threshold:.2f}, {sample}."
+    yield f"{subject} {verb}: PSI {psi.score:.2f} {span}, limit {psi.threshold:.2f}, {sample}."
     if psi.state is not State.STABLE:
-        yield from biggest_move(psi.bins_since_onset or psi.bins, psi.of_classes)
+        since_onset = bool(psi.bins_since_onset) and psi.is_dated
+        yield from biggest_move(psi.bins_since_onset or psi.bins, psi.of_classes, "since then" if since_onset else span)
     if psi.has_passed:
         yield "The last day is like the baseline again, so this starts no retrain."
     if segments := [f"{one.segment} {one.value} (PSI {one.psi:.2f})" for one in insight.segments if one.moved]:
-        yield f"Segments that moved: {listed(segments)}."
+        yield f"Segments that moved: {listed(segments)}, {span}."
     if features := [f"{one.name} (PSI {one.psi:.2f})" for one in insight.features if one.moved]:
-        yield f"Features that moved: {listed(features)}."
+        yield f"Features that moved: {listed(features)}, {span}."

@@ -46,7 +46,3 @@ class PsiSignal(Signal):
             onset=None,
             bins_since_onset=(),
         )
-
-    @property
-    def guides(self) -> dict[str, float | None]:
-        return {"limit": self.threshold, "noise floor": self.noise_floor if self.known else None}

@@ -10,13 +10,13 @@ from driftkeel.insight.insight import Insight
 from driftkeel.rhythm.analysis import RecentHours
 from driftkeel.rhythm.rhythm import Rhythm, history_windows
 from driftkeel.signals.bins import Bin, biggest_move, bins_of
-from driftkeel.signals.detector import Detector, Display, Evidence
+from driftkeel.signals.detector import Detector, Display, Evidence, Headline
 from driftkeel.signals.shift.metrics import shift_entries
 from driftkeel.signals.shift.signal import ShiftSignal
 from driftkeel.signals.signal import Reason, State
 from driftkeel.summaries.readings import Failure, Lookback, PredictionSummary
 from driftkeel.summaries.window import HOUR, Window
-from driftkeel.wording import counted
+from driftkeel.wording import counted, moment
 
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
@@ -76,13 +76,20 @@ class ShiftDetector(Detector[ShiftSignal]):
     def at_later_time(self, signal: ShiftSignal, evidence: Evidence) -> ShiftSignal | None:
         return replace(signal, window=replace(signal.window, end=evidence.now)) if signal.window else None
 
+    @classmethod
+    def headline(cls, shift: ShiftSignal, now: float, /) -> Headline:
+        since = f"since {moment(shift.window.start, now)}" if shift.window else ""
+        return Headline(f"PSI {shift.recent_psi:.2f}, limit {shift.threshold:.2f}", since)
+
     @staticmethod
     def sentences(shift: ShiftSignal, _insight: Insight, now: float, /) -> Iterator[str]:
         if shift.state is State.DRIFT:
             subject = "The class mix has" if shift.of_classes else "Scores have"
-            figures = f"PSI {shift.recent_psi:.2f} against the usual, {counted(shift.samples or 0, 'prediction')}"
+            figures = (
+                f"PSI {shift.recent_psi:.2f} against the usual since then, {counted(shift.samples or 0, 'prediction')}"
+            )
             yield f"{subject} shifted suddenly{shift.since(now)}: {figures}."
-            yield from biggest_move(shift.bins, shift.of_classes)
+            yield from biggest_move(shift.bins, shift.of_classes, "in those hours")
 
     def _bins(self, rhythm: Rhythm, recent: RecentHours) -> tuple[Bin, ...]:
         hours, history = rhythm.hours, rhythm.hours.histories[-1]

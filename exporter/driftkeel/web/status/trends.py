@@ -1,0 +1,192 @@
+"""A version's last weeks, worked out on request from the summaries that its verdict rests on. Nothing is recorded."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from markupsafe import Markup
+
+from driftkeel.baselines.history import BaselineHistory
+from driftkeel.charts import GREEN, GREY, ORANGE, PURPLE, RED, Line, Marks, line_chart
+from driftkeel.config.model import Model
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
+from driftkeel.rhythm.rhythm import Rhythm
+from driftkeel.rhythm.usual_mix import distances, usual_mixes
+from driftkeel.rhythm.volume import usual_volume
+from driftkeel.signals.detector import Evidence
+from driftkeel.signals.outcome.judge import FEWEST_LABELS
+from driftkeel.signals.outcome.labels import OWN_PAST
+from driftkeel.stats.comparison import Comparison
+from driftkeel.stats.noise import FEWEST_PREDICTIONS
+from driftkeel.stats.psi import psi_terms
+from driftkeel.stats.quality import quality_of
+from driftkeel.stats.ratio import MeanLoss
+from driftkeel.store.request import Request
+from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary
+from driftkeel.summaries.window import HOUR
+from driftkeel.verdict.settings import VerdictSettings
+from driftkeel.verdict.verdict import Verdict
+from driftkeel.wording import duration
+
+_SHOWN_HOURS = 2 * WEEK_HOURS
+# A model with fewer hours than this is drawn from its window's own, finer buckets.
+_FEWEST_HOURS = 6
+# A point pools so many buckets that it usually has this many rows.
+_ROWS_PER_POINT, _POOLINGS = 200, (1, 3, 6, 12, 24)
+
+
+@dataclass(frozen=True)
+class Trend:
+    title: str
+    times: Floats
+    lines: Sequence[Line]
+    covering: tuple[float, ...] = (0,)
+
+
+def trend_charts(verdict: Verdict, model: Model, history: BaselineHistory, requests: Sequence[Request]) -> list[Markup]:
+    """All have the same time axis, and the same marks."""
+    drawn = trends(verdict, model)
+    onsets = {signal.onset for signal in verdict.signals.values()} | {one.start for one in verdict.incidents}
+    sent = [one.sent_at or one.opened_at for one in requests if one.baseline == verdict.baseline_id or one.went_out]
+    changes = [record.changed_at for record in (*history.past, *history.in_force)]
+    marks = [
+        Marks("change began", sorted(filter(None, onsets)), RED),
+        Marks("retrain request", [min(time, verdict.at) for time in sent], PURPLE, "diamond"),
+        Marks("new baseline", list(filter(None, changes)), GREEN, "square"),
+    ]
+    span = min((float(trend.times[0]) for trend in drawn), default=0.0), verdict.at
+    return [line_chart(t.title, t.times.tolist(), t.lines, marks, covering=t.covering, x_range=span) for t in drawn]
+
+
+def trends(verdict: Verdict, model: Model) -> list[Trend]:
+    """Those that have anything to show."""
+    if (kept := verdict.evidence_kept) is None:
+        return []
+    rhythm = Rhythm.of(kept.baseline, kept.reading, kept.now, VerdictSettings.of(model).rhythm)
+    is_old = rhythm is not None and rhythm.hours.volume[:-_FEWEST_HOURS].any()
+    found = [
+        *(_hourly(rhythm, verdict, model) if rhythm and is_old else _in_window(kept, model)),
+        *_outcomes(kept, verdict),
+    ]
+    return [trend for trend in found if np.isfinite(np.array(trend.lines[-1].values, float)).any()]
+
+
+def _hourly(rhythm: Rhythm, verdict: Verdict, model: Model) -> Iterator[Trend]:
+    hours = rhythm.hours
+    first = int((hours.volume > 0).argmax())
+    shown = np.arange(max(first, hours.volume.size - _SHOWN_HOURS), hours.volume.size)
+    ends = np.minimum(hours.starts[shown] + HOUR, hours.now)
+    if not (hours.baseline.period and hours.baseline.period.is_draft):
+        length = max(1, round(model.window / HOUR))
+        psi = Line("PSI", [_window_psi(rhythm, row, length, model.epsilon) for row in shown.tolist()])
+        yield Trend(f"PSI of the {_length(length * HOUR)} before", ends, [_limit(model.thresholds.psi, ends), psi])
+        yield from _recent_psi(rhythm, shown[:-1], model.thresholds.psi)
+    # The running hour is not whole yet.
+    usual = Line("usual at that hour of the week", usual_volume(hours.volume, shown[:-1], first).tolist(), GREY, "wide")
+    volume = Line("all versions" if verdict.named_version else "predictions", hours.volume[shown[:-1]].tolist())
+    yield Trend("Predictions per hour", ends[:-1], [usual, volume])
+
+
+def _window_psi(rhythm: Rhythm, last: int, length: int, epsilon: float) -> float | None:
+    """As in a verdict, an incident leaves the window once it is over."""
+    hours = rhythm.hours
+    rows = slice(max(last - length + (last < len(hours.own) - 1), 0), last + 1)
+    starts, counts = hours.starts[rows], hours.own[rows]
+    is_new = not hours.own[: max(last + 2 - min(length, DAY_HOURS), 0)].any()
+    for incident in rhythm.incidents:
+        if incident.left_out and (incident.over or 0) <= starts[-1] + HOUR:
+            counts = counts * ((starts < incident.left_out[0]) | (starts >= incident.left_out[1]))[:, None]
+    has_ended = not hours.own[min(last, len(hours.own) - DAY_HOURS) :].any()
+    return None if is_new or has_ended else _psi(hours.expected, counts.sum(axis=0), epsilon)
+
+
+def _recent_psi(rhythm: Rhythm, shown: Ints, threshold: float) -> Iterator[Trend]:
+    hours = rhythm.hours
+    if not rhythm.recent or not rhythm.analysis:
+        return
+    past, volume = hours.past.copy(), hours.own.sum(axis=1)
+    for incident in rhythm.incidents:
+        past[(hours.starts >= incident.start) & (hours.starts < (incident.end or np.inf))] = 0
+    length = _pooling(volume[shown])
+    firsts = np.maximum(shown + 1 - length, 0)
+    running = np.append(0, volume.cumsum())
+    rows = running[shown + 1] - running[firsts]
+    judged = (rows >= FEWEST_PREDICTIONS) & (shown >= int((hours.volume > 0).argmax()) + WEEK_HOURS)
+    if not judged.any():
+        return
+    psi, limit = np.full((2, shown.size), np.nan)
+    psi[judged] = distances(hours.own, usual_mixes(past, hours.expected), firsts[judged], shown[judged]).min(axis=0)
+    limit[judged] = np.hypot(rhythm.analysis.variation.limit(rows[judged]), threshold)
+    lines = [Line("limit for so many rows", limit.tolist(), ORANGE, "dashed"), Line("recent PSI", psi.tolist())]
+    yield Trend(f"PSI of the {_length(length * HOUR)} before, against the usual", hours.starts[shown] + HOUR, lines)
+
+
+def _in_window(kept: Evidence, model: Model) -> Iterator[Trend]:
+    summary = kept.reading.predictions
+    if not isinstance(summary, PredictionSummary) or not summary.output.rows:
+        return
+    reference, window = kept.baseline.reference_for(summary.output), summary.window
+    if bool(summary.output.names) != (reference.grid is None):
+        return
+    comparison = Comparison.of(reference, summary.output, summary.histogram_bounds)
+    buckets = range(int(summary.output.buckets[0]), window.buckets.stop)
+    counts, ends = comparison.by_bucket(buckets), np.array([window.end_of(bucket) for bucket in buckets])
+    if not (kept.baseline.period and kept.baseline.period.is_draft):
+        length = _pooling(counts.sum(axis=1))
+        pools = [counts[max(at + 1 - length, 0) : at + 1].sum(axis=0) for at in range(len(counts))]
+        psi = Line("PSI", [_psi(comparison.shares[0], pool, model.epsilon) for pool in pools])
+        yield Trend(f"PSI of the {_length(length * window.width)} before", ends, [psi])
+    yield Trend(
+        f"Predictions per {_length(window.width)}", ends[:-1], [Line("predictions", counts.sum(axis=1)[:-1].tolist())]
+    )
+
+
+def _outcomes(kept: Evidence, verdict: Verdict) -> Iterator[Trend]:
+    """Of mature labels, by the time of the prediction. The weeks before the window are read only in case of doubt."""
+    outcome, held_out = verdict.outcome, kept.baseline.outcomes
+    summary = past if isinstance(past := kept.reading.get(OWN_PAST), OutcomeSummary) else kept.reading.outcomes
+    if not (outcome and outcome.known and outcome.window and held_out and isinstance(summary, OutcomeSummary)):
+        return
+    held_out, width = held_out.as_seen_by(summary), summary.window.width
+    oldest = min(outcome.window.start, max(summary.window.start, kept.now - _SHOWN_HOURS * HOUR))
+    # A loss of ranking shows in labels that are not mature yet.
+    stop = (summary.window if outcome.lost_ranking else outcome.window).buckets.stop
+    losses = summary.losses.within(range(int(oldest // width), stop))
+    if not losses.rows:
+        return
+    length = _pooling(np.bincount(losses.buckets - losses.buckets[0], losses.counts))
+    stops = np.arange(stop, losses.buckets[0], -length)[::-1]
+    parts = [losses.within(range(end - length, end)) for end in stops.tolist()]
+    each = [quality_of(held_out.kind, part) if part.rows >= FEWEST_LABELS else None for part in parts]
+    ends, usual = np.minimum(stops * width, kept.now), MeanLoss.of(held_out.losses, held_out.kind).divisor
+    is_mature = (stops <= outcome.window.buckets.stop).tolist()
+    ratios = [
+        (one.mean_loss or 0) / usual if one and mature else None for one, mature in zip(each, is_mature, strict=True)
+    ]
+    per = f"per {_length(length * width)}"
+    yield Trend(f"Loss over the baseline's, {per}", ends, [_level("baseline", 1.0, ends), Line("loss", ratios)])
+    aucs = Line("AUC", [one and one.auc for one in each])
+    yield Trend(f"AUC, {per}", ends, [_level("baseline", held_out.quality.auc, ends), aucs], covering=(0.5, 1))
+
+
+def _psi(expected: Floats, counts: Floats, epsilon: float) -> float | None:
+    rows = counts.sum()
+    return float(psi_terms(expected, counts / rows, epsilon).sum()) if rows >= FEWEST_PREDICTIONS else None
+
+
+def _pooling(rows: Floats) -> int:
+    typical = float(np.median(rows[rows > 0])) if rows.any() else 0.0
+    return next((length for length in _POOLINGS if length * typical >= _ROWS_PER_POINT), _POOLINGS[-1])
+
+
+def _length(seconds: float) -> str:
+    return duration(seconds).removeprefix("1 ")
+
+
+def _limit(value: float, times: Floats) -> Line:
+    return Line("limit", [value] * times.size, ORANGE, "dashed")
+
+
+def _level(name: str, value: float | None, times: Floats) -> Line:
+    return Line(name, [value] * times.size, GREY, "dashed")
