@@ -43,14 +43,16 @@ def timestamp(time: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    """In the largest unit that it is about a whole number of.
+    """In the largest unit that it is about one of, or at least two.
 
-    >>> [duration(3600 * hours) for hours in (169, 60, 1, 0.005)]
-    ['7 days', '60 hours', '1 hour', '18 seconds']
+    >>> [duration(3600 * hours) for hours in (169, 60, 36, 1, 0.005)]
+    ['7 days', '2.5 days', '36 hours', '1 hour', '18 seconds']
     """
     for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
         if abs(seconds - round(seconds / size) * size) < 0.03 * seconds:
             return counted(seconds / size, unit)
+        if seconds > 2 * size:
+            return f"{seconds / size:.1f} {unit}s"
     return counted(seconds, "second")
 
 

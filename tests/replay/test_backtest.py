@@ -66,7 +66,7 @@ def test_the_report_stands_alone_and_shows_names_as_text(tmp_path):
     assert "1 page, 0 warnings and 1 retrain in 53 steps" in result.stdout
     assert json.loads((tmp_path / "report.json").read_text())["models"][0]["pages"] == 1
     html = (tmp_path / "report.html").read_text()
-    assert (html.count("<svg"), "http:" in html, "https:" in html) == (4, False, False)
+    assert (html.count("<svg"), "http:" in html, "https:" in html) == (6, False, False)
     assert "<b>m</b>" in page_text((tmp_path / "report.html").as_uri(), tmp_path)
 
 

@@ -44,7 +44,7 @@ def test_a_scenario_is_tabled_and_drawn(tmp_path):
     assert "precision at k  base rate" in after[1]
     assert after[3].startswith("default")
     assert after[3].endswith("row 1,600")
-    assert (tmp_path / "plot.html").read_text().count("<svg") == 2
+    assert (tmp_path / "plot.html").read_text().count("<svg") == 8
     assert "operator" not in result.stdout
 
 

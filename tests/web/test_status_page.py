@@ -1,4 +1,5 @@
 import time
+from urllib.parse import urlencode
 
 import numpy as np
 import requests
@@ -25,10 +26,11 @@ def test_it_shows_each_state_and_the_retrain_with_users_text_as_text(tmp_path):
     command = [*DRIFTKEEL, "serve", "-c", write_config(tmp_path, models), "--listen", address]
     with running(command, tmp_path / "log", f"http://{address}/-/ready"):
         text = page_text(f"http://{address}/", tmp_path)
+        own = page_text(f"http://{address}/?{urlencode({'model': SCRIPT})}", tmp_path)
         alone = requests.get(f"http://{address}/", params={"model": "calm"}, timeout=10).text
     assert text.index(SCRIPT) < text.index("blind") < text.index("calm")
-    assert f"Class {IMAGE} went from 40% to 80%" in text
-    assert "sending" in text.partition("Retrains")[2]
+    assert f"Class {IMAGE} went from 40% to 80%" in own
+    assert "failing" in own.partition("Retrain requests")[2]
     assert "gone.json" in text
-    assert "hunter2" not in text
+    assert "hunter2" not in text + own
     assert ("<svg" in alone, "blind" in alone) == (True, False)

@@ -1,13 +1,14 @@
 """Verdicts as the status page and notebooks draw them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from driftkeel.pages import render_page
 from driftkeel.signals.bins import Bin
+from driftkeel.signals.outcome.sentences import FEED_STALLED
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.stats.quality import Quality
@@ -32,8 +33,8 @@ class Status(StrEnum):
     """A state, told apart by its reason. Those that most need attention come first."""
 
     DRIFT = "drift"
-    STOPPED = "stopped"
     ERROR = "error"
+    STOPPED = "stopped"
     BROKEN = "broken input"
     STALLED = "labels stalled"
     INSUFFICIENT = "too little data"
@@ -91,6 +92,12 @@ class VerdictView:
         """Empty where the baseline names none."""
         return version_name(self.verdict)
 
+    @cached_property
+    def sentences(self) -> list[str]:
+        """The first says what caused the status."""
+        is_stalled = self.status is Status.STALLED
+        return sorted(self.verdict.sentences, key=lambda text: not (is_stalled and FEED_STALLED in text))
+
     @property
     def cells(self) -> dict[str, SignalCell]:
         """By the signal's name. One that cannot be judged has no figure."""
@@ -125,7 +132,11 @@ class VerdictView:
         outcome, insight, now = self.verdict.outcome, self.verdict.insight, self.verdict.at
         if not (outcome and insight.quality):
             return {}
-        since = {outcome.since(now).strip(): outcome.diagnosis.quality} if outcome.diagnosis and outcome.onset else {}
+        since = {}
+        if outcome.diagnosis and outcome.onset:
+            # A diagnosis knows no cutoff but a half.
+            accuracy = outcome.diagnosis.quality.accuracy if outcome.cutoff in (None, 0.5) else None
+            since[outcome.since(now).strip()] = replace(outcome.diagnosis.quality, accuracy=accuracy)
         # A baseline that is being learned is made of these same labels.
         before = insight.baseline_quality if outcome.reason is not Reason.WARMING_UP else None
         return since | {outcome.span(now): insight.quality} | ({"baseline": before} if before else {})

@@ -148,9 +148,9 @@ class Verdict:
         return self.explain(self.drifting)
 
     @property
-    def lead(self) -> str:
-        """The explanation's first sentence, which says what caused the state."""
-        return self._sentences(self.drifting)[0]
+    def sentences(self) -> list[str]:
+        """Those of the explanation. The first says what caused the state."""
+        return self._sentences(self.drifting)
 
     def _repr_html_(self) -> str:
         from driftkeel.verdict.as_html import verdicts_html
@@ -166,7 +166,7 @@ class Verdict:
 
     def _sentences(self, about: tuple[str, ...]) -> list[str]:
         broken = self.broken_input
-        is_broken = broken is not None and broken.explains_drift
+        is_broken = broken is not None and (broken.explains_drift if self.drifting else broken.ongoing)
         sentences = [broken.sentence(self.at)] if broken and is_broken else []
         for name, signal in sorted(self.signals.items(), key=lambda named: (named[0] not in about, urgency(named[1]))):
             if not signal.known:

@@ -11,7 +11,7 @@ from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels
 from driftkeel.signals.outcome.limits import unmeasurable
 from driftkeel.signals.outcome.metrics import outcome_entries
 from driftkeel.signals.outcome.plots import outcome_plots
-from driftkeel.signals.outcome.sentences import outcome_headline, outcome_sentences
+from driftkeel.signals.outcome.sentences import FEED_STALLED, outcome_headline, outcome_sentences
 from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.signal import Reason, State
 from driftkeel.summaries.readings import (
@@ -90,7 +90,7 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
                 if summary.newest_label
                 else ""
             )
-            return replace(signal, reason=Reason.LABELS_STALLED, detail=f"the label feed looks stalled{newest}")
+            return replace(signal, reason=Reason.LABELS_STALLED, detail=f"the {FEED_STALLED}{newest}")
         if signal.state is State.INSUFFICIENT and labels.end is None and not labels.whole_past.has_earlier:
             return replace(signal, reason=Reason.WARMING_UP)
         return with_known_cause(signal, evidence, self.window + (signal.label_delay or 0))

@@ -11,6 +11,7 @@ from driftkeel.wording import counted, figure, percent, sentence
 
 _LOSS_NAMES = {LossKind.CLASSES: "error rate", LossKind.REGRESSION: "absolute error"}
 _SLIGHT_AUC_DROP = 0.03
+FEED_STALLED = "label feed looks stalled"
 
 
 def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> Iterator[str]:
@@ -34,7 +35,7 @@ def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> I
     if diagnosis:
         yield from _most_of_the_loss(insight.segment_outcomes)
     if outcome.feed_stalled:
-        yield "The label feed looks stalled, so the newest predictions are left out."
+        yield f"The {FEED_STALLED}, so the newest predictions are left out."
 
 
 def outcome_headline(outcome: OutcomeSignal, now: float) -> Headline:
@@ -46,7 +47,9 @@ def outcome_headline(outcome: OutcomeSignal, now: float) -> Headline:
     ratio, span = (
         (outcome.ratio_since_onset, since) if outcome.ratio_since_onset else (outcome.ratio, outcome.span(now))
     )
-    return _doubt(outcome, now) or Headline(f"{_loss_name(outcome)} {figure(ratio, '.2f')} times the baseline's", span)
+    return _doubt(outcome, now) or Headline(
+        f"{_loss_name(outcome)} {figure(ratio, '.2f')} \N{MULTIPLICATION SIGN} baseline", span
+    )
 
 
 def _doubt(outcome: OutcomeSignal, now: float) -> Headline | None:
@@ -103,8 +106,8 @@ def _cause(diagnosis: Diagnosis, span: str) -> Iterator[str]:
         case Cause.BASE_RATE if now.auc is None or before.auc is None:
             yield f"{span}, the base rate moved: {rates}."
         case Cause.BASE_RATE:
-            holds = (now.auc or 0) > (before.auc or 0) - _SLIGHT_AUC_DROP
-            yield f"{span}, the base rate moved: {rates}; the ranking {'holds' if holds else 'may be worse too'} ({auc})."
+            ranking = "holds" if (now.auc or 0) > (before.auc or 0) - _SLIGHT_AUC_DROP else "may be worse too"
+            yield f"{span}, the base rate moved: {rates}; the ranking {ranking} ({auc})."
         case Cause.CALIBRATION:
             yield f"{span}, the ranking holds ({auc}), but the scores are no longer calibrated."
         case Cause.MIX:

@@ -21,7 +21,8 @@ def psi_sentences(psi: PsiSignal, insight: Insight, now: float) -> Iterator[str]
     if psi.state is not State.DRIFT and psi.beside_shift:
         subject = f"Over the whole window, {subject.lower()}"
     yield f"{subject} {verb}: PSI {psi.score:.2f} {span}, limit {psi.threshold:.2f}, {sample}."
-    if psi.state is not State.STABLE:
+    # A sudden shift's own sentence says where the predictions went.
+    if psi.state is not State.STABLE and not psi.beside_shift:
         since_onset = bool(psi.bins_since_onset) and psi.is_dated
         yield from biggest_move(psi.bins_since_onset or psi.bins, psi.of_classes, "since then" if since_onset else span)
     if psi.has_passed:

@@ -78,16 +78,15 @@ class ShiftDetector(Detector[ShiftSignal]):
 
     @classmethod
     def headline(cls, shift: ShiftSignal, now: float, /) -> Headline:
-        since = f"since {moment(shift.window.start, now)}" if shift.window else ""
+        since = f"since {moment(shift.window.start, now)}" if shift.onset and shift.window else shift.span(now)
         return Headline(f"PSI {shift.recent_psi:.2f}, limit {shift.threshold:.2f}", since)
 
     @staticmethod
     def sentences(shift: ShiftSignal, _insight: Insight, now: float, /) -> Iterator[str]:
         if shift.state is State.DRIFT:
             subject = "The class mix has" if shift.of_classes else "Scores have"
-            figures = (
-                f"PSI {shift.recent_psi:.2f} against the usual since then, {counted(shift.samples or 0, 'prediction')}"
-            )
+            rows = counted(shift.samples or 0, "prediction")
+            figures = f"PSI {shift.recent_psi:.2f} against the usual since then, {rows}"
             yield f"{subject} shifted suddenly{shift.since(now)}: {figures}."
             yield from biggest_move(shift.bins, shift.of_classes, "in those hours")
 

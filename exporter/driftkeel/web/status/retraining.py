@@ -10,7 +10,7 @@ from driftkeel.retrain.requests import FLEET
 from driftkeel.service.snapshot import Snapshot
 from driftkeel.store.request import Hold, Request, Retrains, Stage
 from driftkeel.verdict.verdict import Verdict
-from driftkeel.wording import counted, moment, sentence
+from driftkeel.wording import counted, duration, moment, sentence
 
 
 class Progress(NamedTuple):
@@ -106,9 +106,7 @@ class Retraining:
 
     def _sending(self, request: Request) -> Progress:
         sent = request.sent_at or request.opened_at
-        failed = f"{counted(request.failures, 'attempt')} to deliver it failed: {request.detail}." * bool(
-            request.failures
-        )
+        failed = f"{counted(request.failures, 'delivery attempt')} failed: {request.detail}." * bool(request.failures)
         if self.is_paused and not request.by_operator and not request.in_flight:
             return Progress(
                 "paused", sent, f"It goes out once an operator resumes retraining. {failed}".strip(), "held"
@@ -116,7 +114,11 @@ class Retraining:
         if request.failed_at is None:
             return Progress(Stage.SENDING, sent, "", "sending")
         due = request.failed_at + request.backoff
-        coming = f"is at {moment(due, self.now)}" if due > self.now and not request.in_flight else "is due now"
+        coming = (
+            f"is in {duration(due - self.now)}, at {moment(due, self.now)}"
+            if due > self.now and not request.in_flight
+            else "is due now"
+        )
         return Progress("failing", request.failed_at, f"{failed} The next {coming}.", "failed")
 
     @property

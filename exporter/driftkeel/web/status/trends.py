@@ -66,13 +66,13 @@ def trends(verdict: Verdict, model: Model) -> list[Trend]:
     rhythm = Rhythm.of(kept.baseline, kept.reading, kept.now, VerdictSettings.of(model).rhythm)
     is_old = rhythm is not None and rhythm.hours.volume[:-_FEWEST_HOURS].any()
     found = [
-        *(_hourly(rhythm, verdict, model) if rhythm and is_old else _in_window(kept, model)),
+        *(_hourly(rhythm, model) if rhythm and is_old else _in_window(kept, model)),
         *_outcomes(kept, verdict),
     ]
     return [trend for trend in found if np.isfinite(np.array(trend.lines[-1].values, float)).any()]
 
 
-def _hourly(rhythm: Rhythm, verdict: Verdict, model: Model) -> Iterator[Trend]:
+def _hourly(rhythm: Rhythm, model: Model) -> Iterator[Trend]:
     hours = rhythm.hours
     first = int((hours.volume > 0).argmax())
     shown = np.arange(max(first, hours.volume.size - _SHOWN_HOURS), hours.volume.size)
@@ -80,11 +80,16 @@ def _hourly(rhythm: Rhythm, verdict: Verdict, model: Model) -> Iterator[Trend]:
     if not (hours.baseline.period and hours.baseline.period.is_draft):
         length = max(1, round(model.window / HOUR))
         psi = Line("PSI", [_window_psi(rhythm, row, length, model.epsilon) for row in shown.tolist()])
-        yield Trend(f"PSI of the {_length(length * HOUR)} before", ends, [_limit(model.thresholds.psi, ends), psi])
-        yield from _recent_psi(rhythm, shown[:-1], model.thresholds.psi)
+        yield Trend(
+            f"PSI over {duration(length * HOUR)}, against the baseline",
+            ends,
+            [_level("limit", model.thresholds.psi, ends, ORANGE), psi],
+        )
+        yield from _recent_psi(rhythm, shown, model.thresholds.psi)
     # The running hour is not whole yet.
-    usual = Line("usual at that hour of the week", usual_volume(hours.volume, shown[:-1], first).tolist(), GREY, "wide")
-    volume = Line("all versions" if verdict.named_version else "predictions", hours.volume[shown[:-1]].tolist())
+    usual = Line("usual", usual_volume(hours.volume, shown[:-1], first).tolist(), GREY, "wide")
+    is_shared = hours.own[shown].sum() < 0.999 * hours.volume[shown].sum()
+    volume = Line("all versions" if is_shared else "predictions", hours.volume[shown[:-1]].tolist())
     yield Trend("Predictions per hour", ends[:-1], [usual, volume])
 
 
@@ -103,23 +108,20 @@ def _window_psi(rhythm: Rhythm, last: int, length: int, epsilon: float) -> float
 
 def _recent_psi(rhythm: Rhythm, shown: Ints, threshold: float) -> Iterator[Trend]:
     hours = rhythm.hours
-    if not rhythm.recent or not rhythm.analysis:
-        return
-    past, volume = hours.past.copy(), hours.own.sum(axis=1)
+    past, running = hours.past.copy(), np.append(0, hours.own.sum(axis=1).cumsum())
     for incident in rhythm.incidents:
         past[(hours.starts >= incident.start) & (hours.starts < (incident.end or np.inf))] = 0
-    length = _pooling(volume[shown])
-    firsts = np.maximum(shown + 1 - length, 0)
-    running = np.append(0, volume.cumsum())
-    rows = running[shown + 1] - running[firsts]
-    judged = (rows >= FEWEST_PREDICTIONS) & (shown >= int((hours.volume > 0).argmax()) + WEEK_HOURS)
+    # Each point reaches back until it has enough rows, but no further than a day.
+    enough = np.searchsorted(running, running[shown + 1] - _ROWS_PER_POINT, side="right") - 1
+    firsts = np.maximum(enough, np.maximum(shown + 1 - DAY_HOURS, 0))
+    has_rows = (running[shown + 1] - running[firsts] >= FEWEST_PREDICTIONS) & hours.own[shown].any(axis=1)
+    judged = has_rows & (shown >= int((hours.volume > 0).argmax()) + WEEK_HOURS)
     if not judged.any():
         return
-    psi, limit = np.full((2, shown.size), np.nan)
+    psi, ends = np.full(shown.size, np.nan), np.minimum(hours.starts[shown] + HOUR, hours.now)
     psi[judged] = distances(hours.own, usual_mixes(past, hours.expected), firsts[judged], shown[judged]).min(axis=0)
-    limit[judged] = np.hypot(rhythm.analysis.variation.limit(rows[judged]), threshold)
-    lines = [Line("limit for so many rows", limit.tolist(), ORANGE, "dashed"), Line("recent PSI", psi.tolist())]
-    yield Trend(f"PSI of the {_length(length * HOUR)} before, against the usual", hours.starts[shown] + HOUR, lines)
+    lines = [_level("lowest limit", threshold, ends, ORANGE), Line("recent PSI", psi.tolist())]
+    yield Trend("PSI of the last hours, against the usual", ends, lines)
 
 
 def _in_window(kept: Evidence, model: Model) -> Iterator[Trend]:
@@ -136,7 +138,7 @@ def _in_window(kept: Evidence, model: Model) -> Iterator[Trend]:
         length = _pooling(counts.sum(axis=1))
         pools = [counts[max(at + 1 - length, 0) : at + 1].sum(axis=0) for at in range(len(counts))]
         psi = Line("PSI", [_psi(comparison.shares[0], pool, model.epsilon) for pool in pools])
-        yield Trend(f"PSI of the {_length(length * window.width)} before", ends, [psi])
+        yield Trend(f"PSI over {duration(length * window.width)}, against the baseline", ends, [psi])
     yield Trend(
         f"Predictions per {_length(window.width)}", ends[:-1], [Line("predictions", counts.sum(axis=1)[:-1].tolist())]
     )
@@ -184,9 +186,5 @@ def _length(seconds: float) -> str:
     return duration(seconds).removeprefix("1 ")
 
 
-def _limit(value: float, times: Floats) -> Line:
-    return Line("limit", [value] * times.size, ORANGE, "dashed")
-
-
-def _level(name: str, value: float | None, times: Floats) -> Line:
-    return Line(name, [value] * times.size, GREY, "dashed")
+def _level(name: str, value: float | None, times: Floats, colour: str = GREY) -> Line:
+    return Line(name, [value] * times.size, colour, "dashed")

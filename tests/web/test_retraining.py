@@ -1,0 +1,144 @@
+"""What the status page says of retrain requests, and of their absence."""
+
+import contextlib
+import html
+import re
+import time
+from dataclasses import replace
+
+import pytest
+
+from driftkeel.retrain.requests import FLEET
+from driftkeel.store.request import Stage
+from driftkeel.web.status.page import render_status
+from driftkeel.web.status.retraining import Retraining
+from driftkeel.wording import timestamp
+from tests.support.logs import write_csv
+from tests.support.owner import Owner
+from tests.support.services.exporter import SHIFTED, USUAL, Site, baseline_of
+from tests.support.services.target import Target, answer
+
+
+@pytest.fixture
+def target():
+    with Target() as target:
+        yield target
+
+
+@pytest.fixture
+def site(tmp_path, target):
+    return Site(tmp_path, target.url)
+
+
+@pytest.fixture
+def start(site):
+    with contextlib.ExitStack() as stack:
+
+        def start(model, paused=False, **settings):
+            site.configure({"m": model}, **settings)
+            owner = Owner(site.config)
+            stack.callback(owner.close)
+            if paused:
+                owner.exporter.requests.pause(FLEET)
+            owner.settle()
+            return owner
+
+        yield start
+
+
+def shown(owner, part="", model=None):
+    """The text of the page, or of the section whose id begins so."""
+    page = render_status(owner.exporter.snapshot, {"model": model} if model else {}, owner.clock.now())
+    markup = re.search(rf'<section id="{part}.*?</section>' if part else "<body>.*<script>", page, re.DOTALL)[0]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", markup)).split())
+
+
+def latest(owner):
+    return owner.exporter.requests["m"].requests[-1]
+
+
+def test_a_released_request_shows_when_it_was_delivered(site, start):
+    owner = start(site.model(trigger="direct"), paused=True)
+    opened = owner.clock.now()
+    assert f"held {timestamp(opened)}" in shown(owner, "requests")
+    owner.exporter.requests.resume(FLEET)
+    owner.settle(20)
+    assert f"delivered {timestamp(opened + 20)} drift of v1 attempt 1 {timestamp(opened)}" in shown(owner, "requests")
+
+
+def test_a_failing_target_shows_its_tries_and_a_pause_is_not_sending(site, start):
+    with Target(usual=answer(503)) as failing:
+        site.target_url = failing.url
+        owner = start(site.model(trigger="direct"))
+        owner.settle(1.5)
+    assert re.search(r"is failing\. 2 delivery attempts failed: .*503.* The next is in 2 seconds, at ", shown(owner))
+    owner.exporter.requests.pause("m")
+    owner.settle()
+    assert ("The request is paused." in shown(owner), "sending" in shown(owner)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("changes", "settings", "words"),
+    [
+        ({"retrain": None}, {}, "the config has no retrain.url"),
+        ({}, {}, "Waiting for Alertmanager"),
+        ({}, {"api": {}}, "the config has no api.token_file"),
+        ({}, {"paused": True}, "An operator has paused retraining"),
+    ],
+)
+def test_a_drifting_model_without_a_request_says_why(site, start, changes, settings, words):
+    assert words in shown(start(site.model() | changes, **settings)).partition("No request is open.")[2]
+
+
+def test_after_a_rejection_it_says_when_the_next_attempt_may_come(site, start):
+    owner = start(site.model(trigger="direct", cooldown="10s"))
+    owner.exporter.requests.report(latest(owner), Stage.REJECTED, "<b>no better</b>", owner.clock.now())
+    owner.settle(1)
+    assert re.search(r"The next attempt may come from \w+ \d+ \w+ [\d:]+ UTC, and needs twice the rows", shown(owner))
+    assert "<b>no better</b>" in shown(owner, "requests")
+    owner.settle(10)
+    assert "The next attempt needs twice the rows" in shown(owner)
+    own = Retraining(owner.exporter.snapshot, "m", owner.clock.now())
+    assert [own.progress(replace(latest(owner), reason=why)).tone for why in ("drift", "refine")] == [
+        "rejected",
+        "neutral",
+    ]
+
+
+def log_versions(site, *parts):
+    """Each part is a version, its shares, and the seconds ago between which it served."""
+    rows = [
+        (time.time() - first + (first - last) * row / 1000, version, name)
+        for version, shares, first, last in parts
+        for classes in [[name for name, share in shares.items() for _ in range(round(10 * share))]]
+        for row, name in enumerate(classes * 100)
+    ]
+    write_csv(
+        site.folder / "drifted.csv", **dict(zip(("time", "version", "class"), zip(*rows, strict=True), strict=True))
+    )
+
+
+def test_a_healthy_canary_does_not_show_the_other_versions_retrain(site, start):
+    log_versions(site, ("v1", SHIFTED, 3000, 10), ("v2", USUAL, 3000, 10))
+    both = [{"distribution": USUAL, "version": version} for version in ("v1", "v2")]
+    owner = start(site.model(trigger="direct") | {"baseline": both})
+    assert ("Retrain held" in shown(owner, "version-v1"), "Retrain none" in shown(owner, "version-v2")) == (True, True)
+
+
+def test_a_promotion_is_listed_and_warns_of_nothing(site, start):
+    log_versions(site, ("v1", SHIFTED, 3000, 1500))
+    owner = start(site.model(trigger="direct"))
+    owner.exporter.change_baseline("m", baseline_of(SHIFTED, "v2", effective_from=time.time() - 1500), None)
+    log_versions(site, ("v1", SHIFTED, 3000, 1500), ("v2", SHIFTED, 1500, 10))
+    owner.settle(2)
+    assert ("m v2 stable" in shown(owner), "no baseline" in shown(owner)) == (True, False)
+    assert "promoted" in shown(owner, "requests")
+    assert re.search(r"v2 the API [\d :-]+ in force v1 the config the start \d", shown(owner, "baselines"))
+
+
+def test_a_model_that_is_not_there_or_not_yet_judged_says_so(site):
+    site.configure()
+    owner = Owner(site.config)
+    assert "m not evaluated" in shown(owner)
+    assert "There is no model named <i>" in shown(owner, model="<i>")
+    owner.close()
