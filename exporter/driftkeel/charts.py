@@ -118,5 +118,5 @@ def _time_ticks(first: float, last: float) -> dict[float, str]:
             return when.strftime("%H:%M:%S" if step < 60 else "%H:%M")
         return when.strftime("%b %Y" if step > 60 * _DAY else f"{when.day} %b")
 
-    times = [index * step for index in range(math.ceil(first / step), math.floor(last / step) + 1)]
+    times: list[float] = [index * step for index in range(math.ceil(first / step), math.floor(last / step) + 1)]
     return {time: name(time) for time in times or [first]}

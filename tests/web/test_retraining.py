@@ -8,8 +8,11 @@ from dataclasses import replace
 
 import pytest
 
+from driftkeel.config.loading import load_config
+from driftkeel.errors import ConfigError
 from driftkeel.retrain.requests import FLEET
 from driftkeel.store.request import Stage
+from driftkeel.store.shard import Shard
 from driftkeel.web.status.page import render_status
 from driftkeel.web.status.retraining import Retraining
 from driftkeel.wording import timestamp
@@ -134,6 +137,24 @@ def test_a_promotion_is_listed_and_warns_of_nothing(site, start):
     assert ("m v2 stable" in shown(owner), "no baseline" in shown(owner)) == (True, False)
     assert "promoted" in shown(owner, "requests")
     assert re.search(r"v2 the API [\d :-]+ in force v1 the config the start \d", shown(owner, "baselines"))
+
+
+def test_a_shard_says_where_its_other_models_are(site):
+    site.configure({"m": site.model()})
+    owner = Owner(site.config)
+    own = Shard.of("m", 2).index
+    owner.exporter.snapshot = replace(owner.exporter.snapshot, shard=Shard(1 - own, 2), verdicts={})
+    assert f"m is monitored by shard {own}/2" in shown(owner, model="m")
+    assert f"only shard {1 - own}/2" in shown(owner)
+    owner.close()
+
+
+@pytest.mark.parametrize("url", ["javascript:alert(1)", "https://admin:hunter2@grafana", "grafana:3000"])
+def test_an_address_that_the_page_must_not_link_to_is_refused(site, url):
+    site.configure(grafana_url=url)
+    with pytest.raises(ConfigError, match="grafana_url: write it as") as refusal:
+        load_config(site.config)
+    assert "hunter2" not in str(refusal.value)
 
 
 def test_a_model_that_is_not_there_or_not_yet_judged_says_so(site):

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from driftkeel.cli.terminal import console, plain, state_text, table
 from driftkeel.evaluate.check import Report
+from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import Verdict
@@ -30,8 +31,12 @@ def print_verdicts(report: Report) -> None:
 def _cells(verdict: Verdict, name: str) -> list[str | Text]:
     if (signal := verdict.signals.get(name)) is None:
         return ["none", "", ""]
-    leading = getattr(signal, DETECTORS[name].display.figure)
-    return [state_text(signal.state), figure(leading, ".3f"), figure(signal.samples, ",.0f")]
+    detector = DETECTORS[name]
+    leading = figure(getattr(signal, detector.display.figure), ".3f")
+    # The loss may look harmless beside a drift that another figure has caused.
+    if isinstance(signal, OutcomeSignal) and (signal.lost_ranking or any(one.is_missed for one in signal.limits)):
+        leading = detector.headline(signal, verdict.at).figure.partition(",")[0]
+    return [state_text(signal.state), leading, figure(signal.samples, ",.0f")]
 
 
 def _found(verdict: Verdict) -> list[str]:

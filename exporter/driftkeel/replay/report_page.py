@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from driftkeel.charts import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Line, Marks, line_chart
 from driftkeel.config.model import Model
-from driftkeel.config.prometheus import CounterSource, HistogramSource
+from driftkeel.config.prometheus import CounterSource, HistogramSource, RecorderSource
 from driftkeel.http_client import host_of
 from driftkeel.pages import render_page
 from driftkeel.replay.events import Event, Track
@@ -38,6 +38,8 @@ def _source(model: Model) -> str:
     source = model.predictions
     if isinstance(source, CounterSource | HistogramSource):
         return f"{source.counter if isinstance(source, CounterSource) else source.histogram} in Prometheus"
+    if isinstance(source, RecorderSource):
+        return "a Recorder's series in Prometheus"
     if source.sql:
         return f"the table {source.sql.table}" if source.sql.table else "an SQL query"
     if source.url:
@@ -55,7 +57,7 @@ def _charts(track: Track) -> Iterator[Markup]:
             plots = {at: own[title] for at, own in steps.items() if title in own}
             if any(value is not None for plot in plots.values() for value in plot.figures.values()):
                 lines, marks = _lines([plots.get(at) for at in times]), _marks(track, name, events, plots)
-                yield line_chart(title, times, lines, marks, covering=[0] * plots[min(plots)].from_zero)
+                yield line_chart(title, times, lines, marks)
     volume = Line("predictions", [verdict.psi.samples for verdict in track.verdicts])
     warnings = Marks("warning", [event.at for event in track.events if event.kind == "warning"], ORANGE, "square")
     yield line_chart("Predictions in the window", times, [volume], [warnings])
@@ -76,7 +78,7 @@ def _marks(track: Track, signal: str, events: Sequence[Event], plots: dict[float
     drifting = {verdict.at for verdict in track.verdicts if signal in verdict.drifting}
     pages, retrains = ([event.at for event in events if event.kind == kind] for kind in ("page", "retrain"))
     return [
-        Marks("page", [at for at in pages if at in drifting and (plots[at].decides or plots[at].limit is None)], RED),
+        Marks("page", [at for at in pages if at in drifting and plots[at].decides], RED),
         Marks("page, over before the next step", [at for at in pages if at not in drifting], RED, "dot"),
         Marks("retrain", retrains, PURPLE, "diamond"),
     ]

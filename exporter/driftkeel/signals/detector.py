@@ -60,8 +60,7 @@ class Plot(NamedTuple):
     limit: float | None = None
     # Dashed lines that decide nothing.
     guides: Mapping[str, float | None] = {}
-    from_zero: bool = True
-    # Whether this is what made the signal drift, if it does.
+    # False where the signal may drift although this figure is within its limit.
     decides: bool = True
 
 

@@ -11,16 +11,15 @@ def outcome_plots(outcome: OutcomeSignal) -> dict[str, Plot]:
     """It is the evidence that pages, or one of the user's limits. The loss and the skill show how bad it is."""
     evidence = outcome.evidence and min(outcome.evidence, _MOST_EVIDENCE)
     losses = {"in the window": outcome.ratio, "since the change": outcome.ratio_since_onset}
+    skill = {"since a change, or in the window": outcome.skill_ratio}
     plots = {
-        f"Evidence that outcomes are worse, drawn up to {_MOST_EVIDENCE:g}": Plot(
-            {"evidence": evidence}, 1.0, decides=(evidence or 0) >= 1
+        "Evidence of worse outcomes": Plot(
+            {f"evidence, drawn up to {_MOST_EVIDENCE:g}": evidence}, 1.0, decides=(evidence or 0) >= 1
         ),
-        "Loss over the baseline's": Plot(losses, guides={"baseline": 1.0}, from_zero=False, decides=False),
-        "Share of the baseline's ranking skill": Plot(
-            {"since the change, or else in the window": outcome.skill_ratio}, guides={"baseline": 1.0}, decides=False
-        ),
+        "Loss over the baseline's": Plot(losses, guides={"baseline": 1.0}),
+        "Ranking skill over the baseline's": Plot(skill, guides={"baseline": 1.0}),
     }
     return plots | {
-        f"Your limit on {one.name}": Plot({one.name: one.value}, one.least, from_zero=False, decides=one.is_missed)
+        f"Your limit on {one.name}": Plot({one.name: one.value}, one.least, decides=one.is_missed)
         for one in outcome.limits
     }

@@ -22,7 +22,7 @@ from driftkeel.stats.psi import psi_terms
 from driftkeel.stats.quality import quality_of
 from driftkeel.stats.ratio import MeanLoss
 from driftkeel.store.request import Request
-from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.summaries.arrays import Floats, Ints, sum_by
 from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary
 from driftkeel.summaries.window import HOUR
 from driftkeel.verdict.settings import VerdictSettings
@@ -157,7 +157,7 @@ def _outcomes(kept: Evidence, verdict: Verdict) -> Iterator[Trend]:
     losses = summary.losses.within(range(int(oldest // width), stop))
     if not losses.rows:
         return
-    length = _pooling(np.bincount(losses.buckets - losses.buckets[0], losses.counts))
+    length = _pooling(sum_by(losses.buckets - losses.buckets[0], losses.counts))
     stops = np.arange(stop, losses.buckets[0], -length)[::-1]
     parts = [losses.within(range(end - length, end)) for end in stops.tolist()]
     each = [quality_of(held_out.kind, part) if part.rows >= FEWEST_LABELS else None for part in parts]
@@ -168,7 +168,7 @@ def _outcomes(kept: Evidence, verdict: Verdict) -> Iterator[Trend]:
     ]
     per = f"per {_length(length * width)}"
     yield Trend(f"Loss over the baseline's, {per}", ends, [_level("baseline", 1.0, ends), Line("loss", ratios)])
-    aucs = Line("AUC", [one and one.auc for one in each])
+    aucs = Line("AUC", [one.auc if one else None for one in each])
     yield Trend(f"AUC, {per}", ends, [_level("baseline", held_out.quality.auc, ends), aucs], covering=(0.5, 1))
 
 

@@ -1,0 +1,69 @@
+"""A verdict leads with what caused its state, and says what each figure covers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import driftkeel
+from driftkeel.insight.insight import Direction
+from driftkeel.signals.outcome.signal import Limit
+from driftkeel.verdict.as_html import VerdictView
+from tests.support.verdicts import DAY, START, broken, verdict_at
+
+
+def view_of(state, **figures):
+    verdict = verdict_at(START, psi="stable", outcome=state)
+    outcome = replace(verdict.outcome, **{"ratio": 1.0, "interval": (0.97, 1.03)} | figures)
+    return VerdictView(replace(verdict, signals={"psi": verdict.psi, "outcome": outcome}))
+
+
+@pytest.mark.parametrize(
+    ("state", "figures", "figure"),
+    [
+        ("watch", {"evidence": 0.91, "detail": "outcomes seem to have got worse lately"}, "91% of the evidence"),
+        ("watch", {"limits": (Limit("recall", 0.6, 0.58),), "detail": "recall may be under its limit"}, "0.58"),
+        ("watch", {"ratio": 1.41, "interval": (0.9, 2.0), "detail": "noise could explain it"}, "1.41"),
+        ("drift", {"limits": (Limit("auc", 0.7, 0.61, True),)}, "0.61"),
+        ("drift", {"ratio_since_onset": 1.8, "ratio": 1.07}, "1.80"),
+    ],
+)
+def test_the_first_sentence_and_the_cell_have_the_figure_that_caused_the_state(state, figures, figure):
+    view = view_of(state, **figures)
+    assert (figure in view.sentences[0], figure in view.cells["outcome"].figure) == (True, True)
+    assert "1.00" not in view.sentences[0] + view.cells["outcome"].figure
+
+
+def test_a_stalled_label_feed_is_not_stable():
+    view = view_of("stable", feed_stalled=True)
+    assert (view.status, view.sentences[0].startswith("The label feed looks stalled")) == ("labels stalled", True)
+
+
+def test_broken_input_leads_unless_it_is_over_and_nothing_comes_of_it():
+    lasting, over = (verdict_at(START, psi="stable", broken_input=broken(START, now, False)) for now in (True, False))
+    assert (VerdictView(lasting).status, lasting.sentences[0][:22]) == ("broken input", "The input looks broken")
+    assert (VerdictView(over).status, over.sentences[-1][:23]) == ("stable", "The input looked broken")
+
+
+def test_a_window_of_slow_labels_says_when_it_ended():
+    psi, outcome = verdict_at(START, psi="stable", delay=30 * DAY).sentences
+    assert ("in the last 7 days" in psi, "in the 7 days up to 2026-09-28 00:00 UTC" in outcome) == (True, True)
+
+
+def test_features_have_a_direction_that_names_no_new_category():
+    def table(age, plans, shops):
+        ages = np.where(np.arange(1000) % 5, age + np.arange(1000) % 2, np.nan)
+        return pd.DataFrame({"score": np.linspace(0, 1, 1000), "age": ages, "plan": plans * 250, "shop": shops * 500})
+
+    before, now = (
+        table(30, ["free", "free", "free", "pro"], ["a", "b"]),
+        table(20, ["free", *["pro"] * 3], ["a", "id7"]),
+    )
+    verdict = driftkeel.compare(before, now, features={"age": "numeric", "plan": None, "shop": None})
+    assert {one.name: one.direction for one in verdict.insight.features} == {
+        "age": Direction(None, pytest.approx(30.5), pytest.approx(20.5)),
+        "plan": Direction("pro", 0.25, 0.75),
+        "shop": Direction("(other)", 0, 0.5),
+    }
+    assert "PSI 0.00 in all rows" in verdict.explanation
