@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.cache import BaselineCache
 from driftkeel.errors import ConfigError
 from driftkeel.summaries.readings import Failure
@@ -231,6 +232,16 @@ def test_a_row_of_units_is_no_held_out_row(tmp_path):
     (tmp_path / "baseline.csv").write_text("score,label\n%,yes/no\n0.2,0\n0.7,1\n")
     [loaded] = BaselineCache(tmp_path).load({"m": model_of(tmp_path)})["m"]
     assert (loaded.baseline.output.counts.rows, loaded.notes) == (2, ())
+
+
+def test_a_first_row_of_words_among_classes_that_are_numbers_is_a_row(tmp_path):
+    (tmp_path / "baseline.csv").write_text("class\nother\n1\n2\n")
+    assert BaselineCache(tmp_path).load({"m": model_of(tmp_path)})["m"][0].baseline.output.counts.rows == 3
+
+
+def test_a_first_row_whose_date_begins_with_a_word_is_a_row(tmp_path):
+    baseline = Baseline.from_distribution({"spam": 1})
+    assert read_text(tmp_path, "time,class\nOct 27 2026,spam\n", baseline=baseline).predictions.output.rows == 1
 
 
 def test_a_file_that_lacks_the_score_is_no_drift(tmp_path):

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -133,8 +133,8 @@ class Json:
 Layout = Csv | Json
 
 
-def find_layout(head: str, hints: Collection[str]) -> Layout | None:
-    """The layout that a file's first lines show, or None where it is empty. The header may have the hinted names."""
+def find_layout(head: str, fields: Collection[Field]) -> Layout | None:
+    """The layout that a file's first lines show, or None where it is empty. The header may have the fields' names."""
     start = head.lstrip()
     if not start:
         return None
@@ -145,7 +145,7 @@ def find_layout(head: str, hints: Collection[str]) -> Layout | None:
     lines = head.split("\n", _TITLE_LINES + 4)[: _TITLE_LINES + 4]
     if start.startswith("{") or any(line.startswith('{"') and _objects(line) for line in lines):
         return Json(array=False)
-    best, likeliest, names = Csv((), ",", 0), (-1, False, 0), [*hints, *USUAL_NAMES]
+    best, likeliest, names = Csv((), ",", 0), (-1, False, 0), [*(field.name for field in fields), *USUAL_NAMES]
     for skip, line in enumerate(lines[:_TITLE_LINES], 1):
         for separator in (one for one in _SEPARATORS if one in ",;" or one in line):
             cells = _cells(line, separator)
@@ -156,15 +156,18 @@ def find_layout(head: str, hints: Collection[str]) -> Layout | None:
             break
     if len(best.names) > _MOST_COLUMNS:
         raise DataError(f"more than the limit of {_MOST_COLUMNS:,} columns")
-    has_units = _are_units([_cells(line, best.separator) for line in lines[best.skip : best.skip + 2]])
+    first = _cells("".join(lines[best.skip : best.skip + 1]), best.separator)
+    has_units = _are_units(dict(zip(best.names, first, strict=False)), fields)
     return replace(best, skip=best.skip + has_units) if any(best.names) else None
 
 
-def _are_units(rows: list[list[str]]) -> bool:
-    """Whether the first row has no number or date, and has a word where the second has one."""
-    if len(rows) < 2 or any(map(_is_numeric, rows[0])):
-        return False
-    return any(unit.strip().lower() not in BLANKS and _is_numeric(cell) for unit, cell in zip(*rows, strict=False))
+def _are_units(row: Mapping[str, str], fields: Collection[Field]) -> bool:
+    """Whether it has no number or date at all, and a word where the time or the output belongs."""
+    columns = (find_column(field.name, row) for field in fields if field.needed or field.role is Role.TIME)
+    cells = [row[column].strip().lower() for column in columns if column]
+    # A date may begin with its month's name.
+    has_word = any(cell not in BLANKS and sum(map(str.isdigit, cell)) < 5 for cell in cells)
+    return has_word and not any(map(_is_numeric, row.values()))
 
 
 def _is_numeric(cell: str) -> bool:

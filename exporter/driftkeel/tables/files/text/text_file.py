@@ -159,7 +159,7 @@ class TextFile:
         lines = lines.removeprefix("\ufeff")
         if 4 * lines[:100].count("\0") > len(lines[:100]) and not is_damaged(lines[:2]):
             raise DataError("not CSV, JSON Lines or Parquet; if it is text, set encoding, perhaps to utf-16")
-        layout = find_layout(lines, [field.name for field in fields])
+        layout = find_layout(lines, fields)
         if layout is None:
             return ""
         *above, rows = lines.split("\n", layout.skip)
