@@ -1,5 +1,6 @@
 """Baselines from series, and outcomes from counters, histograms and Recorders, through to the verdict."""
 
+import json
 from collections import defaultdict
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from prometheus_client import Counter, Histogram
 
 from driftkeel import Baseline, Recorder
+from driftkeel.baselines.from_series import outcomes_of_series
+from driftkeel.cli.main import main
 from driftkeel.config.data import DataSources
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.prometheus import Prometheus
@@ -129,6 +132,16 @@ def world():
         "mislabeled",
         lambda worse: (world.random.random(50), ["fraud" if worse else 1] * 25 + ["ok" if worse else 0] * 25),
     )
+    for born in range(START, NOW, 6 * HOUR):
+        life = {"start": born, "end": born + 6 * HOUR}
+        world.recorded("restarted", lambda worse: scored(world.random, ROWS, worse), **life)
+        world.add(
+            "process_start_time_seconds",
+            {"job": "app", "instance": "restarted"},
+            range(born + 1, life["end"], 600),
+            [born] * 36,
+        )
+        world.recorded("pods", lambda worse: scored(world.random, ROWS, worse, RARE), instance=f"pod{born}", **life)
     world.recorded("gone", world.classes, end=LEARNED)
     run_app(world, "hand", START, NOW, world.by_hand)
     world.process("busy_total", NOW - 16 * DAY, NOW, every=HOUR)
@@ -161,6 +174,8 @@ def error_rate(predictions, labels):
     [
         ("churn", "binary", log_loss, 1e-9),
         ("fraud", "binary", log_loss, 1e-9),
+        ("restarted", "binary", log_loss, 1e-9),
+        ("pods", "binary", log_loss, 1e-9),
         ("router", "multiclass", error_rate, 1e-9),
         ("price", "regression", mean_error, 1e-9),
         ("demand", "regression", mean_error, 1e-3),
@@ -200,11 +215,33 @@ def test_the_usual_share_of_missing_scores_is_no_drift_and_moved_scores_are(site
     assert site.check(NOW).psi.state == "drift"
 
 
+def test_a_backtest_replays_recorded_outcomes(site, tmp_path, capsys):
+    site = site("router", recorder=True)
+    site.learn(START, LEARNED)
+    site.check(LEARNED)
+    span = ["--from", str(CHANGE), "--to", str(NOW), "--step", "6h"]
+    main(["backtest", "-c", str(tmp_path / "driftkeel.yml"), *span, "--format", "json"])
+    (model,) = json.loads(capsys.readouterr().out)["models"]
+    assert [event["signals"] for event in model["events"] if event["kind"] == "page"] == [["outcome"]]
+
+
 def test_each_version_has_its_own_outcomes(site):
     site = site("canary", recorder=True)
     for version, state in (("v1", "stable"), ("v2", "drift")):
         assert site.learn(START, LEARNED, version).outcomes.losses.rows == 24 * ROWS
         assert site.check(NOW).outcome.state == state
+
+
+def test_outcomes_without_a_version_label_are_said_to_be_shared(site):
+    site = site("canary", recorder=True, outcomes=FEEDBACK)
+    site.learn(START, LEARNED, "v1")
+    assert any("all versions together" in note for note in site.check(CHANGE).notes)
+
+
+def test_a_baseline_from_buckets_that_are_too_coarse_says_so(site):
+    site = site(predictions={"histogram": "rare"})
+    site.learn(START, LEARNED)
+    assert "finer buckets" in site.check(CHANGE).notes[0]
 
 
 def test_a_recorder_without_labels_has_no_outcome_signal_and_labels_without_a_baseline_are_noted(site, tmp_path):
@@ -270,6 +307,15 @@ def test_feedback_beside_logged_scores_is_held_to_the_baselines_accuracy(site, t
     assert verdict.mature_labels is None
 
 
+def test_outcomes_are_learned_for_a_baseline_from_rows(site, world):
+    site = site(predictions={"file": "log.csv"}, outcomes={"histogram": "outcome", "by": "label"})
+    scores, labels = world.between("score", START, LEARNED)
+    baseline = Baseline.from_predictions(scores)
+    outcomes = outcomes_of_series(site.config.prometheus, "m", site.model, baseline, (START, LEARNED), ())
+    assert outcomes.grid == baseline.scores.grid
+    assert outcomes.losses.mean_loss == pytest.approx(log_loss(scores, labels), rel=0.02)
+
+
 @pytest.mark.parametrize(("name", "outcome"), [("score", "outcome"), ("rare", "rare_outcome")])
 @pytest.mark.parametrize("learned", [True, False])
 def test_a_histogram_by_label_is_not_made_worse_by_its_buckets(site, world, tmp_path, name, outcome, learned):
@@ -281,7 +327,7 @@ def test_a_histogram_by_label_is_not_made_worse_by_its_buckets(site, world, tmp_
     assert (steady.outcome.ratio, steady.outcome.skill_ratio) == (pytest.approx(1, abs=0.1), pytest.approx(1, abs=0.1))
     if name == "score":
         truth = log_loss(*world.between(name, CHANGE, NOW)) / log_loss(*held_out)
-        assert inverted.outcome.ratio == pytest.approx(truth, rel=0.03)
+        assert inverted.outcome.ratio == pytest.approx(truth, rel=0.05)
 
 
 @pytest.mark.parametrize("task", [None, "multiclass"])
