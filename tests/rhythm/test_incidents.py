@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from driftkeel.signals.outcome.detector import OutcomeDetector
 from driftkeel.times import iso_time
 from tests.support.traffic import (
     DAY,
@@ -118,16 +119,21 @@ def test_with_labels_that_take_a_month_an_incident_does_not_page_again_when_they
     assert (later.outcome.state, later.outcome.ratio < 1.05, len(later.incidents)) == ("stable", True, 1)
 
 
-def test_worse_outcomes_end_with_their_incident_although_the_next_hours_are_unlucky(tmp_path):
-    end = DEPLOY + 3 * DAY
+def test_worse_outcomes_are_not_carried_past_the_end_of_their_incident(tmp_path, monkeypatch):
+    end, carried, judge = DEPLOY + 3 * DAY, {}, OutcomeDetector.judge
     broken = USUAL.spoiled(USUAL.between(DEPLOY, end), 0.9)
     config = configure(tmp_path, broken, output="score")
     for name, traffic, truth in (("log", broken, USUAL), ("baseline", HELD_OUT, HELD_OUT)):
         labels = np.random.default_rng(0).random(truth.times.size) < truth.columns("score")["score"]
-        unlucky = truth.between(end, end + 6 * HOUR) & truth.some(0.06)
-        write_parquet(tmp_path / f"{name}.parquet", traffic.columns("score") | {"label": labels ^ unlucky})
-    found = kinds(config, end - HOUR, end + 6 * HOUR)
-    assert "shift" in found[-1], found
+        write_parquet(tmp_path / f"{name}.parquet", traffic.columns("score") | {"label": labels})
+
+    def watched(detector, evidence):
+        carried.setdefault(bool(evidence.rhythm.left_out), set()).update(evidence.earlier)
+        return judge(detector, evidence)
+
+    monkeypatch.setattr(OutcomeDetector, "judge", watched)
+    assert kinds(config, end - HOUR, end + 6 * HOUR)[-1] == "resolved:psi+shift+outcome"
+    assert ("outcome" in carried[False], "outcome" in carried[True]) == (True, False)
 
 
 def test_a_stop_is_not_the_end_of_an_incident(tmp_path):

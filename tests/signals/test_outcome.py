@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -173,3 +174,10 @@ def test_any_history_gives_a_verdict_whose_figures_are_finite(seed):
         signal = verdict(baseline, rows, times, moment, earlier=earlier, labeled=known_at <= moment)
         assert all(math.isfinite(figure or 0) for figure in (signal.ratio, signal.evidence, signal.skill_ratio))
         assert (signal.onset is not None) == (signal.state is State.DRIFT) == ((signal.evidence or 0) >= 1)
+
+
+def test_scores_that_were_bent_ask_for_a_recalibration_and_are_no_harder_cases():
+    random = np.random.default_rng(0)
+    held_out, live = binary(random, 20_000), binary(random, 20_000)
+    signal = verdict(held_out.baseline(), replace(live, output=live.output**0.5))
+    assert (signal.diagnosis.cause, signal.remedy) == (Cause.BASE_RATE, "recalibrate")

@@ -38,6 +38,8 @@ class Kind(Enum):
     INSTANT = auto()
     LOCAL_TIME = auto()
     UUID = auto()
+    # Bytes that are no text.
+    BYTES = auto()
     OTHER = auto()
 
 
@@ -49,6 +51,8 @@ class Field(NamedTuple):
     zone: str = "UTC"
     # Whether a file that lacks the column is at fault, rather than older than it.
     needed: bool = False
+    # For a confidence: the column of the class that it is in, and the positive class unless that is 1.
+    confidence_in: tuple[str, str | None] | None = None
 
 
 ORDER = Field("", Role.ORDER)
@@ -72,6 +76,8 @@ class Piece:
     malformed: int = 0
     # Time fields with dates such as 01/02/2026, where nothing tells day from month.
     ambiguous: set[Field] = field(default_factory=set)
+    # The wanted paths that lead to a value in any of the rows.
+    paths: set[str] = field(default_factory=set)
 
     def is_within(self, time: Field, spans: Iterable[Span]) -> bool:
         first, last = self.times.get(time, ALWAYS)

@@ -53,7 +53,7 @@ class PastCounts:
         window, counted = self._count(source, self._sources.delay)
         if counted.main.versions and not isinstance(source, RecorderSource):
             counted.require_series("outcomes")
-        return results_of(counted, window, counted.version_of(self._version))
+        return results_of(counted, window, counted.version_of(self._version), self._sources.positive)
 
     def _count(self, source: SeriesSource, delay: float) -> tuple[Window, Counted]:
         window = replace(

@@ -30,7 +30,7 @@ def models_in(tables: OpenTables, sources: DataSources, window: Window) -> Count
 
 
 def _counted(rows: Rows, name: str, window: Window) -> Counts:
-    rows.table.check(rows.time)
+    rows.table.check_within(rows.time, (window.start, window.end))
     query = Query()
     predictions = rows.add_to(query, [Slice(rows.time, [(window.start, window.end)])], None, {})
     keyed = query.stage(f"SELECT {name} AS name, {bucket_of('t', window.width)} AS bucket FROM {predictions}")

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -14,13 +15,17 @@ import numpy as np
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Array
 from driftkeel.tables.sql.dialects import DUCKDB
-from driftkeel.tables.sql.text import bind
+from driftkeel.tables.sql.text import bind, value
 
 _MOST_THREADS = 4
 # Beyond it, joins and loaded text spill to the scratch folder.
 _MEMORY = "640MB"
 
 _starting = threading.Lock()
+
+
+class InvalidInputError(DataError):
+    """A file's content is at fault, rather than the machine."""
 
 
 @cache
@@ -69,19 +74,36 @@ class DuckDb:
         try:
             result = self._connection.execute(bind(sql, _literal)).fetchnumpy()
         except duckdb.Error as error:
-            raise DataError(_describe(error)) from None
+            kind = InvalidInputError if isinstance(error, duckdb.InvalidInputException) else DataError
+            raise kind(_describe(error)) from None
         return [_unmasked(column) for column in result.values()]
+
+    def types(self, source: str) -> dict[str, Any]:
+        """DuckDB's type for each column."""
+        try:
+            result = self._connection.execute(bind(f"FROM {source} LIMIT 0", _literal))
+            result.fetchall()
+        except duckdb.Error as error:
+            raise DataError(_describe(error)) from None
+        return {name: kind for name, kind, *_ in result.description}
 
     def insert(self, table: str, select: str, columns: Mapping[str, Array]) -> None:
         """Add what the select list makes of the arrays to a table."""
-        self._connection.register("arrays", dict(columns))
-        try:
-            self.columns(f"INSERT INTO {table} SELECT {select} FROM arrays")
-        finally:
-            self._connection.unregister("arrays")
+        self._run_on(dict(columns), f"INSERT INTO {table} SELECT {select} FROM arrays")
+
+    def write_parquet(self, file: Path, select: str, frame: object) -> None:
+        """Save what the select list makes of a pandas frame."""
+        self._run_on(frame, f"COPY (SELECT {select} FROM arrays) TO {value(str(file))} (FORMAT parquet)")
 
     def close(self) -> None:
         self._connection.close()
+
+    def _run_on(self, arrays: object, sql: str) -> None:
+        self._connection.register("arrays", arrays)
+        try:
+            self.columns(sql)
+        finally:
+            self._connection.unregister("arrays")
 
 
 def _literal(text: str) -> str:
