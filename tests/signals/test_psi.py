@@ -87,11 +87,7 @@ def test_an_unseen_class_is_named(random):
 
 
 def test_no_class_in_common_is_a_mistake_and_not_drift(random):
-<<<<<<< HEAD
-    psi = verdict(random.choice(["0", "1"], 500), baseline=INTENTS).psi
-=======
     psi = verdict(random.choice(["x", "y"], 500), baseline=INTENTS).psi
->>>>>>> files
     assert (psi.state, psi.score) == (State.ERROR, None)
     assert "columns.class" in psi.detail
 
