@@ -15,15 +15,17 @@ from grafana.generator.panels import (
     listing,
     number,
     solid,
+    stacked,
     word,
 )
-from grafana.generator.queries import CHOSEN, MODEL, top
+from grafana.generator.queries import CHOSEN, MODEL, across, top, worst
 from grafana.generator.vocabulary import (
     AMBER,
     BLUE,
     CAUSES,
     GREY,
     LIGHT_GREY,
+    PURPLE,
     RED,
     TEAL,
     steps,
@@ -63,6 +65,9 @@ def movement() -> list[Any]:
     percent = {"custom.width": 80, **figure("percentunit", 0)}
     narrow = {"custom.width": 90, **figure(decimals=2)}
     segment = "segment, value"
+    # Each baseline cuts the scores at other places.
+    shares = f'driftkeel_bin_share_ratio{{of="current", {MODEL}}}'
+    by_number = f'label_replace({shares}, "bin", "Range $1", "bin", "([0-9]{{2,3}}): .*")'
     return [
         bars(
             "Usual against now",
@@ -96,6 +101,12 @@ def movement() -> list[Any]:
             sort="PSI",
             empty="No segments are reported",
         ),
+        stacked(
+            "The mix over time",
+            "Each class's or score range's share of the window, lowest scores first; at most the 20 that moved most.",
+            (24, 8),
+            Line("{{bin}}", f"avg by (bin) ({by_number}) > 0"),
+        ),
     ]
 
 
@@ -106,11 +117,22 @@ def data() -> list[Any]:
     def age(metric: str) -> str:
         return f"time() - max({metric}{{{MODEL}}})"
 
+    def hourly(of: str) -> str:
+        return f'max(driftkeel_hourly_predictions{{of="{of}", {MODEL}}})'
+
     return [
+        chart(
+            "Predictions an hour",
+            "In the last whole hour, of all versions, beside what that hour of the week usually brings.",
+            (6, 8),
+            Line("Last hour", hourly("current"), filled(BLUE)),
+            Line("Usual", hourly("usual"), dashed(LIGHT_GREY)),
+            unit="short",
+        ).min(0),
         chart(
             "Rows in the window",
             "If it was the same a week earlier, it is just the day of the week.",
-            (8, 8),
+            (6, 8),
             Line("Predictions", samples("psi"), filled(BLUE)),
             Line("A week earlier", samples("psi", " offset 1w"), dashed(BLUE)),
             Line("Labels", samples("outcome"), solid(TEAL)),
@@ -119,7 +141,7 @@ def data() -> list[Any]:
         chart(
             "Coverage",
             "How much of the window the source holds, and how many mature predictions have a label.",
-            (8, 8),
+            (6, 8),
             Line("Window", f"min(driftkeel_window_coverage_ratio{{{MODEL}}})", filled(BLUE)),
             Line("Labels", f"min(driftkeel_label_coverage_ratio{{{MODEL}}})", solid(TEAL)),
             unit="percentunit",
@@ -128,26 +150,29 @@ def data() -> list[Any]:
         .max(1),
         chart(
             "Age of the newest row",
-            "A line that keeps climbing is a feed that has stopped.",
-            (8, 8),
+            "A line that keeps climbing is a feed that has stopped. The delay is how long labels take to mature.",
+            (6, 8),
             Line("Prediction", age("driftkeel_last_prediction_timestamp_seconds"), solid(BLUE)),
             Line("Label", age("driftkeel_last_label_timestamp_seconds"), solid(TEAL)),
+            Line("Label delay", across("driftkeel_label_delay_seconds"), dashed(TEAL)),
             unit="s",
         ).min(0),
     ]
 
 
 def harm() -> list[Any]:
-    def quality(name: str, metric: str) -> list[Line]:
-        color = BLUE if name == "AUC" else TEAL
+    """Each chart has lines for every task, and draws those that the model has."""
+
+    def quality(name: str, metric: str, color: str) -> list[Line]:
         return [
-            Line(f"{name} {{{{version}}}}", top(f"driftkeel_{metric}", MODEL), solid(color)),
-            Line(f"{name} at training", f"max(driftkeel_baseline_{metric}{{{MODEL}}})", dashed(color)),
+            Line(name, across(f"driftkeel_{metric}", "min"), solid(color)),
+            Line(f"{name} at training", across(f"driftkeel_baseline_{metric}"), dashed(color)),
         ]
 
-    size, outcome = (6, 3), f'signal="outcome", {CHOSEN}'
-    before, after = _shares("driftkeel_calibration_ratio", "bin", "predicted", "observed")
+    size, outcome = (8, 3), f'signal="outcome", {CHOSEN}'
     cause = f"{top('driftkeel_outcome_cause', CHOSEN, 'cause')} == 1"
+    mend = "Lost skill needs a retrain; a moved rate, recalibration."
+    missed = f"1 - min by (class) (driftkeel_class_recall{{{MODEL}}})"
     dates = [
         number(
             title,
@@ -162,76 +187,60 @@ def harm() -> list[Any]:
             ("Labels cover predictions to", "driftkeel_window_end_timestamp_seconds"),
         )
     ]
-    estimate = "From the scores alone, before labels come. It cannot see concept drift."
     return [
-        word(
-            "Why the loss rose",
-            "Lost skill needs a retrain; a moved rate, recalibration.",
-            size,
-            cause,
-            "cause",
-            CAUSES,
-            "-",
-        ),
-        number("AUC to expect (estimate)", estimate, size, top("driftkeel_estimated_auc", CHOSEN), empty="-").decimals(
-            2
-        ),
+        word("Why the loss rose", mend, size, cause, "cause", CAUSES, "-"),
         *dates,
         chart(
-            "Predicted against observed rate",
-            "The mean score, and the share of labeled predictions that came true.",
-            (8, 9),
-            Line("Predicted {{version}}", top("driftkeel_predicted_rate", MODEL), solid(LIGHT_GREY)),
-            Line("Observed {{version}}", top("driftkeel_observed_rate", MODEL), solid(BLUE)),
-            unit="percentunit",
+            "Quality",
+            "On labeled predictions. Ranking skill is the share that is left of the baseline's AUC above 0.5: since "
+            "the change, if there is one.",
+            (12, 9),
+            *quality("AUC", "auc", BLUE),
+            *quality("Accuracy", "accuracy", TEAL),
+            Line(
+                "Ranking skill left", f"clamp_min({across('driftkeel_outcome_skill_ratio', 'min')}, 0)", solid(PURPLE)
+            ),
+            Line("Absolute error over the baseline's", across("driftkeel_outcome_absolute_error_ratio"), solid(BLUE)),
+            Line("Least {{measure}}", f"max by (measure) (driftkeel_quality_limit{{{MODEL}}})", dashed(RED)),
             empty=NO_LABELS,
         ).min(0),
         chart(
-            "AUC and accuracy",
-            "On labeled predictions.",
-            (8, 9),
-            *quality("AUC", "auc"),
-            *quality("Accuracy", "accuracy"),
+            "Which way it errs",
+            "For scores: the rate predicted and the rate seen, and precision and recall at the cutoff. For classes: "
+            "the lowest recalls. For a regression: its mean prediction less its mean label.",
+            (12, 9),
+            Line("Predicted rate", across("driftkeel_predicted_rate", "avg"), solid(LIGHT_GREY)),
+            Line("Observed rate", across("driftkeel_observed_rate", "avg"), solid(BLUE)),
+            Line("Precision", across("driftkeel_precision", "min"), solid(TEAL, 1)),
+            Line("Recall", across("driftkeel_recall", "min"), solid(PURPLE, 1)),
+            Line("Recall of {{class}}", f"1 - ({worst(missed, 6, 'class')})"),
+            Line("Bias", across("driftkeel_bias", "avg"), solid(BLUE)),
             empty=NO_LABELS,
-        )
-        .axis_soft_min(0.5)
-        .max(1),
+        ).axis_soft_min(0),
+    ]
+
+
+def of_scores() -> list[Any]:
+    before, after = _shares("driftkeel_calibration_ratio", "bin", "predicted", "observed")
+    estimate = "From the scores alone, before labels come. It cannot see concept drift."
+    return [
         bars(
             "Calibration",
             "By score range: the rate predicted, and the rate seen.",
-            (8, 9),
+            (12, 9),
             "bin",
             before,
             after,
             NO_LABELS,
         ),
         chart(
-            "Ranking skill left",
-            "The share of the baseline's AUC above 0.5: since the change, if there is one.",
-            (8, 8),
-            Line("{{version}}", top("driftkeel_outcome_skill_ratio", MODEL), solid(BLUE)),
-            unit="percentunit",
-            empty="Only for scores with labels",
+            "AUC to expect (estimate)",
+            estimate,
+            (12, 9),
+            Line("Estimate", across("driftkeel_estimated_auc", "min"), solid(BLUE)),
+            Line("At training", across("driftkeel_baseline_auc"), dashed(BLUE)),
+            empty="The baseline has no labeled scores",
         )
-        .axis_soft_min(0)
-        .axis_soft_max(1),
-        chart(
-            "Precision, recall and your limits",
-            "At the cutoff. For classes, the recall of each.",
-            (8, 8),
-            Line("Precision {{version}}", top("driftkeel_precision", MODEL), solid(TEAL)),
-            Line("Recall {{version}}", top("driftkeel_recall", MODEL), solid(BLUE)),
-            Line("Recall of {{class}}", f"bottomk(8, min by (class) (driftkeel_class_recall{{{CHOSEN}}}))"),
-            Line("Least {{measure}}", f"max by (measure) (driftkeel_quality_limit{{{MODEL}}})", dashed(RED)),
-            empty=NO_LABELS,
-        )
-        .min(0)
+        .axis_soft_min(0.5)
         .max(1),
-        chart(
-            "Bias",
-            "A regression's mean prediction less its mean label.",
-            (8, 8),
-            Line("{{version}}", top("driftkeel_bias", MODEL), solid(BLUE)),
-            empty="Only for a regression with labels",
-        ),
     ]

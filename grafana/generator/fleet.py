@@ -9,6 +9,7 @@ from grafana.generator.frame import laid_out, live_board, mark, variable
 from grafana.generator.panels import (
     Column,
     Line,
+    Size,
     badge,
     figure,
     listing,
@@ -28,8 +29,8 @@ _TO_MODEL = (
     "&var-version=${__data.fields.Version:percentencode}&${datasource:queryparam}&${__url_time_range}"
 )
 _LINK = {"title": "Open the model", "url": _TO_MODEL}
-MODEL_COLUMN = Column("Model", label="model", style={"links": [_LINK], "custom.minWidth": 230})
-VERSION_COLUMN = Column("Version", label="version", style={"custom.minWidth": 180})
+MODEL_COLUMN = Column("Model", label="model", style={"links": [_LINK], "custom.minWidth": 190})
+VERSION_COLUMN = Column("Version", label="version", style={"custom.minWidth": 130})
 
 
 def fleet() -> grafana.Dashboard:
@@ -43,7 +44,8 @@ def fleet() -> grafana.Dashboard:
     )
     table = listing(
         "Models, most urgent first",
-        "One row for each version. Grey cannot be judged, and says why. Click a name to see what moved.",
+        "One row for each version. Grey cannot be judged, and says why. Click a name to see what moved. "
+        "While outcomes drift, the loss ratio is that since the change.",
         (24, 9),
         MODEL_COLUMN,
         VERSION_COLUMN,
@@ -58,19 +60,46 @@ def fleet() -> grafana.Dashboard:
         sort="State",
         empty="No model is reported. See Monitor health.",
     )
-    return laid_out(dashboard, {"": [*_counts(), table, *_history()]})
+    return laid_out(dashboard, {"": [*_counts(), table, *_history(), _learning(), retired_versions(SCOPE, (12, 6))]})
 
 
 def signal_columns(scope: str) -> list[Column]:
     return [
         Column("Last hours", queries.verdict("shift", scope), "shift", tinted(VERDICTS)),
+        Column("Recent PSI", top("driftkeel_recent_psi", scope), style=figure(decimals=2)),
         Column("Predictions", queries.verdict("psi", scope), "psi", tinted(VERDICTS)),
         Column("PSI", top("psi_score", scope), style=figure(decimals=2)),
         Column("Rows", top("driftkeel_samples", f'signal="psi", {scope}'), style=figure("locale", 0)),
         Column("Outcomes", queries.verdict("outcome", scope), "outcome", tinted(VERDICTS)),
-        Column("Loss ratio", queries.loss_ratio(scope), style=figure(decimals=2)),
+        Column("Loss ratio", queries.leading_ratio(scope), style=figure(decimals=2)),
         Column("Labels", top("driftkeel_samples", f'signal="outcome", {scope}'), style=figure("locale", 0)),
     ]
+
+
+def retired_versions(scope: str, size: Size) -> Any:
+    return listing(
+        "Retired in this range",
+        "Versions that have handed their traffic over, and models that are gone. They have no verdict and no alert.",
+        size,
+        Column("Model", label="model"),
+        VERSION_COLUMN,
+        Column("Last judged", queries.retired(scope), style=figure("dateTimeFromNow")),
+        sort="Last judged",
+        empty="None",
+    )
+
+
+def _learning() -> Any:
+    return listing(
+        "Learning their baseline",
+        "Until then, only a stop or, beside an earlier version, a sudden shift or a loss of quality is seen.",
+        (12, 6),
+        MODEL_COLUMN,
+        VERSION_COLUMN,
+        Column("Until", f"1000 * {top(queries.LEARNING, SCOPE)}", style=figure("time:ddd D MMM HH:mm")),
+        sort="Until",
+        empty="None",
+    )
 
 
 def _counts() -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 from grafana_foundation_sdk.models import dashboard as grafana
 
 from grafana.generator import evidence, queries
-from grafana.generator.fleet import VERSION_COLUMN, signal_columns
+from grafana.generator.fleet import VERSION_COLUMN, retired_versions, signal_columns
 from grafana.generator.frame import laid_out, live_board, mark, variable
 from grafana.generator.panels import (
     Column,
@@ -21,7 +21,7 @@ from grafana.generator.panels import (
     timeline,
     word,
 )
-from grafana.generator.queries import CHOSEN, MODEL, OTHERS, top
+from grafana.generator.queries import CHOSEN, MODEL, across, top
 from grafana.generator.vocabulary import (
     AMBER,
     BLUE,
@@ -31,7 +31,6 @@ from grafana.generator.vocabulary import (
     RANKS,
     RED,
     RETRAINS,
-    TEAL,
     VERDICTS,
 )
 
@@ -55,21 +54,23 @@ def model() -> grafana.Dashboard:
         "What moved?": evidence.movement(),
         "Is there enough data?": evidence.data(),
         "Is it hurting?": evidence.harm(),
-        "Is the canary worse?": [_versions()],
+        "Is the canary worse?": [_versions(), retired_versions(MODEL, (24, 4))],
         "What came of the retrain?": _retrains(),
+        "Only for scores": evidence.of_scores(),
     }
-    return laid_out(dashboard, rows)
+    return laid_out(dashboard, rows, folded=["Only for scores"])
 
 
 def _verdict() -> list[Any]:
     size, narrow = (4, 3), (3, 3)
+    ratio = "1 is as good as in training. It covers the window or, while outcomes drift, the time since the change."
     sudden = "Are they unlike the same hours on earlier days? This needs a week of past."
     return [
         word("Last hours", sudden, narrow, queries.verdict("shift", CHOSEN), "shift", VERDICTS),
         word("Predictions", "Has what it predicts shifted?", size, queries.verdict("psi", CHOSEN), "psi", VERDICTS),
         number("PSI", "Absent while it cannot be judged.", (2, 3), top("psi_score", CHOSEN), empty="-").decimals(2),
         word("Outcomes", "Has it got worse?", size, queries.verdict("outcome", CHOSEN), "outcome", VERDICTS),
-        number("Loss ratio", "1 is as good as in training.", narrow, queries.loss_ratio(CHOSEN), empty="-").decimals(2),
+        number("Loss ratio", ratio, narrow, queries.leading_ratio(CHOSEN), empty="-").decimals(2),
         number("Change began", "Estimated while a signal drifts.", size, queries.onset(CHOSEN), "dateTimeFromNow", "-"),
         word("Retrain", "The latest request, or why it is held.", size, queries.retrain(CHOSEN), "request", RETRAINS),
     ]
@@ -77,8 +78,10 @@ def _verdict() -> list[Any]:
 
 def _signals() -> list[Any]:
     # After each new baseline the floor starts so high that it would flatten everything else.
-    floor = f"{top('driftkeel_psi_noise_floor', MODEL)} <= 0.5"
-    too_noisy = f"{top('driftkeel_psi_estimate', MODEL)} unless {top('psi_score', MODEL)}"
+    floor = f"{across('driftkeel_psi_noise_floor')} <= 0.5"
+    too_noisy = f"{across('driftkeel_psi_estimate')} unless {across('psi_score')}"
+    worst = f"topk(1, {top('driftkeel_recent_psi', MODEL)})"
+    limit = f"max({top('driftkeel_recent_psi_limit', MODEL)} and {worst})"
     edge = {"custom.lineWidth": 0, "color": {"mode": "fixed", "fixedColor": BLUE}}
     upper = edge | {"custom.fillBelowTo": "Lower end", "custom.fillOpacity": 25}
     lower = edge | {"custom.hideFrom": {"legend": True, "tooltip": False, "viz": False}}
@@ -88,8 +91,8 @@ def _signals() -> list[Any]:
             "The last hours against the nearest thing that is usual for them; during a shift, the hours since it "
             "began. Above the limit is a sudden shift.",
             (8, 9),
-            Line("Recent PSI {{version}}", top("driftkeel_recent_psi", MODEL), solid(BLUE)),
-            Line("Limit {{version}}", top("driftkeel_recent_psi_limit", MODEL), dashed(RED)),
+            Line("Recent PSI", across("driftkeel_recent_psi"), solid(BLUE)),
+            Line("Limit", limit, dashed(RED)),
             empty="Not judged: it needs a week of past",
         )
         .min(0)
@@ -98,10 +101,9 @@ def _signals() -> list[Any]:
             "PSI",
             "Chance alone stays under the noise floor, which is drawn up to 0.5. The bands are the default limits.",
             (8, 9),
-            Line("PSI {{version}}", top("psi_score", CHOSEN), solid(BLUE)),
-            Line("PSI {{version}}", top("psi_score", OTHERS), solid(TEAL)),
-            Line("Too noisy to count {{version}}", too_noisy, solid(GREY, 1)),
-            Line("Noise floor {{version}}", floor, dashed(LIGHT_GREY)),
+            Line("PSI", across("psi_score"), solid(BLUE)),
+            Line("Too noisy to count", too_noisy, solid(GREY, 1)),
+            Line("Noise floor", floor, dashed(LIGHT_GREY)),
             Line("Limit", top("driftkeel_psi_threshold", MODEL, "model"), dashed(RED)),
         ),
         ratio_chart(
@@ -109,17 +111,16 @@ def _signals() -> list[Any]:
             "Loss over the baseline's: log loss, or else error rate or absolute error. The interval is the chosen "
             "version's. A lasting rise can count as drift under the limit.",
             (8, 9),
-            Line("Ratio {{version}}", queries.loss_ratio(CHOSEN), solid(BLUE)),
-            Line("Ratio {{version}}", queries.loss_ratio(OTHERS), solid(TEAL)),
+            Line("Over the window", f"max{queries.loss_ratio(MODEL)}", solid(BLUE)),
             Line("95% interval", top("driftkeel_outcome_ratio_upper", CHOSEN), upper),
             Line("Lower end", top("driftkeel_outcome_ratio_lower", CHOSEN), lower),
-            Line("Since the change {{version}}", top("driftkeel_outcome_ratio_since_onset", MODEL), dashed(AMBER)),
+            Line("Since the change", across("driftkeel_outcome_ratio_since_onset"), dashed(AMBER)),
             Line("Limit", top("driftkeel_outcome_threshold", MODEL, "model"), dashed(RED)),
         ),
         timeline(
             "State by version",
             "The most urgent of the signals. A gap means that nothing was reported.",
-            (24, 4),
+            (24, 5),
             RANKS,
             Line("{{version}}", queries.rank(MODEL, "version")),
         ),

@@ -104,6 +104,13 @@ def chart(
     return panel.legend(_legend()).tooltip(tooltip).line_width(2).show_points(common.VisibilityMode.NEVER)
 
 
+def stacked(title: str, help: str, size: Size, line: Line) -> timeseries.Panel:
+    """Shares on top of each other."""
+    stacking = options.StackingConfig().mode(common.StackingMode.NORMAL).group("A")
+    panel = chart(title, help, size, line, unit="percentunit", empty="No predictions")
+    return panel.stacking(stacking).fill_opacity(70).line_width(0).min(0).max(1)
+
+
 def psi_chart(title: str, help: str, size: Size, *lines: Line) -> timeseries.Panel:
     return _banded(chart(title, help, size, *lines), (0.1, AMBER), (0.2, RED)).min(0).axis_soft_max(0.3)
 

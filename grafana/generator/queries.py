@@ -3,10 +3,10 @@
 from grafana.generator.vocabulary import RANK, RETRAINS
 
 VERSION = "model, version"
-# On the Model dashboard, charts over time show every version. Other panels show the chosen one.
+LEARNING = "driftkeel_learning_end_timestamp_seconds"
+# On the Model dashboard, a chart over time has one line across the versions. Other panels show the chosen one.
 MODEL = 'model="$model"'
 CHOSEN = 'model="$model", version="$version"'
-OTHERS = 'model="$model", version!="$version"'
 
 
 def top(metric: str, scope: str, by: str = VERSION) -> str:
@@ -14,9 +14,25 @@ def top(metric: str, scope: str, by: str = VERSION) -> str:
     return f"max by ({by}) ({metric}{{{scope}}})"
 
 
+def across(metric: str, worst: str = "max") -> str:
+    """One line through all versions of the model. Where several serve, that of the worst."""
+    return f"{worst}({metric}{{{MODEL}}})"
+
+
+def retired(scope: str) -> str:
+    """In milliseconds: when each version that is no longer judged last was. A silent exporter retires none."""
+    last = f"max by ({VERSION}) (max_over_time(driftkeel_last_evaluation_timestamp_seconds{{{scope}}}[$__range]))"
+    return f"1000 * {last} unless on ({VERSION}) (driftkeel_model_info or model:driftkeel_info:last_known)"
+
+
 def loss_ratio(scope: str) -> str:
     kinds = ("outcome_logloss_ratio", "driftkeel_outcome_error_rate_ratio", "driftkeel_outcome_absolute_error_ratio")
     return f"({' or '.join(top(kind, scope) for kind in kinds)})"
+
+
+def leading_ratio(scope: str) -> str:
+    """While outcomes drift, the ratio since the change, since the window's may still look harmless."""
+    return f"({top('driftkeel_outcome_ratio_since_onset', scope)} or {loss_ratio(scope)})"
 
 
 def onset(scope: str) -> str:
@@ -49,6 +65,7 @@ def verdict(signal: str, scope: str) -> str:
     own = f'signal="{signal}", {scope}'
     return _first_of(
         signal,
+        (f'driftkeel_signal_reason{{reason="warming_up", {own}}} == 1 and on ({VERSION}) {LEARNING}', "=learning"),
         (f"driftkeel_signal_reason{{{own}}} == 1", "reason"),
         (f"driftkeel_signal_state{{{own}}} == 1", "state"),
         (f"driftkeel_model_info{{{scope}}}", "=unlabeled" if signal == "outcome" else "=unjudged"),

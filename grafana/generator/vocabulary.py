@@ -19,6 +19,7 @@ VERDICTS: Words = {
     "too_few": ("Too few rows", GREY),
     "noisy": ("Too noisy", GREY),
     "warming_up": ("Warming up", GREY),
+    "learning": ("Learning", GREY),
     "reading_past": ("Reading past", GREY),
     "usually_quiet": ("Usually quiet", GREY),
     "predictions_stopped": ("Stopped", GREY),

@@ -69,3 +69,14 @@ def test_a_pages_links_lead_to_a_dashboard_and_to_its_own_runbook(alert):
     assert runbook["title"] == alert
     parts = re.findall(r"^\*\*([\w ]+)", runbook["options"]["content"], flags=re.MULTILINE)
     assert parts == ["Meaning", "Impact", "First query", "Remedy", "Do not retrain"]
+
+
+def test_controls_are_in_no_menu_and_the_data_source_is_the_default_one():
+    assert "inControlsMenu" not in json.dumps(DASHBOARDS)
+    variables = [one for board in DASHBOARDS.values() for one in board["templating"].get("list", ())]
+    assert {one["current"]["value"] for one in variables if one["type"] == "datasource"} == {"default"}
+
+
+def test_no_chart_has_a_line_for_each_version():
+    charts = [panel for panel in PANELS if panel["type"] == "timeseries"]
+    assert not [one["title"] for one in charts for target in one["targets"] if "version" in target["legendFormat"]]

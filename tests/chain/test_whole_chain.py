@@ -130,3 +130,12 @@ def test_every_query_of_every_panel_finds_data(chain, uid):
     queries = [query for owner in owners for query in queries_of(owner)]
     assert len(queries) > 15
     assert [query for query in queries if not any(finds_data(*query, model) for model in models)] == []
+
+
+def test_the_fleet_dashboard_counts_each_model_once(chain):
+    wait_for(lambda: chain.page("inverted"), PATIENCE, "the page")
+    assert len(chain.query("driftkeel_models")) == 2
+    states = ("Drifting", "Cannot be judged", "To watch", "Stable")
+    tiles = [panel for panel in data_panels(DASHBOARDS["driftkeel-fleet"]) if panel["title"] in states]
+    total = " + ".join(f"({filled_in(queries_of(tile)[0][0], model='.+')})" for tile in tiles)
+    assert float(chain.query(total)[0]["value"][1]) == chain.scrape().value("driftkeel_models")

@@ -23,7 +23,9 @@ def test_it_shows_drift_page_retrain_and_recovery_then_leaves_nothing(tmp_path, 
     url, log, scratch = f"http://127.0.0.1:{free_port()}", tmp_path / "log", tmp_path / "scratch"
     scratch.mkdir()
     command = [*DRIFTKEEL, "demo", "--listen", url.removeprefix("http://"), *(["--files-only"] * (mode == "files"))]
-    with running(command, log, f"{url}/-/ready", env=os.environ | {"TMPDIR": str(scratch)}) as demo:
+    with running(command, log, env=os.environ | {"TMPDIR": str(scratch)}) as demo:
+        wait_for(lambda: url in log.read_text(), 120, "the address")
+        assert requests.get(url, timeout=10).ok
         wait_for(lambda: demo.poll() is not None or " done " in log.read_text(), 300, "the story's end")
         metrics = Exposition(requests.get(f"{url}/metrics", timeout=10).text)
         demo.send_signal(signal.SIGINT)

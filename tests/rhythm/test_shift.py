@@ -120,3 +120,10 @@ def test_a_slow_change_is_left_to_psi(tmp_path):
     log = Traffic.of(70, per_hour=150)
     log = log.spoiled(np.random.default_rng(0).random(log.times.size) < (log.times - at(14)) / (170 * DAY), 1)
     assert kinds(configure(tmp_path, log), at(28), at(70), DAY) == ["page:psi", "retrain:psi"]
+
+
+def test_the_last_hour_stands_beside_the_same_hour_of_earlier_weeks(tmp_path):
+    config = configure(tmp_path, USUAL)
+    counts = [USUAL.between(at(day, 9), at(day, 10)).sum() for day in (23, 16, 9, 2)]
+    assert verdict(config, at(23, 10.5)).last_hour == (counts[0], np.median(counts[1:]))
+    assert verdict(config, at(2, 10.5)).last_hour == (counts[3], None)

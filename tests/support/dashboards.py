@@ -9,7 +9,8 @@ DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in _FILES}
 
 
 def data_panels(dashboard):
-    return [panel for panel in dashboard["panels"] if panel["type"] not in ("row", "text")]
+    panels = (one for panel in dashboard["panels"] for one in (panel, *panel.get("panels", ())))
+    return [panel for panel in panels if panel["type"] not in ("row", "text")]
 
 
 def queries_of(owner):

@@ -4,9 +4,12 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
+
+import requests
 
 from driftkeel.errors import DriftkeelError
 
@@ -31,6 +34,13 @@ def monitoring_programs() -> tuple[str, str] | None:
     return (prometheus, alertmanager) if prometheus and alertmanager else None
 
 
+def _answers(url: str) -> bool:
+    try:
+        return requests.get(url, timeout=2).ok
+    except requests.RequestException:
+        return False
+
+
 class Children:
     def __init__(self, log_folder: Path) -> None:
         self._log_folder = log_folder
@@ -45,6 +55,13 @@ class Children:
             if process.poll() is not None:
                 last_words = (self._log_folder / f"{name}.log").read_text(errors="replace")[-2000:]
                 raise DriftkeelError(f"the demo's {name} has ended:\n{last_words}")
+
+    def wait_for(self, *urls: str) -> None:
+        """Until each answers, so that no address is shown before it works."""
+        for url in urls:
+            while not _answers(url):
+                self.check()
+                time.sleep(0.1)
 
     def __enter__(self) -> Self:
         return self

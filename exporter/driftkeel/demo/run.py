@@ -57,6 +57,7 @@ def run_demo(options: DemoOptions, console: Console) -> None:
         if programs:
             places |= _start_monitoring(options, programs, children)
         config = _start_driftkeel(options, world, options.prometheus_url or places.get("Prometheus"), children)
+        children.wait_for(f"{exporter_url}/-/healthy", *(f"{places[name]}/-/ready" for name in list(places)[2:]))
         console.print(_OPENING)
         for name, place in (places | {"Config": str(config)}).items():
             console.print(f"  {name:13} {place}", soft_wrap=True)

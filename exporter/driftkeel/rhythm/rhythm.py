@@ -1,5 +1,6 @@
 """The one rhythm of a model version, on which the rules for shifts, partial windows, silence and batches rest."""
 
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -114,6 +115,13 @@ class Rhythm:
             return hours.starts[self._runs.lasts[-1]] + HOUR if delivered > batch[1] else None
         start = silent_since(hours.volume, delivered)
         return None if start is None else hours.starts[start]
+
+    @property
+    def last_hour(self) -> tuple[float, float | None]:
+        """The predictions of the last whole hour, and the median of that hour in any earlier weeks."""
+        volume = self.hours.volume[:-1]
+        earlier = volume[int((volume > 0).argmax()) : -WEEK_HOURS][::-WEEK_HOURS][:4].tolist()
+        return float(volume[-1]), statistics.median(earlier) if earlier and volume.any() else None
 
     @property
     def works_in_batches(self) -> bool:

@@ -46,6 +46,8 @@ def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bo
         effective_from=baseline.effective_from,
         provisional=baseline.provisional,
         incidents=evidence.rhythm.incidents if evidence.rhythm else (),
+        last_hour=evidence.rhythm.last_hour if evidence.rhythm else (None, None),
+        learning_until=baseline.period.end if baseline.period and not baseline.period.is_whole else None,
         discarded=predictions.discarded if predictions else 0.0,
         notes=_notes(evidence, settings),
     )

@@ -31,6 +31,12 @@ EFFECTIVE_FROM = per_model("driftkeel_baseline_effective_timestamp_seconds", "Wh
 OTHER_SOUND = per_model(
     "driftkeel_other_version_sound", "1 while it drifts, and another version on the same traffic does not."
 )
+LEARNING_END = per_model("driftkeel_learning_end_timestamp_seconds", "While the baseline is being learned: until when.")
+HOURLY = per_model(
+    "driftkeel_hourly_predictions",
+    "Of all versions, in the last whole hour. of is current, or usual for that hour.",
+    "of",
+)
 NOTES = per_model("driftkeel_notes", "Warnings about the model's data. The status page and check show them.")
 
 DISCARDED = per_model("driftkeel_discarded_predictions", "Counter increases left out because they have no date.")
@@ -59,6 +65,9 @@ def _entries(verdict: Verdict) -> Iterator[Entry]:
     yield from insight_entries(verdict.insight)
     yield from input_entries(verdict.broken_input)
     yield EFFECTIVE_FROM, verdict.effective_from
+    yield LEARNING_END, verdict.learning_until
+    yield HOURLY, verdict.last_hour[0], "current"
+    yield HOURLY, verdict.last_hour[1], "usual"
     yield DISCARDED, verdict.discarded or None
     yield OTHER_SOUND, 1 if verdict.sound_version else None
     yield NOTES, len(verdict.notes)

@@ -58,6 +58,10 @@ class Verdict:
     # While it drifts: a version that does not, on the same traffic.
     sound_version: str | None = None
     insight: Insight = field(default_factory=Insight)
+    # The model's predictions in the last whole hour, and how many that hour usually has.
+    last_hour: tuple[float | None, float | None] = None, None
+    # While its baseline is being learned: until when.
+    learning_until: float | None = None
     unmatched_versions: Mapping[str, float] = field(default_factory=dict)
     discarded: float = 0.0
     notes: tuple[str, ...] = ()

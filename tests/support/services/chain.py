@@ -131,6 +131,7 @@ def _bystanders(folder, now):
     intents = (f"{now},c{row % 3},c{(row + (row % 7 == 0)) % 3}\n" for row in range(300))
     (folder / "intents.csv").write_text("time,class,label\n" + "".join(intents))
     return {
+        "learning": {"baseline": {"learn": "7d"}, "predictions": {"file": "intents.csv"}},
         "intents": {
             "baseline": {"file": "intents.csv", "version": "v1"},
             "predictions": {"file": "intents.csv"},
@@ -183,6 +184,15 @@ def _write_config(app, prometheus, pipeline, trainer):
     (app.folder / "token").write_text("a-token-for-this-test\n")
 
 
+def _scrape_twice(folder, exporter):
+    """Under a second name it stands in for a replica, which rules, pages and dashboards must count once."""
+    (path,) = folder.rglob("prometheus.yml")
+    config = yaml.safe_load(path.read_text())
+    (job,) = (one for one in config["scrape_configs"] if one["job_name"] == "driftkeel")
+    job["static_configs"].append({"targets": [exporter], "labels": {"instance": "replica"}})
+    path.write_text(yaml.safe_dump(config))
+
+
 @contextlib.contextmanager
 def whole_chain(folder):
     app = App(folder)
@@ -202,6 +212,7 @@ def whole_chain(folder):
             page_url=f"{inbox.url}/page",
             extra_targets={"app": inbox.address, "alertmanager": manager},
         )
+        _scrape_twice(folder, exporter)
         _write_config(app, prometheus, inbox.url, trainer)
         silence(stack.enter_context(alertmanager(files, folder, manager)), model="silenced")
         start(
