@@ -31,6 +31,8 @@ class Columns(Settings):
     probabilities: dict[str, Text] = {}
     model: Text | None = None
     weight: Text | None = None
+    # In place of `score`: the probability of whichever of two classes is in `class`.
+    confidence: Text | None = None
 
     @field_validator("probabilities")
     @classmethod
@@ -48,6 +50,11 @@ class Sql(Settings):
     url: Secret
     table: Text | None = None
     query: Text | None = None
+
+    @property
+    def statement(self) -> str:
+        """The query, fit to go inside another. The line break ends a trailing comment."""
+        return (self.query or "").replace("\0", "").strip().rstrip(";") + "\n"
 
     @model_validator(mode="after")
     def _table_or_query(self) -> Self:

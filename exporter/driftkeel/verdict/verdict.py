@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import cast
+from typing import Any, cast
 
 from driftkeel.insight.insight import Insight
 from driftkeel.rhythm.analysis import Incident
@@ -58,6 +58,10 @@ class Verdict:
     # While it drifts: a version that does not, on the same traffic.
     sound_version: str | None = None
     insight: Insight = field(default_factory=Insight)
+    # The model's predictions in the last whole hour, and how many that hour usually has.
+    last_hour: tuple[float | None, float | None] = None, None
+    # While its baseline is being learned: until when.
+    learning_until: float | None = None
     unmatched_versions: Mapping[str, float] = field(default_factory=dict)
     discarded: float = 0.0
     notes: tuple[str, ...] = ()
@@ -143,6 +147,14 @@ class Verdict:
     def explanation(self) -> str:
         """The verdict in a few plain sentences."""
         return self.explain(self.drifting)
+
+    def _repr_html_(self) -> str:
+        from driftkeel.verdict.as_html import verdicts_html
+
+        return verdicts_html([self])
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(f"{self.model} {self.version}: {self.state}. {self.explanation}")
 
     def explain(self, about: tuple[str, ...]) -> str:
         """What happened, what moved, and whether it hurts. The signals that it is `about` speak first."""

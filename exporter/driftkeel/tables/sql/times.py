@@ -58,11 +58,6 @@ def from_local(local: str, zone: str) -> str:
     return local if zone == "UTC" else f"({local} - {zone_offset(local, zone)})"
 
 
-def units_per_second(sample: float) -> float:
-    """Whether a time since 1970 counts seconds, milliseconds, microseconds or nanoseconds."""
-    return next((unit for unit in _UNITS if abs(sample) < _PLAUSIBLE[1] * unit), _UNITS[-1])
-
-
 def since_1970(amount: str) -> str:
     """Seconds, from seconds to nanoseconds. Each number shows its own unit, since a column's may change."""
     smaller = " ".join(f"WHEN {amount} < {number(_PLAUSIBLE[1] * unit)} THEN {number(unit)}" for unit in _UNITS[:-1])
