@@ -14,7 +14,7 @@ from driftkeel.signals.outcome.labels import outcomes_in
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary, Reading
-from driftkeel.summaries.window import HOUR, Window
+from driftkeel.summaries.window import DAY, Window
 from driftkeel.verdict.learning import as_far_as_learned, notes_on
 from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import MatureLabels, Verdict
@@ -26,11 +26,12 @@ UNKNOWN = "unknown"
 def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bool = True) -> Verdict:
     """The verdict on one model version. Without `insight`, it leaves out what only explains the states."""
     if evidence.rhythm and (spans := list(evidence.rhythm.left_out)):
-        # What began with an incident does not go on once that is over, unless it is found anew.
+        # What was found with an incident's rows does not go on without them, unless it is found anew.
         earlier = {
             name: signal
             for name, signal in evidence.earlier.items()
-            if not any(start - HOUR <= (signal.onset or 0) < end for start, end in spans)
+            for onset in [signal.onset or 0]
+            if not any(onset < end and (onset >= start or evidence.now - end < DAY) for start, end in spans)
         }
         evidence = replace(evidence, reading=evidence.reading.without(spans), whole=evidence.reading, earlier=earlier)
     baseline, reading, now = evidence.baseline, evidence.reading, evidence.now
@@ -45,6 +46,8 @@ def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bo
         effective_from=baseline.effective_from,
         provisional=baseline.provisional,
         incidents=evidence.rhythm.incidents if evidence.rhythm else (),
+        last_hour=evidence.rhythm.last_hour if evidence.rhythm else (None, None),
+        learning_until=baseline.period.end if baseline.period and not baseline.period.is_whole else None,
         discarded=predictions.discarded if predictions else 0.0,
         notes=_notes(evidence, settings),
     )

@@ -48,11 +48,13 @@ def diagnose(held_out: BaselineOutcomes, losses: Losses, lost_ranking: bool) -> 
     )
     # What the wrong rate alone adds to the mean log loss, and whether chance could have brought that rate.
     rate_cost = (seen.observed_rate - promised.observed_rate) * _loss_of_a_positive_over_a_negative(promised)
-    rate_moved = divergence(seen.observed_rate, promised.observed_rate) * losses.rows > SURE and rate_cost > rise / 10
+    # What moving the scores to the right rate would win back. Near a half, a wrong rate adds nothing else.
+    mendable = divergence(seen.observed_rate, promised.observed_rate)
+    rate_moved = mendable * losses.rows > SURE and max(rate_cost, mendable) > rise / 10
     cause = None
     if lost_ranking or (drop > max(notable, noise) and rate_cost < rise / 2):
         cause = Cause.RANKING
-    elif rise > 0 and promised.log_loss - usual.log_loss > rise / 2:
+    elif rise > 0 and promised.log_loss - usual.log_loss > rise / 2 and not (rate_moved and mendable > rise / 2):
         cause = Cause.MIX
     elif rate_moved:
         cause = Cause.BASE_RATE

@@ -31,7 +31,7 @@ def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> I
         else:
             yield sentence(loss if missed and not diagnosis else f"outcomes {verb[outcome.state]}: {loss}")
             yield from [sentence(outcome.detail)] * bool(outcome.detail)
-        yield from _cause(diagnosis, "Since then" if outcome.onset else "On those labels") if diagnosis else ()
+        yield from _cause(diagnosis, "since then" if outcome.onset else "in those labels") if diagnosis else ()
     if diagnosis:
         yield from _most_of_the_loss(insight.segment_outcomes)
     if outcome.feed_stalled:
@@ -102,15 +102,15 @@ def _cause(diagnosis: Diagnosis, span: str) -> Iterator[str]:
     now, before, auc, rates = diagnosis.quality, diagnosis.baseline_quality, _auc(diagnosis), _rates(diagnosis)
     match diagnosis.cause:
         case Cause.RANKING:
-            yield f"{span}, the model has lost ranking skill ({auc})."
+            yield f"The model has lost ranking skill {span} ({auc})."
         case Cause.BASE_RATE if now.auc is None or before.auc is None:
-            yield f"{span}, the base rate moved: {rates}."
+            yield f"The base rate moved {span}: {rates}."
         case Cause.BASE_RATE:
             ranking = "holds" if (now.auc or 0) > (before.auc or 0) - _SLIGHT_AUC_DROP else "may be worse too"
-            yield f"{span}, the base rate moved: {rates}; the ranking {ranking} ({auc})."
+            yield f"The base rate moved {span}: {rates}; the ranking {ranking} ({auc})."
         case Cause.CALIBRATION:
-            yield f"{span}, the ranking holds ({auc}), but the scores are no longer calibrated."
+            yield f"The ranking holds {span} ({auc}), but the scores are no longer calibrated."
         case Cause.MIX:
-            yield f"{span}, most of the rise comes from harder cases, as the scores foretold: {rates}."
+            yield f"Most of the rise {span} comes from harder cases, as the scores foretold: {rates}."
         case None if now.auc is None and now.accuracy is not None and before.accuracy is not None:
-            yield f"{span}, accuracy is {percent(now.accuracy)}, against {percent(before.accuracy)} at training."
+            yield f"Accuracy is {percent(now.accuracy)} {span}, against {percent(before.accuracy)} at training."
