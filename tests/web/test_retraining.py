@@ -135,7 +135,7 @@ def test_a_promotion_is_listed_and_warns_of_nothing(site, start):
     log_versions(site, ("v1", SHIFTED, 3000, 1500), ("v2", SHIFTED, 1500, 10))
     owner.settle(2)
     assert ("m v2 stable" in shown(owner), "no baseline" in shown(owner)) == (True, False)
-    assert "promoted" in shown(owner, "requests")
+    assert ("promoted" in shown(owner, "requests"), "Retrain came from one" in shown(owner)) == (True, True)
     assert re.search(r"v2 the API [\d :-]+ in force v1 the config the start \d", shown(owner, "baselines"))
 
 

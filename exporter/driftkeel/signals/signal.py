@@ -74,7 +74,7 @@ class Signal:
         if self.window is None or not self.is_dated:
             return "in all rows"
         length = duration(self.window.end - self.window.start).removeprefix("1 ")
-        is_old = now - self.window.end > 2 * self.window.width
+        is_old = now - self.window.end > max(2 * self.window.width, 60)
         return f"in the {length} up to {moment(self.window.end, now)}" if is_old else f"in the last {length}"
 
     def since(self, now: float) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from driftkeel.baselines.history import BaselineHistory
 from driftkeel.config.retrain import Retrain
 from driftkeel.retrain import gate
 from driftkeel.retrain.requests import FLEET
@@ -51,6 +52,12 @@ class Retraining:
         others = {one.version for one in self.snapshot.verdicts[self.model]} - {verdict.version}
         own = (r for r in self.retrains.requests[::-1] if r.baseline == verdict.baseline_id and r.version not in others)
         return next(own, None)
+
+    def has_brought(self, verdict: Verdict) -> bool:
+        """Whether the version's baseline came in answer to a request."""
+        history = self.snapshot.baselines.get(self.model, BaselineHistory())
+        earlier = {one.replaced for one in history.in_force if one.stamp.identity == verdict.baseline_id}
+        return any(r.state is Stage.PROMOTED and r.baseline in earlier for r in self.retrains.requests)
 
     def progress(self, request: Request) -> Progress:
         state, detail = request.state, sentence(request.detail) if request.detail else ""

@@ -45,7 +45,7 @@ class Trend:
 
 
 def trend_charts(verdict: Verdict, model: Model, history: BaselineHistory, requests: Sequence[Request]) -> list[Markup]:
-    """All have the same time axis, and the same marks."""
+    """They share their marks, and their time axis unless that would squeeze one into a corner."""
     drawn = trends(verdict, model)
     onsets = {signal.onset for signal in verdict.signals.values()} | {one.start for one in verdict.incidents}
     sent = [one.sent_at or one.opened_at for one in requests if one.baseline == verdict.baseline_id or one.went_out]
@@ -55,8 +55,14 @@ def trend_charts(verdict: Verdict, model: Model, history: BaselineHistory, reque
         Marks("retrain request", [min(time, verdict.at) for time in sent], PURPLE, "diamond"),
         Marks("new baseline", list(filter(None, changes)), GREEN, "square"),
     ]
-    span = min((float(trend.times[0]) for trend in drawn), default=0.0), verdict.at
-    return [line_chart(t.title, t.times.tolist(), t.lines, marks, covering=t.covering, x_range=span) for t in drawn]
+    first, now = min((float(trend.times[0]) for trend in drawn), default=0.0), verdict.at
+
+    def chart(trend: Trend) -> Markup:
+        times = trend.times.tolist()
+        start = first if now - times[0] > (now - first) / 4 else times[0]
+        return line_chart(trend.title, times, trend.lines, marks, covering=trend.covering, x_range=(start, now))
+
+    return list(map(chart, drawn))
 
 
 def trends(verdict: Verdict, model: Model) -> list[Trend]:
@@ -136,9 +142,9 @@ def _in_window(kept: Evidence, model: Model) -> Iterator[Trend]:
     counts, ends = comparison.by_bucket(buckets), np.array([window.end_of(bucket) for bucket in buckets])
     if not (kept.baseline.period and kept.baseline.period.is_draft):
         length = _pooling(counts.sum(axis=1))
-        pools = [counts[max(at + 1 - length, 0) : at + 1].sum(axis=0) for at in range(len(counts))]
+        pools = [counts[stop - length : stop].sum(axis=0) for stop in range(length, len(counts) + 1)]
         psi = Line("PSI", [_psi(comparison.shares[0], pool, model.epsilon) for pool in pools])
-        yield Trend(f"PSI over {duration(length * window.width)}, against the baseline", ends, [psi])
+        yield Trend(f"PSI over {duration(length * window.width)}, against the baseline", ends[length - 1 :], [psi])
     yield Trend(
         f"Predictions per {_length(window.width)}", ends[:-1], [Line("predictions", counts.sum(axis=1)[:-1].tolist())]
     )
