@@ -1,5 +1,6 @@
 """A verdict leads with what caused its state, and says what each figure covers."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import driftkeel
+from driftkeel.cli.verdict_table import print_verdicts
 from driftkeel.insight.insight import Direction
 from driftkeel.signals.outcome.signal import Limit
 from driftkeel.verdict.as_html import VerdictView
@@ -67,3 +69,16 @@ def test_features_have_a_direction_that_names_no_new_category():
         "shop": Direction("(other)", 0, 0.5),
     }
     assert "PSI 0.00 in all rows" in verdict.explanation
+
+
+def test_whole_tables_have_no_times_to_tell():
+    verdict = driftkeel.compare(pd.DataFrame({"score": np.linspace(0, 1, 999)}), pd.DataFrame({"score": [0.5] * 999}))
+    assert (verdict.sentences[0], "UTC" in verdict.explanation) == (
+        "The input looks broken: the output is stuck at 0.5.",
+        False,
+    )
+
+
+def test_the_terminals_table_has_the_figure_that_caused_a_drift(capsys):
+    print_verdicts([view_of("drift", limits=(Limit("auc", 0.7, 0.61, True),)).verdict])
+    assert re.search(r"drift +AUC 0.61", capsys.readouterr().out)

@@ -171,7 +171,8 @@ class Verdict:
     def _sentences(self, about: tuple[str, ...]) -> list[str]:
         broken = self.broken_input
         is_broken = broken is not None and (broken.explains_drift if self.drifting else broken.ongoing)
-        sentences = [broken.sentence(self.at)] if broken and is_broken else []
+        of_input = [broken.sentence(self.at, self.psi.is_dated)] if broken else []
+        sentences = of_input * is_broken
         for name, signal in sorted(self.signals.items(), key=lambda named: (named[0] not in about, urgency(named[1]))):
             if not signal.known:
                 sentences.append(f"{DETECTORS[name].display.subject} cannot be judged: {signal.detail.rstrip('.')}.")
@@ -185,7 +186,7 @@ class Verdict:
             sentences.append(f"Version {self.sound_version} is sound on the same traffic, so roll back to it.")
         elif self.shifted_from_the_start:
             sentences.append("It began when this version went live, so roll that back.")
-        return list(dict.fromkeys([*sentences, *([broken.sentence(self.at)] if broken else [])]))
+        return list(dict.fromkeys([*sentences, *of_input]))
 
 
 def urgency(signal: Signal) -> int:

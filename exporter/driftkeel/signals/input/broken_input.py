@@ -30,7 +30,7 @@ class BrokenInput:
         """Whether it is broken now, or no drift is known to outlast the stretch in which it was."""
         return self.ongoing or not self.drift_remains
 
-    def sentence(self, now: float) -> str:
+    def sentence(self, now: float, is_dated: bool = True) -> str:
         if self.ongoing:
-            return f"The input looks broken: {self.detail}, since {moment(self.start, now)}."
+            return f"The input looks broken: {self.detail}{f', since {moment(self.start, now)}' * is_dated}."
         return f"The input looked broken from {moment(self.start, now)} until {moment(self.end, now)}: {self.detail}."
