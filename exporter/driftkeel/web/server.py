@@ -7,10 +7,16 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from waitress import wasyncore
+from waitress.channel import HTTPChannel
 from waitress.server import create_server
 
 from driftkeel import limits
 from driftkeel.errors import ConfigError
+
+_CONNECTIONS = 500
+# Of answers that their clients have not read yet. So many clients may always read, however large the answers are.
+_UNREAD_BYTES, _READERS = 128 * 2**20, 4
 
 
 def listen(address: str) -> socket.socket:
@@ -28,18 +34,40 @@ def listen(address: str) -> socket.socket:
 def serve_in_background(app: Callable[..., Any], listener: socket.socket) -> threading.Thread:
     # It warns of every request that has to wait for a thread.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    server = create_server(
+    sockets: dict[int, Any] = {}
+    create_server(
         app,
+        map=sockets,
         sockets=[listener],
         threads=8,
         ident="driftkeel",
         max_request_body_size=limits.REQUEST_BYTES,
         max_request_header_size=2**16,
-        connection_limit=500,
-        asyncore_use_poll=True,
+        # At these two limits, waitress makes every client wait for the silent ones. `_drop_the_silent` holds them.
+        connection_limit=sys.maxsize,
+        outbuf_high_watermark=sys.maxsize,
         # Large answers would otherwise pass through a temporary file, and a full disk would fail every scrape.
         outbuf_overflow=sys.maxsize,
     )
-    thread = threading.Thread(target=server.run, name="http", daemon=True)
+
+    def run() -> None:
+        while sockets:
+            wasyncore.loop(timeout=1, use_poll=True, map=sockets, count=1)
+            _drop_the_silent([one for one in sockets.values() if isinstance(one, HTTPChannel)])
+
+    thread = threading.Thread(target=run, name="http", daemon=True)
     thread.start()
     return thread
+
+
+def _drop_the_silent(channels: list[HTTPChannel]) -> None:
+    """Past a limit, close the connections that have been silent for longest. One that awaits its answer goes last."""
+    channels.sort(key=lambda channel: (bool(channel.requests), channel.last_activity), reverse=True)
+    unread = readers = 0
+    for rank, channel in enumerate(channels):
+        own = channel.total_outbufs_len
+        unread, readers = unread + own, readers + bool(own)
+        # A client may ask many times without reading once.
+        is_spared = readers <= _READERS and len(channel.requests) < 2
+        if rank >= _CONNECTIONS or (own and unread > _UNREAD_BYTES and not is_spared):
+            channel.handle_close()
