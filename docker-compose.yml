@@ -12,7 +12,7 @@ services:
     - --token-file=/secrets/token
     - --prometheus-url=http://prometheus:9090
     ports: ["127.0.0.1:9794:9794"]
-    volumes: ["token:/secrets"]
+    volumes: ["token:/secrets:ro"]
     read_only: true
     tmpfs: [/tmp]
     cap_drop: [ALL]
@@ -20,6 +20,7 @@ services:
     restart: unless-stopped
     depends_on:
       prometheus: {condition: service_healthy}
+      secrets: {condition: service_completed_successfully}
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:9794/-/healthy')"]
       <<: &checks {interval: 10s, timeout: 5s, retries: 6, start_period: 30s}
@@ -41,7 +42,7 @@ services:
       <<: *checks
 
   alertmanager:
-    image: prom/alertmanager:v0.34.0
+    image: &alertmanager prom/alertmanager:v0.34.0
     entrypoint: [sh, /etc/alertmanager/start.sh]
     command:
     - --storage.path=/alertmanager
@@ -53,6 +54,8 @@ services:
     ports: ["127.0.0.1:9093:9093"]
     volumes: ["./alertmanager:/etc/alertmanager:ro", "alertmanager:/alertmanager", "token:/secrets:ro"]
     restart: unless-stopped
+    depends_on:
+      secrets: {condition: service_completed_successfully}
     healthcheck:
       test: [CMD, wget, -qO, /dev/null, "http://127.0.0.1:9093/-/ready"]
       <<: *checks
@@ -69,6 +72,7 @@ services:
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
       GF_NEWS_NEWS_FEED_ENABLED: "false"
     ports: ["127.0.0.1:3000:3000"]
     volumes:
@@ -80,6 +84,14 @@ services:
     healthcheck:
       test: [CMD, wget, -qO, /dev/null, "http://127.0.0.1:3000/api/health"]
       <<: *checks
+
+  # Runs once at each start, and leaves the token where only the exporter and Alertmanager can read it.
+  secrets:
+    image: *alertmanager
+    entrypoint: [sh, /share-secrets.sh, /given, /secrets]
+    user: "0:0"
+    network_mode: none
+    volumes: ["./alertmanager/share-secrets.sh:/share-secrets.sh:ro", "token:/secrets"]
 
   # These two run once, before Prometheus first starts, so that the dashboards open with history to show.
   history:

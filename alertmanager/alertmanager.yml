@@ -1,6 +1,7 @@
 templates:
 - templates/*.tmpl
 
+# The routes for pages name no receiver, so in another config they lead to that one's default.
 route:
   receiver: driftkeel-page
   routes:
@@ -22,8 +23,8 @@ route:
   # One page per model version, however many signals show the change. They are grouped and not inhibited, since an
   # inhibited alert would not reach the route above either. The page waits until Prometheus has seen what came of
   # the retrain request, since Alertmanager never sends a page again just because its text has changed.
-  - matchers: [alertname=~"ModelSuddenShift|ModelDataDrift|ModelOutcomeDrift"]
-    receiver: driftkeel-page
+  # An alert with retrain_only="true" is for the exporter alone, as is the probe of `driftkeel doctor`.
+  - matchers: [alertname=~"ModelSuddenShift|ModelDataDrift|ModelOutcomeDrift", retrain_only!="true"]
     group_by: [model, version]
     group_wait: 2m
     group_interval: 5m
@@ -33,8 +34,7 @@ route:
     routes: &teams []
 
   # One dead database blinds many models, and makes one message.
-  - matchers: [job="driftkeel"]
-    receiver: driftkeel-page
+  - matchers: [job="driftkeel", retrain_only!="true"]
     group_by: [alertname]
     group_wait: 1m
     group_interval: 5m

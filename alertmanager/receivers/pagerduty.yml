@@ -5,7 +5,8 @@
     class: '{{ template "driftkeel.pagerduty.class" . }}'
     component: '{{ .CommonLabels.model }}'
     details:
-      firing: '{{ template "driftkeel.text" . }}'
+      # Alertmanager reads a detail as YAML if it can, and "churn v7:" would be a key. No YAML begins with a tab.
+      firing: '{{ "\t" }}{{ template "driftkeel.text" . }}'
       resolved: ''
     links:
     - {text: Dashboard, href: '{{ (index .Alerts 0).Annotations.dashboard_url }}'}

@@ -101,6 +101,7 @@ groups:
         {{- else }}moved most (PSI {{ .Value | printf "%.2f" }}){{ end }}.{{ end }}
         {{- with printf "max({__name__=~'outcome_logloss_ratio|driftkeel_outcome_(error_rate|absolute_error)_ratio',%s})" $of | query }}
         Last outcome ratio {{ . | first | value | printf "%.2f" }}.{{ end }}
+      # While an alert only keeps firing, as after a promotion, its text stays as it last was.
       retrain: &retrain >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
         {{ $held := "" }}{{ $state := "" -}}
@@ -109,7 +110,9 @@ groups:
         {{ $broken := printf "driftkeel_input_broken{%s} == 1" $of | query -}}
         {{ $sound := or (eq $held "other_version_sound") (printf "driftkeel_other_version_sound{%s} == 1" $of | query) -}}
         {{ if and $sound (ne $state "promoted") }}Another version is sound on the same traffic: roll back. {{ end -}}
+        {{ $replaced := printf "driftkeel_model_info{model=%q} unless on () driftkeel_model_info{%s,baseline=%q}" $labels.model $of $labels.baseline | query -}}
         {{ if eq $state "promoted" }}The retrain is done, and its new version waits to be deployed.
+        {{- else if $replaced }}This version, or its baseline, has been replaced.
         {{- else if eq $labels.retrain "off" }}{{ if $broken }}This looks like broken input. {{ end }}No retrain is set up.
         {{- else if printf "driftkeel_retrain_stopped{%s} == 1" $of | query -}}
         Retraining has stopped: two retrains in a row did not end the drift.
@@ -132,7 +135,7 @@ groups:
         {{- else if $sound }}No retrain starts meanwhile.
         {{- else if printf "driftkeel_outcome_cause{%[1]s,cause='mix'} unless on () psi_score{%[1]s} > on (model, version) driftkeel_psi_threshold" $of | query -}}
         Harder cases alone start no retrain.
-        {{- else }}This alert also asks for a retrain.{{ end }}
+        {{- else }}A retrain was asked for: the dashboard shows what came of it.{{ end }}
       dashboard_url: &dashboard >-
         http://localhost:3000/d/driftkeel-model?var-model={{ urlquery $labels.model }}&var-version={{ urlquery $labels.version }}
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1

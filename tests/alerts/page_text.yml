@@ -293,3 +293,22 @@ tests:
           Its past cannot be read, so a sudden shift would go unseen. The exporter's status page names the cause.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=3
+
+- name: promoted before a scrape saw the request, so that the alert keeps its first text
+  interval: 1m
+  input_series:
+  - {values: 1x9, series: 'driftkeel_models{job="driftkeel"}'}
+  - {values: 1x3 stale, series: 'driftkeel_model_info{job="driftkeel", model="churn", version="v7", retrain="direct"}'}
+  - {values: 0.5x3 stale, series: 'psi_score{model="churn", version="v7"}'}
+  - {values: _x4 1x5, series: 'driftkeel_model_info{job="driftkeel", model="churn", version="v8", retrain="direct"}'}
+  alert_rule_test:
+  - alertname: ModelDataDrift
+    eval_time: 7m
+    exp_alerts:
+    - exp_labels: *labels
+      exp_annotations:
+        summary: 'churn v7: predictions shifted.'
+        description: PSI 0.50.
+        retrain: 'A retrain was asked for: the dashboard shows what came of it.'
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1

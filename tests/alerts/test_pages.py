@@ -215,6 +215,23 @@ def test_one_incident_is_one_page_from_its_first_signal_to_its_last(stack):
     assert len({event["dedup_key"] for event in events()}) == 1
 
 
+def test_pagerdutys_details_are_no_yaml_and_keep_each_line(stack):
+    stack.send(*(signal_alert(name, "twice") for name in ("ModelSuddenShift", "ModelDataDrift")))
+
+    def whole():
+        events = (event["payload"] for event in stack.inbox.bodies("/pagerduty"))
+        return next((event for event in events if event["summary"].startswith("twice: ModelSuddenShift. Also")), None)
+
+    text = wait_for(whole)["custom_details"]["firing"]
+    assert [line.split()[:2] for line in text.splitlines()] == [
+        ["twice:", "ModelDataDrift."],
+        ["twice:", "ModelSuddenShift."],
+    ]
+    # Only newer Alertmanagers try to parse it.
+    with pytest.raises(yaml.YAMLError):
+        yaml.safe_load(text)
+
+
 def test_signals_that_end_together_make_one_message_with_escaped_text(stack):
     names = ("ModelSuddenShift", "ModelDataDrift")
     stack.send(*(signal_alert(name, "<both>") for name in names))

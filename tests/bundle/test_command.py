@@ -67,3 +67,30 @@ def test_a_bad_call_writes_nothing(tmp_path, words, message):
     assert result.returncode == 2
     assert message in result.stderr
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("own", [[], [{"matchers": ['severity="critical"'], "receiver": "urgent"}]])
+def test_merged_as_its_first_lines_say_pages_reach_the_users_receivers(tmp_path, own):
+    assert driftkeel("bundle", ".", cwd=tmp_path).returncode == 0
+    config = yaml.safe_load((tmp_path / "alertmanager/alertmanager.yml").read_text())
+    routes = config["route"]["routes"]
+    first, last = [one for one in routes if "receiver" in one], [one for one in routes if "receiver" not in one]
+    config["route"] = {"receiver": "theirs", "routes": first + own + last}
+    config["receivers"][-1:] = [{"name": "theirs"}, {"name": "urgent"}]
+    (tmp_path / "merged.yml").write_text(yaml.safe_dump(config))
+
+    def receivers(name):
+        amtool = debian_program("amtool", package="prometheus-alertmanager")
+        words = f"config routes test --config.file=merged.yml alertname={name} job=driftkeel severity=critical"
+        return subprocess.check_output([amtool, *words.split()], cwd=tmp_path, text=True).strip()
+
+    pager = "urgent" if own else "theirs"
+    assert (receivers("DriftkeelDown"), receivers("ModelDataDrift")) == (pager, f"driftkeel-retrain,{pager}")
+
+
+def test_alertmanager_can_have_a_copy_of_the_token(tmp_path):
+    config = "api: {token_file: token}\nmodels: {m: {baseline: {learn: 7d}, predictions: {file: p.csv}}}"
+    (tmp_path / "driftkeel.yml").write_text(config)
+    steps = driftkeel("bundle", "out", "--secrets-dir", "/etc/keel", cwd=tmp_path).stdout
+    assert f"-m 400 {tmp_path}/token /etc/keel/token" in steps
+    assert "credentials_file: /etc/keel/token" in (tmp_path / "out/alertmanager/alertmanager.yml").read_text()

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -22,13 +23,15 @@ api: {token_file: secrets/token}
 prometheus: {url: "${COUNTS_URL}"}
 models:
   router: {baseline: {distribution: {a: 1, b: 1}}, predictions: {counter: calls_total, by: intent}}
+  churn: {baseline: {learn: 7d}, predictions: {url: "s3://logs/churn/"}}
 """
 ENVIRONMENT = {"COUNTS_URL": "http://user:hunter2@counts:9090"}
 
 
-def resolved(folder):
+def resolved(folder, **variables):
     compose = program("docker-compose", install="micromamba install -c conda-forge docker-compose")
-    result = subprocess.run([compose, "config", "--format=json"], cwd=folder, capture_output=True, text=True)
+    command, env = [compose, "config", "--format=json"], os.environ | variables
+    result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
     return json.loads(result.stdout.replace("$$", "$"))["services"]
 
@@ -39,7 +42,7 @@ def own(tmp_path_factory):
     home = tmp_path_factory.mktemp("compose") / "my $models: 1"
     home.mkdir()
     (home / "driftkeel.yml").write_text(CONFIG)
-    result = driftkeel("bundle", "stack", "--for", "compose", "--shards", 2, cwd=home, env=ENVIRONMENT)
+    result = driftkeel("bundle", "stack", "--for", "compose", "--shards", 2, cwd=home, env=ENVIRONMENT, umask=0o027)
     assert result.returncode == 0, result.stderr
     return home / "stack"
 
@@ -66,7 +69,12 @@ def test_servers_are_pinned_checked_and_on_loopback(folder):
 def test_every_address_names_a_service(folder):
     configs = ("prometheus/prometheus.yml", "alertmanager/alertmanager.yml", "grafana/provisioning/datasources/*.yml")
     text = "".join(path.read_text() for pattern in configs for path in folder.glob(pattern))
-    assert set(re.findall(r"([\w-]+):\d{4}\b", text)) == resolved(folder).keys() - {"grafana", "history", "backfill"}
+    assert set(re.findall(r"([\w-]+):\d{4}\b", text)) == resolved(folder).keys() - {
+        "grafana",
+        "history",
+        "backfill",
+        "secrets",
+    }
 
 
 def test_both_servers_accept_their_configs(folder):
@@ -92,8 +100,8 @@ def test_own_project_runs_the_users_config_and_holds_no_secret(own):
         "COUNTS_URL"
         in yaml.safe_load((own / "docker-compose.yml").read_text())["services"]["exporter-0"]["environment"]
     )
-    mounts = {mount["target"]: mount["source"] for mount in services["alertmanager"]["volumes"]}
-    assert mounts["/secrets/token"] == str(home / "secrets/token")
+    mounts = {mount["target"]: mount["source"] for mount in services["secrets"]["volumes"]}
+    assert mounts["/given/token"] == str(home / "secrets/token")
     text = "".join(path.read_text() for path in own.rglob("*") if path.is_file())
     for unwanted in ("hunter2", (home / "secrets/token").read_text().strip(), "demo-app", ":9795/page"):
         assert unwanted not in text
@@ -128,3 +136,57 @@ def test_one_variable_turns_slack_on(folder, tmp_path):
             )
             (message,) = wait_for(lambda: inbox.bodies("/slack"))
     assert message["attachments"][0]["title"] == "It is down."
+
+
+def test_other_users_can_read_the_servers_files_whatever_the_umask(own):
+    for path in (path for name in ("prometheus", "alertmanager", "grafana") for path in own.glob(f"{name}/**/*")):
+        assert (path.stat().st_mode & 0o006, path.parent.stat().st_mode & 0o007) == (0o004, 0o005), path
+    assert (own.parent / "secrets/token").stat().st_mode & 0o777 == 0o600
+
+
+def test_an_s3_source_gets_the_variables_of_aws(own):
+    variables = resolved(own, AWS_SECRET_ACCESS_KEY="hunter2")["exporter-0"]["environment"]
+    assert variables["AWS_SECRET_ACCESS_KEY"] == "hunter2"
+    assert {"AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_REGION"} <= variables.keys()
+
+
+def test_grafana_installs_nothing(folder):
+    assert resolved(folder)["grafana"]["environment"]["GF_PLUGINS_PREINSTALL_DISABLED"] == "true"
+
+
+def test_with_only_prometheus_the_project_brings_its_config(tmp_path):
+    assert driftkeel("bundle", "out", "--for", "compose", "--prometheus", "http://p:9090", cwd=tmp_path).returncode == 0
+    assert f"--config={tmp_path}/out/driftkeel.yml" in resolved(tmp_path / "out")["exporter"]["command"]
+    assert "discover: true" in (tmp_path / "out/driftkeel.yml").read_text()
+    test_every_mounted_path_exists(tmp_path / "out")
+
+
+def test_a_checkout_for_windows_keeps_the_scripts_line_ends(tmp_path):
+    (tmp_path / ".gitattributes").write_bytes((ROOT / ".gitattributes").read_bytes())
+    (tmp_path / "start.sh").write_bytes((ROOT / "alertmanager/start.sh").read_bytes())
+    for words in ("init -q", "add .", "checkout-index --all --prefix=windows/"):
+        subprocess.run(["git", "-c", "core.autocrlf=true", *words.split()], cwd=tmp_path, check=True)
+    assert b"\r" not in (tmp_path / "windows/start.sh").read_bytes()
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="it acts as the containers' users")
+@pytest.mark.parametrize("given", ["mine", None])
+def test_the_token_is_shared_with_alertmanager_and_nobody_else(tmp_path, given):
+    if given:
+        (tmp_path / "given").mkdir()
+        (tmp_path / "given/token").write_text(given)
+    with tempfile.TemporaryDirectory() as volume:
+        Path(volume).chmod(0o755)
+
+        def share():
+            subprocess.run(["sh", ROOT / "alertmanager/share-secrets.sh", tmp_path / "given", volume], check=True)
+
+        def read_as(user):
+            identity = {"user": user, "group": user, "extra_groups": []}
+            return subprocess.run(["cat", f"{volume}/token"], capture_output=True, text=True, **identity).stdout
+
+        share()
+        token = read_as(65534)
+        assert token == given or len(token) > 40
+        share()
+        assert (read_as(10001), read_as(1234)) == (token, "")

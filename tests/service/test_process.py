@@ -157,6 +157,7 @@ def test_the_token_is_made_only_on_request_and_can_be_rotated(site):
     assert "--create-token" in site.command("serve", "--listen", f"127.0.0.1:{free_port()}").stderr
     with site.serve("--create-token") as served:
         made = path.read_text().strip()
+        assert path.stat().st_mode & 0o777 == 0o600
         assert served.alert(token=made).ok
         path.write_text("rotated")
         assert (served.alert(token=made).status_code, served.alert(token="rotated").status_code) == (401, 200)

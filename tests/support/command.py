@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 DRIFTKEEL = [sys.executable, "-m", "driftkeel"]
 
 
-def driftkeel(*words, cwd=None, env=None, timeout=120):
+def driftkeel(*words, cwd=None, env=None, timeout=120, **options):
     result = subprocess.run(
         [*DRIFTKEEL, *map(str, words)],
         cwd=cwd,
@@ -17,6 +17,7 @@ def driftkeel(*words, cwd=None, env=None, timeout=120):
         capture_output=True,
         text=True,
         timeout=timeout,
+        **options,
     )
     assert "Traceback" not in result.stderr, result.stderr
     return result

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from driftkeel.bundle.shipped import as_yaml, shipped, write_files
-from driftkeel.bundle.stack import RETRAIN, alertmanager_config, prometheus_config
+from driftkeel.bundle.stack import RETRAIN, Access, alertmanager_config, prometheus_config
 from driftkeel.config.values import parse_duration
 
 _RETRAIN_TIMERS = {"group_wait": "1s", "group_interval": "2s", "repeat_interval": "3s"}
@@ -32,12 +32,13 @@ def write_local_stack(
 ) -> LocalStack:
     """Write both servers' files, and return their flags. Addresses are host:port. Minutes become seconds."""
     folder = folder.resolve()
-    scraping = prometheus_config([exporter], alertmanager, extra_targets)
-    routing = alertmanager_config([exporter], str(token_file.resolve()), page_url)
+    access = Access({"token": str(token_file.resolve())})
+    scraping = prometheus_config([exporter], access, alertmanager, extra_targets)
+    routing = alertmanager_config([exporter], access, page_url)
     scraping["global"] = {"scrape_interval": "2s", "evaluation_interval": "1s"}
     rules = {name: _with_fast_rules(text) for name, text in shipped("prometheus/rules/*.yml").items()}
     for route in routing["route"]["routes"]:
-        route |= _RETRAIN_TIMERS if route["receiver"] == RETRAIN else _PAGE_TIMERS
+        route |= _RETRAIN_TIMERS if route.get("receiver") == RETRAIN else _PAGE_TIMERS
     configs = {"prometheus/prometheus.yml": as_yaml(scraping), "alertmanager/alertmanager.yml": as_yaml(routing)}
     write_files(folder, configs | rules | shipped("alertmanager/templates/*.tmpl"))
     return LocalStack(

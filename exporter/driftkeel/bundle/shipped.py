@@ -35,6 +35,18 @@ def write_files(folder: Path, files: Files) -> None:
         write_atomically(folder / name, text.encode())
 
 
+def open_to_all(folder: Path, files: Files) -> None:
+    """Whatever the umask: Prometheus, Alertmanager and Grafana run as other users. These files hold no secret."""
+    for name in files:
+        if name.startswith(("prometheus/", "alertmanager/", "grafana/")):
+            for path in (folder / part for part in (Path(name), *Path(name).parents[:-1])):
+                path.chmod(path.stat().st_mode | (0o055 if path.is_dir() else 0o044))
+
+
 class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        # Only the list of the teams' routes is meant to be shared, and it starts out empty.
+        return bool(data != [])
+
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)

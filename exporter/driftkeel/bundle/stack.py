@@ -1,8 +1,8 @@
 """The shipped rules, routes, dashboards and scrape config, with one deployment's addresses."""
 
-import copy
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from driftkeel.bundle.shipped import GRAFANA_URL, Files, as_yaml, shipped, shipped_yaml
@@ -10,26 +10,52 @@ from driftkeel.bundle.shipped import GRAFANA_URL, Files, as_yaml, shipped, shipp
 RETRAIN = "driftkeel-retrain"
 PAGE = "driftkeel-page"
 
+_TLS_KEYS = {"ca.crt": "ca_file", "client.crt": "cert_file", "client.key": "key_file"}
 _ROUTES_HEADER = """\
-# Pages go nowhere until driftkeel-page has a destination: append a file from receivers/ to this one.
-# In another config, keep the retrain route ahead of any route that takes the same alerts.
+# In a config of your own, put the routes that name a receiver first, and the others last. Pages then reach your
+# receivers, and you need neither the root route nor driftkeel-page.
+# By itself, this pages nobody until you append a file from receivers/.
 # Routes by a model's own labels go in the list named teams.
 """
 
 
-def stack_files(exporters: Sequence[str], token_file: str, grafana_url: str, alertmanager: str | None = None) -> Files:
-    """What every kind of bundle holds. With the address of an `alertmanager`, also Prometheus's own config."""
-    files = {name: text.replace(GRAFANA_URL, grafana_url) for name, text in shipped("prometheus/rules/*.yml").items()}
+@dataclass(frozen=True)
+class Access:
+    """How Prometheus and Alertmanager call the exporter."""
+
+    # Where they find `token` and, for TLS, any of `ca.crt`, `client.crt` and `client.key`.
+    files: Mapping[str, str]
+    has_tls: bool = False
+    reads_need_token: bool = False
+
+    @property
+    def scheme(self) -> str:
+        return "https" if self.has_tls else "http"
+
+    def http_config(self, with_token: bool) -> dict[str, Any]:
+        tls = {key: self.files[name] for name, key in _TLS_KEYS.items() if name in self.files}
+        token = {"authorization": {"credentials_file": self.files["token"]}}
+        return (token if with_token else {}) | ({"tls_config": tls} if tls else {})
+
+
+def stack_files(exporters: Sequence[str], access: Access, grafana_url: str, alertmanager: str) -> Files:
     # Loading YAML forgets the name of its one anchor.
-    routes = re.sub(r"(?<=routes: [&*])id001", "teams", as_yaml(alertmanager_config(exporters, token_file)))
-    files["alertmanager/alertmanager.yml"] = _ROUTES_HEADER + routes
-    if alertmanager:
-        scraping = prometheus_config(exporters, alertmanager, {"alertmanager": alertmanager})
-        files["prometheus/prometheus.yml"] = as_yaml(scraping)
-    return files | shipped("alertmanager/templates/*.tmpl", "alertmanager/receivers/*.yml", "grafana/dashboards/*.json")
+    routes = re.sub(r"(?<=routes: [&*])id001", "teams", as_yaml(alertmanager_config(exporters, access)))
+    scraping = prometheus_config(exporters, access, alertmanager, {"alertmanager": alertmanager})
+    return (
+        rule_files(grafana_url)
+        | {"alertmanager/alertmanager.yml": _ROUTES_HEADER + routes, "prometheus/prometheus.yml": as_yaml(scraping)}
+        | shipped("alertmanager/templates/*.tmpl", "alertmanager/receivers/*.yml", "grafana/dashboards/*.json")
+    )
 
 
-def prometheus_config(exporters: Sequence[str], alertmanager: str, extra_targets: Mapping[str, str]) -> Any:
+def rule_files(grafana_url: str = GRAFANA_URL) -> Files:
+    return {name: text.replace(GRAFANA_URL, grafana_url) for name, text in shipped("prometheus/rules/*.yml").items()}
+
+
+def prometheus_config(
+    exporters: Sequence[str], access: Access, alertmanager: str, extra_targets: Mapping[str, str]
+) -> Any:
     """`exporters` holds one host:port for each shard, and `extra_targets` one for each further job."""
     config = shipped_yaml("prometheus/prometheus.yml")
     config["alerting"]["alertmanagers"][0]["static_configs"] = [{"targets": [alertmanager]}]
@@ -38,25 +64,36 @@ def prometheus_config(exporters: Sequence[str], alertmanager: str, extra_targets
         {"targets": [address]} | ({"labels": {"shard": str(shard)}} if len(exporters) > 1 else {})
         for shard, address in enumerate(exporters)
     ]
+    own |= ({"scheme": "https"} if access.has_tls else {}) | access.http_config(access.reads_need_token)
     others = [{"job_name": job, "static_configs": [{"targets": [address]}]} for job, address in extra_targets.items()]
     config["scrape_configs"] = [own, *others]
     return config
 
 
-def alertmanager_config(exporters: Sequence[str], token_file: str, page_url: str | None = None) -> Any:
-    """Each shard gets its own models' alerts. Without `page_url`, pages go nowhere until a receiver is appended."""
+def retrain_receivers(shards: int) -> list[str]:
+    """Shard 0 keeps the plain name, and the parent route."""
+    return [f"{RETRAIN}-{shard}" if shard else RETRAIN for shard in range(shards)]
+
+
+def retrain_route(shards: int) -> Any:
+    """Each shard gets its own models' alerts."""
+    routes = shipped_yaml("alertmanager/alertmanager.yml")["route"]["routes"]
+    own = [{"matchers": [f'shard="{shard}"'], "receiver": name} for shard, name in enumerate(retrain_receivers(shards))]
+    return next(route for route in routes if route.get("receiver") == RETRAIN) | ({"routes": own} if shards > 1 else {})
+
+
+def alertmanager_config(exporters: Sequence[str], access: Access, page_url: str | None = None) -> Any:
+    """Without `page_url`, pages go nowhere until a receiver is appended."""
     config = shipped_yaml("alertmanager/alertmanager.yml")
     receivers = {receiver["name"]: receiver for receiver in config["receivers"]}
     retrain, page = receivers.pop(RETRAIN), receivers.pop(PAGE)
-    # Shard 0 keeps the plain name, and the parent route.
-    names = [f"{RETRAIN}-{shard}" if shard else RETRAIN for shard in range(len(exporters))]
-    for name, address in zip(names, exporters, strict=True):
-        webhook = copy.deepcopy(retrain["webhook_configs"][0]) | {"url": f"http://{address}/api/v1/alerts"}
-        webhook["http_config"]["authorization"]["credentials_file"] = token_file
-        receivers[name] = {"name": name, "webhook_configs": [webhook]}
-    if len(exporters) > 1:
-        route = next(route for route in config["route"]["routes"] if route["receiver"] == RETRAIN)
-        route["routes"] = [{"matchers": [f'shard="{shard}"'], "receiver": name} for shard, name in enumerate(names)]
+    for name, address in zip(retrain_receivers(len(exporters)), exporters, strict=True):
+        own = {"url": f"{access.scheme}://{address}/api/v1/alerts", "http_config": access.http_config(with_token=True)}
+        receivers[name] = {"name": name, "webhook_configs": [retrain["webhook_configs"][0] | own]}
+    config["route"]["routes"] = [
+        retrain_route(len(exporters)) if route.get("receiver") == RETRAIN else route
+        for route in config["route"]["routes"]
+    ]
     if page_url:
         page["webhook_configs"][0]["url"] = page_url
     else:

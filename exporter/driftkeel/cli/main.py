@@ -24,6 +24,7 @@ COMMANDS = {
     "retrain": "list, send, retry, pause and resume retrain requests",
     "trainer": "run a ready retrain service",
     "bundle": "write rules, routes, dashboards and deployment files for your stack",
+    "doctor": "check each link of a live installation, and name the mends",
     "schema": "print the config's JSON Schema",
 }
 

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from driftkeel.config.values import parse_duration
@@ -25,6 +26,11 @@ def add_config(parser: argparse.ArgumentParser, or_server: bool = False) -> None
             metavar="URL",
             help="in place of a config: every model that a Recorder reports to this server",
         )
+
+
+def add_web_config(parser: argparse.ArgumentParser, purpose: str = "TLS and passwords") -> None:
+    about = f"{purpose}, in the form that Prometheus's exporters take"
+    parser.add_argument("--web-config", "--web.config.file", metavar="FILE", type=Path, help=about)
 
 
 def config_of(arguments: argparse.Namespace) -> "Config":

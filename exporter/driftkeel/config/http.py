@@ -9,7 +9,7 @@ from pydantic import AfterValidator, SecretStr, model_validator
 from driftkeel.config.values import ConfigPath, PositiveDuration, Secret, Settings, Text
 
 
-def _http_url(url: SecretStr) -> SecretStr:
+def http_url(url: SecretStr) -> SecretStr:
     try:
         parts = urlsplit(url.get_secret_value())
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -20,7 +20,7 @@ def _http_url(url: SecretStr) -> SecretStr:
     return url
 
 
-HttpUrl = Annotated[Secret, AfterValidator(_http_url)]
+HttpUrl = Annotated[Secret, AfterValidator(http_url)]
 
 
 class BasicAuth(Settings):

@@ -19,15 +19,18 @@ _MOST_PROBLEMS = 10
 
 
 def load_config(path: str | os.PathLike[str], environment: Mapping[str, str] = os.environ) -> Config:
-    path = Path(path)
+    return load_settings(Config, Path(path), environment, "; name one with -c, or write one with `driftkeel init`")
+
+
+def load_settings(kind: type[S], path: Path, environment: Mapping[str, str] = os.environ, if_missing: str = "") -> S:
     try:
         with path.open("rb") as file:
             content = file.read(limits.CONFIG_BYTES + 1)
         if len(content) > limits.CONFIG_BYTES:
             raise ConfigError(f"larger than the limit of {limits.CONFIG_BYTES // 2**20} MiB")
-        return parse_settings(Config, read_document(content, environment) or {}, path.absolute().parent)
+        return parse_settings(kind, read_document(content, environment) or {}, path.absolute().parent)
     except FileNotFoundError:
-        raise ConfigError(f"{path}: no such file; name one with -c, or write one with `driftkeel init`") from None
+        raise ConfigError(f"{path}: no such file{if_missing}") from None
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except ConfigError as error:
@@ -35,9 +38,12 @@ def load_config(path: str | os.PathLike[str], environment: Mapping[str, str] = o
 
 
 def config_for_server(url: str) -> Config:
+    return parse_settings(Config, document_for_server(url), Path.cwd())
+
+
+def document_for_server(url: str) -> dict[str, Any]:
     """Every model that a Recorder reports to this Prometheus, each against its first week."""
-    defaults = {"recorder": True, "baseline": {"learn": "7d"}}
-    return parse_settings(Config, {"prometheus": {"url": url}, "discover": True, "defaults": defaults}, Path.cwd())
+    return {"prometheus": {"url": url}, "discover": True, "defaults": {"recorder": True, "baseline": {"learn": "7d"}}}
 
 
 def parse_settings(kind: type[S], document: Any, folder: Path) -> S:

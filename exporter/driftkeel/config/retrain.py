@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from driftkeel.config.http import BasicAuth, HttpAccess, HttpUrl
+from driftkeel.config.http import BasicAuth, HttpAccess, HttpUrl, Tls
 from driftkeel.config.values import ConfigPath, Duration, PositiveDuration, Settings
 
 PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
@@ -20,6 +20,12 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 class Api(Settings):
     token_file: ConfigPath | None = None
+    # For those who call an exporter that serves TLS.
+    tls: Tls | None = None
+
+    @property
+    def client(self) -> HttpAccess:
+        return HttpAccess(bearer_token_file=self.token_file and self.token_file.absolute(), tls=self.tls)
 
 
 class Login(BasicAuth):

@@ -22,7 +22,9 @@ class AlertLabels:
 
 def check_alert(labels: AlertLabels, snapshot: Snapshot) -> tuple[Verdict, Retrain] | Result:
     """The verdict that agrees with the alert and the model's target, or else why nothing comes of it."""
-    signal = next((name for name, one in DETECTORS.items() if one.retrains and one.alert == labels.alertname), None)
+    # On Kubernetes, the alerts of a model whose severity is `warning` have this ending.
+    alert = labels.alertname.removesuffix("Warning")
+    signal = next((name for name, one in DETECTORS.items() if one.retrains and one.alert == alert), None)
     model, verdicts = snapshot.config.models.get(labels.model), snapshot.verdicts.get(labels.model)
     if signal and not model and snapshot.config.discover and not snapshot.ready:
         return Result.UNAVAILABLE

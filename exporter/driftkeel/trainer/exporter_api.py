@@ -6,7 +6,6 @@ from urllib.parse import quote
 
 import requests
 
-from driftkeel.config.http import HttpAccess
 from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError, DataError, DriftkeelError
 from driftkeel.http_client import authorize, describe_failure, host_of, open_session
@@ -35,7 +34,7 @@ class ExporterApi:
             raise ConfigError("api.token_file is missing, and is needed to answer the exporter")
         if not urls or not all(url.startswith(("http://", "https://")) for url in urls):
             raise ConfigError(f"{option}: not an HTTP address; try {DEFAULT_EXPORTER}")
-        self._urls, self._access = urls, HttpAccess(bearer_token_file=config.api.token_file.absolute())
+        self._urls, self._access = urls, config.api.client
 
     def put_baseline(self, request: RetrainRequest, baseline: str) -> None:
         """It names the version that it replaces, and so is refused if someone has deployed another meanwhile."""

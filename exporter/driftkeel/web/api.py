@@ -1,4 +1,4 @@
-"""The JSON API. Reading is open, as the metrics are; writing needs the bearer token."""
+"""The JSON API. Reading is as open as the metrics are; writing needs the bearer token."""
 
 from functools import partial
 from typing import Any, Literal

@@ -15,11 +15,11 @@ log = logging.getLogger(__name__)
 
 
 def create_token(path: Path) -> None:
-    """Unless there is one. Alertmanager runs as another user and must read it, so the folder must keep others out."""
+    """Unless there is one. Only its owner can read it."""
     with naming_file(path):
         if not path.exists():
             path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
-            write_atomically(path, f"{secrets.token_urlsafe(32)}\n".encode(), 0o644)
+            write_atomically(path, secrets.token_urlsafe(32).encode(), 0o600)
 
 
 def require_bearer(token_file: Path) -> None:

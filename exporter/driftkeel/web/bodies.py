@@ -26,5 +26,6 @@ def parsed(kind: type[M], most: int) -> M:
 
 def refusal(error: HTTPException) -> ResponseReturnValue:
     headers = {name: value for name, value in error.get_headers() if name != "Content-Type"}
-    headers |= {"WWW-Authenticate": "Bearer"} if error.code == 401 else {}
+    if error.code == 401:
+        headers.setdefault("WWW-Authenticate", "Bearer")
     return {"error": error.description}, error.code or 500, headers

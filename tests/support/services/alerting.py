@@ -81,3 +81,13 @@ def silence(alertmanager_url, **labels):
         "comment": "expected",
     }
     requests.post(f"{alertmanager_url}/api/v2/silences", json=body, timeout=10).raise_for_status()
+
+
+@contextlib.contextmanager
+def alertmanager_on(config_file, port):
+    """Yield the process of an Alertmanager on this config, which keeps its data beside it."""
+    binary = debian_program("alertmanager", "prometheus-alertmanager", package="prometheus-alertmanager")
+    flags = [f"--config.file={config_file}", f"--storage.path={config_file.parent}/data", "--cluster.listen-address="]
+    command = [binary, *flags, f"--web.listen-address=127.0.0.1:{port}"]
+    with running(command, config_file.with_suffix(".log"), f"http://127.0.0.1:{port}/-/ready") as process:
+        yield process

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from driftkeel.cli.logs import log_to_stderr
-from driftkeel.cli.options import add_config, config_of, duration_argument
+from driftkeel.cli.options import add_config, add_web_config, config_of, duration_argument
 from driftkeel.errors import ConfigError, DataError
 from driftkeel.http_client import read_secret
 from driftkeel.service.exporter import Exporter
@@ -21,9 +21,11 @@ from driftkeel.service.reload import Reloader, signature_of
 from driftkeel.service.scratch import scratch_folder
 from driftkeel.service.threads import Clock, Inbox
 from driftkeel.store.shard import Shard
+from driftkeel.web.access import protect
 from driftkeel.web.app import create_app
 from driftkeel.web.bearer import create_token
 from driftkeel.web.server import listen, serve_in_background
+from driftkeel.web.web_config import WebConfigFile
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ SECONDS_TO_END = 3.0
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config(parser, or_server=True)
     parser.add_argument("--listen", metavar="HOST:PORT", default="127.0.0.1:9794", help="default: %(default)s")
+    add_web_config(parser)
     parser.add_argument("--shard", metavar="I/N", default="0/1", help="monitor only shard I of N; I counts from 0")
     parser.add_argument("--create-token", action="store_true", help="write a random api.token_file if there is none")
     parser.add_argument(
@@ -53,21 +56,30 @@ def run(arguments: argparse.Namespace) -> NoReturn:
     path, shard = Path(arguments.config), Shard.parse(arguments.shard)
     signature, config = signature_of(path), config_of(arguments)
     _prepare_token(config.api.token_file, arguments.create_token)
+    web = WebConfigFile(arguments.web_config) if arguments.web_config else None
     exporter = Exporter(config, shard, Inbox(), Clock(), arguments.stale_after)
     with scratch_folder(config.state_dir, shard):
         reloader = None if arguments.prometheus else Reloader(path, signature, exporter)
-        status = _serve(exporter, arguments.listen, reloader, signals)
+        status = _serve(exporter, arguments.listen, web, reloader, signals)
     log.info("stopped")
     # An evaluation may be stuck inside a driver, which would hold up or crash the interpreter's own way out.
     os._exit(status)
 
 
-def _serve(exporter: Exporter, address: str, reloader: Reloader | None, signals: queue.SimpleQueue[int]) -> int:
+def _serve(
+    exporter: Exporter,
+    address: str,
+    web: WebConfigFile | None,
+    reloader: Reloader | None,
+    signals: queue.SimpleQueue[int],
+) -> int:
     """Returns the exit status."""
-    listener, owner = listen(address), threading.Thread(target=exporter.run, name="owner", daemon=True)
-    server = serve_in_background(create_app(exporter), listener)
+    listener, owner = listen(address, web), threading.Thread(target=exporter.run, name="owner", daemon=True)
+    app = protect(create_app(exporter), web, lambda: exporter.snapshot.config.api.token_file)
+    server = serve_in_background(app, listener)
     owner.start()
-    log.info("serving on http://%s:%d/", address.rpartition(":")[0] or "localhost", listener.getsockname()[1])
+    scheme = "https" if web and web.has_tls else "http"
+    log.info("serving on %s://%s:%d/", scheme, address.rpartition(":")[0] or "localhost", listener.getsockname()[1])
     while healthy := server.is_alive() and owner.is_alive():
         try:
             if signals.get(timeout=POLL_SECONDS) != signal.SIGHUP:

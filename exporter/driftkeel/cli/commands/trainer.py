@@ -20,7 +20,7 @@ from typing import NoReturn
 
 from driftkeel.baselines.from_mlflow import import_mlflow
 from driftkeel.cli.logs import log_to_stderr
-from driftkeel.cli.options import add_config
+from driftkeel.cli.options import add_config, add_web_config
 from driftkeel.config.loading import load_config
 from driftkeel.errors import ConfigError
 from driftkeel.http_client import read_secret
@@ -29,7 +29,9 @@ from driftkeel.trainer.exporter_api import DEFAULT_EXPORTER, ExporterApi
 from driftkeel.trainer.jobs import Jobs
 from driftkeel.trainer.worker import Worker
 from driftkeel.training.estimator import checked_factory, load_factory
+from driftkeel.web.access import protect
 from driftkeel.web.server import listen, serve_in_background
+from driftkeel.web.web_config import WebConfigFile
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
     parser.add_argument("--models", metavar="DIR", type=Path, help="where models are kept (default: STATE_DIR/models)")
     parser.add_argument("--listen", metavar="HOST:PORT", default="127.0.0.1:9795", help="default: %(default)s")
+    add_web_config(parser)
     parser.add_argument(
         "--exporter",
         metavar="URL",
@@ -79,7 +82,8 @@ def run(arguments: argparse.Namespace) -> NoReturn:
         jobs = Jobs(folder)
     except OSError as error:
         raise ConfigError(f"--models: {folder}: {error.strerror}") from None
-    listener = listen(arguments.listen)
-    serve_in_background(create_app(jobs, read_config, token_file), listener)
+    web = WebConfigFile(arguments.web_config) if arguments.web_config else None
+    listener = listen(arguments.listen, web)
+    serve_in_background(protect(create_app(jobs, read_config, token_file), web, lambda: token_file), listener)
     log.info("taking requests on port %d at /retrain; models go to %s", listener.getsockname()[1], folder)
     Worker(jobs, read_config, factory, folder, urls, bool(arguments.mlflow), stopping.is_set).run()

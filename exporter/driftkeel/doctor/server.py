@@ -1,0 +1,42 @@
+"""A server's HTTP API, whose failures become messages."""
+
+from typing import Any
+
+import requests
+
+from driftkeel.config.http import HttpAccess
+from driftkeel.errors import DataError
+from driftkeel.http_client import authorize, describe_failure, host_of, open_session
+
+
+class Server:
+    def __init__(self, url: str, access: HttpAccess | None = None) -> None:
+        self.name = host_of(url)
+        self._url, self._access = url.rstrip("/"), access or HttpAccess()
+
+    def call(self, method: str, path: str, **options: Any) -> requests.Response:
+        try:
+            with open_session() as session:
+                authorize(session, self._access)
+                return session.request(method, self._url + path, timeout=self._access.timeout, **options)
+        except requests.RequestException as error:
+            raise DataError(f"{self.name}: {describe_failure(error)}") from None
+        except OSError:
+            raise DataError(f"{self.name}: a file under tls cannot be read") from None
+
+    def ask(self, method: str, path: str, **options: Any) -> requests.Response:
+        answer = self.call(method, path, **options)
+        if answer.status_code != 200:
+            raise DataError(f"{self.name} answered {answer.status_code} at {path}")
+        return answer
+
+    def get(self, path: str, *keys: str, **parameters: str) -> Any:
+        """The part of a JSON answer that `keys` lead to."""
+        answer = self.ask("GET", path, params=parameters)
+        try:
+            found = answer.json()
+            for key in keys:
+                found = found[key]
+        except (KeyError, TypeError, ValueError):
+            raise DataError(f"{self.name} gave another program's answer at {path}") from None
+        return found
