@@ -37,6 +37,7 @@ class Stack:
 def chart(folder, inbox, change):
     """The exporter, with Prometheus and Alertmanager set up as the Operator would. `change` is the user's part."""
     site, port, manager = Site(folder, f"{inbox.url}/retrain"), free_port(), free_port()
+    (folder / "token").chmod(0o600)
     site.configure({name: site.model() | {"labels": labels} for name, labels in MODELS.items()}, interval="1s")
     assert site.command("bundle", "out", "--for", "kubernetes", "--namespace", "ml").returncode == 0
     objects = objects_in(folder / "out")

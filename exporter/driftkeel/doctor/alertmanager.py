@@ -105,15 +105,14 @@ class Alertmanager:
         like = next((alert for alert in self._pages if self._routes.pagers(alert)), None)
         if like is None:
             return unchecked("test page", "No page has a destination.", "Mend that first.")
-        alert = like | {"alertname": "DriftkeelTestPage"}
+        # A name of its own, or it would wait for the next turn of an earlier test's group.
+        alert = like | {"alertname": f"DriftkeelTestPage_{secrets.token_hex(2)}"}
         pagers = self._routes.pagers(alert)
         kinds = {kind for receiver in pagers for kind in self._routes.integrations(receiver)}
         if not kinds:
-            return unchecked("test page", "DriftkeelTestPage has no destination.", "Route it as DriftkeelDown is.")
+            return unchecked("test page", "A test page would have no destination.", 'Route by job="driftkeel".')
         before = self._requests()
-        self._send(
-            alert | {"test": secrets.token_hex(4)}, "A test page from `driftkeel doctor`. Nothing is wrong.", 600
-        )
+        self._send(alert, "A test page from `driftkeel doctor`. Nothing is wrong.", 600)
         was_tried = self._await(lambda: {(_REQUESTS, kind) for kind in kinds} <= (self._requests() - before).keys())
         if failed := [kind for name, kind in self._requests() - before if name == _FAILED and kind in kinds]:
             text = f"Alertmanager failed to send it by {listed(failed)}."

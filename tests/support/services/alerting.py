@@ -80,7 +80,7 @@ def silence(alertmanager_url, **labels):
         "createdBy": "test",
         "comment": "expected",
     }
-    requests.post(f"{alertmanager_url}/api/v2/silences", json=body, timeout=10).raise_for_status()
+    return requests.post(f"{alertmanager_url}/api/v2/silences", json=body, timeout=10).json()["silenceID"]
 
 
 @contextlib.contextmanager
