@@ -110,9 +110,7 @@ groups:
         {{ $broken := printf "driftkeel_input_broken{%s} == 1" $of | query -}}
         {{ $sound := or (eq $held "other_version_sound") (printf "driftkeel_other_version_sound{%s} == 1" $of | query) -}}
         {{ if and $sound (ne $state "promoted") }}Another version is sound on the same traffic: roll back. {{ end -}}
-        {{ $replaced := printf "driftkeel_model_info{model=%q} unless on () driftkeel_model_info{%s,baseline=%q}" $labels.model $of $labels.baseline | query -}}
         {{ if eq $state "promoted" }}The retrain is done, and its new version waits to be deployed.
-        {{- else if $replaced }}This version, or its baseline, has been replaced.
         {{- else if eq $labels.retrain "off" }}{{ if $broken }}This looks like broken input. {{ end }}No retrain is set up.
         {{- else if printf "driftkeel_retrain_stopped{%s} == 1" $of | query -}}
         Retraining has stopped: two retrains in a row did not end the drift.
@@ -133,7 +131,7 @@ groups:
         {{- else if eq $state "cancelled" }}The retrain was cancelled.
         {{- else if $broken }}This looks like broken input.
         {{- else if $sound }}No retrain starts meanwhile.
-        {{- else if printf "driftkeel_outcome_cause{%[1]s,cause='mix'} unless on () psi_score{%[1]s} > on (model, version) driftkeel_psi_threshold" $of | query -}}
+        {{- else if printf "driftkeel_outcome_cause{%[1]s,cause='mix'} unless on () psi_score{%[1]s} > driftkeel_psi_threshold" $of | query -}}
         Harder cases alone start no retrain.
         {{- else }}A retrain was asked for: the dashboard shows what came of it.{{ end }}
       dashboard_url: &dashboard >-

@@ -177,6 +177,7 @@ def test_the_pods_own_service_account_token_is_no_secret_to_create(tmp_path):
     ("retrain", "refused"),
     [
         ("url: 'http://ana:hunter2@ci/'", "defaults.retrain.url"),
+        ("url: 'https://hunter2@ci/'", "defaults.retrain.url"),
         ("url: 'http://ci/?ref=main&private_token=hunter2'", "defaults.retrain.url"),
         ("url: 'http://ci/', headers: {Authorization: Bearer hunter2}", "defaults.retrain.headers.Authorization"),
         ("url: 'http://ci/', headers: {X-Api-Key: hunter2}", "defaults.retrain.headers.X-Api-Key"),

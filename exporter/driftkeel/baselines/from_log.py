@@ -40,6 +40,8 @@ def baseline_of_log(
     for place, fields in mapping.fields():
         tables.refresh(place, [*fields, *extra * (place is source)], now)
     table = _PeriodOfLog(replace(rows, models=((name, None),)), names, spans, now)
+    # The period's labels have already been given their meaning.
+    watched = watched.model_copy(update={"positive": None, "outcomes": None})
     baseline, _ = HeldOutRows.read(table, watched, names).baseline(name, watched, version)
     return baseline
 
@@ -69,4 +71,4 @@ class _PeriodOfLog(SourceTable):
         return self._spans[0][0]
 
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
-        return self._rows.table.check(self._rows.time)
+        return self._rows.table.check_within(self._rows.time, (self._spans[0][0], self._spans[-1][1]))

@@ -9,7 +9,8 @@ from driftkeel.errors import ConfigError
 
 _NAME = r"authorization|cookie|credential|(?<![a-z])key|apikey|password|passwd|pwd|secret|sig(nature)?\b|token"
 # A variable is read as $, and {{ begins a placeholder.
-_IN_ADDRESS = re.compile(rf"://[^/@:]*:[^$/][^/]*@|[?&;][\w-]*({_NAME})=(?!\$|\{{\{{)", re.IGNORECASE)
+_LOGIN = r"://[^/@:]*:[^$/][^/]*@|https?://[^/@:$]+@"
+_IN_ADDRESS = re.compile(rf"{_LOGIN}|[?&;][\w-]*({_NAME})=(?!\$|\{{\{{)", re.IGNORECASE)
 _IN_FIELD = re.compile(rf"\.(headers|body)\.(.*\.)?[^.]*({_NAME})[^.]*$", re.IGNORECASE)
 
 

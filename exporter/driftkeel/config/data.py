@@ -67,6 +67,8 @@ class DataSources(Settings):
     outcomes: AnyOutcomeSource | None = None
     columns: Columns = Field(default_factory=Columns, validate_default=True)
     timezone: Zone = "UTC"
+    # The label that counts as 1, of two.
+    positive: Text | None = None
 
     @property
     def delay(self) -> float:

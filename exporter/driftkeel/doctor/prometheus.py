@@ -13,7 +13,7 @@ from driftkeel.doctor.finding import Finding, broken, ok, or_else
 from driftkeel.doctor.routes import Labels
 from driftkeel.doctor.server import Server
 from driftkeel.signals.registry import DETECTORS
-from driftkeel.wording import counted, listed
+from driftkeel.wording import listed
 
 _SELECTED = "On Kubernetes, give `driftkeel bundle` the --label that your Prometheus has under"
 _STATUS_PAGE = "Its status page and its log name the cause."
@@ -82,7 +82,7 @@ class Prometheus:
         if missing := sorted(names - {rule["name"] for rule in self._rules}):
             mend = f"Add the bundle's prometheus/rules/*.yml to rule_files. {_SELECTED} ruleSelector."
             faults.append(broken("rules", f"Prometheus lacks {listed(missing)}.", mend))
-        return or_else(faults, ok("rules", f"Prometheus has all {counted(len(names), 'rule')}."))
+        return or_else(faults, ok("rules", "Prometheus has every rule."))
 
     def alertmanagers(self) -> list[str]:
         found = self._server.get("/api/v1/alertmanagers", "data", "activeAlertmanagers")

@@ -1,9 +1,10 @@
-"""Which models share their queries. One that makes them fail is split off from the others."""
+"""Which models share their queries. One that makes them fail is split off from the others, until that has passed."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from driftkeel.errors import DataError
+from driftkeel.recording.series import RANGE
 from driftkeel.sources.prometheus.client import Client, QueryError, TooSlowError
 from driftkeel.sources.prometheus.counting.selector_counts import SelectorCounts
 from driftkeel.sources.prometheus.counting.sliding_counts import SlidingCounts
@@ -13,6 +14,8 @@ from driftkeel.summaries.window import Window
 
 _METRICS_PER_BATCH = 48
 _SELECTORS_PER_BATCH = 2000
+# A Recorder has about ten times the series of a counter.
+_RECORDERS_PER_BATCH = 200
 # Bounds on the search for a culprit, for when the fault is the server's after all.
 _MOST_SPLITS = 32
 _TIMEOUTS_PER_UPDATE = 3
@@ -27,6 +30,9 @@ class Batches:
         self._batches: dict[Request, SlidingCounts] = {}
         self._failing: set[SlidingCounts] = set()
         self._splits = 0
+        self._halves: set[SlidingCounts] = set()
+        # Cycles for which halves have worked, and how many it takes to merge them again.
+        self._calm, self._patience = 0, 1
 
     def update(self, requests: set[Request], now: float) -> dict[Request, SelectorCounts | Failure]:
         self._open_for(requests - self._batches.keys())
@@ -55,15 +61,28 @@ class Batches:
         return counts_of
 
     def keep_only(self, requests: Collection[Request]) -> None:
-        self._batches = {request: batch for request, batch in self._batches.items() if request in requests}
-        self._failing &= set(self._batches.values())
+        """Ends a cycle. Halves that work are let go, so that the next cycle opens them as one."""
+        working = self._halves - self._failing
+        self._calm = self._calm + 1 if len(working) > 1 else 0
+        merged = working if self._calm >= self._patience else set()
+        if merged:
+            # They may be too large together after all, and each try counts the whole window again.
+            self._calm, self._patience, self._splits = 0, 4 * self._patience, 0
+        self._batches = {
+            request: batch for request, batch in self._batches.items() if request in requests and batch not in merged
+        }
+        kept = set(self._batches.values())
+        self._failing &= kept
+        self._halves &= kept
 
     def _split(self, batch: SlidingCounts, start: float | None) -> list[SlidingCounts]:
         middle = len(batch.selectors) // 2
         if not middle or self._splits == _MOST_SPLITS:
             return []
         self._splits += 1
-        return [self._open(half, start) for half in (batch.selectors[:middle], batch.selectors[middle:])]
+        halves = [self._open(half, start) for half in (batch.selectors[:middle], batch.selectors[middle:])]
+        self._halves = (self._halves - {batch}) | set(halves)
+        return halves
 
     def _open_for(self, requests: Iterable[Request]) -> None:
         alike: dict[tuple[Shape, float | None], list[ModelSelector]] = defaultdict(list)
@@ -82,9 +101,10 @@ class Batches:
 def _in_batches(selectors: Sequence[ModelSelector]) -> list[list[ModelSelector]]:
     batches: list[list[ModelSelector]] = [[]]
     metrics: set[str] = set()
+    most = _RECORDERS_PER_BATCH if RANGE in selectors[0].shape.by else _SELECTORS_PER_BATCH
     for selector in selectors:
         metrics.add(selector.metric)
-        if len(metrics) > _METRICS_PER_BATCH or len(batches[-1]) == _SELECTORS_PER_BATCH:
+        if len(metrics) > _METRICS_PER_BATCH or len(batches[-1]) == most:
             batches.append([])
             metrics = {selector.metric}
         batches[-1].append(selector)

@@ -3,21 +3,25 @@
 import csv
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from driftkeel.config.rows import column_key
 from driftkeel.errors import DataError
+from driftkeel.summaries.names import BLANKS
 from driftkeel.tables.fields import USUAL_NAMES, Field, Role, find_column
 from driftkeel.tables.files.text.text_values import decimal_mark
+from driftkeel.tables.paths import find_path
 from driftkeel.tables.sql.text import value, values
+
+# Stands for a line that is no row.
+NO_ROW = "\x02"
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50
 _MOST_COLUMNS = 10_000
 _FOOTERS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
-# Fewer lines than this may be prose that happens to have as many commas as a row.
-_ROWS_IN_A_ROW = 3
 _DEEPEST_KEY = 3
 _SAMPLE = 2**16
 
@@ -38,16 +42,24 @@ class Csv:
         rows = (zip(self.names, _cells(line, self.separator), strict=False) for line in text.split("\n", 200)[:200])
         return replace(self, decimal=decimal_mark(cell for row in rows for name, cell in row if name in numbers))
 
-    def swallowed(self, text: str, quoted: bool) -> tuple[int, bool]:
-        """How many lines inside a quoted cell are rows by their shape, and whether a quote is open at the end."""
-        opens, rows, run = re.compile(f'(?:^|[{self.separator}]) ?"(?:[^"]|"")*$'), 0, 0
+    def other_header(self, text: str, fields: Collection[Field]) -> int | None:
+        """Where in the text another export begins, whose header is not the same."""
+        used = {path.column.strip().lower() for field in fields if (path := find_path(field.name, self.names))}
+        # Searching for a column's name is far quicker than cutting every line.
+        lowered, longest = text.lower(), sorted(used - {""}, key=lambda name: (-len(name), name))[:2]
+        ends = [re.compile(f'{re.escape(name)}"? *(?:[{_SEPARATORS}]|$)', re.MULTILINE) for name in longest]
+        if not any(end.search(lowered) for end in ends):
+            return None
+        start, known = 0, {column_key(name) for name in self.names} - {""}
         for line in text.split("\n"):
-            if quoted:
-                run = run + 1 if line.count(self.separator) == len(self.names) - 1 else 0
-                rows += run if run == _ROWS_IN_A_ROW else run > _ROWS_IN_A_ROW
-            if line.count('"') % 2:
-                quoted, run = not quoted and bool(opens.search(line)), 0
-        return rows, quoted
+            if any(end.search(line.lower()) for end in ends):
+                bare = line.removeprefix("\ufeff")
+                cells = max((_cells(bare, separator) for separator in self.separator + _SEPARATORS), key=len)
+                is_header = len(known.intersection(map(column_key, cells))) > 1 and not any(map(_is_numeric, cells))
+                if is_header and tuple(_cells(line, self.separator)) != self.names:
+                    return start
+            start += len(line) + 1
+        return None
 
     def is_whole(self, line: str) -> bool:
         return line.count('"') % 2 == 0 and len(_cells(line, self.separator)) >= len(self.names)
@@ -64,13 +76,13 @@ class Csv:
         lines = (
             f"read_csv([{values(paths)}], auto_detect=false, header=false, delim={value(self.separator)}, quote='\"', "
             f"escape='\"', columns={{{types}}}, null_padding=true, strict_mode=false, parallel=false, nullstr=chr(1), "
-            "new_line='\\n', buffer_size=4194304, hive_partitioning=false)"
+            "new_line='\\n', buffer_size=4194304, max_line_size=4000000, hive_partitioning=false)"
         )
         chosen = "".join(f"{cells[self.names.index(name)]} AS c{index}, " for index, name in enumerate(wanted))
         repeated = " AND ".join(
             f"{cell} IS NOT DISTINCT FROM {value(name)}" for cell, name in zip(cells[:3], self.names, strict=False)
         )
-        short = f"{cells[min(1, len(self.names) - 1)]} IS NULL"
+        short = f"{cells[min(1, len(self.names) - 1)]} IS NULL OR cell0 = {value(NO_ROW)}"
         return (
             f"SELECT file_index, {chosen}{short} OR coalesce(trim({cells[-1]}), '') <> '' AS malformed FROM {lines} "
             f"WHERE CASE WHEN cell0 > '!' THEN NOT ({repeated}) ELSE trim(concat({', '.join(cells)})) <> '' END"
@@ -92,9 +104,10 @@ class Json:
 
     def after(self, text: str, fields: Collection[Field]) -> "Json":
         samples, names = [text[:_SAMPLE]], self.names
-        if unseen := {field.name for field in fields if find_column(field.name, names) is None}:
-            places = (text.find(f'"{name.rpartition(".")[2]}"') for name in unseen)
-            samples += [text[text.rfind("\n", 0, at) + 1 : at + _SAMPLE] for at in places if at >= _SAMPLE // 2]
+        if unseen := {field.name for field in fields if find_path(field.name, names) is None}:
+            keys = (re.findall(r"[^.\[]+", name.partition("[")[0])[:_DEEPEST_KEY] for name in unseen)
+            places = {text.find(f'"{key}"') for path in keys for key in path}
+            samples += [text[text.rfind("\n", 0, at) + 1 : at + _SAMPLE] for at in sorted(places) if at >= _SAMPLE // 2]
         found = (path for sample in samples for record in _objects(sample) for path in _paths(record, ()))
         return replace(self, paths=tuple(dict.fromkeys((*self.paths, *found)))[:_MOST_COLUMNS])
 
@@ -120,33 +133,54 @@ class Json:
 Layout = Csv | Json
 
 
-def find_layout(head: str, hints: Collection[str]) -> Layout | None:
-    """The layout that a file's first lines show, or None where it is empty. The header may have the hinted names."""
+def find_layout(head: str, fields: Collection[Field]) -> Layout | None:
+    """The layout that a file's first lines show, or None where it is empty. The header may have the fields' names."""
     start = head.lstrip()
     if not start:
         return None
     if "".join(start[:200].split()).startswith(("[{", "[]")):
         return Json(array=True)
-    if start.startswith("{") or any(line.startswith('{"') and _objects(line) for line in start.split("\n", 3)[:3]):
-        return Json(array=False)
+    if below_a_title := re.match(r'(?:[^\n,;\t|]*\n){1,3}?(?=\[\s*\{\s*")', head):
+        return Json(array=True, skip=below_a_title[0].count("\n"))
     lines = head.split("\n", _TITLE_LINES + 4)[: _TITLE_LINES + 4]
-    candidates = (
-        (_likelihood(cells, [*hints, *USUAL_NAMES], lines[index + 1 : index + 4], separator), -index, separator, cells)
-        for index, line in enumerate(lines[:_TITLE_LINES])
-        for separator in _SEPARATORS
-        if separator in ",;" or separator in line
-        for cells in [_cells(line, separator)]
-    )
-    _, index, separator, header = max(candidates, key=lambda candidate: candidate[:2])
-    if len(header) > _MOST_COLUMNS:
+    if start.startswith("{") or any(line.startswith('{"') and _objects(line) for line in lines):
+        return Json(array=False)
+    best, likeliest, names = Csv((), ",", 0), (-1, False, 0), [*(field.name for field in fields), *USUAL_NAMES]
+    for skip, line in enumerate(lines[:_TITLE_LINES], 1):
+        for separator in (one for one in _SEPARATORS if one in ",;" or one in line):
+            cells = _cells(line, separator)
+            if (likelihood := _likelihood(cells, names, lines[skip : skip + 3], separator)) > likeliest:
+                best, likeliest = Csv(tuple(cells), separator, skip), likelihood
+        # A likelier header further down would be that of another export.
+        if likeliest[0] > 1 and any(map(_is_numeric, _cells("".join(lines[skip : skip + 1]), best.separator))):
+            break
+    if len(best.names) > _MOST_COLUMNS:
         raise DataError(f"more than the limit of {_MOST_COLUMNS:,} columns")
-    return Csv(tuple(header), separator, 1 - index) if any(header) else None
+    first = _cells("".join(lines[best.skip : best.skip + 1]), best.separator)
+    has_units = _are_units(dict(zip(best.names, first, strict=False)), fields)
+    return replace(best, skip=best.skip + has_units) if any(best.names) else None
+
+
+def _are_units(row: Mapping[str, str], fields: Collection[Field]) -> bool:
+    """Whether it has no number or date at all, and a word where the time or the output belongs."""
+    columns = (find_column(field.name, row) for field in fields if field.needed or field.role is Role.TIME)
+    cells = [row[column].strip().lower() for column in columns if column]
+    # A date may begin with its month's name.
+    has_word = any(cell not in BLANKS and sum(map(str.isdigit, cell)) < 5 for cell in cells)
+    return has_word and not any(map(_is_numeric, row.values()))
+
+
+def _is_numeric(cell: str) -> bool:
+    """A number or a date, but no range such as 0-1."""
+    return bool(re.match(r"\s*[-+$€£]?[.,]?\d", cell)) and not re.fullmatch(
+        r"\s*\d+ ?([-/\u2013]|\.\.|to|or) ?\d+\W*", cell
+    )
 
 
 def _likelihood(cells: list[str], hints: list[str], below: list[str], separator: str) -> tuple[int, bool, int]:
     """How much a line looks like the header: by known names, by fitting the lines below, and by its words."""
     words = [cell for cell in cells if cell.strip() and not cell.strip()[0].isdigit()]
-    known = {find_column(hint, words) for hint in hints} - {None}
+    known = {path.column for hint in hints if (path := find_path(hint, words))}
     fits = all(len(_cells(line, separator)) <= len(cells) for line in below)
     return len(known), fits, len([cell for cell in cells if cell.strip()]) + (cells[:1] == [""])
 

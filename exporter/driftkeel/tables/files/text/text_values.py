@@ -5,12 +5,14 @@ from collections.abc import Iterable
 
 from driftkeel.config.rows import RowSource
 from driftkeel.tables.fields import Field, Kind, Role
-from driftkeel.tables.sql.columns import STORED_AS, UNREADABLE, finite, parsed_or_flagged, read_as
+from driftkeel.tables.sql.columns import LACKING, STORED_AS, UNREADABLE, finite, parsed_or_flagged, read_as
 from driftkeel.tables.sql.dialects import DUCKDB
 from driftkeel.tables.sql.text import value, values
-from driftkeel.tables.sql.times import from_local, named_offsets, zone_offset
+from driftkeel.tables.sql.times import from_local, named_offsets, since_1970, zone_offset
 
 _ORNAMENTS = r"[\s\x{a0}\x{202f}\x{2009}'\x{2019}$€£¥%]"
+# A minus sign, and the full-width digits and marks.
+_WIDE = "".join(map(chr, [0x2212, *range(0xFF10, 0xFF1A), 0xFF0E, 0xFF0C]))
 _GROUPED = {",": r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", ".": r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"}
 _ONE_COMMA_GROUP = r"[-+]?[1-9]\d{0,2},\d{3}"
 
@@ -37,7 +39,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def written_number(text: str, decimal: str | None) -> str:
     """Where the decimal mark is unknown, 1.234 has a point and 1,234 is unreadable."""
-    bare = f"regexp_replace(replace({text}, chr(8722), '-'), {value(_ORNAMENTS)}, '', 'g')"
+    bare = f"regexp_replace(translate({text}, {value(_WIDE)}, '-0123456789.,'), {value(_ORNAMENTS)}, '', 'g')"
     grouping = "." if decimal == "," else ","
     unsure = "" if decimal else f"WHEN regexp_full_match({bare}, '{_ONE_COMMA_GROUP}') THEN NULL "
     digits = (
@@ -58,12 +60,12 @@ def _plain_number(text: str, decimal: str | None) -> str:
 
 
 def day_first_evidence(text: str) -> str:
-    """Aggregates: whether any date has to be read day first, month first, or could be either."""
+    """Aggregates: the sum of `n` over dates that have to be read day first, month first, and over all such dates."""
     first, mark, second = (f"regexp_extract({text}, '{_DAY_AND_MONTH}', {group})" for group in (1, 2, 3))
     day, month = f"TRY_CAST({first} AS INTEGER)", f"TRY_CAST({second} AS INTEGER)"
     # Nobody writes the month first with dots.
     tests = (f"{day} > 12 OR ({mark} = '.' AND {month} <= 12)", f"{month} > 12", f"{day} IS NOT NULL")
-    return ", ".join(f"count(*) FILTER ({test})" for test in tests)
+    return ", ".join(f"CAST(coalesce(sum(n) FILTER ({test}), 0) AS BIGINT)" for test in tests)
 
 
 def written_time(text: str, zone: str, time_format: str | None, day_first: bool | None) -> str:
@@ -101,8 +103,7 @@ def numeric_time(amount: str, zone: str) -> str:
         f"CASE WHEN v BETWEEN 3e4 AND 8e4 THEN round((v - {_SPREADSHEET_DAYS}) * 86400, 3) "
         f"WHEN v BETWEEN 1.97e7 AND 2.1e7 OR v BETWEEN 1.97e13 AND 2.1e13 THEN {digits} END"
     )
-    since_1970 = "CASE WHEN v < 1e11 THEN v WHEN v < 1e14 THEN v / 1e3 WHEN v < 1e17 THEN v / 1e6 ELSE v / 1e9 END"
-    rare = _once(amount, f"coalesce({_once(local, from_local('v', zone))}, {since_1970})")
+    rare = _once(amount, f"coalesce({_once(local, from_local('v', zone))}, {since_1970('v')})")
     return (
         f"CASE WHEN {amount} BETWEEN 1e9 AND 1e10 THEN {amount} WHEN {amount} BETWEEN 1e12 AND 1e13 "
         f"THEN {amount} / 1e3 WHEN {amount} > 0 AND {amount} < 1e19 THEN {rare} END"
@@ -129,7 +130,7 @@ def plainly_written(field: Field, text: str, source: RowSource, decimal: str | N
 
 def lacking(field: Field) -> str:
     """A field of a file that has no column for it."""
-    return f"CAST({UNREADABLE if field.needed else 'NULL'} AS {STORED_AS[field.role]})"
+    return f"CAST({LACKING if field.needed else 'NULL'} AS {STORED_AS[field.role]})"
 
 
 def _once(argument: str, body: str) -> str:
