@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import io
 import json
+import re
 import shutil
 from dataclasses import dataclass
 
@@ -202,6 +203,20 @@ def test_a_fault_in_the_configs_files(chain, copy, fault):
     chain.names(*finding, "--exporter", chain.exporter, cwd=copy)
 
 
+def test_discovered_models_have_their_secrets_and_sources_checked(chain, tmp_path):
+    retrain = {"url": chain.inbox.url, "trigger": "direct", "signing_secret_file": "absent"}
+    defaults = {"recorder": True, "baseline": {"learn": "7d"}, "retrain": retrain}
+    config = {"prometheus": {"url": chain.prometheus}, "discover": True, "defaults": defaults}
+    (tmp_path / "driftkeel.yml").write_text(json.dumps(config))
+    chain.names("secrets", "defaults.retrain.signing_secret_file", "put it there", also=["sources"], cwd=tmp_path)
+    chain.names("sources", "no model", "driftkeel check", also=["secrets"], cwd=tmp_path)
+
+
+def test_without_prometheus_the_rest_is_unchecked(chain, copy):
+    result = driftkeel("doctor", cwd=copy)
+    assert (result.returncode, result.stdout.split()[-3:]) == (3, ["Pass", "--prometheus", "URL."])
+
+
 def test_a_pipeline_that_is_down(chain, copy):
     replaced(copy / "driftkeel.yml", chain.inbox.address, f"127.0.0.1:{free_port()}")
     chain.names("pipeline", "refused", "retrain.url", cwd=copy)
@@ -348,3 +363,27 @@ def test_labels_that_are_not_honored(chain):
         wait_for(lambda: chain.has('driftkeel_model_info{version="1.4"}') and chain.health() == ["up"])
         wait_for(chain.alerts_somewhere)
         chain.names("exporter", "displace the models' own", "honor_labels: true", also=["rules", "retrain"], wait="1s")
+
+
+def test_each_shard_is_probed_by_its_own_route(tmp_path):
+    ports, manager = [free_port(), free_port()], free_port()
+    with Inbox() as inbox, contextlib.ExitStack() as stack:
+        site = Site(tmp_path, inbox.url)
+        (tmp_path / "token").chmod(0o600)
+        site.configure({name: site.model("steady.csv") for name in "abcdef"}, interval="1s")
+        exporters = [f"--exporter=127.0.0.1:{port}" for port in ports]
+        assert site.command("bundle", "out", *exporters, f"--alertmanager=127.0.0.1:{manager}").returncode == 0
+        replaced(tmp_path / ROUTES, f":{ports[1]}/", f":{ports[0]}/")
+        scraping = yaml.safe_load((tmp_path / "out/prometheus/prometheus.yml").read_text())
+        scraping["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
+        stack.enter_context(alertmanager_on(tmp_path / ROUTES, manager))
+        url = stack.enter_context(prometheus(tmp_path / "out/prometheus", json.dumps(scraping)))
+        for shard, port in enumerate(ports):
+            stack.enter_context(site.serve(f"--shard={shard}/2", port=port))
+        chain = Chain(site, inbox, "", url, f"http://127.0.0.1:{manager}")
+        wait_for(lambda: chain.has("count(model:driftkeel_info:last_known) == 6") and chain.alerts_somewhere())
+        findings = [one for one in chain.doctor(wait="5s")[1] if one["link"] == "retrain"]
+    assert {one["status"]: re.search(r"shard \d", one["text"])[0] for one in findings} == {
+        "ok": "shard 0",
+        "broken": "shard 1",
+    }

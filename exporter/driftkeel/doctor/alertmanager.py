@@ -17,6 +17,10 @@ from driftkeel.times import iso_time
 from driftkeel.wording import listed
 
 _PROBE = "A probe from `driftkeel doctor`. Nothing is wrong."
+_IGNORED = (
+    'driftkeel_alerts_received_total{result="ignored"} * on (job, instance) group_left (shard) '
+    "(driftkeel_shards > bool 0)"
+)
 _POLL_SECONDS = 0.25
 # An alert that is older than its route's group_wait goes out at once.
 _AGE_SECONDS = 3600
@@ -83,8 +87,8 @@ class Alertmanager:
             return unchecked("retrain", f"A probe for {exporter} would also reach {listed(pagers)}.", mend)
 
         def received() -> list[float]:
-            counts = prometheus.query('driftkeel_alerts_received_total{result="ignored"}')
-            return [count for labels, count in counts if labels.get("shard") == like.get("shard")]
+            counts = prometheus.query(_IGNORED)
+            return [count for labels, count in counts if like.get("shard") in (None, labels.get("shard"))]
 
         if not (before := received()):
             return unchecked("retrain", f"Only a scrape of {exporter} can show a probe.", "Mend the links above.")
