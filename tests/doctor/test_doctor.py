@@ -209,7 +209,7 @@ def test_discovered_models_have_their_secrets_and_sources_checked(chain, tmp_pat
     config = {"prometheus": {"url": chain.prometheus}, "discover": True, "defaults": defaults}
     (tmp_path / "driftkeel.yml").write_text(json.dumps(config))
     chain.names("secrets", "defaults.retrain.signing_secret_file", "put it there", also=["sources"], cwd=tmp_path)
-    chain.names("sources", "no model", "driftkeel check", also=["secrets"], cwd=tmp_path)
+    chain.names("sources", "No model has been discovered", "driftkeel check", also=["secrets"], cwd=tmp_path)
 
 
 def test_without_prometheus_the_rest_is_unchecked(chain, copy):

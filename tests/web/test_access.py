@@ -10,7 +10,11 @@ import pytest
 import requests
 import yaml
 
+from driftkeel.config.http import Tls
+from driftkeel.config.loading import load_config
 from driftkeel.errors import DriftkeelError
+from driftkeel.trainer.exporter_api import ExporterApi, Unreachable
+from driftkeel.trainer.request import RetrainRequest
 from driftkeel.training.saved_model import load_model
 from driftkeel.web import server
 from driftkeel.web.web_config import WebConfigFile
@@ -169,3 +173,12 @@ def test_exporter_and_trainer_close_the_loop_over_tls(tmp_path):
         wait_for(
             lambda: [one["state"] for one in call("/api/v1/retrains", auth=ANA).json()["retrains"]] == ["promoted"]
         )
+
+
+def test_a_pipeline_is_told_of_a_missing_authority(tmp_path):
+    write_churn(tmp_path)
+    config = load_config(tmp_path / "driftkeel.yml")
+    api = config.api.model_copy(update={"tls": Tls(ca_file=tmp_path / "absent")})
+    client = ExporterApi([f"https://127.0.0.1:{free_port()}"], config.model_copy(update={"api": api}))
+    with pytest.raises(Unreachable, match=r"api\.tls cannot be read"):
+        client.report(RetrainRequest.model_construct(id="a", model="churn"), "failed", "")

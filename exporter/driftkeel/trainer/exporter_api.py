@@ -62,6 +62,8 @@ class ExporterApi:
             raise Unreachable(str(error)) from None
         except requests.RequestException as error:
             raise Unreachable(f"{host_of(url)}: {describe_failure(error)}") from None
+        except OSError:
+            raise Unreachable("a file under api.tls cannot be read") from None
         if answer.status_code >= 300:
             kind = Refused if answer.status_code in _FINAL else Unreachable
             raise kind(f"{host_of(url)} answered {answer.status_code}{_reason(answer)}")
