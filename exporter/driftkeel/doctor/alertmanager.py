@@ -19,7 +19,7 @@ from driftkeel.wording import listed
 _PROBE = "A probe from `driftkeel doctor`. Nothing is wrong."
 _IGNORED = (
     'driftkeel_alerts_received_total{result="ignored"} * on (job, instance) group_left (shard) '
-    "(driftkeel_shards > bool 0)"
+    "group by (job, instance, shard) (driftkeel_shards)"
 )
 _POLL_SECONDS = 0.25
 # An alert that is older than its route's group_wait goes out at once.

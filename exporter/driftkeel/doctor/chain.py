@@ -9,7 +9,7 @@ from driftkeel.doctor import local
 from driftkeel.doctor.alertmanager import Alertmanager
 from driftkeel.doctor.finding import Finding, broken, ok, unchecked
 from driftkeel.doctor.prometheus import Prometheus
-from driftkeel.doctor.server import Server
+from driftkeel.doctor.server import Server, Unanswered
 from driftkeel.errors import DataError
 from driftkeel.http_client import host_of
 from driftkeel.wording import listed
@@ -64,13 +64,16 @@ def _check_alerting(prometheus: Prometheus, given: str | None, wait: float, may_
     if not any("model" in alert for alert in alerts):
         yield unchecked("page", "The rules have seen no model, so its routes are unknown.", "Mend the links above.")
     if alerts and (url := given or next(iter(known), None)):
+        server = Server(url)
         try:
-            alertmanager = Alertmanager(Server(url), alerts, wait)
+            alertmanager = Alertmanager(server, alerts, wait)
             yield from alertmanager.check_pages()
             yield from alertmanager.check_retrains(prometheus, may_page)
             if may_page:
                 yield alertmanager.page()
-        except DataError as error:
+        except Unanswered as error:
+            if error.server is not server:
+                raise
             yield broken("alertmanager", str(error), "Start it, or pass its address from here as --alertmanager.")
         except (re.error, ValueError):
             mend = "`amtool config routes test` shows where an alert goes."

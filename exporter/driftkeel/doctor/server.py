@@ -9,6 +9,12 @@ from driftkeel.errors import DataError
 from driftkeel.http_client import authorize, describe_failure, host_of, open_session
 
 
+class Unanswered(DataError):
+    def __init__(self, server: "Server", cause: str) -> None:
+        super().__init__(f"{server.name}: {cause}")
+        self.server = server
+
+
 class Server:
     def __init__(self, url: str, access: HttpAccess | None = None) -> None:
         self.name = host_of(url)
@@ -20,14 +26,14 @@ class Server:
                 authorize(session, self._access)
                 return session.request(method, self._url + path, timeout=self._access.timeout, **options)
         except requests.RequestException as error:
-            raise DataError(f"{self.name}: {describe_failure(error)}") from None
+            raise Unanswered(self, describe_failure(error)) from None
         except OSError:
-            raise DataError(f"{self.name}: a file under tls cannot be read") from None
+            raise Unanswered(self, "a file under tls cannot be read") from None
 
     def ask(self, method: str, path: str, **options: Any) -> requests.Response:
         answer = self.call(method, path, **options)
         if answer.status_code != 200:
-            raise DataError(f"{self.name} answered {answer.status_code} at {path}")
+            raise Unanswered(self, f"it answered {answer.status_code} at {path}")
         return answer
 
     def get(self, path: str, *keys: str, **parameters: str) -> Any:
@@ -38,5 +44,5 @@ class Server:
             for key in keys:
                 found = found[key]
         except (KeyError, TypeError, ValueError):
-            raise DataError(f"{self.name} gave another program's answer at {path}") from None
+            raise Unanswered(self, f"it gave another program's answer at {path}") from None
         return found
