@@ -1,6 +1,5 @@
 """The Kubernetes bundle, against the API's schemas and the Prometheus Operator's."""
 
-import argparse
 import json
 import subprocess
 
@@ -9,8 +8,6 @@ import pytest
 import yaml
 from cloudcoil.models.prometheus_operator import v1, v1alpha1
 
-from driftkeel.bundle.deployment import Deployment
-from driftkeel.cli.commands import bundle as command
 from driftkeel.config.loading import document_for_server
 from tests.support.certificates import write_web_config
 from tests.support.command import driftkeel
@@ -196,12 +193,10 @@ def test_no_secret_is_copied_with_the_config(tmp_path, retrain, refused):
     assert "hunter2" not in written + result.stdout + result.stderr
 
 
-def test_without_a_volume_two_replicas_roll(tmp_path, monkeypatch):
-    monkeypatch.setattr(Deployment, "needs_volume", False)
-    monkeypatch.chdir(tmp_path)
-    parser = argparse.ArgumentParser()
-    command.add_arguments(parser)
-    command.run(parser.parse_args(["out", "--for", "kubernetes"], argparse.Namespace(config="driftkeel.yml")))
+def test_with_a_database_two_replicas_roll_and_need_no_volume(tmp_path):
+    config = f"prometheus: {{url: 'http://p'}}\n{DISCOVERED}}}\nstore: postgresql://me:%s@db/state"
+    assert bundle(tmp_path, config % "hunter2").stderr.startswith("driftkeel: store: ")
+    assert bundle(tmp_path, config % "${PASS}", env={"PASS": "hunter2"}).returncode == 0
     objects = objects_in(tmp_path / "out")
     (deployment,) = of_kind(objects, "Deployment")
     kubernetes_validate.validate(deployment, kubernetes_validate.latest_version(), strict=True)

@@ -40,7 +40,7 @@ class Deployment:
     @property
     def needs_volume(self) -> bool:
         """Whether the state is in a folder, which one process owns."""
-        return True
+        return not (self.config and self.config.store)
 
     @property
     def secrets(self) -> list[NamedFile]:
