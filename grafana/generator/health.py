@@ -45,7 +45,7 @@ def _checks() -> list[Any]:
 
 
 def _troubles() -> list[Any]:
-    firing = 'ALERTS{job="driftkeel", alertstate="firing", alertname!="DriftkeelHeartbeat"}'
+    firing = 'ALERTS{job="driftkeel", alertstate="firing", alertname!="DriftkeelHeartbeat", retrain_only=""}'
     severities = {"critical": ("Critical", RED), "warning": ("Warning", AMBER)}
     keys = "model, version, signal"
     last_read = (

@@ -101,6 +101,7 @@ groups:
         {{- else }}moved most (PSI {{ .Value | printf "%.2f" }}){{ end }}.{{ end }}
         {{- with printf "max({__name__=~'outcome_logloss_ratio|driftkeel_outcome_(error_rate|absolute_error)_ratio',%s})" $of | query }}
         Last outcome ratio {{ . | first | value | printf "%.2f" }}.{{ end }}
+      # While an alert only keeps firing, as after a promotion, its text stays as it last was.
       retrain: &retrain >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
         {{ $held := "" }}{{ $state := "" -}}
@@ -132,7 +133,7 @@ groups:
         {{- else if $sound }}No retrain starts meanwhile.
         {{- else if printf "driftkeel_outcome_cause{%[1]s,cause='mix'} unless on () psi_score{%[1]s} > driftkeel_psi_threshold" $of | query -}}
         Harder cases alone start no retrain.
-        {{- else }}This alert also asks for a retrain.{{ end }}
+        {{- else }}A retrain was asked for: the dashboard shows what came of it.{{ end }}
       dashboard_url: &dashboard >-
         http://localhost:3000/d/driftkeel-model?var-model={{ urlquery $labels.model }}&var-version={{ urlquery $labels.version }}
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1

@@ -25,6 +25,7 @@ COMMANDS = {
     "migrate": "copy the state folder into PostgreSQL, for replicas",
     "trainer": "run a ready retrain service",
     "bundle": "write rules, routes, dashboards and deployment files for your stack",
+    "doctor": "check each link of a live installation, and name the mends",
     "schema": "print the config's JSON Schema",
 }
 
