@@ -2,10 +2,12 @@
 
 import contextlib
 import html
+import json
 import re
 import time
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from driftkeel.config.loading import load_config
@@ -162,4 +164,17 @@ def test_a_model_that_is_not_there_or_not_yet_judged_says_so(site):
     owner = Owner(site.config)
     assert "m not evaluated" in shown(owner)
     assert "There is no model named <i>" in shown(owner, model="<i>")
+    owner.close()
+
+
+def test_discovered_models_are_listed_once_they_are_found(site):
+    write_csv(
+        site.folder / "all.csv", time=time.time() - np.arange(600), model=["x", "y"] * 300, score=np.arange(600) / 600
+    )
+    defaults = {"baseline": {"learn": "7d"}, "predictions": {"file": "all.csv"}, "columns": {"model": "model"}}
+    site.config.write_text(json.dumps({"discover": True, "defaults": defaults}))
+    owner = Owner(site.config)
+    assert "No model has been discovered yet" in shown(owner)
+    owner.settle()
+    assert re.search(r"all 2 2 learning .* x learning .* y learning", shown(owner))
     owner.close()
