@@ -97,6 +97,53 @@ def test_versions_that_never_last_a_week_are_still_judged(tmp_path):
     assert owner.metrics().state("psi", version="build-13") == "drift"
 
 
+def test_a_broken_version_goes_on_paging_when_its_shift_has_become_the_rhythm(tmp_path):
+    weeks = Traffic.of(42, per_hour=100)
+    deployed = weeks.between(at(14, 10))
+    config = configure(tmp_path, weeks.spoiled(deployed).served_by_v2(deployed), baseline=LEARN)
+    found = kinds(config, at(14), at(42), DAY)
+    assert "page:psi" in found
+    assert not [kind for kind in found if kind.startswith("retrain") or kind.startswith("resolved:psi")]
+
+
+def test_the_version_that_follows_a_drift_is_its_answer(tmp_path):
+    log = USUAL.spoiled(USUAL.between(at(12, 10))).served_by_v2(USUAL.between(at(16, 10)))
+    config = configure(tmp_path, log, baseline=LEARN)
+    found = events(config, at(11), at(27), 6 * HOUR)
+    assert [kind for kind, _ in found].count("retrain:psi") == 1
+    assert [kind.partition(":")[0] for kind, hours in found if hours > 5 * 24 + 10] == ["resolved"]
+    assert [verdict(config, at(day)).state for day in (19, 27)] == ["insufficient", "stable"]
+
+
+def test_a_version_that_comes_back_mended_is_not_judged_by_its_broken_hours(tmp_path):
+    weeks = Traffic.of(42, per_hour=200)
+    tried = weeks.between(at(15, 10), at(15, 15))
+    config = configure(tmp_path, weeks.spoiled(tried).served_by_v2(tried | weeks.between(at(27, 10))), baseline=LEARN)
+    assert [kind for kind, hours in events(config, at(14, 14), at(41), 12 * HOUR) if hours > 3 * 24] == []
+
+
+def test_serve_does_not_learn_a_smoke_test(tmp_path):
+    smoke = Traffic(at(-12) + np.arange(55.0), np.zeros(55, int))
+    found = kinds(configure(tmp_path, smoke + USUAL, baseline=LEARN), at(-11), at(16), DAY)
+    assert not [kind for kind in found if kind.startswith(("page", "retrain"))]
+
+
+def test_a_model_that_is_too_small_to_learn_says_so(tmp_path):
+    config = configure(tmp_path, USUAL.where(slice(None, None, 1500)), baseline=LEARN)
+    assert "30 predictions" in verdict(config, at(27)).psi.detail
+    assert "warning:psi" in kinds(config, at(1), at(27), DAY)
+
+
+def test_one_change_under_frequent_deploys_is_not_blamed_on_each(tmp_path):
+    builds = ((USUAL.times - at(0)) // (2 * DAY)).astype(int).astype(str)
+    log = replace(USUAL.spoiled(USUAL.between(at(18, 10))), versions=np.char.add("build-", builds))
+    owner = Owner(configure(tmp_path, log, baseline=LEARN), at(0, 12))
+    for _ in range(46):
+        owner.settle(DAY / 2)
+    (latest,) = owner.exporter.snapshot.verdicts["m"]
+    assert (latest.differs_from_lender, "roll that back" in latest.explanation) == (True, False)
+
+
 def labeled(folder, waits=0.0, labeled_from=0, inverted_from=99, **model):
     config = configure(folder, USUAL, output="score", baseline=LEARN, **model)
     columns, random = USUAL.columns("score"), np.random.default_rng(1)
@@ -162,6 +209,22 @@ def test_accept_makes_the_change_the_baseline(tmp_path, baseline, versioned):
     assert spam_share(verdict(config, at(27))) == pytest.approx(0.595, abs=0.01)
     (record,) = owner.exporter.snapshot.baselines["m"].in_force
     assert json.loads(record.content)["period"]["read_at"] < at(23, 12)
+
+
+def test_a_loss_of_quality_soon_after_an_accept_pages(tmp_path):
+    config = labeled(tmp_path, inverted_from=19)
+    command.driftkeel("accept", "m", "-c", config, "--at", int(at(16)), "--since", int(at(15)))
+    owner = Owner(config, at(16))
+    for _ in range(12):
+        owner.settle(DAY)
+    assert owner.metrics().state("outcome") == "drift"
+
+
+def test_a_second_shift_soon_after_an_accept_pages(tmp_path):
+    log = USUAL.spoiled(USUAL.between(at(15, 10))).spoiled(USUAL.between(at(18, 10)), 0.6, answer=0)
+    config = configure(tmp_path, log, baseline=LEARN)
+    command.driftkeel("accept", "m", "-c", config, "--at", int(at(16, 12)))
+    assert [verdict(config, at(18, hour)).shift.state for hour in (10, 12)] == ["stable", "drift"]
 
 
 def test_there_is_nothing_to_accept_without_a_change(tmp_path):

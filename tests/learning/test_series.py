@@ -6,6 +6,8 @@ import yaml
 from prometheus_client import Counter
 
 import driftkeel
+from driftkeel.config.loading import load_config
+from driftkeel.replay.backtest import replay
 from tests.support import command
 from tests.support.counters import DAY, HOUR, NOW, Scrapes
 from tests.support.owner import Owner
@@ -53,6 +55,31 @@ def count(scrapes):
     run_app(scrapes, "counters", START, NOW, make)
 
 
+def answer_late(scrapes, model, waits, error_rates):
+    """Hours until a wrong and a right answer's label. v2 takes over on day 12, and has the second error rate."""
+    deployed, hours = START + 12 * DAY, dict(zip(("wrong", "right"), waits, strict=True))
+
+    def make(registry):
+        intents = Counter("answers", "", ["app", "version", "intent"], registry=registry)
+        feedback = Counter("grades", "", ["app", "version", "result"], registry=registry)
+
+        def serve(time):
+            for version, rate, first, last in zip(
+                ("v1", "v2"), error_rates, (START, deployed), (deployed, NOW), strict=True
+            ):
+                for intent in "ab":
+                    intents.labels(model, version, intent).inc(50 * (first < time <= last))
+                for result, share in (("wrong", rate), ("right", 1 - rate)):
+                    feedback.labels(model, version, result).inc(
+                        100 * share * (first < time - hours[result] * HOUR <= last)
+                    )
+
+        serve(START)
+        return serve
+
+    run_app(scrapes, model, START, NOW, make)
+
+
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     scrapes = Scrapes()
@@ -73,6 +100,8 @@ def url(tmp_path_factory):
         scrapes, "chargebacks", "v1", START, NOW, labeled=lambda time, labels: (labels == 0) | (time > START + 5 * DAY)
     )
     count(scrapes)
+    answer_late(scrapes, "skewed", (2, 48), (0.1, 0.1))
+    answer_late(scrapes, "worse", (24, 24), (0.1, 0.35))
     with prometheus(tmp_path_factory.mktemp("prometheus"), openmetrics=scrapes.openmetrics()) as address:
         yield address
 
@@ -108,6 +137,17 @@ def test_a_model_that_nobody_listed_is_reported(url, tmp_path):
     owner = Owner(config, NOW)
     owner.settle()
     assert owner.metrics().value("driftkeel_unmonitored_models") == 1
+
+
+@pytest.mark.parametrize("delay", [{}, {"delay": "2d"}])
+def test_a_new_versions_first_counted_labels_page_only_if_it_is_worse(url, tmp_path, delay):
+    outcomes = {"counter": "grades_total", "by": "result", "right": "right"} | delay
+    predictions = {"counter": "answers_total", "by": "intent"}
+    defaults = COUNTED | {"baseline": {"learn": "4d"}, "window": "4d", "predictions": predictions, "outcomes": outcomes}
+    config = load_config(configure(tmp_path, url, defaults=defaults, models={"skewed": {}, "worse": {}}))
+    tracks = replay(config, np.arange(START + 11 * DAY, NOW, DAY / 2).tolist())
+    told = {(track.model, track.version, event.kind) for track in tracks for event in track.events}
+    assert told == {("worse", "v2", "page"), ("worse", "v2", "held")}
 
 
 def test_a_log_is_learned_with_outcomes_from_a_counter(url, tmp_path):

@@ -5,10 +5,11 @@ import pytest
 from sklearn import linear_model
 from sklearn.neighbors import KNeighborsClassifier
 
+from driftkeel import Baseline
 from driftkeel.stats.odds import sigmoid
 from driftkeel.training.candidate import Current, Promotion, Rejection, train
 from driftkeel.training.cross_fit import CrossFit
-from driftkeel.training.estimator import Labeled
+from driftkeel.training.estimator import Labeled, built_in
 from driftkeel.training.logistic import LogisticRegression
 
 
@@ -98,3 +99,12 @@ def test_class_weights_count_against_neither_model_where_both_have_them():
     y = random.logistic(size=8000) < X[:, 0] + X[:, 1] * (np.arange(8000) >= 4000) - 3
     weighted = partial(linear_model.LogisticRegression, class_weight="balanced")
     assert isinstance(train(weighted, Labeled(X, 1 * y), Current(sigmoid(X[:, 0])), onset=4000), Promotion)
+
+
+def test_a_new_baseline_does_not_rank_backwards_where_the_rate_swings():
+    random = np.random.default_rng(0)
+    rates = np.repeat([0.05, 0.2, 0.7, 0.3, 0.6, 0.4], 500)
+    rows = Labeled(random.normal(size=(rates.size, 1)), (random.random(rates.size) < rates).astype(int))
+    assert CrossFit.of(built_in(rows.target), rows[500:]).ranks_backwards
+    promotion = train(built_in(rows.target), rows, Current(np.full(rates.size, 0.05)), 500)
+    assert Baseline.from_predictions(promotion.scores, rows.y[-promotion.scores.size :]).outcomes.fault is None

@@ -12,9 +12,19 @@ class Making(StrEnum):
     LEARNED = "learned"
     # The version before it lends its baseline until the period has passed.
     BORROWED = "borrowed"
-    # The same, from a version that had none of its own either.
+    # The same, and judged in full: the lender had none of its own either, or the version drifted at its period's end.
     INHERITED = "inherited"
     ACCEPTED = "accepted"
+
+
+class Labels(StrEnum):
+    """Where a baseline's outcomes are from."""
+
+    # Its own, which may not all have come.
+    DRAFT = "draft"
+    # The baseline before it.
+    LENT = "lent"
+    OWN = "own"
 
 
 @dataclass(frozen=True)
@@ -27,9 +37,15 @@ class Period:
     # Up to when predictions had been delivered, as it was last read.
     read_at: float
     left_out: tuple[Span, ...] = ()
-    # Where the stretch that its outcomes are from ends, and whether its labels had all come.
+    # Whether the version before it drifted from the baseline that it lends.
+    follows_drift: bool = False
+    labels: Labels = Labels.DRAFT
+    # Where the stretch that its own outcomes are from ends.
     labels_end: float | None = None
-    labels_are_mature: bool = False
+    # A version's first counted labels are the quick ones. These are the lender's labels per prediction, and the time
+    # from which the version has had as many, and so is judged.
+    label_share: float = 0.0
+    labels_from: float | None = None
     label_fault: str | None = None
 
     @property

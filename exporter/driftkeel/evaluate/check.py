@@ -14,6 +14,7 @@ from driftkeel.evaluate.discovery import Inventory, discovered
 from driftkeel.evaluate.evaluator import Evaluator, Models
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.verdict.verdict import Verdict
+from driftkeel.wording import listed
 
 _GROUPS_AT_ONCE = 8
 
@@ -75,8 +76,8 @@ def only_models(config: Config, names: Collection[str] | None) -> Config:
     """The config with just these models, or whole where none is named."""
     for name in names or ():
         if name not in config.models:
-            near = difflib.get_close_matches(name, config.models, n=5, cutoff=0)
-            raise ConfigError(f"--model: the config has no model {name!r}; it has {', '.join(near)}")
+            near = difflib.get_close_matches(name, config.models, n=max(len(config.models), 1), cutoff=0)
+            raise ConfigError(f"the config has no model {name!r}; it has {listed(near, most=5) if near else 'none'}")
     return config.model_copy(update={"models": {name: config.models[name] for name in names}}) if names else config
 
 

@@ -93,6 +93,6 @@ class Insight:
         if not (expected and before and expected.auc and before.auc):
             return []
         return [
-            f"The scores alone suggest an AUC of {expected.auc:.2f}, against {before.auc:.2f} at training; "
+            f"The scores alone suggest an AUC of {expected.auc:.2f}, against {before.auc:.2f} in the baseline; "
             "that estimate cannot see concept drift."
         ]

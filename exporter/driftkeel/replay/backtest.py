@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.model import Model
@@ -17,6 +18,7 @@ from driftkeel.replay.events import Follower, Track
 from driftkeel.sources.request import Reader
 from driftkeel.summaries.window import DAY, bucket_width
 from driftkeel.times import iso_time
+from driftkeel.verdict.judge import UNKNOWN
 from driftkeel.verdict.verdict import Verdict
 
 MOST_STEPS = 20_000
@@ -108,10 +110,13 @@ def replay(config: Config, times: Sequence[float], on_step: Callable[[], object]
     try:
         for now in times:
             for evaluator, models in registry.groups.items():
-                verdicts = evaluator.evaluate(models, registry.learned, now, insight=False)
+                judged = partial(evaluator.evaluate, models, registry.learned, now)
+                # A discovered model is not there before its first predictions. One that never comes says why last.
+                hidden = UNKNOWN if config.discover and now < times[-1] else None
+                verdicts = [one for one in judged(insight=False) if one.baseline_id != hidden]
                 # Only a page needs the insight, which costs more than the verdict.
                 if any(set(verdict.drifting) - follower_of(verdict).firing for verdict in verdicts):
-                    verdicts = evaluator.evaluate(models, registry.learned, now)
+                    verdicts = [one for one in judged() if one.baseline_id != hidden]
                 for verdict in verdicts:
                     follower_of(verdict).follow(verdict)
             for follower in followers.values():

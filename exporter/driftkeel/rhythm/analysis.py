@@ -102,7 +102,7 @@ class Analysis:
 def _searched(
     hours: Hours, threshold: float, running_hour: bool, checksum: tuple[float, ...], kept: Analysis | None
 ) -> Analysis:
-    empty_days = int((hours.volume[hours.searched] > 0).argmax()) // DAY_HOURS
+    empty_days = hours.first_searched // DAY_HOURS
     own, past, served, starts = (
         part[hours.searched][empty_days * DAY_HOURS :] for part in (hours.own, hours.past, hours.volume, hours.starts)
     )

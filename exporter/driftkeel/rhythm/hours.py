@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.period import Making
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats, Ints
@@ -21,6 +22,7 @@ _MOST_GROUPS = 32
 # Other versions whose output is this far from the baseline say nothing about this version's mix.
 _UNRELATED_PSI = 1.0
 _OWN_DAYS = 15
+_TRIAL_HOURS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,13 @@ class Hours:
         return self._by_row([history.all_versions.sum(axis=1, keepdims=True) for history in self.histories])[:, 0]
 
     @cached_property
+    def first_searched(self) -> int:
+        """Among the searched rows: where traffic begins. A smoke test long before a go-live is no past."""
+        volume = self.volume[self.searched]
+        typical_hour = volume @ volume / max(volume.sum(), 1)
+        return int((volume.cumsum() > _TRIAL_HOURS * typical_hour).argmax())
+
+    @cached_property
     def own(self) -> Floats:
         """This version's predictions, with a column for each group of bins."""
         return self._grouped([history.own for history in self.histories])
@@ -63,7 +72,9 @@ class Hours:
         # After a retrain, it is only like the last days of the version before it.
         mixes = (part.sum(axis=0) / part.sum() for part in (others, others[-DAY_HOURS:]) if part.size)
         related = any(psi_terms(self.expected, mix, 1e-3).sum() < _UNRELATED_PSI for mix in mixes)
-        return everything if related else self.own
+        # An accepted change is the same model's, however large it is.
+        is_accepted = self.baseline.period is not None and self.baseline.period.making is Making.ACCEPTED
+        return everything if related or is_accepted else self.own
 
     @cached_property
     def expected(self) -> Floats:

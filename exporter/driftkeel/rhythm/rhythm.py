@@ -173,7 +173,7 @@ class Rhythm:
 
     @cached_property
     def _current(self) -> Analysis | None:
-        if not self.hours.volume[self.hours.searched][:-WEEK_HOURS].any():
+        if not self.hours.volume[self.hours.searched][self.hours.first_searched : -WEEK_HOURS].any():
             return None
         self.analysis = Analysis.of(self.hours, self._settings.threshold, self.analysis)
         return self.analysis.with_running_hour(self.hours, self._settings.threshold)

@@ -109,8 +109,12 @@ def train(
     if best is refit and _ranks_better(trial, replace(rows, X=current.scores), comparable[comparable < onset], best):
         return Rejection(f"{detail}, which ranks better and only needs recalibrating in its own pipeline", losses)
     window = best.rows[best.window]
+    first = int(np.searchsorted(best.window, onset))
     if best is not refit or best.window[0] != onset:
-        folds = CrossFit.of(best.factory, window, int(np.searchsorted(best.window, onset)))
+        folds = CrossFit.of(best.factory, window, first)
+    # No outcomes could be judged against such a baseline.
+    if folds.ranks_backwards:
+        folds = CrossFit.of(best.factory, window, first, interleaved=True)
     final = fit(best.factory, window)
     detail = f"{'fitted' if best is refit else 'recalibrated'} on {len(window):,} rows; {detail}"
     return Promotion(final, best.window, folds.scores_like(final), _is_thin(changed), detail, losses)

@@ -10,6 +10,7 @@ from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.grid import Grid
 from driftkeel.training.estimator import Estimator, Factory, Labeled, fit
+from driftkeel.training.target import BINARY
 
 _FOLDS = 5
 _BINS = 10
@@ -42,12 +43,19 @@ class CrossFit:
     folds: list[tuple[Ints, Estimator]]
 
     @classmethod
-    def of(cls, factory: Factory, rows: Labeled, first: int = 0) -> "CrossFit":
+    def of(cls, factory: Factory, rows: Labeled, first: int = 0, interleaved: bool = False) -> "CrossFit":
         """The rows before `first` are only fitted on."""
         scored, everything = rows[first:], np.arange(len(rows))
-        numbers = folds_by_id(scored, np.arange(len(scored)) * _FOLDS // len(scored))
+        places = np.arange(len(scored))
+        numbers = folds_by_id(scored, places % _FOLDS if interleaved else places * _FOLDS // len(scored))
         folds = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
         return cls(scored, [(fold, fit(factory, rows[of_other_ids(rows, everything, fold + first)])) for fold in folds])
+
+    @property
+    def ranks_backwards(self) -> bool:
+        """Where the rate swings, a model that has not seen the stretch with the most positives scores it lowest."""
+        rows = self.rows
+        return rows.target == BINARY and bool(np.cov(self.scores.argsort().argsort(), rows.y)[0, 1] < 0)
 
     @cached_property
     def scores(self) -> Floats:

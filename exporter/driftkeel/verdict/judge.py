@@ -15,7 +15,7 @@ from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary, Reading
 from driftkeel.summaries.window import DAY, Window
-from driftkeel.verdict.learning import as_far_as_learned, notes_on
+from driftkeel.verdict.learning import as_far_as_learned, came_with_version, notes_on
 from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import MatureLabels, Verdict
 from driftkeel.wording import listed, moment
@@ -48,6 +48,8 @@ def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bo
         incidents=evidence.rhythm.incidents if evidence.rhythm else (),
         last_hour=evidence.rhythm.last_hour if evidence.rhythm else (None, None),
         learning_until=baseline.period.end if baseline.period and not baseline.period.is_whole else None,
+        follows_drift=baseline.period is not None and baseline.period.follows_drift,
+        baseline=baseline,
         discarded=predictions.discarded if predictions else 0.0,
         notes=_notes(evidence, settings),
     )
@@ -56,6 +58,7 @@ def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bo
     outcome = verdict.outcome if settings.trains_on_outcomes else None
     return replace(
         verdict,
+        differs_from_lender=baseline.period is not None and came_with_version(verdict, baseline.period),
         mature_labels=_mature_labels(reading, outcome.window, now - settings.delay) if outcome else None,
         broken_input=_broken_input(verdict, evidence, predictions, settings) if predictions else None,
         insight=_insight(verdict, evidence, predictions, settings) if insight else Insight(),

@@ -3,39 +3,49 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from driftkeel.baselines.period import Making, Period
+from driftkeel.baselines.period import Labels, Making, Period
 from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.signal import Reason, Signal, State
+from driftkeel.verdict.verdict import Verdict
 from driftkeel.wording import moment
 
 # In parts of the period: a baseline that is this overdue is not merely being learned.
 _OVERDUE = 1 / 7
+_FIRST_HOURS = 3 / 168
 
 
 def as_far_as_learned(signals: Mapping[str, Signal], period: Period, now: float) -> dict[str, Signal]:
     """A borrowed baseline shows a bad deploy, and a loss of quality. One that is half learned shows only silence."""
     told = {name: one for name, one in signals.items() if name != "shift" or not period.is_draft}
     learning = f"its baseline is being learned, until {moment(period.end, now)}"
-    is_held_back = now >= period.end and any(one.state is State.DRIFT for name, one in told.items() if name != "psi")
-    waits = period.is_draft or (period.making is Making.BORROWED and not is_held_back)
+    waits = period.is_draft or period.making is Making.BORROWED
     if waits and now > period.end + _OVERDUE * period.length:
         told["psi"] = _waiting(told["psi"], Reason.NO_DATA, "its baseline is overdue")
     elif waits:
         told["psi"] = _waiting(told["psi"], Reason.WARMING_UP, learning)
-    if (outcome := told.get("outcome")) is None:
+    if (outcome := told.get("outcome")) is None or period.labels is Labels.OWN:
         return told
-    if not period.labels_are_mature:
-        detail = "its baseline waits for its labels to mature" if period.is_whole else learning
+    is_comparable = period.labels is Labels.LENT and period.labels_from is not None
+    if not (is_comparable and (outcome.state is State.DRIFT or (outcome.known and not waits))):
+        detail = learning if now < period.end else "its baseline waits for its labels"
         told["outcome"] = _waiting(outcome, Reason.WARMING_UP, detail)
-    elif waits and outcome.state is not State.DRIFT:
-        told["outcome"] = _waiting(outcome, Reason.WARMING_UP, learning)
     return told
+
+
+def came_with_version(verdict: Verdict, period: Period) -> bool:
+    """Whether a version differs from a borrowed baseline, and may have from its first hours on."""
+    borrows = period.is_lent or (
+        period.making is Making.LEARNED and period.labels is Labels.LENT and "psi" not in verdict.drifting
+    )
+    onset = verdict.onset
+    is_later = onset is not None and onset > period.start + _FIRST_HOURS * period.length and verdict.at < period.end
+    return borrows and onset is not None and (period.follows_drift or not is_later)
 
 
 def notes_on(period: Period, now: float) -> list[str]:
     held = "it is held against an earlier version's baseline"
     if period.is_lent and now >= period.end:
-        return [f"{held} while it drifts; roll back, or run `driftkeel accept`"]
+        return [f"{held} for as long as it drifts; roll back, or run `driftkeel accept`"]
     return [f"{held} until {moment(period.end, now)}"] * (period.making is Making.INHERITED)
 
 

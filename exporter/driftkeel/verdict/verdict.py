@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeGuard, cast
 
+from driftkeel.baselines.baseline import Baseline
 from driftkeel.insight.insight import Insight
 from driftkeel.rhythm.analysis import Incident
 from driftkeel.signals.detector import Evidence
@@ -63,9 +64,13 @@ class Verdict:
     last_hour: tuple[float | None, float | None] = None, None
     # While its baseline is being learned: until when.
     learning_until: float | None = None
+    # On a borrowed baseline: whether a change may be as old as the version, and whether the one before had it too.
+    differs_from_lender: bool = False
+    follows_drift: bool = False
     unmatched_versions: Mapping[str, float] = field(default_factory=dict)
     discarded: float = 0.0
     notes: tuple[str, ...] = ()
+    baseline: Baseline | None = field(default=None, compare=False, repr=False)
     # In a running exporter: the summaries that it was judged on, which the status page draws its charts from.
     evidence_kept: Evidence | None = field(default=None, compare=False, repr=False)
 
@@ -184,6 +189,8 @@ class Verdict:
             sentences += self.insight.estimate_sentences()
         if self.sound_version:
             sentences.append(f"Version {self.sound_version} is sound on the same traffic, so roll back to it.")
+        elif self.follows_drift and self.drifting:
+            sentences.append("The version before it drifted too. If this is the new normal, run `driftkeel accept`.")
         elif self.shifted_from_the_start:
             sentences.append("It began when this version went live, so roll that back.")
         return list(dict.fromkeys([*sentences, *of_input]))

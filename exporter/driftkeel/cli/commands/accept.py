@@ -12,6 +12,7 @@ from driftkeel.errors import ConfigError, DataError
 from driftkeel.evaluate.check import Report, check_config
 from driftkeel.evaluate.learning.acceptance import accepted
 from driftkeel.evaluate.learning.lessons import Lesson, after_lessons
+from driftkeel.retrain import lifecycle
 from driftkeel.store.store import Store
 from driftkeel.times import iso_time
 from driftkeel.verdict.judge import UNKNOWN
@@ -33,16 +34,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     report = check_config(config_of(arguments), arguments.at, [arguments.model])
     config, verdict = report.fleet.config, _verdict(report, arguments.version)
-    name, baseline = verdict.model, accepted(config, verdict, arguments.since)
+    name = verdict.model
+    with closing(BaselineCache(config.folder)) as cache:
+        entries = [one.baseline for one in cache.load({name: config.models[name]})[name]]
+    baseline = accepted(config, verdict, arguments.since)
     assert baseline.period is not None
     if not arguments.dry_run:
-        with closing(BaselineCache(config.folder)) as cache:
-            entries = [one.baseline for one in cache.load({name: config.models[name]})[name]]
         with closing(Store.of(config)) as store, store.transaction():
             history = store.baselines[name].following(entries, report.at)
             labels = [slot.kept and slot.kept.stamp.label for slot in history.slots]
             slot = labels.index(verdict.version) if verdict.version in labels else 0
             store.baselines.put(name, after_lessons(history, [Lesson(slot, baseline)], report.verdicts, report.at))
+            store.retrains.put(name, lifecycle.accept(store.retrains[name], verdict.baseline_id, report.at))
     subject = printable(" ".join(filter(None, (name, baseline.version))))
     rows, period = counted(baseline.output.counts.rows, "prediction"), baseline.period
     are = "would be" if arguments.dry_run else "are now"

@@ -1,11 +1,15 @@
 """Makes a change the new normal."""
 
+from dataclasses import replace
+
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Making, Period
+from driftkeel.baselines.period import Labels, Making, Period
 from driftkeel.config.root import Config
 from driftkeel.errors import DataError
+from driftkeel.evaluate.learning.labels import with_lent_labels
 from driftkeel.evaluate.learning.learner import period_length
 from driftkeel.evaluate.learning.past import Past
+from driftkeel.signals.signal import State
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.window import HOUR, bucket_width
 from driftkeel.verdict.verdict import Verdict
@@ -37,4 +41,16 @@ def accepted(config: Config, verdict: Verdict, since: float | None) -> Baseline:
         baseline = past.baseline(verdict.model, model, verdict.named_version, period)
     if (rows := baseline.output.counts.rows) < FEWEST_PREDICTIONS:
         raise DataError(f"{counted(rows, 'prediction')} since the change are too few for a baseline; try again later")
-    return baseline
+    outcome = verdict.outcome
+    assert baseline.period is not None
+    read = baseline.period
+    if outcome is None:
+        return baseline
+    # Until its own outcomes are whole, a further loss of quality must still page.
+    if outcome.state is not State.DRIFT:
+        baseline = with_lent_labels(baseline, verdict.baseline, model) if verdict.baseline else baseline
+    elif baseline.outcomes and (outcome.label_delay or 0) < (now - start) / 2:
+        baseline = replace(baseline, period=replace(read, labels=Labels.LENT, labels_end=None))
+    assert baseline.period is not None
+    share = (outcome.samples or 0) / (verdict.psi.samples or 1)
+    return replace(baseline, period=replace(baseline.period, label_share=share, labels_from=start))

@@ -1,16 +1,16 @@
 """Decides, after each evaluation, which of a model's baselines to make from its traffic, or to read again."""
 
 import logging
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from driftkeel import limits
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Making, Period, Span
+from driftkeel.baselines.period import Labels, Making, Period, Span
 from driftkeel.config.model import Model
 from driftkeel.errors import DataError, describe
+from driftkeel.evaluate.learning.labels import is_worth_reading, once_labels_flow, with_lent_labels, with_own_labels
 from driftkeel.evaluate.learning.lessons import Learning, Lesson
 from driftkeel.evaluate.learning.past import Past, Unsound
 from driftkeel.evaluate.learning.traffic import Traffic
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 # In parts of a period: how soon a read that failed is tried again, and how often labels and versions are looked for.
 _RETRY, _LOOK_AGAIN = 1 / 2016, 1 / 7
 _MOST_STARTS = 20
+_TOO_FEW = f"it has not served through a whole period with {FEWEST_PREDICTIONS} predictions or more"
 
 
 class NoTraffic(DataError):
@@ -92,35 +93,57 @@ class Learner:
         known = {class_name(one.version) or None: one for one in self.baselines if one}
         new = [version for version in self._traffic.serving if version not in known and (version or not known)]
         if not (new or known):
-            raise NoTraffic("it has too few predictions as yet")
-        for version in new[: max(limits.VERSIONS - len(self.verdicts), 0)]:
+            raise NoTraffic(_TOO_FEW)
+        judged = {verdict.version: verdict for verdict in self.verdicts}
+        for index, version in enumerate(new[: max(limits.VERSIONS - len(self.verdicts), 0)]):
             start = self._first_period(version, 0)
             period = Period(Making.LEARNED, self.model.baseline[0].recipe or "", start, start + self._length, self.now)
-            lender = self._lender(known, period) if version and period.end > self.now else None
-            known[version] = _lent(lender, version, period) if lender else self._first_sound(version, period)
-            yield known[version]
+            if version and period.end > self.now:
+                if index:
+                    # What it borrows depends on the verdict on those before it.
+                    return
+                if lent := self._borrowed(known, judged, version, period):
+                    yield lent
+                    continue
+            yield self._first_sound(version, period)
         self.learning.surveyed_at, self.learning.passed_over = self.now, dict(self.unmatched)
 
-    def _lender(self, known: Mapping[str | None, Baseline], period: Period) -> Baseline | None:
-        """The baseline of the version that served before, or else one from all traffic of the period before."""
-        ready = [version for version, one in known.items() if not (one.period and one.period.is_draft)]
-        before = period.start - _LOOK_AGAIN * period.length, period.start
-        if ready:
-            return known[max(ready, key=lambda version: (version is not None, self._traffic.rows(version, *before)))]
-        earlier = replace(period, start=period.start - period.length, end=period.start)
-        first = self._traffic.first_period(None, 0, self.now)
-        if first is None or first > earlier.start or self._traffic.rows(None, earlier.start, earlier.end) == 0:
+    def _borrowed(
+        self, known: Mapping[str | None, Baseline], judged: Mapping[str, Verdict], version: str, period: Period
+    ) -> Baseline | None:
+        """The baseline of the version that served before it, or else one from all traffic of the period before."""
+        rows, before = self._traffic.rows, (period.start - _LOOK_AGAIN * period.length, period.start)
+        last = max(known, key=lambda one: (one is not None, rows(one, *before)), default=None)
+        lender = known.get(last)
+        if lender is None or (lender.period and lender.period.is_draft):
+            return self._from_all_traffic(version, period)
+        was_lent = lender.period is not None and lender.period.is_lent
+        had_changed = lender.label in judged and _has_changed(judged[lender.label])
+        # A deploy after a drift is the answer to it, so the old baseline says nothing of what to expect.
+        if had_changed and not was_lent:
+            return None
+        making = Making.INHERITED if was_lent else Making.BORROWED
+        return _lent(lender, version, replace(period, making=making, follows_drift=had_changed), self.model)
+
+    def _from_all_traffic(self, version: str, period: Period) -> Baseline | None:
+        traffic, earlier = self._traffic, replace(period, start=period.start - period.length, end=period.start)
+        first = traffic.first_period(None, 0, self.now)
+        if first is None or first > earlier.start:
             return None
         try:
             lender = self.past.baseline(self.name, self.model, None, earlier)
         except DataError:
             return None
         assert lender.period is not None
-        # Where no version lasts for a period, each is judged by this one for as long as it serves.
-        rows, versions = self._traffic.rows, self._traffic.versions
-        lasted = any(rows(one, 0, earlier.start + 1) and rows(one, *before) for one in versions)
-        making = Making.LEARNED if lasted else Making.BORROWED
-        return replace(lender, period=replace(lender.period, making=making, labels_are_mature=bool(lender.outcomes)))
+        if sum(end - start for start, end in lender.period.left_out) > _LOOK_AGAIN * period.length:
+            return None
+        # Where no version lasts for a period, each is judged in full by this baseline.
+        before = period.start - _LOOK_AGAIN * period.length, period.start
+        lasted = any(traffic.rows(one, 0, earlier.start + 1) and traffic.rows(one, *before) for one in traffic.versions)
+        lender = replace(lender, period=replace(lender.period, labels=Labels.OWN))
+        return _lent(
+            lender, version, replace(period, making=Making.BORROWED if lasted else Making.INHERITED), self.model
+        )
 
     def _read_again(self) -> Iterator[Lesson]:
         judged = {verdict.baseline_id: verdict for verdict in self.verdicts}
@@ -135,44 +158,46 @@ class Learner:
                 yield Lesson(slot if slot < len(self.model.baseline) else 0, again)
 
     def _renewed(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+        if flowing := once_labels_flow(baseline, period, verdict):
+            return flowing
         if period.is_whole:
             return self._with_labels(baseline, period, verdict)
         delivered = self.now - getattr(self.model.predictions, "delay", 0.0)
         # An accepted change is judged from its first hours on, so its baseline grows each time that they have doubled.
         has_doubled = delivered - period.read_at >= max(period.read_at - period.start, bucket_width(period.length))
-        if verdict.drifting or not (delivered >= period.end or (period.making is Making.ACCEPTED and has_doubled)):
+        if not (delivered >= period.end or (period.making is Making.ACCEPTED and has_doubled)):
             return None
-        incidents: list[Span] = [one.left_out for one in verdict.incidents if one.left_out]
-        making = Making.LEARNED if period.is_lent else period.making
-        period = replace(period, making=making, left_out=tuple(incidents))
-        if making is Making.LEARNED and self.model.baseline[0].learn:
-            start = self._first_period(baseline.version, period.start)
-            renewed = self._first_sound(baseline.version, replace(period, start=start, end=start + period.length))
-        else:
-            renewed = self.past.baseline(self.name, self.model, baseline.version, period)
+        if verdict.drifting:
+            # A shift is taken for the rhythm in the end, and then only PSI can go on paging.
+            in_full = replace(baseline, period=replace(period, making=Making.INHERITED))
+            return in_full if period.making is Making.BORROWED else None
+        renewed = self._read_anew(baseline.version, period, verdict)
         assert renewed.period is not None
         if renewed.period.is_whole:
             log.info("%r: the baseline of %r is learned, and stays as it is", self.name, renewed.label)
-        # A version that has to begin its period anew goes on borrowing.
-        was_lent = baseline.period and baseline.period.is_lent and not renewed.period.is_whole
-        return _lent(baseline, baseline.version, renewed.period) if was_lent else renewed
+        elif period.is_lent:
+            # A version that has to begin its period anew goes on borrowing.
+            return _lent(baseline, baseline.version, replace(renewed.period, making=period.making), self.model)
+        return with_lent_labels(renewed, baseline, self.model)
+
+    def _read_anew(self, version: str | None, period: Period, verdict: Verdict) -> Baseline:
+        incidents: list[Span] = [one.left_out for one in verdict.incidents if one.left_out]
+        making = Making.LEARNED if period.is_lent else period.making
+        period = replace(period, making=making, left_out=tuple(incidents), follows_drift=False)
+        if making is not Making.LEARNED or not self.model.baseline[0].learn:
+            return self.past.baseline(self.name, self.model, version, period)
+        start = self._first_period(version, period.start)
+        return self._first_sound(version, replace(period, start=start, end=start + period.length))
 
     def _with_labels(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
-        outcome, sought_at = verdict.outcome, self.learning.labels_sought_at
-        if outcome is None or period.labels_are_mature:
+        sought_at = self.learning.labels_sought_at
+        if not is_worth_reading(period, verdict):
             return None
         if period.labels_end is None:
             if self.now - sought_at.get(baseline.identity, 0) < _LOOK_AGAIN * period.length:
                 return None
             sought_at[baseline.identity] = self.now
-            return self.past.with_labels(self.name, self.model, baseline)
-        mature_until = -math.inf if outcome.label_delay is None else self.now - outcome.label_delay
-        if mature_until < period.labels_end:
-            return None
-        baseline = self.past.with_labels(self.name, self.model, baseline)
-        assert baseline.period is not None
-        are_mature = mature_until >= (baseline.period.labels_end or 0)
-        return replace(baseline, period=replace(baseline.period, labels_are_mature=are_mature))
+        return with_own_labels(self.past, self.model, baseline, period, verdict)
 
     def _first_sound(self, version: str | None, period: Period) -> Baseline:
         """From this period or, if most of it is broken, from the first after that which is not."""
@@ -189,7 +214,7 @@ class Learner:
     def _first_period(self, version: str | None, not_before: float) -> float:
         start = self._traffic.first_period(version, not_before, self.now)
         if start is None:
-            raise NoTraffic("it has too few predictions as yet")
+            raise NoTraffic(_TOO_FEW)
         return start
 
     @cached_property
@@ -205,9 +230,14 @@ def period_length(model: Model) -> float:
     return model.baseline[0].learn or model.window
 
 
-def _lent(lender: Baseline, version: str | None, period: Period) -> Baseline:
-    theirs = lender.period
-    making = Making.INHERITED if theirs and theirs.is_lent else Making.BORROWED
-    has_labels = lender.outcomes is not None and (theirs is None or theirs.labels_are_mature)
-    period = replace(period, making=making, left_out=(), labels_are_mature=has_labels)
-    return replace(lender, version=version, effective_from=None, provisional=False, period=period)
+def _lent(lender: Baseline, version: str | None, period: Period, model: Model) -> Baseline:
+    period = replace(period, left_out=(), labels=Labels.DRAFT, labels_end=None, labels_from=None)
+    borrowed = replace(lender, version=version, effective_from=None, provisional=False, period=period)
+    return with_lent_labels(borrowed, lender, model)
+
+
+def _has_changed(verdict: Verdict) -> bool:
+    """A version that has just handed its traffic over has no state of PSI or shift any more, only their figures."""
+    psi = verdict.psi
+    has_moved = (psi.adjusted or psi.estimate or 0) > max(psi.threshold, psi.noise_floor or 0)
+    return bool(verdict.drifting or has_moved or any(incident.over is None for incident in verdict.incidents))

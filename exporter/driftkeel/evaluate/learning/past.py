@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.id_columns import without_id_features
-from driftkeel.baselines.period import Period, Span
+from driftkeel.baselines.period import Labels, Period, Span
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.errors import DataError
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 # Series are searched this many periods back, and so are the labels of any source.
 _PERIODS_BACK = 13
 # Counted labels are waited for this many periods, while their mix is still changing.
-_LONGEST_RAMP = 5
+LONGEST_RAMP = 5
 
 
 class Unsound(DataError):
@@ -99,7 +99,7 @@ class Past(ExitStack):
                 self._require_half(whole, left_out)
                 baseline = self._made(name, model, version, span, left_out)
         labels_end = period.end if baseline.outcomes else None
-        read = replace(period, read_at=read_at, left_out=left_out, labels_end=labels_end, labels_are_mature=False)
+        read = replace(period, read_at=read_at, left_out=left_out, labels_end=labels_end, labels=Labels.DRAFT)
         return replace(baseline, period=replace(read, label_fault=baseline.label_fault), label_fault=None)
 
     def with_labels(self, name: str, model: Model, baseline: Baseline) -> Baseline:
@@ -115,7 +115,7 @@ class Past(ExitStack):
             if other and other.outcomes:
                 later = end if end > now else self._settled_end(name, model, other, span, period)
                 period = replace(period, labels_end=later, label_fault=None)
-                baseline = _with_outcomes_of(other, baseline)
+                baseline = with_outcomes_of(other, baseline)
                 if later == end or later > now - model.delay:
                     break
             elif baseline.outcomes:
@@ -138,7 +138,7 @@ class Past(ExitStack):
         first = float(summary.losses.buckets[0] * summary.window.width)
         if first > span[0] + period.length / 7:
             return first + period.length
-        may_ramp_up = model.counted_outcomes and span[1] < period.end + _LONGEST_RAMP * period.length
+        may_ramp_up = model.counted_outcomes and span[1] < period.end + LONGEST_RAMP * period.length
         return span[1] + period.length / 2 if may_ramp_up and is_ramping_up(summary) else span[1]
 
     def _made(self, name: str, model: Model, version: str | None, span: Span, left_out: Sequence[Span]) -> Baseline:
@@ -164,11 +164,11 @@ class Past(ExitStack):
         elif model.logged_outcomes and not (baseline.outcomes or baseline.label_fault):
             try:
                 golden = self._of_rows(name, model, version, spans, golden=True)
-                baseline = _with_outcomes_of(golden, baseline) if golden else baseline
+                baseline = with_outcomes_of(golden, baseline) if golden else baseline
             except DataError as error:
                 baseline = replace(baseline, label_fault=str(error))
         if baseline.outcomes and baseline.outcomes.losses.rows < FEWEST_PREDICTIONS:
-            baseline = _with_outcomes_of(replace(baseline, outcomes=None), baseline)
+            baseline = with_outcomes_of(replace(baseline, outcomes=None), baseline)
         return without_id_features(baseline, model)
 
     def _of_rows(
@@ -214,7 +214,7 @@ def _merged(spans: Iterable[Span], within: Span) -> tuple[Span, ...]:
     return tuple(merged)
 
 
-def _with_outcomes_of(other: Baseline, baseline: Baseline) -> Baseline:
+def with_outcomes_of(other: Baseline, baseline: Baseline) -> Baseline:
     """A binary model's losses are kept on the cells of its scores, which each period cuts in its own way."""
     outcomes, grid = other.outcomes, baseline.scores and baseline.scores.grid
     if outcomes and (other.task != baseline.task):

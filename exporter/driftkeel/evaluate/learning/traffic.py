@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
+from driftkeel.summaries.arrays import Floats, floats
 from driftkeel.summaries.tally import Counts
 
 # Traffic before a go-live, such as a smoke test, is under this share of the busiest period's.
 _LEAST_SHARE = 0.05
 # A version serves if it has predicted within this share of a period before the model last did.
 _LATELY = 1 / 7
+_ROWS_IN_A_BATCH = 500
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,24 @@ class Traffic:
 
     def first_period(self, version: str | None, not_before: float, now: float) -> float | None:
         """When the first period with enough of its predictions begins, or one that may yet have them."""
-        own = self._of(version)
-        own = own.where(own.buckets >= not_before // self.width)
-        buckets, running = own.buckets, np.append(0, own.counts.cumsum())
-        span = round(self.length / self.width)
-        rows = running[np.searchsorted(buckets, buckets + span)] - running[:-1]
-        enough = rows >= max(FEWEST_PREDICTIONS, _LEAST_SHARE * rows.max(initial=0))
+        own, span = self._of(version), round(self.length / self.width)
+        buckets = own.buckets[own.buckets >= not_before // self.width]
+
+        def rows_in(counts: Counts, first: float, stop: float) -> Floats:
+            """For each of the buckets, between these parts of the period that it would begin."""
+            running = np.append(0, counts.counts.cumsum())
+            before, until = (np.searchsorted(counts.buckets, buckets + part * span) for part in (first, stop))
+            return floats(running[until] - running[before])
+
+        rows = rows_in(own, 0, 1)
+        is_enough = rows >= max(FEWEST_PREDICTIONS, _LEAST_SHARE * rows.max(initial=0))
+        # A version that was tried for some hours has not shown its days. A batch has nothing else to show.
+        is_batch = (rows >= _ROWS_IN_A_BATCH) & (rows_in(self.whole, 0.5, 1) == 0)
+        has_served = is_enough & ((rows_in(own, 0.5, 1) > 0) | is_batch)
+        may_yet = ((buckets + span) * self.width > now) & (is_enough | (rows_in(own, -1, 0) == 0))
         # A stray early row must not use up the period before the traffic begins.
-        early = running[np.searchsorted(buckets, buckets + max(span * _LATELY, 1))] - running[:-1]
-        starts = buckets[(enough | ((buckets + span) * self.width > now)) & (early >= _LEAST_SHARE * _LATELY * rows)]
+        has_begun = rows_in(own, 0, _LATELY) >= _LEAST_SHARE * _LATELY * rows
+        starts = buckets[(has_served | may_yet) & has_begun]
         return float(starts[0] * self.width) if starts.size else None
 
     def _of(self, version: str | None) -> Counts:

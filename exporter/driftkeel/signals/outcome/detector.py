@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, cast
 
+from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.baselines.period import Period
 from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
 from driftkeel.signals.outcome.judge import OutcomeSettings, judge_outcomes
-from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels
+from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels, own_labels_since
 from driftkeel.signals.outcome.limits import unmeasurable
 from driftkeel.signals.outcome.metrics import outcome_entries
 from driftkeel.signals.outcome.plots import outcome_plots
@@ -81,7 +82,14 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             return self._error(Reason.BAD_BASELINE, fault)
         if isinstance(summary, Failure):
             return self._error(Reason.READ_FAILED, summary.message)
-        labels = Labels(evidence.reading, summary, self.delay is None, held_out.positive_rate)
+        return self._judged(evidence, held_out, summary)
+
+    def _judged(self, evidence: Evidence, held_out: BaselineOutcomes, summary: OutcomeSummary) -> OutcomeSignal:
+        reading, baseline = evidence.reading, evidence.baseline
+        if summary.kind and baseline.period and (since := baseline.period.labels_from):
+            reading = own_labels_since(reading, since)
+            summary = cast("OutcomeSummary", reading.outcomes)
+        labels = Labels(reading, summary, self.delay is None, held_out.positive_rate)
         signal = judge_outcomes(held_out, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name)))
         signal = replace(signal, label_delay=labels.end and evidence.now - labels.end)
         if signal.state is State.INSUFFICIENT and summary.mature_until is not None:

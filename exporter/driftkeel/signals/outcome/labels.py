@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from driftkeel.signals.outcome.maturity import MATURE_SHARE, mature_end, mature_window
-from driftkeel.summaries.readings import OutcomeSummary, Reading
+from driftkeel.summaries.readings import OUTCOMES, OutcomeSummary, Reading
 from driftkeel.summaries.window import Window
 
 # The names of the window with the weeks before it: of the version, and of all versions.
@@ -19,6 +19,14 @@ def outcomes_in(reading: Reading, window: Window) -> OutcomeSummary:
     return (past if window.start < summary.window.start and isinstance(past, OutcomeSummary) else summary).within(
         window
     )
+
+
+def own_labels_since(reading: Reading, start: float) -> Reading:
+    cut = Reading(reading)
+    for name in (OUTCOMES, OWN_PAST):
+        if isinstance(one := reading.get(name), OutcomeSummary) and start > one.window.start:
+            cut[name] = replace(one.within(replace(one.window, start=min(start, one.window.end))), has_earlier=False)
+    return cut
 
 
 @dataclass(frozen=True, eq=False)

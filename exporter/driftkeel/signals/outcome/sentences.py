@@ -95,7 +95,7 @@ def _rates(diagnosis: Diagnosis) -> str:
     observed, predicted, usual = (
         percent(r or 0) for r in (now.observed_rate, now.predicted_rate, before.observed_rate)
     )
-    return f"{observed} positive, against {predicted} predicted and {usual} at training"
+    return f"{observed} positive, against {predicted} predicted and {usual} in the baseline"
 
 
 def _cause(diagnosis: Diagnosis, span: str) -> Iterator[str]:
@@ -113,4 +113,4 @@ def _cause(diagnosis: Diagnosis, span: str) -> Iterator[str]:
         case Cause.MIX:
             yield f"Most of the rise {span} comes from harder cases, as the scores foretold: {rates}."
         case None if now.auc is None and now.accuracy is not None and before.accuracy is not None:
-            yield f"Accuracy is {percent(now.accuracy)} {span}, against {percent(before.accuracy)} at training."
+            yield f"Accuracy is {percent(now.accuracy)} {span}, against {percent(before.accuracy)} in the baseline."
