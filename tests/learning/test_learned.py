@@ -106,10 +106,11 @@ def test_a_broken_version_goes_on_paging_when_its_shift_has_become_the_rhythm(tm
     assert not [kind for kind in found if kind.startswith("retrain") or kind.startswith("resolved:psi")]
 
 
-def test_the_version_that_follows_a_drift_is_its_answer(tmp_path):
+@pytest.mark.parametrize("step", [6 * HOUR, DAY])
+def test_the_version_that_follows_a_drift_is_its_answer(tmp_path, step):
     log = USUAL.spoiled(USUAL.between(at(12, 10))).served_by_v2(USUAL.between(at(16, 10)))
     config = configure(tmp_path, log, baseline=LEARN)
-    found = events(config, at(11), at(27), 6 * HOUR)
+    found = events(config, at(11), at(27), step)
     assert [kind for kind, _ in found].count("retrain:psi") == 1
     assert [kind.partition(":")[0] for kind, hours in found if hours > 5 * 24 + 10] == ["resolved"]
     assert [verdict(config, at(day)).state for day in (19, 27)] == ["insufficient", "stable"]

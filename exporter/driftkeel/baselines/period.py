@@ -43,7 +43,7 @@ class Period:
     # Where the stretch that its own outcomes are from ends.
     labels_end: float | None = None
     # A version's first counted labels are the quick ones. These are the lender's labels per prediction, and the time
-    # from which the version has had as many, and so is judged.
+    # from which the version has had as many. Until then, those of all versions are judged together.
     label_share: float = 0.0
     labels_from: float | None = None
     label_fault: str | None = None
@@ -65,6 +65,10 @@ class Period:
     def is_draft(self) -> bool:
         """Whether it says too little of the model, as yet, to judge anything by."""
         return self.making is Making.LEARNED and not self.is_whole
+
+    @property
+    def pools_labels(self) -> bool:
+        return self.labels is Labels.LENT and self.labels_from is None
 
     @property
     def not_judged(self) -> dict[Span, str]:

@@ -22,6 +22,11 @@ def request_for(
     known_versions: frozenset[str] | None = None,
 ) -> ReadRequest:
     cells = replace(baseline.cells(model.features, model.watched_segments), cutoff=model.cutoff)
+    if baseline.period and baseline.period.pools_labels:
+        windows = {
+            key: one._replace(of_all_versions=True) if one.role is SourceRole.OUTCOMES else one
+            for key, one in windows.items()
+        }
     return ReadRequest(name, model, windows, cells, now, baseline.version, baseline.effective_from, known_versions)
 
 

@@ -25,8 +25,8 @@ def as_far_as_learned(signals: Mapping[str, Signal], period: Period, now: float)
         told["psi"] = _waiting(told["psi"], Reason.WARMING_UP, learning)
     if (outcome := told.get("outcome")) is None or period.labels is Labels.OWN:
         return told
-    is_comparable = period.labels is Labels.LENT and period.labels_from is not None
-    if not (is_comparable and (outcome.state is State.DRIFT or (outcome.known and not waits))):
+    is_told = outcome.state is State.DRIFT or (outcome.known and not waits)
+    if not (period.labels is Labels.LENT and is_told):
         detail = learning if now < period.end else "its baseline waits for its labels"
         told["outcome"] = _waiting(outcome, Reason.WARMING_UP, detail)
     return told

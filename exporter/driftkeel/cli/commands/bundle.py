@@ -44,7 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option("--for", dest="target", choices=("compose", "kubernetes"), help="also write files that deploy it")
     add_config(parser, or_server=True)
     add_web_config(parser, "the exporter's TLS and passwords")
-    option("--grafana-url", metavar="URL", type=url, default=GRAFANA_URL, help=f"for the links in pages ({usual})")
+    option(
+        "--grafana-url", metavar="URL", type=url, help=f"for links in pages (default: grafana_url, or {GRAFANA_URL})"
+    )
     option("--shards", metavar="N", type=count, help="split the models over N exporters")
     option("--force", action="store_true", help="replace files in DIR that differ")
     option = parser.add_argument_group("without --for").add_argument
@@ -124,7 +126,7 @@ def _deployment(arguments: argparse.Namespace) -> Deployment:
     path, config, content = _config(arguments, environment)
     web_file = arguments.web_config and _absolute(arguments.web_config)
     deployment = Deployment(
-        grafana_url=arguments.grafana_url.rstrip("/"),
+        grafana_url=(arguments.grafana_url or (config and config.grafana_url) or GRAFANA_URL).rstrip("/"),
         image=arguments.image,
         shards=shards,
         namespace=arguments.namespace,

@@ -9,6 +9,7 @@ from driftkeel.config.model import Model
 from driftkeel.evaluate.learning.past import LONGEST_RAMP, Past, with_outcomes_of
 from driftkeel.signals.signal import State
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
+from driftkeel.summaries.readings import Lookback, SourceRole
 from driftkeel.verdict.verdict import Verdict
 
 # Counted labels are judged once a window has this much of the usual number.
@@ -30,15 +31,13 @@ def with_lent_labels(baseline: Baseline, lender: Baseline, model: Model) -> Base
     return replace(with_outcomes_of(lender, baseline), period=period)
 
 
-def once_labels_flow(baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
-    """With the time from which its lent outcomes can be held against its counted labels, if that is now known."""
-    outcome = verdict.outcome
-    if period.labels is not Labels.LENT or period.labels_from is not None or not (outcome and outcome.window):
-        return None
+def once_labels_flow(past: Past, model: Model, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+    """With the time from which its own counted labels can be judged, if that has come."""
+    labels = past.labels(verdict.model, model, baseline, Lookback(SourceRole.OUTCOMES, model.window), verdict.at)
     expected = _WHOLE_SHARE * period.label_share * (verdict.psi.samples or 0)
-    if (outcome.samples or 0) < max(expected, FEWEST_PREDICTIONS):
+    if labels is None or labels.losses.rows < max(expected, FEWEST_PREDICTIONS):
         return None
-    window = outcome.window
+    window = labels.window
     # What is still missing is missing from the window's start.
     since = period.start if period.start >= window.start else window.start + (window.end - window.start) / 7
     return replace(baseline, period=replace(period, labels_from=since))

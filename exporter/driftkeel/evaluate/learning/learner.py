@@ -17,7 +17,7 @@ from driftkeel.evaluate.learning.traffic import Traffic
 from driftkeel.signals.signal import Reason
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.names import NO_VERSION, class_name
-from driftkeel.summaries.window import bucket_width
+from driftkeel.summaries.window import HOUR, bucket_width
 from driftkeel.verdict.verdict import Verdict
 from driftkeel.wording import moment
 
@@ -118,7 +118,7 @@ class Learner:
         if lender is None or (lender.period and lender.period.is_draft):
             return self._from_all_traffic(version, period)
         was_lent = lender.period is not None and lender.period.is_lent
-        had_changed = lender.label in judged and _has_changed(judged[lender.label])
+        had_changed = lender.label in judged and _has_changed(judged[lender.label], period.start)
         # A deploy after a drift is the answer to it, so the old baseline says nothing of what to expect.
         if had_changed and not was_lent:
             return None
@@ -158,7 +158,10 @@ class Learner:
                 yield Lesson(slot if slot < len(self.model.baseline) else 0, again)
 
     def _renewed(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
-        if flowing := once_labels_flow(baseline, period, verdict):
+        # Ever more seldom, since labels that come at once show that in the first hours.
+        pause = min((self.now - period.start) / 2, _LOOK_AGAIN * period.length)
+        may_flow = period.pools_labels and self._is_due("flow", baseline, pause)
+        if may_flow and (flowing := once_labels_flow(self.past, self.model, baseline, period, verdict)):
             return flowing
         if period.is_whole:
             return self._with_labels(baseline, period, verdict)
@@ -190,14 +193,18 @@ class Learner:
         return self._first_sound(version, replace(period, start=start, end=start + period.length))
 
     def _with_labels(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
-        sought_at = self.learning.labels_sought_at
         if not is_worth_reading(period, verdict):
             return None
-        if period.labels_end is None:
-            if self.now - sought_at.get(baseline.identity, 0) < _LOOK_AGAIN * period.length:
-                return None
-            sought_at[baseline.identity] = self.now
+        if period.labels_end is None and not self._is_due("labels", baseline, _LOOK_AGAIN * period.length):
+            return None
         return with_own_labels(self.past, self.model, baseline, period, verdict)
+
+    def _is_due(self, look: str, baseline: Baseline, pause: float) -> bool:
+        """If so, it counts as done."""
+        looked_at, key = self.learning.looked_at, (look, baseline.identity)
+        if is_due := self.now - looked_at.get(key, 0) >= pause:
+            looked_at[key] = self.now
+        return is_due
 
     def _first_sound(self, version: str | None, period: Period) -> Baseline:
         """From this period or, if most of it is broken, from the first after that which is not."""
@@ -236,8 +243,9 @@ def _lent(lender: Baseline, version: str | None, period: Period, model: Model) -
     return with_lent_labels(borrowed, lender, model)
 
 
-def _has_changed(verdict: Verdict) -> bool:
-    """A version that has just handed its traffic over has no state of PSI or shift any more, only their figures."""
+def _has_changed(verdict: Verdict, until: float) -> bool:
+    """A version that has just handed its traffic over has no state of PSI any more, and its incident ends there."""
     psi = verdict.psi
     has_moved = (psi.adjusted or psi.estimate or 0) > max(psi.threshold, psi.noise_floor or 0)
-    return bool(verdict.drifting or has_moved or any(incident.over is None for incident in verdict.incidents))
+    has_shifted = any(incident.end is None or incident.end + HOUR >= until for incident in verdict.incidents)
+    return bool(verdict.drifting or has_moved or has_shifted)

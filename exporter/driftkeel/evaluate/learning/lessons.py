@@ -26,8 +26,8 @@ class Learning:
     surveyed_at: float = 0.0
     # Versions that no longer served when they were last looked at, with their predictions in the window then.
     passed_over: dict[str, float] = field(default_factory=dict)
-    # By the identity of a baseline that has no labels yet.
-    labels_sought_at: dict[str, float] = field(default_factory=dict)
+    # When labels were last looked for: by the purpose, and the baseline's identity.
+    looked_at: dict[tuple[str, str], float] = field(default_factory=dict)
 
 
 def after_lessons(

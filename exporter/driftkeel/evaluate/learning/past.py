@@ -127,13 +127,22 @@ class Past(ExitStack):
             end, is_fresh = later, False
         return replace(baseline, period=replace(period, read_at=now))
 
+    def labels(
+        self, name: str, model: Model, baseline: Baseline, lookback: Lookback, as_of: float
+    ) -> OutcomeSummary | None:
+        """The version's own."""
+        summary = self._read(
+            model, request_for(name, model, replace(baseline, period=None), {OUTCOMES: lookback}, as_of)
+        ).outcomes
+        return summary if isinstance(summary, OutcomeSummary) else None
+
     def _settled_end(self, name: str, model: Model, baseline: Baseline, span: Span, period: Period) -> float:
         """The span's end, or a later one if its labels had only just begun to come."""
         # Series have no labels but those that had arrived by then.
         as_of = span[1] + model.delay if model.counted_outcomes else self._now
-        windows = {OUTCOMES: Lookback(SourceRole.OUTCOMES, period.length, as_of - span[1], earlier_lengths=1)}
-        summary = self._read(model, request_for(name, model, baseline, windows, as_of)).outcomes
-        if not isinstance(summary, OutcomeSummary) or not summary.losses.rows:
+        lookback = Lookback(SourceRole.OUTCOMES, period.length, as_of - span[1], earlier_lengths=1)
+        summary = self.labels(name, model, baseline, lookback, as_of)
+        if summary is None or not summary.losses.rows:
             return span[1]
         first = float(summary.losses.buckets[0] * summary.window.width)
         if first > span[0] + period.length / 7:

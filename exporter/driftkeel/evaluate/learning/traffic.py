@@ -14,6 +14,8 @@ _LEAST_SHARE = 0.05
 # A version serves if it has predicted within this share of a period before the model last did.
 _LATELY = 1 / 7
 _ROWS_IN_A_BATCH = 500
+# A half that holds a weekend has more than this share of a period.
+_SECOND_HALF = 0.15
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,8 @@ class Traffic:
         rows = rows_in(own, 0, 1)
         is_enough = rows >= max(FEWEST_PREDICTIONS, _LEAST_SHARE * rows.max(initial=0))
         # A version that was tried for some hours has not shown its days. A batch has nothing else to show.
-        is_batch = (rows >= _ROWS_IN_A_BATCH) & (rows_in(self.whole, 0.5, 1) == 0)
-        has_served = is_enough & ((rows_in(own, 0.5, 1) > 0) | is_batch)
+        is_batch = (rows >= _ROWS_IN_A_BATCH) & (rows_in(self.whole, 0.5, 1) < _SECOND_HALF * rows)
+        has_served = is_enough & ((rows_in(own, 0.5, 1) >= _SECOND_HALF * rows) | is_batch)
         may_yet = ((buckets + span) * self.width > now) & (is_enough | (rows_in(own, -1, 0) == 0))
         # A stray early row must not use up the period before the traffic begins.
         has_begun = rows_in(own, 0, _LATELY) >= _LEAST_SHARE * _LATELY * rows
