@@ -68,7 +68,16 @@ def test_base64_is_decoded_on_the_way(tmp_path, where, flat):
         assert_same(reading, flat)
 
 
-@pytest.mark.parametrize(("path", "line"), [("response", "{}\n"), ("response[1]", "1,{}\n")])
+@pytest.mark.parametrize(
+    ("path", "line"),
+    [
+        ("response", "{}\n"),
+        ("response[1]", "1,{}\n"),
+        ("response[0]", "{}\r\n0.5\r\n"),
+        ("response[1]", '"a, b","{}"\nc,0.5\n'),
+        ("response[1]", "[1. {} ]"),
+    ],
+)
 def test_a_captured_response_may_be_csv(tmp_path, flat, path, line):
     source = store("jsonl", tmp_path, "log", wrapped(lambda score: encoded(line.format(score))))
     assert_same(read(tmp_path, predictions=source | {"base64": ["response"]}, columns={"score": path}), flat)

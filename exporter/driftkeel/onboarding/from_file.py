@@ -10,13 +10,23 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.from_rows import PredictionRows
 from driftkeel.errors import DataError
 from driftkeel.onboarding.batches import Batches
+from driftkeel.onboarding.columns.names import WHEN, words
+from driftkeel.onboarding.columns.roles import Roles
+from driftkeel.onboarding.columns.scores import follow, settle
+from driftkeel.onboarding.columns.values import classes_of, coded, holding, seconds
 from driftkeel.onboarding.draft import Draft, Entry
-from driftkeel.onboarding.names import WHEN, words
-from driftkeel.onboarding.options import Options, baseline_entry, features_of, output_name, read_baseline, renamed
-from driftkeel.onboarding.outcomes import find_ids, from_events, joined
-from driftkeel.onboarding.periods import baseline_end, window_days
-from driftkeel.onboarding.roles import Roles, classes_of, coded, holding, seconds
-from driftkeel.onboarding.scores import follow, settle
+from driftkeel.onboarding.options import (
+    Options,
+    baseline_entry,
+    features_of,
+    no_column,
+    output_name,
+    read_baseline,
+    renamed,
+)
+from driftkeel.onboarding.outcomes import doubt_label, find_event_time, find_ids, from_events, joined
+from driftkeel.onboarding.periods import ROWS_FOR_A_VERDICT, baseline_end, window_days
+from driftkeel.onboarding.versions import Versions
 from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.window import DAY
@@ -47,6 +57,10 @@ class _Log:
         self.draft = Draft({})
         outcomes = [self._outcomes(options.outcomes)] if options.outcomes else []
         self._require_named_columns(outcomes)
+        # The config would read such a column.
+        is_read = "label" in roles.names or (options.baseline and words(roles.unusable_label or "") == "label")
+        if roles.unusable_label and is_read and not outcomes:
+            raise DataError(roles.label_fault(path))
         held_out = self._split()
         self._batches = Batches.of_times(self._times[self._watched])
         roles.find_weight()
@@ -58,7 +72,7 @@ class _Log:
         self._report()
 
     def _read(self, newest: bool = False) -> Roles:
-        roles = self._options.read_predictions(self._path)
+        roles = self._options.read_predictions(self._path, is_log=True)
         roles.find_context()
         if newest or not self._options.is_cut(self._path) or "time" not in roles.names:
             return roles
@@ -94,31 +108,44 @@ class _Log:
     def _outcomes(self, path: str) -> Entry:
         roles, own = self._roles, self._options.read(path)
         find_ids(roles, own, is_named="id" in self._options.columns)
-        own.find_label(roles.task, output_name(roles), whatever_its_name=True)
+        self._find_outcome(own, path)
         ids, labels = self._options.read_ids((self._path, roles), (path, own)), own.column("label")
         if ids is None or (labels is None and (roles.task != "binary" or "label" in self._options.columns)):
             raise DataError(f"{path}: labels are joined by id, and need both columns; name them with --id and --label")
-        delay, keys = self._options.delay, self._options.source(path, own)
+        delay = self._options.delay
+        keys: dict[str, object] = {}
         comment = "Joined by id." + " If labels take time to be complete, add such as `delay: 30d`." * (delay is None)
         if labels is None:
-            own.names = ({"label_time": own.names["time"]} if "time" in own.names else {}) | own.names
+            find_event_time(own, ids[0], self._times, ids[1], path)
             self._labels, delay = from_events(ids[0], self._times, ids[1], own.column("label_time"), delay, path)
             keys["absent"], comment = 0, "Each row is an event. A prediction that none follows within the delay is a 0."
-            self.draft.messages.append(f"{path} has no labels, so each row counts as a positive. Check outcomes.delay.")
+            row = f"row with a date in {own.names['label_time']}" if "label_time" in own.names else "row"
+            self.draft.messages.append(f"{path} has no labels, so each {row} is a positive. Check outcomes.delay.")
         else:
             self._labels, self._label_name = joined(ids[0], ids[1], labels), own.names["label"]
         own.names = {key: name for key, name in own.names.items() if key in ("id", "label", "label_time")}
         roles.names = {key: name for key, name in roles.names.items() if key not in ("label", "label_time")}
         keys |= {"columns": columns} if (columns := renamed(own, roles.names)) else {}
         keys |= {} if delay is None else {"delay": f"{delay / DAY:g}d" if delay % DAY == 0 else f"{delay:.0f}s"}
-        return Entry("outcomes", keys, comment)
+        return Entry("outcomes", self._options.source(path, own) | keys, comment)
+
+    def _find_outcome(self, own: Roles, path: str) -> None:
+        task, output = self._roles.task, output_name(self._roles)
+        own.find_label(task, output)
+        if own.unusable_label:
+            raise DataError(own.label_fault(path))
+        named_time = own.column("label_time") if "label_time" in self._options.columns else None
+        marks_events = task == "binary" and isinstance(named_time, np.ndarray) and np.isnan(named_time).any()
+        if "label" not in own.names and not marks_events:
+            own.find_label(task, output, whatever_its_name=True)
+            if "label" in own.names and task == "binary":
+                doubt_label(own, path)
 
     def _require_named_columns(self, outcomes: list[Entry]) -> None:
         for key, name in self._options.columns.items():
             is_elsewhere = (outcomes and key.startswith("label")) or (self._options.baseline and key == "weight")
             if key not in self._roles.names and not is_elsewhere:
-                columns = listed(list(self._roles.table), most=20)
-                raise DataError(f"--{key.replace('_', '-')}: {self._path} has no column {name}; it has {columns}")
+                raise no_column(key, name, self._path, self._roles)
 
     def _split(self) -> tuple[str, str] | None:
         """The column and value that mark held-out rows, where the file has those beside its live ones."""
@@ -165,26 +192,38 @@ class _Log:
             caution = " Training rows flatter the model. " + better if words(held_out[1]) == "train" else ""
             settle(self._roles, self._labels, self._held_out, self._path)
             source = self._options.source(self._path, self._roles) | {"where": dict([held_out])} | self._weighted
+            self.draft.messages.append(f"The baseline is the rows whose {held_out[0]} is {held_out[1]}.")
             return Entry("baseline", source, "What the model did at training time." + caution)
         if held_out:
-            return self._saved(self._held_out, {}, "A summary of the held-out rows and their labels.")
-        keys = self._newest_version()
-        if (until := baseline_end(self._times[self._watched], self._batches)) is None:
-            return self._saved(self._watched, keys, f"The file as it is now, to compare later ones with. {better}")
-        early = self._watched & (self._times < until)
-        self._watched &= ~early
-        keys["effective_from"] = iso_time(until)
-        return self._saved(early, keys, f"A summary of the log's first {counted(early.sum(), 'row')}. {better}")
+            self.draft.messages.append(f"The baseline is the rows whose {held_out[0]} is {held_out[1]}.")
+            return Entry("baseline", self._saved(self._held_out), "A summary of the held-out rows and their labels.")
+        versions = Versions.of(self._roles.column("version"), self._times, self._watched)
+        early, keys = versions.earliest, dict[str, object]()
+        # An earlier version with few rows is needed whole, since later ones are there to be judged.
+        is_whole = versions.later and early.sum() < 2 * ROWS_FOR_A_VERDICT
+        until = None if is_whole else baseline_end(self._times[early], self._batches)
+        if until is not None:
+            early, keys = early & (self._times < until), {"effective_from": iso_time(until)}
+        self._watched = versions.serving_rows & ~early if (versions.serving_rows & ~early).any() else self._watched
+        rows = self._described(early, versions.in_baseline)
+        self.draft.messages.append(f"The baseline is {rows}. If the model was not healthy then, give --baseline.")
+        if versions.later:
+            self.draft.messages.append(
+                f"So {listed(versions.later)} will read drift if it differs from those. "
+                "If that is meant, give its held-out rows with --baseline, or run `driftkeel accept`."
+            )
+        keys = self._saved(early) | keys
+        each = [keys | {"version": version} for version in versions.serving] or [keys]
+        return Entry("baseline", each if len(each) > 1 else each[0], f"A summary of {rows}. {better}")
 
-    def _newest_version(self) -> dict[str, object]:
-        if (column := self._roles.column("version")) is None:
-            return {}
-        versions = coded(column)
-        newest = versions.names[versions.codes[np.nanargmax(np.where(self._watched, self._times, np.nan))]]
-        self._watched &= holding(versions, newest)
-        return {"version": newest} if newest else {}
+    def _described(self, chosen: Bools, versions: list[str]) -> str:
+        rows = counted(chosen.sum(), "row") + (f" of version {listed(versions, most=5)}" if versions else "")
+        first, last = (iso_time(pick(self._times[chosen])) for pick in (np.nanmin, np.nanmax))
+        if first == last:
+            return f"the log's {rows} as of now, to compare later ones with"
+        return f"the first {rows}, from {first} to {last}"
 
-    def _saved(self, chosen: Bools, keys: dict[str, object], comment: str) -> Entry:
+    def _saved(self, chosen: Bools) -> dict[str, object]:
         roles, file = self._roles, re.sub(r"[^\w-]+", "-", self._name) + "-baseline.json"
         settle(roles, self._labels, chosen, self._path)
         ids = self._options.read_ids((self._path, roles))
@@ -198,7 +237,7 @@ class _Log:
         columns = {key: column for key, column in named.items() if column is not None}
         rows = PredictionRows(roles.task, columns, {name: roles.table[name] for name in self._features}, {})
         self.draft.baselines[file] = rows.only(np.flatnonzero(chosen)).summarised()
-        return Entry("baseline", {"file": file} | keys, comment)
+        return {"file": file}
 
     @property
     def _columns(self) -> dict[str, object]:
@@ -252,7 +291,9 @@ class _Log:
             named = [name for name in roles.unused if re.fullmatch(rf"(.*_)?{WHEN}", words(name))]
             which = f"{listed(named)} cannot be read as times (see --time-format)" if named else "No column holds times"
             self.draft.messages.append(f"{which}, so each row counts as made when its file was written.")
-        if self._labels is None:
+        if self._labels is None and roles.unusable_label:
+            self.draft.messages.append(f"{roles.label_fault(self._path)}. Until then only PSI is watched.")
+        elif self._labels is None:
             self.draft.messages.append("There are no labels, so only PSI is watched. See --label and --outcomes.")
         if "model" in roles.names:
             self.draft.messages.append(f"The file has several models. This is {self._name}; --name picks another.")

@@ -12,17 +12,21 @@ import numpy as np
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
+from driftkeel.onboarding.columns.digit_times import digit_times
+from driftkeel.onboarding.columns.names import OUTPUT, PREDICTED, words
+from driftkeel.onboarding.columns.nested import Nested
+from driftkeel.onboarding.columns.roles import Roles
+from driftkeel.onboarding.columns.scores import find_confidence, settle
+from driftkeel.onboarding.columns.values import coded, distinct, is_binary, is_long, seconds
 from driftkeel.onboarding.draft import Entry, beside
-from driftkeel.onboarding.names import OUTPUT, PREDICTED, words
-from driftkeel.onboarding.nested import Nested
-from driftkeel.onboarding.roles import Roles, coded, distinct, is_binary, is_long, seconds
-from driftkeel.onboarding.scores import find_confidence, settle
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.tables.fields import Field, Kind, Role, find_column
 from driftkeel.tables.load_columns import Column, fetch_table
 from driftkeel.tables.open_tables import OpenTables
+from driftkeel.tables.paths import find_path
 from driftkeel.tables.whole_table import read_table
+from driftkeel.wording import listed
 
 if TYPE_CHECKING:
     from driftkeel.onboarding.database import Tables
@@ -67,6 +71,14 @@ class Options:
     def source(self, path: str, roles: Roles) -> dict[str, object]:
         place = self.tables.source(path, self.folder) if self.tables and self.is_table(path) else None
         place = place or {"file": beside(self.folder, path), **self.reading}
+        for name in (roles.names.get(key, "") for key in ("label_time", "time")):
+            if name in roles.time_formats and self.is_table(path):
+                raise DataError(
+                    f"{path}: column {name} holds times in the form {roles.time_formats[name]}; "
+                    "convert them in a SELECT, and give that in place of the table"
+                )
+            if name in roles.time_formats and "time_format" not in self.reading:
+                place["time_format"] = roles.time_formats[name]
         return place | ({"base64": list(roles.base64)} if roles.base64 else {})
 
     def read(self, path: str) -> Roles:
@@ -77,17 +89,22 @@ class Options:
         if (paths := [name for name in (*nested.paths, *named) if not find_column(name, table)]) or nested.base64:
             table = read_table(self._as_read(path, nested.base64), Path.cwd(), also=[UNNAMED, *dict.fromkeys(paths)])
         plain = {name.strip() or UNNAMED: column for name, column in table.items() if name not in nested.containers}
-        roles = Roles.given(plain, self.columns)
-        return replace(roles, positive=self.positive, base64=nested.base64, ragged=nested.ragged)
+        dated = {name: found for name, column in plain.items() if (found := digit_times(column))}
+        roles = Roles.given(plain | {name: times for name, (_, times) in dated.items()}, self.columns)
+        formats = {name: form for name, (form, _) in dated.items()}
+        return replace(roles, positive=self.positive, base64=nested.base64, ragged=nested.ragged, time_formats=formats)
 
     def read_newest(self, path: str, time: str) -> None:
         """From here on, look at a large table's newest rows."""
         assert self.tables is not None
         self._copies[path] = self.tables.copy(path, newest_by=time)
 
-    def read_predictions(self, path: str, label: str | None = None) -> Roles:
-        """`label` is what another source calls that column."""
+    def read_predictions(self, path: str, label: str | None = None, is_log: bool = False) -> Roles:
+        """`label` is what another source calls that column. Only the log must have the output that the user named."""
         roles = self.read(path)
+        for key in ("score", "class", "confidence") if is_log else ():
+            if key in self.columns and key not in roles.names:
+                raise no_column(key, self.columns[key], path, roles)
         roles.find_output(path)
         roles.find_label(roles.task, output_name(roles))
         if label and "label" not in roles.names and (shared := find_column(label, roles.unused)):
@@ -129,6 +146,15 @@ class Options:
         return parse_settings(RowSource, keys | {"base64": list(base64)}, Path.cwd())
 
 
+def no_column(key: str, name: str, place: str, roles: Roles) -> DataError:
+    option = f"--{key.replace('_', '-')}"
+    if (path := find_path(name, roles.table)) and path.steps:
+        return DataError(
+            f"{option}: {name} leads to no value in {place}; column {path.column} must hold JSON, an array or CSV"
+        )
+    return DataError(f"{option}: {place} has no column {name}; it has {listed(list(roles.table), most=20)}")
+
+
 def output_name(roles: Roles) -> str:
     return roles.names.get("score") or roles.names.get("class", "")
 
@@ -146,6 +172,8 @@ def read_baseline(options: Options, label: str | None, logged: Collection[str]) 
     if path.lower().endswith(".json"):
         return None
     roles = options.read_predictions(path, label)
+    if roles.unusable_label:
+        raise DataError(roles.label_fault(path))
     # What the model is never given is none of its inputs.
     roles.find_weight(*(name for name in ("weight", "weights", "w") if not find_column(name, logged)))
     settle(roles, roles.column("label"), np.ones(roles.rows, bool), path)

@@ -5,12 +5,16 @@ import math
 import numpy as np
 
 from driftkeel.errors import DataError
-from driftkeel.onboarding.names import words
-from driftkeel.onboarding.roles import Roles, could_be_id, seconds
+from driftkeel.onboarding.columns.names import words
+from driftkeel.onboarding.columns.roles import Roles
+from driftkeel.onboarding.columns.values import classes_of, could_be_id, holding, seconds
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
+from driftkeel.summaries.names import POSITIVE_LABELS
 from driftkeel.summaries.window import DAY
 from driftkeel.tables.load_columns import Column, taken
+from driftkeel.tables.tolerance import is_few
+from driftkeel.wording import listed
 
 
 def find_ids(log: Roles, outcomes: Roles, is_named: bool) -> None:
@@ -44,12 +48,47 @@ def joined(ids: Floats, label_ids: Floats, labels: Column) -> Column:
     return taken(np.append(labels, np.nan), rows)
 
 
+def find_event_time(outcomes: Roles, ids: Floats, times: Floats, event_ids: Floats, place: str) -> None:
+    """Of several dates, such as a customer's signup and cancellation, the one that follows predictions."""
+    dates = {name: own for name, column in outcomes.table.items() if (own := seconds(column)) is not None}
+    dates.pop(outcomes.names.get("id", ""), None)
+    if "label_time" in outcomes.names or not dates:
+        return
+    found = list(dates)
+    if len(found) > 1:
+        waits = {name: _waits(ids, times, event_ids, own) for name, own in dates.items()}
+        found = [name for name, own in waits.items() if (own >= 0).sum() > (own < 0).sum()]
+        found = [name for name in found if np.isnan(dates[name]).any()] or found
+    if len(found) != 1:
+        raise DataError(f"{place}: say with --label-time which of {listed(list(dates))} is the time of the event")
+    outcomes.names["label_time"] = found[0]
+
+
+def doubt_label(outcomes: Roles, place: str) -> None:
+    """For a label that was not known by its name. Beside a date with blanks, it may be any fact about a customer."""
+    label = outcomes.table[outcomes.names["label"]]
+    is_true, is_given = holding(label, *POSITIVE_LABELS), holding(label, *classes_of(label))
+    dated = {name: ~np.isnan(own) for name, column in outcomes.table.items() if (own := seconds(column)) is not None}
+    partly = [name for name, rows in dated.items() if not is_few(float((is_given & ~rows).sum()), rows.size)]
+    if partly and not any((dated[name] == is_true).mean() > 0.99 for name in partly):
+        raise DataError(
+            f"{place}: either {outcomes.names['label']} is the label, or a date in {partly[0]} marks an event; "
+            "name the one with --label, or the other with --label-time"
+        )
+
+
+def _waits(ids: Floats, times: Floats, event_ids: Floats, event_times: Floats) -> Floats:
+    """From each prediction to its id's event. A blank date is no event."""
+    happened = ~np.isnan(event_times)
+    return np.asarray(joined(ids, event_ids[happened], event_times[happened])) - times
+
+
 def from_events(
     ids: Floats, times: Floats, event_ids: Floats, events: Column | None, delay: float | None, place: str
 ) -> tuple[Floats, float]:
     """1 for each prediction that an event follows within the delay, and that delay."""
     event_times = None if events is None else seconds(events)
-    waits = np.asarray(joined(ids, event_ids, np.zeros(event_ids.size) if event_times is None else event_times)) - times
+    waits = _waits(ids, times, event_ids, np.zeros(event_ids.size) if event_times is None else event_times)
     if delay is None:
         # Where an id is scored again and again, only the user knows how far ahead a score looks.
         if event_times is None or np.unique(ids).size < 0.95 * ids.size or not (waits >= 0).any():
@@ -58,4 +97,7 @@ def from_events(
                 "say with --delay how long after a prediction one counts"
             )
         delay = max(math.ceil(np.quantile(waits[waits >= 0], 0.99) / DAY), 1) * DAY
-    return (~np.isnan(waits) if event_times is None else (waits >= 0) & (waits <= delay)).astype(float), delay
+    followed = ~np.isnan(waits) if event_times is None else (waits >= 0) & (waits <= delay)
+    if is_few(float((~followed).sum()), followed.size):
+        raise DataError(f"{place} has no label column, and nearly every prediction has a row; name it with --label")
+    return followed.astype(float), delay

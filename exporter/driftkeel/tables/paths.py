@@ -9,6 +9,10 @@ from driftkeel.tables.fields import find_column
 # A key, an index, or None where base64 is decoded.
 Step = str | int | None
 
+# What an index picks from, besides JSON: a response in CSV, and an array as NumPy prints it.
+CSV_CELL = r'( *"[^"]*"\r?|[^,\n]*)[,\n]'
+NUMPY_ARRAY = r"\[[-+.\deE\s]+\]"
+
 _STEP = re.compile(r"""\[(\d{1,9})\]|\[(["'])(.*?)\2\]|\.?([^.\[]+)""")
 
 

@@ -56,6 +56,16 @@ def test_each_row_of_a_table_without_labels_is_an_event(tmp_path, where, absent,
     assert found.labels.tolist() == column(ROWS, "label")
 
 
+def test_an_event_with_a_blank_date_did_not_happen(tmp_path, where):
+    customers = [{"id": row["id"], "label_time": row["time"] if row["label"] else None} for row in ROWS]
+    sources = {
+        "predictions": store(where, tmp_path, "log", only(ROWS, "time", "id", "score")),
+        "outcomes": store(where, tmp_path, "customers", customers) | {"absent": "0"},
+    }
+    found, _ = labeled_rows("m", model_of(tmp_path, **sources), "binary", tmp_path, 0, NOW, NOW)
+    assert found.labels.tolist() == column(ROWS, "label")
+
+
 def test_labels_under_another_name_are_no_events(tmp_path):
     write(tmp_path / "predictions.csv", only(ROWS, "time", "id", "score"))
     write(tmp_path / "labels.csv", [{"id": row["id"], "churned": row["label"]} for row in ROWS])

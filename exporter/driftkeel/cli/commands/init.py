@@ -29,11 +29,11 @@ from driftkeel.config.loading import parse_settings
 from driftkeel.config.prometheus import Prometheus, Selector
 from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError
+from driftkeel.onboarding.columns.roles import KEYS
 from driftkeel.onboarding.draft import DATABASE_VARIABLE, Draft, Variable, beside
 from driftkeel.onboarding.from_file import draft_for_file
 from driftkeel.onboarding.from_series import draft_for_series
 from driftkeel.onboarding.options import Options
-from driftkeel.onboarding.roles import KEYS
 from driftkeel.recording.series import PREDICTIONS
 from driftkeel.summaries.names import class_name
 from driftkeel.times import iso_time

@@ -46,10 +46,11 @@ class Labels:
         fields = {name: field for name, field in given.items() if field} | ({"place": ORDER} if self.id else {})
         if self.event is not None:
             del fields["label"]
-            return query.stage(
-                f"SELECT *, {number(self.event)} AS label FROM {query.stage(self.table.select(fields, slices))}"
-            )
         written = query.stage(self.table.select(fields, slices))
+        if self.event is not None:
+            # A table of all customers leaves the date blank for those who stayed.
+            happened = " WHERE label_time IS NOT NULL" * bool(self.time)
+            return query.stage(f"SELECT *, {number(self.event)} AS label FROM {written}{happened}")
         return query.stage(f"SELECT * FROM {written} WHERE {self.is_given('label')}")
 
     def check(self, start: float) -> list[str]:

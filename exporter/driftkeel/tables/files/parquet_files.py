@@ -160,6 +160,8 @@ class ParquetFiles:
         if field.role is not Role.TIME:
             return read_as(field.role, column, kind, DUCKDB)
         time = _timestamps(field, stored)
+        if time is None and self._source.time_format:
+            return written(field, f"CAST(TRY_CAST({column} AS BIGINT) AS VARCHAR)", self._source, None, None)
         return time.seconds if time else numeric_time(DUCKDB.double.format(column), field.zone)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from driftkeel.errors import DataError
-from driftkeel.tables.paths import Step
+from driftkeel.tables.paths import CSV_CELL, NUMPY_ARRAY, Step
 from driftkeel.tables.sql.dialects import DUCKDB, MYSQL, POSTGRESQL, SQLITE, Dialect
 from driftkeel.tables.sql.text import value
 
@@ -28,9 +28,12 @@ def in_file(text: str, steps: Sequence[Step]) -> str:
         if step is None:
             body = "coalesce(try(decode(from_base64(v))), v)"
         elif isinstance(step, int):
-            # A response may be a line of CSV.
-            cell = f"trim(string_split(v, ',')[{step + 1}], ' ' || chr(10) || chr(13))"
-            body = f"CASE WHEN regexp_matches(v, '^\\s*[[{{]') THEN try(v ->> '$[{step}]') ELSE {cell} END"
+            cell = f"trim(regexp_extract_all(v || ',', '{CSV_CELL}', 1)[{step + 1}], ' \"' || chr(13))"
+            printed = f"regexp_extract_all(v, '[^][\\s]+')[{step + 1}]"
+            element = (
+                f"coalesce(try(v ->> '$[{step}]'), CASE WHEN regexp_full_match(v, '{NUMPY_ARRAY}') THEN {printed} END)"
+            )
+            body = f"CASE WHEN regexp_matches(v, '^\\s*[[{{]') THEN {element} ELSE {cell} END"
         else:
             body = f"try(v ->> {value('/' + step.replace('~', '~0').replace('/', '~1'))})"
         text = f"list_transform([{text}], lambda v: {body})[1]"

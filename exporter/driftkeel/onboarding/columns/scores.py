@@ -7,8 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from driftkeel.errors import DataError
-from driftkeel.onboarding.names import words
-from driftkeel.onboarding.roles import Roles, classes_of, holding, is_binary
+from driftkeel.onboarding.columns.names import words
+from driftkeel.onboarding.columns.roles import Roles
+from driftkeel.onboarding.columns.values import classes_of, holding, is_binary
 from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.names import NEGATIVE_LABELS, POSITIVE_LABELS
 from driftkeel.tables.load_columns import Column

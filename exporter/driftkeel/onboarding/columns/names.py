@@ -24,7 +24,7 @@ NAMES = {
         rf"(.*_)?{PREDICTED}(_.*)?|y_?hat|predict",
         "class",
         "(model_)?output|decision|intent|category",
-        r"(.*_)?(endpoint_output|outputs|response)_(.*_)?(data|class|classes|label|labels)(_0)?",
+        r"(.*_)?(outputs?|response|results?)_((.*_)?(data|class|classes|label|labels)(_0)?|0)",
     ),
     "label": ("label", rf"(y_|ground_)?{_TRUE}|y", rf"(?!.*{PREDICTED}|{OUTPUT})(.*_)?{_TRUE}(_.*)?"),
     "label_time": (rf"(.*_)?(label|labeled|labelled|outcome)_(.*_)?{WHEN}",),

@@ -1,0 +1,210 @@
+"""Logs in which the likeliest guess gives a wrong verdict. `init` must find the right one, or refuse."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import log_loss
+
+import driftkeel
+from driftkeel.cli.main import main
+from tests.onboarding.test_real_logs import (
+    HELD_OUT,
+    HELD_OUT_LABELS,
+    IDS,
+    LABELS,
+    ROWS,
+    SCORES,
+    STAMPS,
+    TIMES,
+    confidence,
+    encoded,
+    halves,
+    ratio,
+    words,
+)
+from tests.support.summaries import DAY
+
+RANDOM = np.random.default_rng(4)
+IS_LATE = np.arange(ROWS) >= ROWS // 2
+INVERTED = np.where(IS_LATE, 1 - SCORES, SCORES)
+PSI = pytest.approx(driftkeel.psi(HELD_OUT, SCORES), abs=1e-4)
+
+
+@pytest.fixture
+def refusal(folder, capsys):
+    def refusal(*words):
+        assert (main(["init", *words]), (folder / "driftkeel.yml").exists()) == (2, False)
+        return capsys.readouterr().err
+
+    return refusal
+
+
+def log(**columns):
+    pd.DataFrame({"time": TIMES} | {name: list(cells) for name, cells in columns.items()}).to_json(
+        "log.jsonl", orient="records", lines=True
+    )
+
+
+def objects(chances, names=("legit", "fraud"), sign=-1):
+    listed = [{"label": name, "score": float(p)} for name, p in zip(names, chances, strict=True)]
+    return sorted(listed, key=lambda one: sign * one["score"])
+
+
+LISTS = {
+    "sorted": lambda p: objects([1 - p, p]),
+    "ascending": lambda p: objects([1 - p, p], sign=1),
+    "fixed": lambda p: objects([1 - p, p], sign=0),
+    "in a batch": lambda p: [objects([1 - p, p])],
+    "pairs": lambda p: [list(one.values()) for one in objects([1 - p, p])],
+}
+
+
+@pytest.mark.parametrize("answer", LISTS.values(), ids=LISTS)
+def test_a_list_of_classes_is_read_by_its_labels(init, answer):
+    log(label=words(LABELS), response=map(answer, INVERTED))
+    keys, verdict = init("log.jsonl", exits=1)
+    expected = log_loss(LABELS[IS_LATE], INVERTED[IS_LATE]) / log_loss(LABELS[~IS_LATE], SCORES[~IS_LATE])
+    assert (verdict["outcome"]["ratio"], keys.get("features")) == (pytest.approx(expected, rel=0.01), None)
+
+
+def test_a_list_is_sorted_although_one_class_has_always_won(init):
+    log(response=[objects([1 - p, p]) for p in SCORES / 2.1])
+    keys, _ = init("log.jsonl")
+    assert keys["columns"] == {"class": "response[0].label", "confidence": "response[0].score"}
+    assert keys["positive"] == "fraud"
+
+
+@pytest.mark.parametrize(("classes", "top"), [(3, 3), (8, 8), (8, 2), (8, 1)])
+def test_the_first_of_many_sorted_classes_is_the_prediction(init, classes, top):
+    chances = RANDOM.dirichlet(np.linspace(2, 0.3, classes), ROWS)
+    chances[IS_LATE] = chances[IS_LATE, ::-1]
+    log(response=[objects(row, "abcdefgh"[:classes])[:top] for row in chances])
+    keys, verdict = init("log.jsonl", exits=1)
+    assert (keys["columns"], verdict["psi"]["state"]) == ({"class": "response[0].label"}, "drift")
+
+
+def test_many_classes_in_a_fixed_order_keep_their_names(init):
+    log(response=[objects(row, "fedcba", sign=0) for row in RANDOM.dirichlet([1] * 6, ROWS)])
+    assert init("log.jsonl")[0]["columns"]["probabilities"]["a"] == "response[5].score"
+
+
+def test_a_position_in_a_sorted_list_is_refused(refusal):
+    log(response=map(LISTS["sorted"], SCORES))
+    assert "--class 'response[0].label'" in refusal("log.jsonl", "--score", "response[1].score")
+    log(probabilities=np.sort(RANDOM.dirichlet([1, 1, 1], ROWS))[:, ::-1].tolist())
+    assert "sorted by value" in refusal("log.jsonl")
+
+
+def tensor(scores, has_shape=True):
+    data = {"data": [one for p in scores for one in (1 - p, p)]}
+    return {"outputs": [data | ({"shape": [len(scores), 2]} if has_shape else {})]}
+
+
+BATCHES = {
+    "a few tensors": lambda p, row: tensor([p, 0.1, 0.3] if row % 100 == 99 else [p]),
+    "all tensors": lambda p, row: tensor([p, 0.1, 0.3]),
+    "no shape": lambda p, row: tensor([p, 0.1] if row % 4 == 0 else [p], has_shape=False),
+    "lines": lambda p, row: f"{p}\n" + "0.1\n0.2\n" * (row % 100 == 99),
+    "lines in base64": lambda p, row: encoded(f"{p}\r\n0.1\r\n"),
+    "lines with a word": lambda p, row: f"{words(p > 0.5)},{p}\n" + "legit,0.1\n" * (row % 3 == 0),
+    "objects": lambda p, row: [{"label": str(words(one > 0.5)), "score": one} for one in (p, 0.1)],
+}
+LINES = {
+    "a word": lambda p, row: f"{p > 0.5}.,{p}\n",
+    "quotes": lambda p, row: f'"{"yes, sure" if p > 0.5 else "no"}","{p}"\n',
+    "base64 of late": lambda p, row: encoded(str(p)) if row > 1900 else str(p),
+    "NumPy": lambda p, row: str(np.array([1 - p, p])),
+}
+
+
+@pytest.mark.parametrize("name", [*BATCHES, *LINES])
+def test_the_score_is_found_in_a_batch_or_a_line(save, init, name):
+    log(response=map((BATCHES | LINES)[name], SCORES.tolist(), range(ROWS)))
+    save("baseline.csv", score=HELD_OUT)
+    assert init("log.jsonl", "--baseline", "baseline.csv")[1]["psi"]["score"] == PSI
+
+
+def test_a_line_may_hold_the_confidence(init):
+    lines = [f"{name},{sure}\n" for name, sure in zip(words(SCORES > 0.5), confidence(SCORES), strict=True)]
+    log(label=words(LABELS), response=lines)
+    assert init("log.jsonl")[1]["outcome"]["ratio"] == halves()
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ([], "column prediction holds text that differs in most rows"),
+        (["--class", "prediction"], "column prediction holds text that differs in most rows"),
+        (["--score", "prediction.p"], "prediction.p leads to no value"),
+    ],
+)
+def test_text_that_differs_in_most_rows_is_no_class(save, refusal, given, message):
+    save(time=TIMES, prediction=[{"p": p} for p in SCORES.tolist()])
+    assert message in refusal("log.csv", *given)
+
+
+def customers(save, **others):
+    times = TIMES - 3 * DAY
+    save(id=IDS, time=times, score=SCORES)
+    save("baseline.csv", score=HELD_OUT, label=HELD_OUT_LABELS)
+    cancelled = pd.to_datetime(times + DAY / 2, unit="s").where(LABELS == 1)
+    pd.DataFrame({"id": IDS, **others, "cancelled_at": cancelled}).to_csv("customers.csv", index=False)
+    return "log.csv", "--baseline", "baseline.csv", "--outcomes", "customers.csv"
+
+
+@pytest.mark.parametrize("others", [{}, {"created_at": TIMES - 99 * DAY, "updated_at": TIMES}])
+def test_a_blank_date_is_no_event(save, init, others):
+    keys, verdict = init(*customers(save, **others))
+    assert keys["outcomes"]["columns"] == {"label_time": "cancelled_at"}
+    assert verdict["outcome"]["ratio"] == pytest.approx(
+        log_loss(LABELS, SCORES) / log_loss(HELD_OUT_LABELS, HELD_OUT), rel=0.03
+    )
+
+
+def test_another_fact_about_a_customer_is_no_label(save, init, refusal):
+    given = customers(save, premium=HELD_OUT_LABELS)
+    assert "--label-time" in refusal(*given)
+    assert init(*given, "--label-time", "cancelled_at")[0]["outcomes"]["absent"] == 0
+
+
+@pytest.mark.parametrize("first", [300, 1400])
+def test_a_broken_version_is_not_its_own_baseline(save, init, capsys, first):
+    is_new = np.arange(ROWS) >= first
+    save(time=TIMES, score=np.where(is_new, SCORES**0.3, SCORES), version=np.where(is_new, "v2", "v1"))
+    _, verdict = init("log.csv", exits=1)
+    assert (verdict["version"], verdict["psi"]["state"]) == ("v2", "drift")
+    assert main(["init", "log.csv", "--name", "again", "-c", "again.yml"]) == 0
+    assert f"rows of version v1, from {STAMPS[0]:%Y-%m-%dT%H:%M:%SZ} to" in capsys.readouterr().out
+
+
+def test_a_broken_canary_is_judged_alone(save):
+    is_new = IS_LATE & (np.arange(ROWS) % 2 == 0)
+    save(time=TIMES, score=np.where(is_new, SCORES**0.3, SCORES), version=np.where(is_new, "v2", "v1"))
+    assert main(["init", "log.csv"]) == 0
+    assert {one.version: one.psi.state for one in driftkeel.check("driftkeel.yml")} == {"v1": "stable", "v2": "drift"}
+
+
+def test_a_third_label_is_named(save, refusal, capsys):
+    labels, message = np.where(IS_LATE, "pending", words(LABELS)), "more than two labels (fraud, legit and pending)"
+    save(id=IDS, time=TIMES, score=SCORES, label=labels)
+    save("labels.csv", id=IDS[::2], label=labels[::2])
+    assert message in refusal("log.csv", "--label", "label", "--positive", "fraud")
+    assert message in refusal("log.csv", "--outcomes", "labels.csv", "--delay", "1d")
+    assert main(["init", "log.csv"]) == 0
+    assert message in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("form", ["%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"])
+def test_times_in_digits_get_their_format(save, init, form, suffix):
+    rows = pd.DataFrame({"time": STAMPS.strftime(form).astype(int), "score": SCORES, "label": LABELS})
+    getattr(rows, f"to_{suffix}")(f"log.{suffix}", index=False)
+    save("baseline.csv", score=HELD_OUT, label=HELD_OUT_LABELS)
+    keys, verdict = init(f"log.{suffix}", "--baseline", "baseline.csv")
+    assert (keys["predictions"]["time_format"], verdict["outcome"]["ratio"]) == (form, ratio())
+
+
+def test_an_exact_time_wins_over_its_hour(save, init):
+    save(event_hour=STAMPS.strftime("%Y%m%d%H"), ts=TIMES, score=SCORES)
+    keys, _ = init("log.csv")
+    assert (keys["columns"], keys["predictions"]) == ({"time": "ts"}, {"file": "log.csv"})
