@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -148,8 +149,9 @@ def test_results_draw_themselves_with_users_text_as_text(folder, log, tmp_path):
     assert text.count("<b>m") == 2
     for cell in cells:
         assert ("<svg" in cell, "<body" in cell) == (True, False)
-        rules = cell.partition("*/")[2].partition("</style>")[0].split("}")[:-1]
-        assert all(part.split()[0] == "div.driftkeel" for rule in rules for part in rule.split("{")[0].split(","))
+        rules = cell.partition("*/")[2].partition("</style>")[0]
+        selectors = re.findall(r"([^{}]+)\{[^{}]*\}", rules)
+        assert {part.split()[0] for selector in selectors for part in selector.split(",")} == {"div.driftkeel"}
 
 
 def test_the_manuals_examples_run(folder, log):
