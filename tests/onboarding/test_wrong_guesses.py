@@ -1,5 +1,8 @@
 """Logs in which the likeliest guess gives a wrong verdict. `init` must find the right one, or refuse."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,6 +98,14 @@ def test_a_position_in_a_sorted_list_is_refused(refusal):
     assert "sorted by value" in refusal("log.jsonl")
 
 
+def test_the_class_of_a_plain_baseline_is_asked_for(save, init, refusal):
+    log(response=map(LISTS["sorted"], 1 - SCORES))
+    save("baseline.csv", score=HELD_OUT)
+    given = "log.jsonl", "--baseline", "baseline.csv"
+    assert "--positive" in refusal(*given)
+    assert init(*given, "--positive", "fraud", exits=1)[1]["psi"]["state"] == "drift"
+
+
 def tensor(scores, has_shape=True):
     data = {"data": [one for p in scores for one in (1 - p, p)]}
     return {"outputs": [data | ({"shape": [len(scores), 2]} if has_shape else {})]}
@@ -133,14 +144,32 @@ def test_a_line_may_hold_the_confidence(init):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ([], "column prediction holds text that differs in most rows"),
-        (["--class", "prediction"], "column prediction holds text that differs in most rows"),
+        ([], "column prediction holds text with too many values for a class"),
+        (["--class", "prediction"], "column prediction holds text with too many values for a class"),
         (["--score", "prediction.p"], "prediction.p leads to no value"),
     ],
 )
 def test_text_that_differs_in_most_rows_is_no_class(save, refusal, given, message):
     save(time=TIMES, prediction=[{"p": p} for p in SCORES.tolist()])
     assert message in refusal("log.csv", *given)
+
+
+def test_a_rounded_score_among_words_is_no_class(save, refusal):
+    save(time=TIMES, prediction=[f"risk is {p:.2f}" for p in SCORES])
+    assert "column prediction holds text" in refusal("log.csv")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"time": TIMES.tolist(), "response": [f"legit,{p}" for p in SCORES]},
+        {"time": STAMPS.strftime("%Y%m%d%H"), "score": SCORES.tolist()},
+    ],
+)
+def test_what_a_database_cannot_read_needs_a_select(refusal, columns):
+    with closing(sqlite3.connect("log.db")) as database:
+        pd.DataFrame(columns).to_sql("log", database, index=False)
+    assert "in a SELECT" in refusal("log.db")
 
 
 def customers(save, **others):

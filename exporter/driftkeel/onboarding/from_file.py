@@ -13,7 +13,7 @@ from driftkeel.onboarding.batches import Batches
 from driftkeel.onboarding.columns.names import WHEN, words
 from driftkeel.onboarding.columns.roles import Roles
 from driftkeel.onboarding.columns.scores import follow, settle
-from driftkeel.onboarding.columns.values import classes_of, coded, holding, seconds
+from driftkeel.onboarding.columns.values import classes_of, coded, holding, is_binary, seconds
 from driftkeel.onboarding.draft import Draft, Entry
 from driftkeel.onboarding.options import (
     Options,
@@ -169,6 +169,9 @@ class _Log:
         if "weight" in self._options.columns and not any("weight" in own.names for own in (log, roles or log)):
             raise DataError(f"--weight: neither {self._path} nor {path} has a column {self._options.columns['weight']}")
         held_out_labels = roles.column("label") if roles else None
+        is_known = self._options.positive or (roles and roles.positive)
+        if "confidence" in log.names and not is_known and not is_binary(log.table[log.names["class"]]):
+            raise DataError(f"{path} does not show which class its scores are for; name it with --positive")
         # The baseline's labels decide, since the log's may show a model that has broken.
         if not (roles and held_out_labels is not None and follow(log, roles)):
             settle(log, self._labels, self._times <= np.nanmedian(self._times), self._path, is_baseline=False)

@@ -13,7 +13,7 @@ from driftkeel.config.loading import parse_settings
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.onboarding.columns.digit_times import digit_times
-from driftkeel.onboarding.columns.names import OUTPUT, PREDICTED, words
+from driftkeel.onboarding.columns.names import ANY_OUTPUT, OUTPUT, PREDICTED, words
 from driftkeel.onboarding.columns.nested import Nested
 from driftkeel.onboarding.columns.roles import Roles
 from driftkeel.onboarding.columns.scores import find_confidence, settle
@@ -89,6 +89,14 @@ class Options:
         if (paths := [name for name in (*nested.paths, *named) if not find_column(name, table)]) or nested.base64:
             table = read_table(self._as_read(path, nested.base64), Path.cwd(), also=[UNNAMED, *dict.fromkeys(paths)])
         plain = {name.strip() or UNNAMED: column for name, column in table.items() if name not in nested.containers}
+        for column in nested.not_json if self.is_table(path) else ():
+            inside = [name for name in plain if name.startswith(f"{column}[")]
+            if re.fullmatch(ANY_OUTPUT, words(column)) and not self.columns.keys() & {"score", "class"}:
+                raise DataError(
+                    f"{path}: column {column} is no JSON, so the database cannot index it; "
+                    "extract the value in a SELECT, or name another column with --score or --class"
+                )
+            plain = {name: own for name, own in plain.items() if name not in inside}
         dated = {name: found for name, column in plain.items() if (found := digit_times(column))}
         roles = Roles.given(plain | {name: times for name, (_, times) in dated.items()}, self.columns)
         formats = {name: form for name, (form, _) in dated.items()}

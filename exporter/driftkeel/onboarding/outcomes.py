@@ -80,7 +80,7 @@ def doubt_label(outcomes: Roles, place: str) -> None:
 def _waits(ids: Floats, times: Floats, event_ids: Floats, event_times: Floats) -> Floats:
     """From each prediction to its id's event. A blank date is no event."""
     happened = ~np.isnan(event_times)
-    return np.asarray(joined(ids, event_ids[happened], event_times[happened])) - times
+    return np.asarray(joined(ids, event_ids[happened], event_times[happened]), np.float64) - times
 
 
 def from_events(

@@ -8,6 +8,7 @@ WHEN = r"(time|timestamp|ts|datetime|date|at|utc|epoch)"
 # The two halves of a serving platform's log.
 INPUT = r"(.*_)?(input|inputs|request|instance|instances|features)(_.*)?"
 OUTPUT = r"(.*_)?(output|outputs|response|result|results)(_.*)?"
+ANY_OUTPUT = rf"{OUTPUT}|(.*_)?({PROBABILITY}|{PREDICTED})(_.*)?"
 _TRUE = r"(label|labels|target|actual|actuals|outcome|truth|true|observed|gold)"
 
 # For each key, the first pattern that a fitting column matches wins.

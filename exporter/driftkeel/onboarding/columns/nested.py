@@ -24,6 +24,8 @@ class Nested:
     # The columns that hold other values, and those of them that are in base64.
     containers: list[str] = field(default_factory=list)
     base64: list[str] = field(default_factory=list)
+    # Those that hold CSV or a printed array, which a database cannot index.
+    not_json: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     # The lists whose length differs from row to row.
     ragged: set[str] = field(default_factory=set)
@@ -53,6 +55,7 @@ class Nested:
             return
         lengths: dict[str, set[int]] = {}
         self.containers.append(name)
+        self.not_json += [name] * (not _most_are_found(list(map(_from_json, texts[: len(usual)]))))
         self.paths += dict.fromkeys(path for one in documents if one for path in _leaves(name, one, lengths, 0))
         for text in texts[len(usual) :]:
             list(_leaves(name, text, lengths, 0))
@@ -73,11 +76,17 @@ def _from_base64(cell: str) -> str:
     return ""
 
 
+def _from_json(text: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text) if text.lstrip().startswith(("{", "[")) else None
+    return None
+
+
 def _parsed(text: str) -> object:
     """None for text that is neither a number, JSON, an array nor CSV."""
     if text.lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(text)
+        if (document := _from_json(text)) is not None:
+            return document
         return text[1:-1].split() if re.fullmatch(NUMPY_ARRAY, text) else None
     first, _, others = text.strip().partition("\n")
     cells = [cell.strip(' "\r') for cell in re.findall(CSV_CELL, first + ",")]

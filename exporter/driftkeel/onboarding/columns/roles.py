@@ -11,7 +11,7 @@ import numpy as np
 
 from driftkeel.errors import DataError
 from driftkeel.onboarding.columns.class_lists import ClassList, class_lists
-from driftkeel.onboarding.columns.names import NAMES, OUTPUT, PREDICTED, PROBABILITY, UNLIKE, WHEN, words
+from driftkeel.onboarding.columns.names import ANY_OUTPUT, NAMES, OUTPUT, PREDICTED, PROBABILITY, UNLIKE, WHEN, words
 from driftkeel.onboarding.columns.values import (
     classes_of,
     could_be_id,
@@ -41,7 +41,7 @@ from driftkeel.wording import listed
 KEYS = ("id", "time", "score", "class", "confidence", "label", "label_time", "version", "model", "weight")
 
 _FREE_TEXT = (
-    "holds text that differs in most rows, and is no number, JSON or line of CSV; "
+    "holds text with too many values for a class, and is no number, JSON or line of CSV; "
     "log one of those, or name another column with --score or --class"
 )
 # The stem of a name, and the class that it is for: p_cat, scores[1], p1 or cat_probability.
@@ -275,8 +275,9 @@ class Roles:
         self.table = {name: column for name, column in self.table.items() if name not in rest}
 
     def _no_prediction(self, place: str) -> DataError:
-        outputs = rf"{OUTPUT}|(.*_)?({PROBABILITY}|{PREDICTED})(_.*)?"
-        texts = [name for name in self.unused if re.fullmatch(outputs, words(name)) and is_free_text(self.table[name])]
+        texts = [
+            name for name in self.unused if re.fullmatch(ANY_OUTPUT, words(name)) and is_free_text(self.table[name])
+        ]
         if texts := [name for name in texts if not re.fullmatch(UNLIKE["score"], words(name))]:
             return DataError(f"{place}: column {texts[0]} {_FREE_TEXT}")
         columns = listed(list(self.table), most=20)

@@ -101,9 +101,13 @@ def _name_classes(roles: Roles, classes: Mapping[str, float]) -> None:
 
 def _settle_confidence(roles: Roles, labels: Column | None, place: str) -> None:
     predicted = roles.table[roles.names["class"]]
-    if roles.positive is None and not is_binary(predicted):
-        roles.positive = _rarest(predicted)
-        if labels is not None and classes_of(labels) and not holding(labels, roles.positive).any():
+    if not is_binary(predicted):
+        roles.positive = roles.positive or _rarest(predicted)
+        if (
+            labels is not None
+            and classes_of(labels)
+            and not holding(labels, roles.positive, *classes_of(predicted)).any()
+        ):
             raise DataError(f"{place}: no label is {roles.positive}, which is a predicted class; spell them alike")
 
 

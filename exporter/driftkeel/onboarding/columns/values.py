@@ -1,5 +1,7 @@
 """What a column could hold, judged by its values alone."""
 
+import re
+
 import numpy as np
 
 from driftkeel import limits
@@ -84,10 +86,11 @@ def is_class(column: Column) -> bool:
 
 
 def is_free_text(column: Column) -> bool:
-    """Whether it is text that differs in most rows."""
-    if not isinstance(column, Coded):
+    """Whether it is text that differs in most rows, or that has a score in it."""
+    if not isinstance(column, Coded) or distinct(column) <= _MOST_NUMBERED_CLASSES:
         return False
-    return distinct(column) > min(max(sum(classes_of(column).values()) / 2, _MOST_NUMBERED_CLASSES), limits.CLASSES)
+    has_scores = 2 * sum(bool(re.search(r"\b0\.\d", name)) for name in column.names[:100]) > len(column.names[:100])
+    return has_scores or distinct(column) > min(0.8 * sum(classes_of(column).values()), limits.CLASSES)
 
 
 def sum_to_1(columns: Floats) -> bool:
