@@ -8,6 +8,7 @@ WHEN = r"(time|timestamp|ts|datetime|date|at|utc|epoch)"
 # The two halves of a serving platform's log.
 INPUT = r"(.*_)?(input|inputs|request|instance|instances|features)(_.*)?"
 OUTPUT = r"(.*_)?(output|outputs|response|result|results)(_.*)?"
+ANY_OUTPUT = rf"{OUTPUT}|(.*_)?({PROBABILITY}|{PREDICTED})(_.*)?"
 _TRUE = r"(label|labels|target|actual|actuals|outcome|truth|true|observed|gold)"
 
 # For each key, the first pattern that a fitting column matches wins.
@@ -24,7 +25,7 @@ NAMES = {
         rf"(.*_)?{PREDICTED}(_.*)?|y_?hat|predict",
         "class",
         "(model_)?output|decision|intent|category",
-        r"(.*_)?(endpoint_output|outputs|response)_(.*_)?(data|class|classes|label|labels)(_0)?",
+        r"(.*_)?(outputs?|response|results?)_((.*_)?(data|class|classes|label|labels)(_0)?|0)",
     ),
     "label": ("label", rf"(y_|ground_)?{_TRUE}|y", rf"(?!.*{PREDICTED}|{OUTPUT})(.*_)?{_TRUE}(_.*)?"),
     "label_time": (rf"(.*_)?(label|labeled|labelled|outcome)_(.*_)?{WHEN}",),

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from driftkeel.errors import DataError
-from driftkeel.onboarding.names import words
-from driftkeel.onboarding.roles import Roles, classes_of, holding, is_binary
+from driftkeel.onboarding.columns.names import words
+from driftkeel.onboarding.columns.roles import Roles
+from driftkeel.onboarding.columns.values import classes_of, holding, is_binary
 from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.names import NEGATIVE_LABELS, POSITIVE_LABELS
 from driftkeel.tables.load_columns import Column
@@ -100,9 +101,13 @@ def _name_classes(roles: Roles, classes: Mapping[str, float]) -> None:
 
 def _settle_confidence(roles: Roles, labels: Column | None, place: str) -> None:
     predicted = roles.table[roles.names["class"]]
-    if roles.positive is None and not is_binary(predicted):
-        roles.positive = _rarest(predicted)
-        if labels is not None and classes_of(labels) and not holding(labels, roles.positive).any():
+    if not is_binary(predicted):
+        roles.positive = roles.positive or _rarest(predicted)
+        if (
+            labels is not None
+            and classes_of(labels)
+            and not holding(labels, roles.positive, *classes_of(predicted)).any()
+        ):
             raise DataError(f"{place}: no label is {roles.positive}, which is a predicted class; spell them alike")
 
 
