@@ -123,6 +123,16 @@ def test_a_version_that_comes_back_mended_is_not_judged_by_its_broken_hours(tmp_
     assert [kind for kind, hours in events(config, at(14, 14), at(41), 12 * HOUR) if hours > 3 * 24] == []
 
 
+def test_a_thin_canary_is_learned_after_its_rollout(tmp_path):
+    weeks = Traffic.of(42, per_hour=100)
+    log = weeks.served_by_v2((weeks.between(at(14)) & weeks.some(0.02)) | weeks.between(at(26)))
+    owner = Owner(configure(tmp_path, log, baseline=LEARN), at(8))
+    for _ in range(33):
+        owner.settle(DAY)
+    (latest,) = owner.exporter.snapshot.verdicts["m"]
+    assert (latest.state, latest.baseline.output.counts.rows > 4000) == ("stable", True)
+
+
 def test_serve_does_not_learn_a_smoke_test(tmp_path):
     smoke = Traffic(at(-12) + np.arange(55.0), np.zeros(55, int))
     found = kinds(configure(tmp_path, smoke + USUAL, baseline=LEARN), at(-11), at(16), DAY)

@@ -140,3 +140,9 @@ def test_traffic_that_goes_to_a_version_without_a_baseline_is_never_green(tmp_pa
 def test_a_version_that_serves_only_at_night_is_not_retired_each_morning(tmp_path):
     log = USUAL.served_by_v2(np.abs((USUAL.times - at(0)) % DAY - 3 * HOUR) < 3 * HOUR)
     assert list(versions_at(configure(tmp_path, log, baseline=VERSIONS), at(30, 20))) == ["v1", "v2"]
+
+
+def test_the_rollout_of_a_long_thin_canary_is_no_shift(tmp_path):
+    weeks = Traffic.of(42, per_hour=100)
+    log = weeks.served_by_v2((weeks.between(at(14)) & weeks.some(0.02)) | weeks.between(at(26)))
+    assert "page:shift" not in kinds(configure(tmp_path, log, baseline=VERSIONS), at(26), at(42), DAY)

@@ -21,7 +21,7 @@ DAY_HOURS, WEEK_HOURS = 24, 168
 _MOST_GROUPS = 32
 # Other versions whose output is this far from the baseline say nothing about this version's mix.
 _UNRELATED_PSI = 1.0
-_OWN_DAYS = 15
+_OWN_DAYS, _CANARY_SHARE = 15, 0.2
 _TRIAL_HOURS = 0.5
 
 
@@ -65,7 +65,9 @@ class Hours:
         """What its mix is compared with. Other versions count in its first two weeks, if they are at all like it."""
         if all(history.own is history.all_versions for history in self.histories):
             return self.own
-        if np.unique(np.flatnonzero(self.own.any(axis=1)) // DAY_HOURS).size > _OWN_DAYS:
+        days = np.bincount(np.arange(len(self.own)) // DAY_HOURS, self.own.sum(axis=1))
+        # The days that it was a canary for are too thin to be the past of its rollout.
+        if (days > _CANARY_SHARE * days.max()).sum() > _OWN_DAYS:
             return self.own
         everything = self._grouped([history.all_versions for history in self.histories])
         others = (everything - self.own)[(everything > self.own).any(axis=1)]

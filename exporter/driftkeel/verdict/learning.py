@@ -38,7 +38,9 @@ def came_with_version(verdict: Verdict, period: Period) -> bool:
         period.making is Making.LEARNED and period.labels is Labels.LENT and "psi" not in verdict.drifting
     )
     onset = verdict.onset
-    is_later = onset is not None and onset > period.start + _FIRST_HOURS * period.length and verdict.at < period.end
+    # Counted labels date a change by their arrival, which may be long after it.
+    is_dated = verdict.at < period.end and not (period.pools_labels and "outcome" in verdict.drifting)
+    is_later = is_dated and onset is not None and onset > period.start + _FIRST_HOURS * period.length
     return borrows and onset is not None and (period.follows_drift or not is_later)
 
 

@@ -13,9 +13,9 @@ from driftkeel.summaries.tally import Counts
 _LEAST_SHARE = 0.05
 # A version serves if it has predicted within this share of a period before the model last did.
 _LATELY = 1 / 7
-_ROWS_IN_A_BATCH = 500
-# A half that holds a weekend has more than this share of a period.
-_SECOND_HALF = 0.15
+_ROWS_IN_A_BATCH, _ROWS_OF_A_CANARY = 500, 1000
+# Even at a weekend, these parts of a period have more than this share of its predictions.
+_FIRST_DAY, _SECOND_HALF = 0.03, 0.15
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,12 @@ class Traffic:
         is_enough = rows >= max(FEWEST_PREDICTIONS, _LEAST_SHARE * rows.max(initial=0))
         # A version that was tried for some hours has not shown its days. A batch has nothing else to show.
         is_batch = (rows >= _ROWS_IN_A_BATCH) & (rows_in(self.whole, 0.5, 1) < _SECOND_HALF * rows)
-        has_served = is_enough & ((rows_in(own, 0.5, 1) >= _SECOND_HALF * rows) | is_batch)
-        may_yet = ((buckets + span) * self.width > now) & (is_enough | (rows_in(own, -1, 0) == 0))
+        # A thin canary would keep a thin baseline after its rollout.
+        is_thin = rows < np.minimum(_ROWS_OF_A_CANARY, rows_in(self.whole, 0, 1) / 2)
+        has_served = is_enough & ~is_thin & ((rows_in(own, 0.5, 1) >= _SECOND_HALF * rows) | is_batch)
+        may_yet = ((buckets + span) * self.width > now) & (is_enough | is_thin | (rows_in(own, -1, 0) == 0))
         # A stray early row must not use up the period before the traffic begins.
-        has_begun = rows_in(own, 0, _LATELY) >= _LEAST_SHARE * _LATELY * rows
+        has_begun = rows_in(own, 0, _LATELY) >= _FIRST_DAY * rows
         starts = buckets[(has_served | may_yet) & has_begun]
         return float(starts[0] * self.width) if starts.size else None
 
