@@ -199,3 +199,11 @@ print(driftkeel.compare(*frames).psi.score)
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert json.loads(printed) == pytest.approx(0.416, abs=1e-3)
+
+
+def test_labels_that_only_the_reference_has_earn_a_note():
+    scores = np.linspace(0.01, 0.99, 500)
+    table = pd.DataFrame({"score": scores, "label": np.random.default_rng(0).random(500) < scores})
+    [note] = driftkeel.compare(table, table.rename(columns={"label": "y"})).notes
+    assert "the current frame has no column label" in note
+    assert not driftkeel.compare(table[["score"]], table[["score"]]).notes

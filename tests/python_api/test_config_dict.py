@@ -161,3 +161,23 @@ def test_the_manuals_examples_run(folder, log):
     assert names["verdict"].psi.state == "drift"
     assert names["report"].exit_code == 1
     assert names["history"].events
+
+
+@pytest.mark.parametrize("form", [pd.Timestamp, pd.Timestamp.to_pydatetime, pd.Timestamp.to_datetime64, pa.scalar])
+def test_a_datetime_needs_a_zone_beside_a_model_that_has_one(folder, form):
+    sources = {"baseline": {"file": folder / "predictions.csv"}, "predictions": {"file": folder / "predictions.csv"}}
+    config, naive = {"models": {"m": sources | {"timezone": "Europe/London"}}}, form(pd.Timestamp(NOW, unit="s"))
+    with pytest.raises(ConfigError, match=r"at: .* has no zone, and the timezone of m is Europe/London"):
+        driftkeel.check(config, at=naive)
+    with pytest.raises(ConfigError, match=r"end: .* has no zone"):
+        driftkeel.backtest(config, end=naive)
+
+
+def test_a_datetime_without_a_zone_is_utc_for_a_config_file_or_a_model_in_utc(folder, tmp_path):
+    file, naive = {"file": str(folder / "predictions.csv")}, pd.Timestamp(NOW, unit="s")
+    model = {"baseline": file, "predictions": file}
+    zoned = {"models": {"m": model | {"timezone": "Europe/Berlin"}}}
+    (tmp_path / "driftkeel.yml").write_text(json.dumps(zoned))
+    assert driftkeel.check(tmp_path / "driftkeel.yml", at=naive).at == NOW
+    assert driftkeel.check({"models": {"m": model}}, at=naive).at == NOW
+    assert driftkeel.check(zoned, at=naive.replace(tzinfo=BERLIN)).at == NOW - 3600

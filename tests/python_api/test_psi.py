@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -73,3 +75,16 @@ def test_a_samples_index_and_name_do_not_matter(index):
 def test_what_has_no_psi_says_why(expected, actual, message):
     with pytest.raises(ValueError, match=message):
         driftkeel.psi(expected, actual)
+
+
+@pytest.mark.parametrize("side", [np.array, pd.Series, Counter, lambda values: pd.Series(values).value_counts()])
+@pytest.mark.parametrize(
+    ("known", "written"), [(["cat", "dog"], ["Cat", "DOG"]), ([True, False], [1, 0]), ([1.0, 0.0], [True, False])]
+)
+def test_classes_match_as_in_compare(side, known, written):
+    before, now = np.repeat(known, [70, 30]).tolist(), np.repeat(written, [40, 60]).tolist()
+    assert driftkeel.psi(side(before), side(now)) == pytest.approx(driftkeel.psi({0: 70, 1: 30}, {0: 40, 1: 60}))
+
+
+def test_spellings_that_the_first_side_has_both_of_stay_apart():
+    assert driftkeel.psi({"US": 9, "us": 1}, {"US": 1, "us": 9}) > 3

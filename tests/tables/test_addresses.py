@@ -143,6 +143,7 @@ def test_objects_in_s3_come_and_go(tmp_path, content, s3):
     client.put_object(Bucket="logs", Key="churn/_SUCCESS", Body=b"done")
     with closing(RowReader(tmp_path)) as reader:
         assert rows("s3://logs/churn/") == rows("s3://logs/churn/day=1/a.parquet") == 10
+        assert rows("s3://logs/churn/day=*/") == rows("s3://logs/churn/day=?") == 10
         client.put_object(Bucket="logs", Key="churn/b.csv", Body=content(5))
         assert (rows("s3://logs/churn/"), rows("s3://logs/**/*.csv")) == (15, 5)
         client.delete_object(Bucket="logs", Key="churn/day=1/a.parquet")

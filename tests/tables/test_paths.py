@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 
 import duckdb
 import pandas as pd
@@ -118,3 +119,28 @@ def held_out(folder, **settings):
 def test_held_out_rows_have_the_path_or_the_usual_name(tmp_path, rows):
     write(tmp_path / "baseline.csv", rows)
     assert held_out(tmp_path, columns={"score": "response[0]"}) == baseline_of(ROWS)
+
+
+def test_numbers_that_json_lacks_harm_no_other_value(tmp_path, where):
+    rows = wrapped(lambda score: json.dumps({"x": [math.nan, math.inf, -math.inf], "p": score}))
+    rows[5]["response"] = json.dumps({"p": math.nan})
+    write(tmp_path / "predictions.csv", [*ROWS[:5], ROWS[5] | {"score": None}, *ROWS[6:]])
+    source = store(where, tmp_path, "log", rows)
+    assert_same(read(tmp_path, predictions=source, columns={"score": "response.p"}), read(tmp_path))
+
+
+def test_text_that_only_looks_like_json_fails_no_query(tmp_path, where):
+    rows = wrapped(lambda score: json.dumps({"a": [{}, [], -1e-9, '"]\\\n\U0001f600', None], "p": score}, indent=0))
+    junk = [
+        "{'p': 0.5}",
+        "[Errno 2] no file [x]",
+        '{"q": [[0.2]',
+        '{"q": 1}{"q": 2}',
+        '{"q": "\\u0000"}',
+        "[01]",
+        "[1,]",
+    ]
+    for row, text in zip(rows, junk, strict=False):
+        row["response"] = text
+    reading = read(tmp_path, predictions=store(where, tmp_path, "log", rows), columns={"score": "response.p"})
+    assert (reading.predictions.output.rows, reading.outcomes.losses.rows) == (40, 40 - len(junk))

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -100,7 +100,11 @@ class Baseline(BaselineParts):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Baseline):
             return NotImplemented
-        return self is other or (self.label_fault, self.to_json()) == (other.label_fault, other.to_json())
+        return self is other or self._content() == other._content()
+
+    def _content(self) -> tuple[str | None, str]:
+        """What the labels were called is no part of it."""
+        return self.label_fault, replace(self, negative_label=None).to_json()
 
     def __hash__(self) -> int:
         return hash(self.identity)
@@ -114,6 +118,7 @@ class Baseline(BaselineParts):
             {name: self.features[name].cells for name in features if name in self.features},
             {name: tuple(self.segments[name]) for name in segments if name in self.segments},
             held_out=self.outcomes.losses if self.outcomes else None,
+            negative_label=self.negative_label,
         )
 
     def reference_for(self, output: Counts) -> Distribution:

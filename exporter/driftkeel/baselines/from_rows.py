@@ -14,10 +14,11 @@ from driftkeel.errors import DataError, naming_place
 from driftkeel.sources.rows.aggregation import places_of
 from driftkeel.sources.rows.column_mapping import NOT_BINARY, ColumnNames, absent_label, usual_kind
 from driftkeel.sources.rows.loss_sql import Fault
-from driftkeel.sources.rows.to_summary import LABEL_MEND, NUMBER_MEND, output_notes, third_labels, weightless
+from driftkeel.sources.rows.negative_label import negative_spellings, third_labels
+from driftkeel.sources.rows.to_summary import LABEL_MEND, NUMBER_MEND, output_notes, weightless
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
-from driftkeel.summaries.names import BLANKS, MISSING, class_name, is_positive
+from driftkeel.summaries.names import BLANKS, MISSING, OTHER, class_name, is_positive
 from driftkeel.summaries.outcomes import Task
 from driftkeel.summaries.precision import SLACK
 from driftkeel.tables.fields import Field, Role
@@ -32,7 +33,7 @@ from driftkeel.tables.load_columns import (
 )
 from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.source_table import SourceTable
-from driftkeel.tables.sql.columns import LACKING, READABLE_BELOW
+from driftkeel.tables.sql.columns import LACKING, NESTED, READABLE_BELOW
 
 _TASKS: tuple[Task, ...] = ("binary", "multiclass")
 
@@ -133,7 +134,7 @@ class HeldOutRows(PredictionRows):
         except DataError as error:
             # PSI needs no labels. Any other fault is raised again here.
             baseline = replace(summarised({}), label_fault=str(error))
-        return baseline, tuple(notes)
+        return replace(baseline, negative_label=negative_label(columns.get("label"), model.positive)), tuple(notes)
 
     def _only_named(self, name: str, rows: Mapping[str, Ints], key: str, setting: str) -> Self:
         if class_name(name) not in rows:
@@ -145,8 +146,8 @@ class HeldOutRows(PredictionRows):
         column, name = self.columns[key], self.naming.fields[key].name
         assert not isinstance(column, Coded)
         is_outside = (np.abs(column - 0.5) > 0.5 + SLACK) & (self.task != "regression")
-        tests = [column == float(LACKING), column > READABLE_BELOW, is_outside]
-        faults = np.select(tests, [Fault.NO_OUTPUT, Fault.UNREADABLE_OUTPUT, Fault.OUT_OF_RANGE])
+        tests = [column == float(LACKING), column == float(NESTED), column > READABLE_BELOW, is_outside]
+        faults = np.select(tests, [Fault.NO_OUTPUT, Fault.NESTED_OUTPUT, Fault.UNREADABLE_OUTPUT, Fault.OUT_OF_RANGE])
         notes += output_notes(self.place, [name], np.bincount(faults, minlength=len(Fault)).astype(float), faults.size)
         return np.where(faults, np.nan, column)
 
@@ -181,6 +182,15 @@ class HeldOutRows(PredictionRows):
         if absent is not None and not blank.all():
             labels = np.where(blank, float(absent), labels)
         return Coded(np.where(np.isnan(labels), 2, labels).astype(np.int64), ("0", "1", MISSING)) if binary else labels
+
+
+def negative_label(labels: Column | None, positive: str | None) -> str | None:
+    """The word for a negative, unless it is so rare that it may be an id."""
+    if positive is None or not isinstance(labels, Coded):
+        return None
+    counts = labels.commonest(len(labels.names)).counted().by_name()
+    others = {name: counts[name] for name in counts if name.lower() not in {*BLANKS, OTHER}}
+    return next(iter(negative_spellings({n: rows for n, rows in others.items() if not is_positive(n, positive)})), None)
 
 
 def _is_blank(column: Column) -> bool:

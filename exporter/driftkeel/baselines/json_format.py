@@ -57,6 +57,7 @@ def encode(baseline: BaselineParts) -> str:
             for name, parts in baseline.segments.items()
         },
         **({"period": asdict(baseline.period)} if baseline.period else {}),
+        **({"negative_label": baseline.negative_label} if baseline.negative_label else {}),
     }
     return "{\n" + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items()) + "\n}\n"
 
@@ -128,6 +129,7 @@ def _baseline(document: dict[str, Any]) -> BaselineParts:
         version=version,
         effective_from=None if since is None else seconds_of(str(since)),
         provisional=document["provisional"] is True,
+        negative_label=str(document["negative_label"]) if "negative_label" in document else None,
         period=_period_reader().validate_python(document["period"]) if "period" in document else None,
     )
 

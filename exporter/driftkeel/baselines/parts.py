@@ -88,5 +88,7 @@ class BaselineParts:
     provisional: bool = False
     # For one that is made from the model's own traffic.
     period: Period | None = None
+    # Where labels are words of the user's own: the one that counted as 0.
+    negative_label: str | None = None
     # Why there are no outcomes, although the rows had labels. Such a baseline is never saved.
     label_fault: str | None = None

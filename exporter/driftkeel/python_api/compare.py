@@ -11,6 +11,8 @@ from driftkeel.evaluate.check import check_config
 from driftkeel.python_api.config_dict import ConfigDict
 from driftkeel.signals.signal import State
 from driftkeel.summaries.window import HOUR
+from driftkeel.tables.fields import find_column
+from driftkeel.tables.frames import Frame
 from driftkeel.verdict.verdict import Verdict
 
 _NAME = "model"
@@ -45,4 +47,13 @@ def compare(reference: object, current: object, **model_keys: Any) -> Verdict:
     if verdict.psi.state is State.ERROR:
         raise DataError(verdict.psi.detail)
     signals = {name: replace(signal, onset=None) for name, signal in verdict.signals.items()}
-    return replace(verdict, signals=signals)
+    notes, label = verdict.notes, config.models[_NAME].columns.label
+    if verdict.outcome is None and _has_column(reference, label) and not _has_column(current, label):
+        lacks = f"the reference frame has labels and the current frame has no column {label}"
+        notes += (f"{lacks}, so outcomes are not judged; if it has them, give the column one name in both",)
+    return replace(verdict, signals=signals, notes=notes)
+
+
+def _has_column(table: object, name: str) -> bool:
+    frame = Frame.of(table)
+    return frame is not None and find_column(name, frame.names) is not None

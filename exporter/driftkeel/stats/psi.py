@@ -7,7 +7,7 @@ import numpy as np
 
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.names import class_name
+from driftkeel.summaries.names import as_known, class_name
 
 
 def psi_terms(expected: Floats, actual: Floats, epsilon: float) -> Floats:
@@ -27,7 +27,8 @@ def psi(expected: Mapping[Any, float], actual: Mapping[Any, float], epsilon: flo
     if not 0 <= epsilon < 1:
         raise DataError("epsilon must be a small share, such as 1e-4")
     index: dict[str, int] = {}
-    positions = [[index.setdefault(class_name(key), len(index)) for key in dict(side)] for side in (expected, actual)]
+    known, seen = ([class_name(key) for key in dict(side)] for side in (expected, actual))
+    positions = [[index.setdefault(name, len(index)) for name in names] for names in (known, as_known(seen, known))]
     shares = []
     for name, side, position in zip(("expected", "actual"), (expected, actual), positions, strict=True):
         amounts = np.array(list(dict(side).values()), np.float64)

@@ -36,5 +36,7 @@ class Cells:
     segments: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     # A score above it is a decision for a positive.
     cutoff: float = 0.5
+    # The baseline's word for a negative, where it had one of the user's own.
+    negative_label: str | None = None
     # The baseline's own losses, for a source that sees less of a row than they do.
     held_out: Losses | None = field(default=None, compare=False)

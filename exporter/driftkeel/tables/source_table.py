@@ -88,6 +88,10 @@ class SourceTable(ABC):
     @abstractmethod
     def earliest(self, time: Field) -> float | None: ...
 
+    def latest(self, time: Field) -> float | None:
+        """The last time in a column, where that is known. A database's may be some cycles old."""
+        return max((piece.times[time][1] for piece in self.pieces or () if time in piece.times), default=None)
+
     @abstractmethod
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
         """Notes on a few rows without a readable time; more raise DataError. `blanks` allows empty cells."""

@@ -11,7 +11,7 @@ from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.grid import Grid
-from driftkeel.summaries.names import OTHER
+from driftkeel.summaries.names import OTHER, as_known
 
 Columns = Mapping[str, ArrayLike | Coded]
 
@@ -44,7 +44,8 @@ class Encoding:
         rule = self.columns[name]
         if isinstance(rule, list):
             coded = _coded(column)
-            inputs: Floats = np.equal.outer(np.array(coded.names, object), np.array(rule, object))[coded.codes]
+            names = as_known(coded.names, rule)
+            inputs: Floats = np.equal.outer(np.array(names, object), np.array(rule, object))[coded.codes]
             return inputs
         numbers = _numbers(column)
         if numbers is None:

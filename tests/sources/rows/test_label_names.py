@@ -43,6 +43,28 @@ def test_a_third_label_or_a_misspelled_positive_is_an_error(tmp_path):
     assert "set positive" in read(tmp_path).outcomes.message
 
 
+def test_the_negative_is_the_baselines(tmp_path, where):
+    write(tmp_path / "baseline.csv", named("legit", "fraud"))
+    baseline = Baseline.from_json(held_out(tmp_path, positive="fraud").to_json())
+
+    def outcomes(negative):
+        source = store(where, tmp_path, "log", named(negative, "fraud"))
+        return read(tmp_path, baseline=baseline, predictions=source, positive="fraud").outcomes
+
+    assert "third label in column label; write a negative as the baseline does, 'legit'" in outcomes("pending").message
+    assert outcomes("LEGIT").losses.rows == outcomes("0").losses.rows == len(ROWS)
+
+
+def test_the_trainer_leaves_a_third_label_out(tmp_path):
+    write(tmp_path / "baseline.csv", named("legit", "fraud"))
+    write(
+        tmp_path / "predictions.csv", named("Legit", "fraud")[:30] + [row | {"label": "pending"} for row in ROWS[30:]]
+    )
+    model, known = model_of(tmp_path, positive="fraud"), held_out(tmp_path, positive="fraud").cells()
+    found, _ = labeled_rows("m", model, "binary", tmp_path, 0, NOW, NOW, known)
+    assert found.labels.tolist() == column(ROWS[:30], "label")
+
+
 @pytest.mark.parametrize(("absent", "settings"), [("0", {}), ("1", {}), ("legit", {"positive": "fraud"})])
 def test_each_row_of_a_table_without_labels_is_an_event(tmp_path, where, absent, settings):
     events = only([row for row in ROWS if row["label"] != (absent == "1")], "id")

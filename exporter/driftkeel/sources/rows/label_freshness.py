@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -31,6 +33,18 @@ def last_in_each_bucket(times: Floats, width: float) -> Floats:
     return ordered[np.diff(np.ceil(ordered / width), append=math.inf) > 0]
 
 
+def with_whole_days(times: Floats, zone: str, now: float) -> Floats:
+    """Where a feed has only dates, each lasts until its day ends, so that yesterday's is not a day old at midnight."""
+    ends, info = [], ZoneInfo(zone)
+    for seconds in times[times > 0][::-1]:
+        day = datetime.fromtimestamp(seconds, info).date()
+        start, end = (datetime.combine(day + timedelta(days), time(), info).timestamp() for days in (0, 1))
+        if seconds != start:
+            return times
+        ends.append(min(end, now))
+    return np.array(ends[::-1], np.float64)
+
+
 class LabelFreshness:
     def __init__(self, labels: Labels, width: float) -> None:
         self._labels, self._width = labels, width
@@ -41,15 +55,15 @@ class LabelFreshness:
 
     def times(self, now: float) -> Floats:
         """The last label's time in each bucket that has any, up to now."""
-        time, pieces = self._labels.time, self._labels.table.pieces
+        field, pieces = self._labels.time, self._labels.table.pieces
         if now < self._now or (self._rereads.completes(now) if pieces is None else self._pieces - pieces):
             self._times, self._pieces, self._now = np.zeros(0), frozenset(), -math.inf
         if pieces is None:
-            slices = [Slice(time, [(self._times.max(initial=-math.inf), now)])]
+            slices = [Slice(field, [(self._times.max(initial=-math.inf), now)])]
         else:
             slices = [
-                Slice(time, [(self._now, now)], self._pieces),
-                Slice(time, [(-math.inf, now)], pieces - self._pieces),
+                Slice(field, [(self._now, now)], self._pieces),
+                Slice(field, [(-math.inf, now)], pieces - self._pieces),
             ]
         fresh = label_times(self._labels, slices, [bucket_of("label_time", self._width)])
         self._times = last_in_each_bucket(np.concatenate([self._times, fresh]), self._width)

@@ -7,14 +7,17 @@ from dataclasses import dataclass, replace
 from driftkeel.summaries.names import MISSING, class_name
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.tables.fields import ORDER, Field, Role, Slice
+from driftkeel.tables.misdated import refuse_digit_dates
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import READABLE_BELOW, is_blank
 from driftkeel.tables.sql.dialects import DUCKDB
 from driftkeel.tables.sql.spellings import is_one_of
 from driftkeel.tables.sql.text import Query, listed, number, value, ways_to_write
+from driftkeel.tables.sql.times import with_day_end
 
 # A label without a time has always been known.
 _UNDATED = "-1e18"
+_LONGEST_DAY = 26 * 3600
 HAS_WEIGHT = f"raw_weight BETWEEN 0 AND {READABLE_BELOW}"
 
 
@@ -54,7 +57,19 @@ class Labels:
 
     def check(self, start: float) -> list[str]:
         """Notes on stray rows among the labels of predictions from the start on. More raise DataError."""
+        if self.time:
+            refuse_digit_dates(self.table, self.time)
         return self.table.check_within(self.time, (start, math.inf), blanks=True, lines=self.id is not None)
+
+    def in_horizon(self, query: Query, rows: str, time: str) -> tuple[str, str]:
+        """A stage of the rows, and the test of whether their label's time counts for the prediction at `t`.
+
+        A midnight is how every format holds a date, and stands for its whole day.
+        """
+        assert self.time is not None
+        assert self.horizon is not None
+        rows = with_day_end(query, rows, time, self.time.zone, self.table.engine.dialect)
+        return rows, f"{time} <= t + {number(self.horizon)} AND ({time} >= t OR day_end > t)"
 
     def is_given(self, label: str) -> str:
         if self.positive is not None:
@@ -102,7 +117,10 @@ class Rows:
         predictions, labels = self._predictions(query, slices, extra), self.labels
         if labels is None:
             return predictions
-        found = self._joined(query, labels, predictions, slices, now) if labels.id else _own(labels, predictions, now)
+        if labels.id:
+            found = self._joined(query, labels, predictions, slices, now)
+        else:
+            found = _own(query, labels, predictions, now)
         absent = labels.absent
         otherwise = value(absent) if isinstance(absent, str) else None if absent is None else number(absent)
         label = f"coalesce({labels.meaning('found')}, {otherwise})" if otherwise else labels.meaning("found")
@@ -140,8 +158,10 @@ class Rows:
         columns |= {"m": self._model_index()} if labels.model else {}
         known = f"SELECT {listed(columns)} FROM {labels.add_to(query)}"
         if labels.horizon is not None:
-            within = f"l.since = {_UNDATED} OR l.since BETWEEN p.t AND p.t + {number(labels.horizon)}"
-            known = f"SELECT l.*, p.t FROM {query.stage(known)} l JOIN {predictions} p ON {_equal(keys)} AND ({within})"
+            near = f"l.since = {_UNDATED} OR l.since BETWEEN p.t - {_LONGEST_DAY} AND p.t + {number(labels.horizon)}"
+            pairs = f"SELECT l.*, p.t FROM {query.stage(known)} l JOIN {predictions} p ON {_equal(keys)} AND ({near})"
+            pairs, within = labels.in_horizon(query, query.stage(pairs), "since")
+            known = f"SELECT * FROM {pairs} WHERE since = {_UNDATED} OR ({within})"
             keys.append("t")
         elif not self.table.size(slices) > labels.table.size([Slice()]) / 2:
             known += " WHERE " + self.table.engine.dialect.among.format("id", f"SELECT id FROM {predictions}")
@@ -173,10 +193,11 @@ def _history(query: Query, known: str, keys: Sequence[str], order: Sequence[str]
     return query.stage(f"SELECT {ids}, label, since, {until} AS known_until FROM {stages}")
 
 
-def _own(labels: Labels, predictions: str, now: float | None) -> str:
+def _own(query: Query, labels: Labels, predictions: str, now: float | None) -> str:
     counts, stages, history = labels.is_given("own_label"), "", ""
     if labels.horizon is not None:
-        counts += f" AND (label_time IS NULL OR label_time BETWEEN t AND t + {number(labels.horizon)})"
+        predictions, within = labels.in_horizon(query, predictions, "label_time")
+        counts += f" AND (label_time IS NULL OR ({within}))"
     elif labels.time and now is not None:
         counts += f" AND (label_time IS NULL OR label_time <= {number(now)})"
         history = ", label_time AS known_from"

@@ -6,7 +6,7 @@ from driftkeel.sources.rows.labeled_predictions import HAS_WEIGHT, Rows
 from driftkeel.summaries.names import unmistakable
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.precision import CLIP, SLACK
-from driftkeel.tables.sql.columns import LACKING, READABLE_BELOW
+from driftkeel.tables.sql.columns import LACKING, NESTED, READABLE_BELOW
 from driftkeel.tables.sql.dialects import Dialect
 from driftkeel.tables.sql.spellings import is_one_of
 from driftkeel.tables.sql.text import Query, fold, listed, number, value
@@ -24,6 +24,8 @@ class Fault(IntEnum):
     NO_WEIGHT = 5
     # The row is in a file that has no column for the output.
     NO_OUTPUT = 6
+    # The output is an array or an object.
+    NESTED_OUTPUT = 7
 
 
 def graded(query: Query, rows: Rows, stage: str) -> str:
@@ -47,6 +49,7 @@ def _in_range(lowest: str, highest: str) -> str:
 
 def _output_faults(lowest: str, highest: str, is_probability: bool) -> str:
     unreadable = f"WHEN {highest} = {LACKING} THEN {Fault.NO_OUTPUT} "
+    unreadable += f"WHEN {highest} = {NESTED} THEN {Fault.NESTED_OUTPUT} "
     unreadable += f"WHEN {highest} > {READABLE_BELOW} THEN {Fault.UNREADABLE_OUTPUT}"
     outside = f"WHEN NOT ({_in_range(lowest, highest)}) THEN {Fault.OUT_OF_RANGE}"
     return f"{unreadable} {outside}" if is_probability else unreadable

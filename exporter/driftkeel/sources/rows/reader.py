@@ -12,7 +12,7 @@ from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.sources.request import ReadRequest
 from driftkeel.sources.rows.incremental_summary import IncrementalSummary
-from driftkeel.sources.rows.label_freshness import LabelFreshness
+from driftkeel.sources.rows.label_freshness import LabelFreshness, with_whole_days
 from driftkeel.sources.rows.labeled_predictions import Labels
 from driftkeel.sources.rows.read_plan import ReadPlan, WindowRead
 from driftkeel.sources.rows.shared_passes import SharedPasses, Summarizer
@@ -110,13 +110,15 @@ class RowReader:
                 read.plan.reading[name] = output_history(read, tallies)
 
     def _label_times(self, labels: Labels, width: float, now: float) -> Floats | Failure:
+        assert labels.time is not None
         key = labels, width
         if key not in self._times:
             self._feeds[key] = self._feeds.get(key) or self._new_feed(labels, width)
             times = _attempt(partial(self._feeds[key].times, now))
-            self._times[key] = (
-                Failure(f"{labels.table.place}: {times.message}") if isinstance(times, Failure) else times
-            )
+            if isinstance(times, Failure):
+                self._times[key] = Failure(f"{labels.table.place}: {times.message}")
+            else:
+                self._times[key] = with_whole_days(times, labels.time.zone, now)
         return self._times[key]
 
 

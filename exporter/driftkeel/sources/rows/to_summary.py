@@ -1,7 +1,6 @@
 """From a model version's tallies to its summaries, or to what is wrong with its rows."""
 
 import math
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -14,6 +13,7 @@ from driftkeel.sources.label_silence import silent_since
 from driftkeel.sources.rows.label_freshness import mature_until
 from driftkeel.sources.rows.labeled_predictions import Labels, Rows
 from driftkeel.sources.rows.loss_sql import Fault
+from driftkeel.sources.rows.negative_label import third_labels
 from driftkeel.sources.rows.read_plan import WindowRead
 from driftkeel.sources.rows.tallies import (
     ALL_VERSIONS,
@@ -30,13 +30,15 @@ from driftkeel.sources.rows.tallies import (
 )
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.cells import Cells
-from driftkeel.summaries.names import MISSING, NO_VERSION, OTHER, class_mismatch, folded
+from driftkeel.summaries.names import NO_VERSION, OTHER, class_mismatch
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
 from driftkeel.summaries.tally import Counts, Losses, Tally
-from driftkeel.summaries.window import Window
+from driftkeel.summaries.window import HOUR, Window
 from driftkeel.tables.fields import Slice
+from driftkeel.tables.misdated import misdated_notes, refuse_digit_dates
+from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.tolerance import is_few, tolerate
 
 T = TypeVar("T", bound=Tally)
@@ -58,6 +60,10 @@ def prediction_summary(read: WindowRead, tallies: Tallies) -> PredictionSummary:
         raise DataError(f"{rows.table.place}: {many}; check columns.class")
     earliest, length = rows.table.earliest(rows.time), window.end - window.start
     versions = tallies.tally(Counts, VERSIONS).by_name() if rows.version else {}
+    if tallies.newest < window.end - HOUR:
+        notes += misdated_notes(rows.table, rows.time, request.now)
+    if not (tallies.rows or versions) and rows.table.size([Slice(rows.time, [(window.start, window.end)])]):
+        notes += _where_notes(rows.table, "prediction in the window")
     features = {name: _feature(read, tallies, name, notes) for name in request.cells.features}
     return PredictionSummary(
         window,
@@ -104,9 +110,8 @@ def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) ->
     assert labels is not None
     notes = _output_notes(read, _faults(everything)) + _label_notes(labels, everything, request.cells, window.start)
     if labels.positive is not None:
-        notes += third_labels(
-            labels.table.place, labels.label.name, tallies.tally(Counts, NEGATIVES).by_name(), _given(everything)
-        )
+        others, known = tallies.tally(Counts, NEGATIVES).by_name(), request.cells.negative_label
+        notes += third_labels(labels.table.place, labels.label.name, others, _given(everything), known)
     wait = _label_wait(labels, everything, tallies.tally(Counts, WEIGHTS))
     tallies = tallies.scaled(tallies.scale(labeled=labels.absent is None))
     predictions = tallies.tally(Counts, WEIGHTS) if read.rows.weight else everything
@@ -181,6 +186,10 @@ def output_notes(place: str, columns: Sequence[str], faults: Floats, rows: float
     wording = {
         Fault.NO_OUTPUT: (f"are in files that have no {column}", "if it was renamed, give it one name in every file"),
         Fault.UNREADABLE_OUTPUT: (f"have no readable number in {column}", NUMBER_MEND),
+        Fault.NESTED_OUTPUT: (
+            f"have an array or object in {column}",
+            f"name the number in it by a path, such as {''.join(columns[:1])}[0]",
+        ),
         Fault.OUT_OF_RANGE: (f"have no probability, since {column} is outside 0 to 1", RANGE_MEND),
     }
     return [
@@ -197,6 +206,7 @@ def weightless(place: str, column: str, faulty: float, rows: float) -> list[str]
 def _output_notes(read: WindowRead, faults: Floats) -> list[str]:
     rows, place = read.rows, read.rows.table.place
     names = [rows.score.name] if rows.score else [field.name for _, field in rows.probabilities]
+    refuse_digit_dates(rows.table, rows.time)
     notes = output_notes(place, names, faults, faults.sum())
     notes += weightless(place, rows.weight.name, faults[Fault.NO_WEIGHT], faults.sum()) if rows.weight else []
     return (
@@ -204,15 +214,6 @@ def _output_notes(read: WindowRead, faults: Floats) -> list[str]:
         + notes
         + read.plan.mapping.weight_notes(rows, read.plan.features)
     )
-
-
-def third_labels(place: str, column: str, negatives: Mapping[str, float], rows: float) -> list[str]:
-    """Notes on labels that are neither the positive one nor the commonest other. None is named: they may be ids."""
-    alike: Counter[str] = Counter()
-    for name in negatives.keys() - {MISSING}:
-        alike[folded(name)] += round(negatives[name])
-    fault, mend = f"have a third label in column {column}", "check positive, and leave a label blank until it is known"
-    return tolerate(place, alike.total() - max(alike.values(), default=0), rows, fault, mend, "count as negative")
 
 
 def _label_notes(labels: Labels, rows: Counts, cells: Cells, start: float) -> list[str]:
@@ -236,7 +237,14 @@ def _label_notes(labels: Labels, rows: Counts, cells: Cells, start: float) -> li
     notes = tolerate(place, faults[Fault.UNREADABLE_LABEL], given, fault, mend, "are left out")
     if labels.id and rows.rows and not given and labels.table.size([Slice()]):
         notes.append(f"{place}: no id in column {labels.id.name} has a label for a prediction in the window")
+        notes += _where_notes(labels.table, "label of theirs")
     return notes + labels.check(start)
+
+
+def _where_notes(table: SourceTable, what: str) -> list[str]:
+    wanted = ", ".join(f"{name}: {text}" for name, text in table.origin.where.items())
+    mend = "write each value as the rows do, with its letter case, and in quotes if it has leading zeros"
+    return [f"{table.place}: no {what} matches where ({wanted}); {mend}"] if wanted else []
 
 
 def _lacks(rows: Rows, what: str, name: str) -> Failure:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from driftkeel.config.rows import Sql
@@ -28,6 +28,12 @@ _MYSQL_KINDS = {7: Kind.INSTANT, **dict.fromkeys(range(249, 253), Kind.OTHER)}
 _MYSQL_BIT = 16
 
 
+class _Survey(NamedTuple):
+    earliest: float | None
+    latest: float | None
+    undated: float
+
+
 class DatabaseTable(SourceTable):
     engine: Database
 
@@ -45,7 +51,7 @@ class DatabaseTable(SourceTable):
         self._rereads = RereadSchedule()
         self._fields: set[Field] = set()
         self._examples: dict[str, Any] = {}
-        self._surveys: dict[Field, tuple[float | None, float] | DataError] = {}
+        self._surveys: dict[Field, _Survey | DataError] = {}
 
     def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
         renew = self._rereads.completes(now) or not self._fields.issuperset(fields)
@@ -62,10 +68,13 @@ class DatabaseTable(SourceTable):
         return f"SELECT {columns} FROM {self._source} source WHERE {conditions}"
 
     def earliest(self, time: Field) -> float | None:
-        return self._survey(time)[0]
+        return self._survey(time).earliest
+
+    def latest(self, time: Field) -> float | None:
+        return self._survey(time).latest
 
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
-        return [] if time is None else undated_notes(self.place, time, self._survey(time)[1] * (not blanks))
+        return [] if time is None else undated_notes(self.place, time, self._survey(time).undated * (not blanks))
 
     def _look(self, fields: Collection[Field], renew: bool) -> None:
         rows_wanted = SAMPLE_ROWS if renew or not self._examples else 0
@@ -139,8 +148,8 @@ class DatabaseTable(SourceTable):
             conditions.append(f"{self._column(part.hint[0])[1]} IN ({values(part.hint[1])})")
         return " AND ".join(conditions)
 
-    def _survey(self, field: Field) -> tuple[float | None, float]:
-        """The first time in a column and the rows that have none, from its index. Its ends show a wrong spelling."""
+    def _survey(self, field: Field) -> _Survey:
+        """It comes from the column's index. Its ends show a wrong spelling."""
         if field not in self._surveys:
             try:
                 self._surveys[field] = self._new_survey(field)
@@ -151,7 +160,7 @@ class DatabaseTable(SourceTable):
             raise DataError(str(survey))
         return survey
 
-    def _new_survey(self, field: Field) -> tuple[float | None, float]:
+    def _new_survey(self, field: Field) -> _Survey:
         time, table = self._time(field), f"{self._source} source"
         # What programs write for no time.
         nothing = {Kind.TEXT: "''", Kind.INTEGER: "0", Kind.FLOAT: "0"}.get(time.kind)
@@ -166,7 +175,8 @@ class DatabaseTable(SourceTable):
             raw, seconds = self.engine.columns(f"SELECT edge, {edge.seconds} FROM ({ends}) ends WHERE edge IS NOT NULL")
             [[undated]] = self.engine.columns(f"SELECT count(*) FROM {table} WHERE {blank}")
         require_comparable(self.place, field, time.kind, raw, floats(seconds))
-        return min(floats(seconds).tolist(), default=None), float(undated)
+        times = floats(seconds).tolist()
+        return _Survey(min(times, default=None), max(times, default=None), float(undated))
 
 
 def require_comparable(place: str, time: Field, kind: Kind, ends: Array, seconds: Floats) -> None:

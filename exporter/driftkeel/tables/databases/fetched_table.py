@@ -50,6 +50,7 @@ class _Copy(NamedTuple):
 
 class _Survey(NamedTuple):
     earliest: float | None
+    latest: float | None
     undated: int
     # How far a bound must be moved out, since the driver or the server may take it to be in another zone.
     margin: float
@@ -97,6 +98,9 @@ class FetchedTable(SourceTable):
 
     def earliest(self, time: Field) -> float | None:
         return self._survey(time).earliest
+
+    def latest(self, time: Field) -> float | None:
+        return self._survey(time).latest
 
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
         return [] if time is None else undated_notes(self.place, time, self._survey(time).undated * (not blanks))
@@ -184,7 +188,7 @@ class FetchedTable(SourceTable):
         if time not in self._surveys:
             path = self._path(time)
             if path is None or path.steps or self._examples[path.column] is None:
-                return _Survey(None, 0, DAY)
+                return _Survey(None, None, 0, DAY)
             self._surveys[time] = self._new_survey(time, sqlalchemy.column(path.column))
         return self._surveys[time]
 
@@ -197,7 +201,7 @@ class FetchedTable(SourceTable):
             )
             _, [[rows]] = self._database.sample(self._query(func.count()))
             if not dated:
-                return _Survey(None, rows, DAY)
+                return _Survey(None, None, rows, DAY)
             seconds = self._apply(_seconds("text", kind, time.zone), [first, last])
             margin = 1.0 if kind in _NUMBERS else 2 * DAY
             if isinstance(first, datetime) and _REACH[0] < seconds[0] < _REACH[1]:
@@ -206,7 +210,7 @@ class FetchedTable(SourceTable):
                 # An hour repeats when clocks go back.
                 margin = HOUR + 1 if found == first else margin
         require_comparable(self.place, time, kind, np.array([first, last], object), seconds)
-        return _Survey(float(seconds.min()), rows - dated, margin)
+        return _Survey(float(seconds.min()), float(seconds.max()), rows - dated, margin)
 
 
 def _texts(column: Array) -> Array:

@@ -52,6 +52,9 @@ class LocalCopy(SourceTable):
     def earliest(self, time: Field) -> float | None:
         return self._remote.earliest(time)
 
+    def latest(self, time: Field) -> float | None:
+        return self._remote.latest(time)
+
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
         return self._remote.check(time, blanks)
 

@@ -13,6 +13,7 @@ from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import ALWAYS, Field, Piece, Slice, Span
 from driftkeel.tables.files.parquet_files import ParquetFiles
 from driftkeel.tables.files.strays import Counted, Strays, in_whole
+from driftkeel.tables.files.text.layout import Json
 from driftkeel.tables.files.text.text_files import TextFiles
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import STORED_AS
@@ -20,11 +21,22 @@ from driftkeel.tables.sql.text import listed
 from driftkeel.tables.tolerance import is_few, tolerate
 
 _PARQUET_MAGIC = b"PAR1"
-_ZIP_MAGIC = b"PK\x03\x04"
+_PACKED = "compressed with {}; unpack it, or use gzip"
+# By a file's first four bytes.
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a spreadsheet or zip file; save it as CSV",
+    b"Obj\x01": "an Avro file; write it as Parquet",
+    b"\x28\xb5\x2f\xfd": _PACKED.format("Zstandard"),
+    b"\xfd7zX": _PACKED.format("xz"),
+    b"\x04\x22\x4d\x18": _PACKED.format("LZ4"),
+    b"\xff\x06\x00\x00": _PACKED.format("Snappy"),
+    **{b"BZh%d" % level: _PACKED.format("bzip2") for level in range(1, 10)},
+}
 # How long before the newest file a Parquet file without its footer may have been written, and still be in progress.
 _WRITING_SECONDS = 3600
 _CUT_SHORT = "the Parquet file is cut short; it may still be being written"
 _TIME_FORMAT = "set time_format, such as '%d/%m/%Y %H:%M'"
+_NO_TIME = "write one in each row, under the same name in every file, and give each CSV file a header"
 
 
 class FileTable(SourceTable):
@@ -126,17 +138,18 @@ class FileTable(SourceTable):
             rows = int(self.engine.columns(f"SELECT count(*) FROM ({dated})")[0][0]) + sum(faulty)
         if faulty[0]:
             worst = _worst(malformed)
-            fault = f"do not fit the header{self._mostly_in(worst)}"
-            mend = self._text.files[worst].mend(sum(piece.malformed for piece in self.pieces if piece.path == worst))
-            notes += tolerate(self.place, faulty[0], rows, fault, mend, "are left out")
+            file = self._text.files[worst]
+            fault = "are not JSON objects" if isinstance(file.layout, Json) else "do not fit the header"
+            mend = file.mend(sum(piece.malformed for piece in self.pieces if piece.path == worst))
+            notes += tolerate(self.place, faulty[0], rows, fault + self._mostly_in(worst), mend, "are left out")
         if time and faulty[1]:
             worst = _worst(undated)
             if not is_few(faulty[1], rows) and any(time in one.ambiguous for one in self.pieces if one.path == worst):
                 raise DataError(f"{self.place}: nothing in column {time.name} tells day from month; {_TIME_FORMAT}")
-            fault = f"have no readable time in column {time.name}{self._mostly_in(worst)}"
-            notes += tolerate(
-                self.place, faulty[1], rows, fault, _TIME_FORMAT, "count as undated" if blanks else "are left out"
-            )
+            is_written = 2 * strays[worst].unreadable >= undated[worst]
+            fault = f"have no {'readable ' * is_written}time in column {time.name}{self._mostly_in(worst)}"
+            mend, handling = _TIME_FORMAT if is_written else _NO_TIME, "count as undated" if blanks else "are left out"
+            notes += tolerate(self.place, faulty[1], rows, fault, mend, handling)
         return notes
 
     def _strays_by_file(self, time: Field | None, span: Span, blanks: bool) -> dict[Path, Counted]:
@@ -194,8 +207,8 @@ class FileTable(SourceTable):
         unfinished, faults = [], {}
         for path in [path for path in stamps if path not in formats]:
             start, end = _ends(path)
-            if start == _ZIP_MAGIC:
-                faults[path] = "a spreadsheet or zip file; save it as CSV"
+            if start in _OTHER_FORMATS:
+                faults[path] = _OTHER_FORMATS[start]
             elif start != _PARQUET_MAGIC or end == _PARQUET_MAGIC:
                 formats[path] = start == _PARQUET_MAGIC
             elif self._is_parquet.get(path):

@@ -25,8 +25,13 @@ def matching_files(folder: Path, pattern: str) -> list[Path]:
     if whole.is_file():
         return [whole]
     root, pattern = (whole, "**") if whole.is_dir() else (folder, os.path.expanduser(pattern))  # noqa: PTH111
-    names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
-    files = [path for name in names if not is_hidden(name, pattern) and (path := root / name).is_file()]
+    files, folders = _matches(root, pattern)
+    inside: set[Path] = set()
+    # Beside files, a folder that is no partition is more likely an archive of them. `**` has entered every folder.
+    for inner in folders if PurePath(pattern).name != "**" else ():
+        if not files or "=" in inner.name:
+            inside.update(_matches(inner, "**")[0])
+    files = list(inside.union(files))
     for table in {above for parent in {path.parent for path in files} for above in (parent, *parent.parents)}:
         refuse_other_formats((table / HUDI_FOLDER).is_dir(), any(table.glob(ICEBERG_METADATA)))
         if (table / DELTA_LOG).is_dir():
@@ -37,6 +42,13 @@ def matching_files(folder: Path, pattern: str) -> list[Path]:
     if not files:
         raise DataError("no such file")
     return sorted(files, key=by_name)
+
+
+def _matches(root: Path, pattern: str) -> tuple[list[Path], list[Path]]:
+    """The files, and the folders."""
+    names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+    is_file = {(path := root / name): path.is_file() for name in names if not is_hidden(name, pattern)}
+    return [path for path in is_file if is_file[path]], [path for path in is_file if not is_file[path]]
 
 
 def is_hidden(name: str, pattern: str) -> bool:

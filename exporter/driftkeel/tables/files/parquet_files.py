@@ -159,8 +159,13 @@ class ParquetFiles:
             return written(field, f"CAST({column} AS VARCHAR)", self._source, None, None)
         if field.role is not Role.TIME:
             return read_as(field.role, column, kind, DUCKDB)
-        time = _timestamps(field, stored)
-        return time.seconds if time else numeric_time(DUCKDB.double.format(column), field.zone)
+        if time := _timestamps(field, stored):
+            return time.seconds
+        seconds = numeric_time(DUCKDB.double.format(column), field.zone)
+        if not self._source.time_format:
+            return seconds
+        digits = read_as(Role.TEXT, column, kind, DUCKDB)
+        return f"coalesce({written(field, digits, self._source, None, None)}, {seconds})"
 
 
 def _leaves(name: str, sql: str, kind: Any) -> Iterator[tuple[str, tuple[str, Any]]]:

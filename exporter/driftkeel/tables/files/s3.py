@@ -72,7 +72,7 @@ class S3Download:
         if prefix == self._pattern and prefix and not prefix.endswith("/"):
             # Reading one object needs no right to list the bucket.
             return {prefix: self._client.head_object(Bucket=self._bucket, Key=prefix)["ETag"]}
-        pattern = (self._pattern + "*" * (prefix == self._pattern)).replace("**/", "*")
+        pattern = (self._pattern + "*" * (not self._pattern or self._pattern.endswith("/"))).replace("**/", "*")
         tags = self._objects(prefix, pattern)
         # The address may lie inside a table, whose log is then beside it.
         table = re.sub(r"(?:(?<=/)|^)(?:data/)?(?:[^/]*=[^/]*/)*[^/]*$", "", prefix, count=1)
@@ -80,7 +80,7 @@ class S3Download:
         for marker in (folder + marker for folder in tables - {prefix} for marker in _MARKERS):
             tags |= self._objects(re.split(r"[*\[]", marker)[0], "", if_allowed=True)
         refuse_other_formats(_marked(tags, _HUDI) != {}, _marked(tags, ICEBERG_METADATA) != {})
-        keys = [key for key in tags if fnmatchcase(key, pattern) and not is_hidden(key, pattern)]
+        keys = [key for key in tags if _matches(key, pattern) and not is_hidden(key, pattern)]
         keys = self._without_removed(
             [key for key in keys if not key.endswith(("/", "_$folder$"))], _marked(tags, _DELTA)
         )
@@ -103,9 +103,7 @@ class S3Download:
         try:
             for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=prefix):
                 found = {entry["Key"]: entry["ETag"] for entry in page.get("Contents", ())}
-                tags |= {key: tag for key, tag in found.items() if fnmatchcase(key, pattern)} | _marked(
-                    found, *_MARKERS
-                )
+                tags |= {key: tag for key, tag in found.items() if _matches(key, pattern)} | _marked(found, *_MARKERS)
                 if len(tags) > _MOST_OBJECTS:
                     raise DataError(f"more than the limit of {_MOST_OBJECTS:,} objects match; narrow the url")
         except self._client.exceptions.ClientError as error:
@@ -139,6 +137,11 @@ class S3Download:
         *folders, name = key.split("/")
         partitions = [folder for folder in folders if re.fullmatch(r"[\w-]{1,50}=[\w.%+:, -]{1,100}", folder)]
         return Path(self._scratch, *partitions, f"{_safe(name)}-{_tag(key)}")
+
+
+def _matches(key: str, pattern: str) -> bool:
+    """Whether the pattern names the object, or a folder that it is in."""
+    return fnmatchcase(key, pattern) or fnmatchcase(key, f"{pattern}/*")
 
 
 def _marked(tags: dict[str, str], *markers: str) -> dict[str, str]:

@@ -9,6 +9,8 @@ from driftkeel.tables.sql.text import values, ways_to_write
 UNREADABLE = "1e100"
 # The same, where a file has no such column.
 LACKING = "2e100"
+# The same, where the value is an array or an object.
+NESTED = "5e99"
 READABLE_BELOW = 1e99
 # DuckDB's type for each role.
 STORED_AS = dict.fromkeys(Role, "DOUBLE") | {Role.TEXT: "VARCHAR", Role.ID: "BIGINT", Role.LOOSE_ID: "BIGINT"}
@@ -32,8 +34,9 @@ def is_blank(text: str) -> str:
 
 
 def parsed_or_flagged(parsed: str, text: str) -> str:
-    """A number parsed from text: null where that is blank or infinite, and `UNREADABLE` where it is anything else."""
-    return f"coalesce({parsed}, CASE WHEN {is_blank(text)} THEN NULL ELSE {UNREADABLE} END)"
+    """A number parsed from text: null where that is blank or infinite, and a flag where it is anything else."""
+    nested = f"WHEN substr({text}, 1, 1) IN ({values('[{')}) THEN {NESTED}"
+    return f"coalesce({parsed}, CASE WHEN {is_blank(text)} THEN NULL {nested} ELSE {UNREADABLE} END)"
 
 
 def finite(double: str) -> str:

@@ -14,11 +14,23 @@ _DECODED = {
     POSTGRESQL.name: f"CASE WHEN {{0}} ~ '{_BASE64}' THEN convert_from(decode({{0}}, 'base64'), 'UTF8') ELSE {{0}} END",
     MYSQL.name: "coalesce(CONVERT(FROM_BASE64({0}) USING utf8mb4), CONVERT({0} USING utf8mb4))",
 }
+_STRING = (
+    r'"(?:[^"\\\x01-\x1f]|\\["\\/bfnrt]|\\u(?!0000|[dD][89a-fA-F])H{4}|\\u[dD][89abAB]HH\\u[dD][c-fC-F]HH)*"'.replace(
+        "H", "[0-9a-fA-F]"
+    )
+)
+_SCALAR = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null"
+_KEY = f"{_STRING}_:_"
+_VALUE = rf"(?:\[_|\{{_{_KEY})*(?:{_STRING}|{_SCALAR}|\[_\]|\{{_\}})_(?:[]}}]_)*"
+# JSON's grammar, but for the pairing of brackets. Before version 16, PostgreSQL has no test of its own, and one text
+# that is not JSON fails the whole query.
+_JSON = rf"^_(?=[[{{]){_VALUE}(?:,_(?:{_KEY})?{_VALUE})*$".replace("_", r"[ \t\n\r]*")
+_NO_BRACKETS = r'(?:"(?:[^"\\]|\\.)*"|[^][{}"])+'
+# What Python writes for a number that JSON lacks.
+_NOT_FINITE = r"([\s,:[])(?:NaN|-?Infinity)(?=\s*[],}])"
 _EXTRACTED = {
-    # Before version 16, nothing tests whether text is JSON.
-    POSTGRESQL.name: r"CASE WHEN {0} ~ '^\s*[[{{].*[]}}]\s*$' THEN json_extract_path_text(CAST({0} AS JSON), {1}) END",
-    MYSQL.name: "CASE WHEN JSON_VALID({0}) THEN nullif(JSON_UNQUOTE(JSON_EXTRACT({0}, {1})), 'null') END",
-    SQLITE.name: "CASE WHEN json_valid({0}) THEN json_extract({0}, {1}) END",
+    MYSQL.name: "WHEN JSON_VALID({0}) THEN nullif(JSON_UNQUOTE(JSON_EXTRACT({0}, {1})), 'null')",
+    SQLITE.name: "WHEN json_valid({0}) THEN json_extract({0}, {1})",
 }
 
 
@@ -41,7 +53,7 @@ def in_database(column: str, steps: Sequence[Step], dialect: Dialect) -> list[st
     """The ways to try: as one document, and with JSON inside a JSON string at each step in turn."""
     if dialect is DUCKDB:
         return [in_file(DUCKDB.text.format(column), steps)]
-    if dialect.name not in (_DECODED if None in steps else _EXTRACTED):
+    if dialect.name not in (_DECODED if None in steps else {POSTGRESQL.name, *_EXTRACTED}):
         what = "decode base64" if None in steps else "follow a path into a column"
         raise DataError(f"driftkeel cannot {what} in {dialect.name}; extract the value in sql.query")
     # This is text for text, and JSON for JSON, arrays and composite types.
@@ -55,10 +67,22 @@ def _along(text: str, steps: Sequence[Step], dialect: Dialect) -> str:
         if decodes:
             text = _DECODED[dialect.name].format(text)
         elif dialect is POSTGRESQL:
-            text = _EXTRACTED[dialect.name].format(text, ", ".join(f"CAST({value(str(step))} AS TEXT)" for step in run))
+            text = _in_postgresql(text, ", ".join(f"CAST({value(str(step))} AS TEXT)" for step in run))
         else:
             path = (
                 f"[{step}]" if isinstance(step, int) else f".{json.dumps(step, ensure_ascii=False)}" for step in run
             )
-            text = _EXTRACTED[dialect.name].format(text, value("$" + "".join(path)))
+            finite = f"replace(replace(replace({text}, 'NaN', 'null'), '-Infinity', 'null'), 'Infinity', 'null')"
+            where = value("$" + "".join(path))
+            text = f"CASE {' '.join(_EXTRACTED[dialect.name].format(way, where) for way in (text, finite))} END"
     return text
+
+
+def _in_postgresql(text: str, keys: str) -> str:
+    finite = rf"SELECT regexp_replace({text}, {value(_NOT_FINITE)}, '\1null', 'g') AS doc{POSTGRESQL.fence}"
+    brackets = f"regexp_replace(doc, {value(_NO_BRACKETS)}, '', 'g')"
+    is_paired = f"(SELECT 2 * length(translate(b, '[{{', '')) = length(b) FROM {brackets} b)"
+    extracted = (
+        f"CASE WHEN doc ~ {value(_JSON)} AND {is_paired} THEN json_extract_path_text(CAST(doc AS JSON), {keys}) END"
+    )
+    return f"(SELECT {extracted} FROM ({finite}) cell)"

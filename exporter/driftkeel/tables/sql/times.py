@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from driftkeel.tables.fields import Kind, Span
 from driftkeel.tables.sql.dialects import Dialect
-from driftkeel.tables.sql.text import number, steps
+from driftkeel.tables.sql.text import Query, number, steps
 
 _DAY = 86400
 _YEARS = range(20 * 365 * _DAY, 80 * 365 * _DAY, 7 * _DAY)
@@ -56,6 +56,17 @@ def named_offsets(zone: str) -> dict[str, str]:
 
 def from_local(local: str, zone: str) -> str:
     return local if zone == "UTC" else f"({local} - {zone_offset(local, zone)})"
+
+
+def with_day_end(query: Query, rows: str, seconds: str, zone: str, dialect: Dialect) -> str:
+    """The stage of the rows with `day_end`: the zone's next midnight where the time is a midnight, or else null."""
+    edges, offsets = _clock_changes(zone)
+    offset = steps(seconds, [edge - before for edge, before in zip(edges, offsets, strict=False)], offsets)
+    fence = dialect.fence * bool(edges)
+    rows = query.stage(f"SELECT * FROM {rows}{fence}")
+    clocks = query.stage(f"SELECT *, {seconds} + ({offset}) AS clock FROM {rows}{fence}")
+    end = f"CASE WHEN floor(clock / {_DAY}) * {_DAY} = clock THEN {from_local(f'(clock + {_DAY})', zone)} END"
+    return query.stage(f"SELECT *, {end} AS day_end FROM {clocks}")
 
 
 def since_1970(amount: str) -> str:

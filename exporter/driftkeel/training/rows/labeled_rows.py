@@ -14,9 +14,10 @@ from driftkeel.config.model import Model
 from driftkeel.config.rows import FeatureType
 from driftkeel.errors import DataError
 from driftkeel.sources.rows.column_mapping import ColumnMapping
-from driftkeel.sources.rows.label_freshness import LabelFreshness, mature_until
+from driftkeel.sources.rows.label_freshness import LabelFreshness, mature_until, with_whole_days
 from driftkeel.sources.rows.labeled_predictions import Rows
 from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import MISSING, as_known
 from driftkeel.summaries.outcomes import LossKind, Task
@@ -29,6 +30,7 @@ from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.sql.columns import READABLE_BELOW
 from driftkeel.tables.sql.text import Query, listed
 from driftkeel.training.rows.maturity import Arrivals
+from driftkeel.training.rows.spellings import has_third_label, spelled_alike
 from driftkeel.training.target import Target, is_known
 
 
@@ -60,9 +62,13 @@ class LabeledRows:
 
 
 def labeled_rows(
-    name: str, model: Model, task: Task, folder: Path, start: float, end: float, now: float
+    name: str, model: Model, task: Task, folder: Path, start: float, end: float, now: float, known: Cells | None = None
 ) -> tuple[LabeledRows, float]:
-    """The predictions of any version in `(start, end]` that have a label now, and until when they are mature."""
+    """The predictions of any version in `(start, end]` that have a label now, and until when they are mature.
+
+    `known` has the baseline's spellings.
+    """
+    known = known or Cells()
     segments: dict[str, FeatureType | None] = dict.fromkeys(model.watched_segments, "categorical")
     with OpenTables(folder) as tables:
         mapping = ColumnMapping(model, task, None, tables)
@@ -77,6 +83,12 @@ def labeled_rows(
         rows.labels.check(recent)
         window = Window(start, max(start, min(end, now - model.delay)), bucket_width(model.window))
         logged, columns = _fetch_labeled(rows, window, now, segments | model.trained_features)
+        classes = [name for name, _ in rows.probabilities] or known.output.names
+        logged |= {key: spelled_alike(logged[key], classes) for key in logged.keys() & {"predicted", "label"}}
+        if rows.labels.positive is not None:
+            third = has_third_label(logged["found"], logged["label"] == 0, known.negative_label)
+            logged |= {"label": np.where(third, np.nan, logged["label"]), "given": logged["given"] * ~third}
+        categories = {key: cells.names for key, cells in known.features.items()}
         target, scores, labels = _outcomes(rows, logged)
         blank = Coded(np.zeros(labels.size, np.int64), (MISSING,))
         found = LabeledRows(
@@ -86,8 +98,8 @@ def labeled_rows(
             np.nan_to_num(labels).astype(np.float64 if task == "regression" else np.int64),
             logged.get("id", blank),
             logged.get("version", blank),
-            {key: columns[key] for key in model.trained_features},
-            {key: columns[key] for key in segments},
+            {key: spelled_alike(columns[key], categories.get(key, ())) for key in model.trained_features},
+            {key: spelled_alike(columns[key], known.segments.get(key, ())) for key in segments},
             logged.get("weight"),
         )
         labeled = ~np.isnan(labels)
@@ -111,6 +123,7 @@ def _fetch_labeled(
     own |= {
         key: Field(key, Role.TEXT) for key in ["predicted"] * bool(rows.predicted) + ["version"] * bool(rows.version)
     }
+    own |= {"found": Field("found", Role.TEXT)} if rows.labels.positive is not None else {}
     own["label"] = Field("label", Role.TEXT if rows.predicted or rows.probabilities else Role.NUMBER)
     slices, notes = [Slice(rows.time, [(window.start, window.end)])], list[str]()
 
@@ -167,7 +180,9 @@ def _feed_alive_until(rows: Rows, model: Model, window: Window, now: float, logg
     labels = rows.labels
     if labels is None or labels.absent is None:
         return math.inf
-    times = LabelFreshness(labels, window.width).times(now) if labels.time else None
+    times = None
+    if labels.time:
+        times = with_whole_days(LabelFreshness(labels, window.width).times(now), labels.time.zone, now)
     found = Counts.of(np.ceil(logged["t"] / window.width) - 1, logged["given"], 1)
     rate = math.inf
     if labels.kind is LossKind.BINARY and found.rows:

@@ -1,6 +1,7 @@
 """From a request's window to the rows and features that are safe to learn from."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,9 +37,17 @@ class SoundRows:
 
 
 def sound_rows(config: Config, name: str, span: Span, left_out: Sequence[Span], now: float) -> SoundRows:
-    model, task, (start, end) = config.models[name], _task(config, name), span
+    model, (start, end) = config.models[name], span
+    if not model.logs_rows:
+        raise ConfigError(f"models.{name}.predictions: training needs rows, which counters and histograms lack")
+    baseline = _baseline(config, name)
+    task: Task = model.task or (
+        baseline.task if baseline else "multiclass" if model.columns.probabilities else "binary"
+    )
+    known = baseline.cells(baseline.features, baseline.segments) if baseline else None
     for windows in _WINDOWS_BEFORE:
-        rows, mature_until = labeled_rows(name, model, task, config.folder, start - windows * model.window, end, now)
+        earliest = start - windows * model.window
+        rows, mature_until = labeled_rows(name, model, task, config.folder, earliest, end, now, known)
         if len(rows) and rows.times[0] < start - model.window / 2:
             break
     notes = []
@@ -69,19 +78,8 @@ def _without(rows: LabeledRows, spans: Sequence[Span]) -> LabeledRows:
     return rows[np.flatnonzero(~np.any(inside, axis=0))]
 
 
-def _task(config: Config, name: str) -> Task:
-    """As the exporter has it: from the config, or else from the baseline."""
-    model = config.models[name]
-    if not model.logs_rows:
-        raise ConfigError(f"models.{name}.predictions: training needs rows, which counters and histograms lack")
-    if model.task:
-        return model.task
-    cache = BaselineCache(config.folder)
-    try:
-        baseline = cache.load({name: model})[name][0].baseline
-    finally:
-        cache.close()
-    # A training job need not have the baseline's file.
-    return (
-        baseline.task if isinstance(baseline, Baseline) else "multiclass" if model.columns.probabilities else "binary"
-    )
+def _baseline(config: Config, name: str) -> Baseline | None:
+    """A training job need not have the baseline's file."""
+    with closing(BaselineCache(config.folder)) as cache:
+        baseline = cache.load({name: config.models[name]})[name][0].baseline
+    return baseline if isinstance(baseline, Baseline) else None

@@ -75,11 +75,11 @@ class TextFile:
             if damage[UNDECODABLE] <= _FEW_TORN_LINES:
                 return "a line is torn inside a character, or is in another encoding"
             return str(self._not_text())
-        return (
-            _OVER_THE_LIMIT.format(LONGEST_LINE)
-            if 2 * damage[TOO_LONG] > malformed
-            else "check their separators and quotes"
-        )
+        if 2 * damage[TOO_LONG] > malformed:
+            return _OVER_THE_LIMIT.format(LONGEST_LINE)
+        if isinstance(self.layout, Json):
+            return "look for lines that were cut short, and for other output in the same file"
+        return "check their separators and quotes"
 
     def only_grew(self, stamp: FileStamp) -> bool:
         """Whether all that was read still stands. A large file that grows is compared a part at each call."""
