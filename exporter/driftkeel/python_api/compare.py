@@ -46,7 +46,7 @@ def compare(reference: object, current: object, **model_keys: Any) -> Verdict:
         (verdict,) = check_config(config, now)
     if verdict.psi.state is State.ERROR:
         raise DataError(verdict.psi.detail)
-    signals = {name: replace(signal, onset=None) for name, signal in verdict.signals.items()}
+    signals = {name: replace(signal, onset=None, is_dated=False) for name, signal in verdict.signals.items()}
     notes, label = verdict.notes, config.models[_NAME].columns.label
     if verdict.outcome is None and _has_column(reference, label) and not _has_column(current, label):
         lacks = f"the reference frame has labels and the current frame has no column {label}"
