@@ -139,7 +139,8 @@ class History:
         if self.dated:
             time, horizon = seconds(row["time"]), self.absent and self.delay
             first, last = (time, time + self.delay * HOUR) if horizon else (0, NOW)
-            labels = [label for label in labels if first <= seconds(label["label_time"]) <= last]
+            day = first // DAY * DAY
+            labels = [one for one in labels if first <= (when := seconds(one["label_time"])) <= last or when == day]
             labels.sort(key=lambda label: label["label_time"])
         return labels[-1]["label"] if labels else self._absent if self.absent else None
 

@@ -4,8 +4,10 @@ import pytest
 
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.root import Config
+from driftkeel.summaries.distribution import Coded
 from driftkeel.training.features import Encoding
 from driftkeel.training.rows.sound_rows import sound_rows
+from driftkeel.training.rows.spellings import spelled_alike
 from tests.support.rows import DAY, NOW, scored, write
 
 
@@ -21,12 +23,11 @@ def rows(names):
     [
         (["Oslo", "Rome", "Oslo", "Rome"], ["OSLO", "oslo", "rome", "Rome"], {"Oslo", "Rome"}),
         (["US", "us", "Oslo", "Oslo"], ["US", "us", "oslo", "OSLO"], {"US", "us", "Oslo"}),
-        (None, ["oslo", "oslo", "OSLO", "Rome"], {"oslo", "Rome"}),
+        (["Oslo"] * 4, ["oslo", "rome", "rome", "ROME"], {"Oslo", "rome"}),
     ],
 )
 def test_spellings_are_merged_unless_the_baseline_has_both(tmp_path, held_out, logged, expected):
-    if held_out:
-        write(tmp_path / "baseline.csv", rows(held_out))
+    write(tmp_path / "baseline.csv", rows(held_out))
     write(tmp_path / "log.csv", rows(logged))
     sources = {"baseline": {"file": "baseline.csv"}, "predictions": {"file": "log.csv"}}
     model = sources | {"task": "multiclass", "features": ["city"], "segments": ["city"]}
@@ -35,6 +36,11 @@ def test_spellings_are_merged_unless_the_baseline_has_both(tmp_path, held_out, l
     ).rows
     assert set(found.target.classes) == set(found.features["city"].names) == expected
     assert set(found.segments["city"].names) == expected
+
+
+def test_without_a_baseline_the_older_rows_give_the_spellings():
+    column = spelled_alike(Coded.of(["US", "us", "Oslo"] * 2 + ["OSLO", "us"]), ())
+    assert column.counted().by_name() == {"US": 2, "us": 3, "Oslo": 3}
 
 
 def test_a_trained_model_knows_its_categories_in_any_case():

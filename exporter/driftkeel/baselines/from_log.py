@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.from_rows import HeldOutRows, task_of
+from driftkeel.baselines.from_rows import HeldOutRows, negative_label, task_of
 from driftkeel.baselines.period import Span
 from driftkeel.config.model import Model
 from driftkeel.config.rows import Columns, RowSource
@@ -12,7 +12,7 @@ from driftkeel.sources.rows.column_mapping import ColumnMapping
 from driftkeel.sources.rows.labeled_predictions import Rows
 from driftkeel.summaries.outcomes import Task
 from driftkeel.tables.fields import Field, Kind, Role, Slice
-from driftkeel.tables.load_columns import with_both_roles
+from driftkeel.tables.load_columns import Column, fetch, with_both_roles
 from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.text import Query, listed
@@ -43,7 +43,7 @@ def baseline_of_log(
     # The period's labels have already been given their meaning.
     watched = watched.model_copy(update={"positive": None, "outcomes": None})
     baseline, _ = HeldOutRows.read(table, watched, names).baseline(name, watched, version)
-    return baseline
+    return replace(baseline, negative_label=negative_label(table.written_labels(), model.positive))
 
 
 class _PeriodOfLog(SourceTable):
@@ -63,6 +63,15 @@ class _PeriodOfLog(SourceTable):
         columns, query = {alias: alias if alias in logged else "label" for alias in fields}, Query()
         rows = self._rows.add_to(query, [Slice(self._rows.time, self._spans)], self._now, logged)
         return query.ending(f"SELECT {listed(columns)} FROM {rows}")
+
+    def written_labels(self) -> Column | None:
+        """Where they are words of the user's own."""
+        if not self._rows.labels or self._rows.labels.positive is None:
+            return None
+        query = Query()
+        rows = self._rows.add_to(query, [Slice(self._rows.time, self._spans)], self._now, {})
+        sql = query.ending(f"SELECT found AS x0 FROM {rows}")
+        return fetch(self.engine, lambda _: sql, {"found": self._rows.labels.label})["found"]
 
     def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
         """The log has been refreshed with all that can be asked of it."""

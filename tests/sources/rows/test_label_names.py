@@ -146,3 +146,15 @@ def test_a_learned_baseline_has_named_labels_weights_and_paths(tmp_path):
     expected = verdict(rows)
     assert expected[1] == pytest.approx(1, abs=0.1)
     assert verdict(nested, positive="bad", columns={"score": "out[0]", "weight": "out[1]"}) == pytest.approx(expected)
+
+
+def test_a_learned_baseline_knows_its_negative(tmp_path):
+    rows = scored(1500, start=NOW - 15 * DAY)
+    words = [row | {"label": ["ok" if at < 750 else "open", "bad"][row["label"]]} for at, row in enumerate(rows)]
+    model = {
+        "baseline": {"learn": "7d"},
+        "predictions": {"file": write(tmp_path / "log.csv", words)},
+        "positive": "bad",
+    }
+    [verdict] = driftkeel.check({"models": {"m": model}}, at=NOW)
+    assert "as the baseline does, 'ok'" in verdict.outcome.detail

@@ -235,4 +235,5 @@ def _with_outcomes_of(other: Baseline, baseline: Baseline) -> Baseline:
         column: {value: replace(part, losses=losses_in(column, value)) for value, part in parts.items()}
         for column, parts in baseline.segments.items()
     }
+    baseline = replace(baseline, negative_label=other.negative_label)
     return replace(baseline, outcomes=outcomes, segments=segments, label_fault=other.label_fault)

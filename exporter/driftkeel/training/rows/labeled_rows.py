@@ -84,7 +84,10 @@ def labeled_rows(
         window = Window(start, max(start, min(end, now - model.delay)), bucket_width(model.window))
         logged, columns = _fetch_labeled(rows, window, now, segments | model.trained_features)
         classes = [name for name, _ in rows.probabilities] or known.output.names
-        logged |= {key: spelled_alike(logged[key], classes) for key in logged.keys() & {"predicted", "label"}}
+        if rows.predicted:
+            logged["predicted"] = spelled_alike(logged["predicted"], classes)
+            classes = [*classes, *logged["predicted"].names]
+        logged["label"] = spelled_alike(logged["label"], classes)
         if rows.labels.positive is not None:
             third = has_third_label(logged["found"], logged["label"] == 0, known.negative_label)
             logged |= {"label": np.where(third, np.nan, logged["label"]), "given": logged["given"] * ~third}

@@ -12,9 +12,13 @@ from driftkeel.tables.load_columns import Column
 
 
 def spelled_alike(column: Column, known: Collection[str]) -> Column:
-    """Names as the baseline spells them, and those that it lacks as most of their rows do."""
+    """Names as the baseline spells them, and those that it lacks as most of their rows do.
+
+    Without a baseline, the older half of the rows stands in for one.
+    """
     if not isinstance(column, Coded):
         return column
+    known = known or [column.names[code] for code in np.unique(column.codes[: len(column) // 2])]
     column = Coded(column.codes, as_known(column.names, known))
     counts, exact = column.counted().by_name(), set(known)
     commonest = {folded(name): name for name in sorted(counts.keys() - exact, key=lambda name: (counts[name], name))}
