@@ -63,9 +63,16 @@ class DatabaseTable(SourceTable):
             raise DataError(f"{self.place}: {error}") from None
 
     def _select(self, fields: Mapping[str, Field], slices: Sequence[Slice]) -> str:
-        columns = listed({name: self._read(field) for name, field in fields.items()})
         conditions = " OR ".join(f"({self._condition(part)})" for part in slices) or "1 = 0"
-        return f"SELECT {columns} FROM {self._source} source WHERE {conditions}"
+        rows = f"{self._source} source WHERE {conditions}"
+        stored = {name: self._column(field) for name, field in fields.items() if field.role is not Role.ORDER}
+        if any(column in self._paths for column, _ in stored.values()):
+            # A path is followed once for each row, and not wherever its value is used.
+            cells = listed({name: sql for name, (_, sql) in stored.items()})
+            rows = f"(SELECT {cells} FROM {rows}{self.engine.dialect.fence}) cells"
+            stored = {name: (column, f"cells.{name}") for name, (column, _) in stored.items()}
+        columns = {name: self._read(field, *stored[name]) if name in stored else "0" for name, field in fields.items()}
+        return f"SELECT {listed(columns)} FROM {rows}"
 
     def earliest(self, time: Field) -> float | None:
         return self._survey(time).earliest
@@ -124,17 +131,13 @@ class DatabaseTable(SourceTable):
         assert name is not None
         return name, self._paths.get(name) or f"source.{self.engine.dialect.quote(name)}"
 
-    def _read(self, field: Field) -> str:
-        if field.role is Role.ORDER:
-            return "0"
+    def _read(self, field: Field, name: str, column: str) -> str:
         if field.role is Role.TIME:
-            return self._time(field).seconds
-        name, column = self._column(field)
+            return self._time(field, name, column).seconds
         return read_as(field.role, column, self.kinds[name], self.engine.dialect)
 
-    def _time(self, field: Field) -> TimeColumn:
-        (name, column), dialect = self._column(field), self.engine.dialect
-        kind = self.kinds[name]
+    def _time(self, field: Field, name: str, column: str) -> TimeColumn:
+        kind, dialect = self.kinds[name], self.engine.dialect
         if kind in (Kind.OTHER, Kind.UUID, Kind.BYTES, Kind.BOOLEAN):
             return TimeColumn(dialect, dialect.text.format(column), Kind.TEXT, field.zone)
         return TimeColumn(dialect, column, kind, field.zone)
@@ -142,7 +145,7 @@ class DatabaseTable(SourceTable):
     def _condition(self, part: Slice) -> str:
         conditions = ["1 = 1"]
         if part.time:
-            time = self._time(part.time)
+            time = self._time(part.time, *self._column(part.time))
             conditions = [time.near(part.spans), in_spans(time.seconds, part.spans)]
         if part.hint and self.kind(part.hint[0]) is Kind.TEXT:
             conditions.append(f"{self._column(part.hint[0])[1]} IN ({values(part.hint[1])})")
@@ -161,7 +164,7 @@ class DatabaseTable(SourceTable):
         return survey
 
     def _new_survey(self, field: Field) -> _Survey:
-        time, table = self._time(field), f"{self._source} source"
+        time, table = self._time(field, *self._column(field)), f"{self._source} source"
         # What programs write for no time.
         nothing = {Kind.TEXT: "''", Kind.INTEGER: "0", Kind.FLOAT: "0"}.get(time.kind)
         blank = f"{time.sql} IS NULL" + f" OR {time.sql} <= {nothing}" * bool(nothing)

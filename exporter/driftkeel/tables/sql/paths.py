@@ -25,7 +25,6 @@ _VALUE = rf"(?:\[_|\{{_{_KEY})*(?:{_STRING}|{_SCALAR}|\[_\]|\{{_\}})_(?:[]}}]_)*
 # JSON's grammar, but for the pairing of brackets. Before version 16, PostgreSQL has no test of its own, and one text
 # that is not JSON fails the whole query.
 _JSON = rf"^_(?=[[{{]){_VALUE}(?:,_(?:{_KEY})?{_VALUE})*$".replace("_", r"[ \t\n\r]*")
-_NO_BRACKETS = r'(?:"(?:[^"\\]|\\.)*"|[^][{}"])+'
 # What Python writes for a number that JSON lacks.
 _NOT_FINITE = r"([\s,:[])(?:NaN|-?Infinity)(?=\s*[],}])"
 _EXTRACTED = {
@@ -80,8 +79,10 @@ def _along(text: str, steps: Sequence[Step], dialect: Dialect) -> str:
 
 def _in_postgresql(text: str, keys: str) -> str:
     finite = rf"SELECT regexp_replace({text}, {value(_NOT_FINITE)}, '\1null', 'g') AS doc{POSTGRESQL.fence}"
-    brackets = f"regexp_replace(doc, {value(_NO_BRACKETS)}, '', 'g')"
-    is_paired = f"(SELECT 2 * length(translate(b, '[{{', '')) = length(b) FROM {brackets} b)"
+    # Brackets inside strings are rare, and slow to take out.
+    ways = ("doc", f"regexp_replace(doc, {value(_STRING)}, '', 'g')")
+    tests = (f"length(translate({way}, '[{{', '')) = length(translate({way}, ']}}', ''))" for way in ways)
+    is_paired = f"({' OR '.join(tests)})"
     extracted = (
         f"CASE WHEN doc ~ {value(_JSON)} AND {is_paired} THEN json_extract_path_text(CAST(doc AS JSON), {keys}) END"
     )
