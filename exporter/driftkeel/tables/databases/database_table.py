@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from driftkeel.config.rows import Sql
@@ -28,6 +28,12 @@ _MYSQL_KINDS = {7: Kind.INSTANT, **dict.fromkeys(range(249, 253), Kind.OTHER)}
 _MYSQL_BIT = 16
 
 
+class _Survey(NamedTuple):
+    earliest: float | None
+    latest: float | None
+    undated: float
+
+
 class DatabaseTable(SourceTable):
     engine: Database
 
@@ -45,7 +51,7 @@ class DatabaseTable(SourceTable):
         self._rereads = RereadSchedule()
         self._fields: set[Field] = set()
         self._examples: dict[str, Any] = {}
-        self._surveys: dict[Field, tuple[float | None, float] | DataError] = {}
+        self._surveys: dict[Field, _Survey | DataError] = {}
 
     def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
         renew = self._rereads.completes(now) or not self._fields.issuperset(fields)
@@ -57,15 +63,25 @@ class DatabaseTable(SourceTable):
             raise DataError(f"{self.place}: {error}") from None
 
     def _select(self, fields: Mapping[str, Field], slices: Sequence[Slice]) -> str:
-        columns = listed({name: self._read(field) for name, field in fields.items()})
         conditions = " OR ".join(f"({self._condition(part)})" for part in slices) or "1 = 0"
-        return f"SELECT {columns} FROM {self._source} source WHERE {conditions}"
+        rows = f"{self._source} source WHERE {conditions}"
+        stored = {name: self._column(field) for name, field in fields.items() if field.role is not Role.ORDER}
+        if any(column in self._paths for column, _ in stored.values()):
+            # A path is followed once for each row, and not wherever its value is used.
+            cells = listed({name: sql for name, (_, sql) in stored.items()})
+            rows = f"(SELECT {cells} FROM {rows}{self.engine.dialect.fence}) cells"
+            stored = {name: (column, f"cells.{name}") for name, (column, _) in stored.items()}
+        columns = {name: self._read(field, *stored[name]) if name in stored else "0" for name, field in fields.items()}
+        return f"SELECT {listed(columns)} FROM {rows}"
 
     def earliest(self, time: Field) -> float | None:
-        return self._survey(time)[0]
+        return self._survey(time).earliest
+
+    def latest(self, time: Field) -> float | None:
+        return self._survey(time).latest
 
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
-        return [] if time is None else undated_notes(self.place, time, self._survey(time)[1] * (not blanks))
+        return [] if time is None else undated_notes(self.place, time, self._survey(time).undated * (not blanks))
 
     def _look(self, fields: Collection[Field], renew: bool) -> None:
         rows_wanted = SAMPLE_ROWS if renew or not self._examples else 0
@@ -115,17 +131,13 @@ class DatabaseTable(SourceTable):
         assert name is not None
         return name, self._paths.get(name) or f"source.{self.engine.dialect.quote(name)}"
 
-    def _read(self, field: Field) -> str:
-        if field.role is Role.ORDER:
-            return "0"
+    def _read(self, field: Field, name: str, column: str) -> str:
         if field.role is Role.TIME:
-            return self._time(field).seconds
-        name, column = self._column(field)
+            return self._time(field, name, column).seconds
         return read_as(field.role, column, self.kinds[name], self.engine.dialect)
 
-    def _time(self, field: Field) -> TimeColumn:
-        (name, column), dialect = self._column(field), self.engine.dialect
-        kind = self.kinds[name]
+    def _time(self, field: Field, name: str, column: str) -> TimeColumn:
+        kind, dialect = self.kinds[name], self.engine.dialect
         if kind in (Kind.OTHER, Kind.UUID, Kind.BYTES, Kind.BOOLEAN):
             return TimeColumn(dialect, dialect.text.format(column), Kind.TEXT, field.zone)
         return TimeColumn(dialect, column, kind, field.zone)
@@ -133,14 +145,14 @@ class DatabaseTable(SourceTable):
     def _condition(self, part: Slice) -> str:
         conditions = ["1 = 1"]
         if part.time:
-            time = self._time(part.time)
+            time = self._time(part.time, *self._column(part.time))
             conditions = [time.near(part.spans), in_spans(time.seconds, part.spans)]
         if part.hint and self.kind(part.hint[0]) is Kind.TEXT:
             conditions.append(f"{self._column(part.hint[0])[1]} IN ({values(part.hint[1])})")
         return " AND ".join(conditions)
 
-    def _survey(self, field: Field) -> tuple[float | None, float]:
-        """The first time in a column and the rows that have none, from its index. Its ends show a wrong spelling."""
+    def _survey(self, field: Field) -> _Survey:
+        """It comes from the column's index. Its ends show a wrong spelling."""
         if field not in self._surveys:
             try:
                 self._surveys[field] = self._new_survey(field)
@@ -151,8 +163,8 @@ class DatabaseTable(SourceTable):
             raise DataError(str(survey))
         return survey
 
-    def _new_survey(self, field: Field) -> tuple[float | None, float]:
-        time, table = self._time(field), f"{self._source} source"
+    def _new_survey(self, field: Field) -> _Survey:
+        time, table = self._time(field, *self._column(field)), f"{self._source} source"
         # What programs write for no time.
         nothing = {Kind.TEXT: "''", Kind.INTEGER: "0", Kind.FLOAT: "0"}.get(time.kind)
         blank = f"{time.sql} IS NULL" + f" OR {time.sql} <= {nothing}" * bool(nothing)
@@ -166,7 +178,8 @@ class DatabaseTable(SourceTable):
             raw, seconds = self.engine.columns(f"SELECT edge, {edge.seconds} FROM ({ends}) ends WHERE edge IS NOT NULL")
             [[undated]] = self.engine.columns(f"SELECT count(*) FROM {table} WHERE {blank}")
         require_comparable(self.place, field, time.kind, raw, floats(seconds))
-        return min(floats(seconds).tolist(), default=None), float(undated)
+        times = floats(seconds).tolist()
+        return _Survey(min(times, default=None), max(times, default=None), float(undated))
 
 
 def require_comparable(place: str, time: Field, kind: Kind, ends: Array, seconds: Floats) -> None:
