@@ -8,6 +8,7 @@ import time
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
+from tests.support.owner import Owner
 from tests.support.services.exporter import SHIFTED, USUAL, baseline_of
 from tests.support.services.servers import wait_for
 
@@ -151,3 +152,12 @@ def test_a_baseline_that_is_put_loses_its_id_feature(site):
     with site.serve() as served:
         assert served.put(Baseline.from_predictions(classes=list("abc") * 100, features={"id": ids})).status_code == 200
     assert b"customer-" not in (site.folder / "state" / "driftkeel.db").read_bytes()
+
+
+def test_a_baseline_that_is_put_keeps_the_spelling_of_a_negative(site):
+    baseline_of(USUAL, "v1", negative_label="legit").save(site.folder / "baseline.json")
+    site.configure()
+    owner = Owner(site.config)
+    owner.settle()
+    (record,) = owner.exporter.change_baseline("m", baseline_of(SHIFTED, "v2"), None).in_force
+    assert record.baseline().negative_label == "legit"

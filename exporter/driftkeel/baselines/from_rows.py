@@ -13,8 +13,8 @@ from driftkeel.config.rows import Columns, RowSource
 from driftkeel.errors import DataError, naming_place
 from driftkeel.sources.rows.aggregation import places_of
 from driftkeel.sources.rows.column_mapping import NOT_BINARY, ColumnNames, absent_label, usual_kind
-from driftkeel.sources.rows.loss_sql import Fault
-from driftkeel.sources.rows.negative_label import negative_spellings, third_labels
+from driftkeel.sources.rows.labels.loss_sql import Fault
+from driftkeel.sources.rows.labels.negative import negative_spellings, third_labels
 from driftkeel.sources.rows.to_summary import LABEL_MEND, NUMBER_MEND, output_notes, weightless
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded

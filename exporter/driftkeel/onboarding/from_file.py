@@ -2,12 +2,13 @@
 
 import glob
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.from_rows import PredictionRows
+from driftkeel.baselines.from_rows import PredictionRows, negative_label
 from driftkeel.errors import DataError
 from driftkeel.onboarding.batches import Batches
 from driftkeel.onboarding.columns.names import WHEN, words
@@ -239,7 +240,8 @@ class _Log:
         named |= {f"probabilities.{name}": roles.table[column] for name, column in roles.probabilities.items()}
         columns = {key: column for key, column in named.items() if column is not None}
         rows = PredictionRows(roles.task, columns, {name: roles.table[name] for name in self._features}, {})
-        self.draft.baselines[file] = rows.only(np.flatnonzero(chosen)).summarised()
+        negative = negative_label(self._labels, roles.positive)
+        self.draft.baselines[file] = replace(rows.only(np.flatnonzero(chosen)).summarised(), negative_label=negative)
         return {"file": file}
 
     @property

@@ -56,18 +56,25 @@ class BaselineChanges:
             return history.as_of(entries, math.inf)
         return InForce([slot.kept for slot in history.slots], history.replaced(math.inf))
 
+    def keep_only(self, models: Container[str]) -> None:
+        self._followed = {model: followed for model, followed in self._followed.items() if model in models}
+
     def learn(self, model: str, lessons: Sequence[Lesson], verdicts: Sequence[Verdict], now: float) -> None:
         """Unless a baseline has been put, accepted or learned elsewhere since the verdicts that they follow from."""
-        _, judged_by = self._followed[model]
+        _, judged_by = self._followed.get(model, ([], BaselineHistory()))
         history = self._store.baselines.stage(
-            model, lambda old: after_lessons(old, lessons, verdicts, now) if old == judged_by else old
+            model, lambda old: after_lessons(old, lessons, verdicts, now) if old.slots and old == judged_by else old
         )
         _log_changes(model, judged_by, history)
 
     def push(self, model: str, baseline: Baseline, replaces: str | None, now: float) -> BaselineHistory:
         with self._store.transaction():
             before = self._store.baselines[model]
-            history = before.pushing(baseline, self._slot_for(model, baseline, replaces), now, self._serving(model))
+            slot = self._slot_for(model, baseline, replaces)
+            # A pipeline's labels are 0 and 1, and the log goes on spelling them as it did.
+            if baseline.negative_label is None and (earlier := before.slots[slot].kept) and earlier.content:
+                baseline = replace(baseline, negative_label=Baseline.from_json(earlier.content).negative_label)
+            history = before.pushing(baseline, slot, now, self._serving(model))
             self._store.baselines.put(model, history)
         _log_changes(model, before, history)
         return history

@@ -164,6 +164,7 @@ class Exporter:
         }
         self._parts = {name: part for name, part in self._parts.items() if name in models}
         self._outdated = {FLEET, *models}
+        self._changes.keep_only(models)
         self._forget_departed()
         return config.model_copy(update={"models": models})
 

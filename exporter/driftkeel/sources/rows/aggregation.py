@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from driftkeel.sources.rows.labeled_predictions import Rows
-from driftkeel.sources.rows.loss_sql import graded
+from driftkeel.sources.rows.labels.loss_sql import graded
 from driftkeel.summaries.arrays import Array, Bools, Ints, floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import as_known

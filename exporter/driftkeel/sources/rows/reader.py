@@ -12,8 +12,8 @@ from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.sources.request import ReadRequest
 from driftkeel.sources.rows.incremental_summary import IncrementalSummary
-from driftkeel.sources.rows.label_freshness import LabelFreshness, with_whole_days
 from driftkeel.sources.rows.labeled_predictions import Labels
+from driftkeel.sources.rows.labels.freshness import LabelFreshness, with_whole_days
 from driftkeel.sources.rows.read_plan import ReadPlan, WindowRead
 from driftkeel.sources.rows.shared_passes import SharedPasses, Summarizer
 from driftkeel.sources.rows.summary_queries import SummaryQueries

@@ -11,8 +11,8 @@ import numpy as np
 from driftkeel.sources.request import Reader
 from driftkeel.sources.rows.aggregation import GroupedRows, Tabulation, bucket_of, tabulate
 from driftkeel.sources.rows.distinct_ids import repeated_shares, repeats
-from driftkeel.sources.rows.label_freshness import label_times, last_in_each_bucket
 from driftkeel.sources.rows.labeled_predictions import Labels
+from driftkeel.sources.rows.labels.freshness import label_times, last_in_each_bucket
 from driftkeel.sources.rows.read_plan import ReadPlan, WindowRead
 from driftkeel.sources.rows.reader import LabelTimes, RowReader
 from driftkeel.sources.rows.shared_passes import Summarizer

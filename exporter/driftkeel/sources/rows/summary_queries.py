@@ -9,9 +9,9 @@ from zlib import crc32
 import numpy as np
 
 from driftkeel.sources.rows.aggregation import GroupedRows, Tabulation, bucket_of, places_of
-from driftkeel.sources.rows.label_tallies import by_label, class_losses, losses
 from driftkeel.sources.rows.labeled_predictions import Rows
-from driftkeel.sources.rows.loss_sql import Fault
+from driftkeel.sources.rows.labels.loss_sql import Fault
+from driftkeel.sources.rows.labels.tallies import by_label, class_losses, losses
 from driftkeel.sources.rows.tallies import (
     ALL_VERSIONS,
     BY_LABEL,

@@ -10,10 +10,10 @@ import numpy as np
 from driftkeel import limits
 from driftkeel.errors import DataError
 from driftkeel.sources.label_silence import silent_since
-from driftkeel.sources.rows.label_freshness import mature_until
 from driftkeel.sources.rows.labeled_predictions import Labels, Rows
-from driftkeel.sources.rows.loss_sql import Fault
-from driftkeel.sources.rows.negative_label import third_labels
+from driftkeel.sources.rows.labels.freshness import mature_until
+from driftkeel.sources.rows.labels.loss_sql import Fault
+from driftkeel.sources.rows.labels.negative import third_labels
 from driftkeel.sources.rows.read_plan import WindowRead
 from driftkeel.sources.rows.tallies import (
     ALL_VERSIONS,

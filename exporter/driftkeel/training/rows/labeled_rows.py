@@ -14,8 +14,8 @@ from driftkeel.config.model import Model
 from driftkeel.config.rows import FeatureType
 from driftkeel.errors import DataError
 from driftkeel.sources.rows.column_mapping import ColumnMapping
-from driftkeel.sources.rows.label_freshness import LabelFreshness, mature_until, with_whole_days
 from driftkeel.sources.rows.labeled_predictions import Rows
+from driftkeel.sources.rows.labels.freshness import LabelFreshness, mature_until, with_whole_days
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.distribution import Coded

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from driftkeel.sources.rows.negative_label import negative_spellings
+from driftkeel.sources.rows.labels.negative import negative_spellings
 from driftkeel.summaries.arrays import Bools
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import MISSING, as_known, folded
