@@ -9,8 +9,10 @@ from driftkeel.signals.signal import Signal
 from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import Verdict
 
-_TIMES = frozenset({"at", "effective_from", "end", "newest", "newest_label", "noticed", "over", "onset", "start"})
-_INTERNAL = frozenset({"evidence_kept", "is_dated", "mature_labels", "needs_further_windows", "width"})
+_TIMES = frozenset(
+    {"at", "effective_from", "end", "newest", "newest_label", "noticed", "over", "onset", "start", "learning_until"}
+)
+_INTERNAL = frozenset({"is_dated", "mature_labels", "needs_further_windows", "width"})
 
 
 def verdict_json(verdict: Verdict) -> dict[str, Any]:
@@ -39,7 +41,7 @@ def figure_json(name: str, signal: Signal) -> dict[str, float | None]:
 def plain_values(value: Any, name: str = "") -> Any:
     """A dataclass as JSON's values."""
     if is_dataclass(value):
-        keys = (field.name for field in fields(value) if field.name not in _INTERNAL)
+        keys = (field.name for field in fields(value) if field.repr and field.name not in _INTERNAL)
         return {key: plain_values(getattr(value, key), key) for key in keys}
     if isinstance(value, tuple):
         return [plain_values(item) for item in value]
