@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
@@ -199,3 +200,14 @@ def test_a_newer_format_is_refused(address):
     execute(address, "UPDATE driftkeel_store SET format = 99")
     with pytest.raises(Exception, match="upgrade driftkeel"):
         Store(Postgres(address))
+
+
+def test_replicas_that_start_together_on_an_empty_database_all_come_up(address):
+    together = threading.Barrier(6)
+
+    def start(_):
+        together.wait()
+        return stored(address)
+
+    with ThreadPoolExecutor(together.parties) as pool:
+        assert list(pool.map(start, range(together.parties))) == [{}] * together.parties

@@ -117,7 +117,9 @@ class Postgres:
         return self._connection.execute(query, values).fetchall()
 
     def _format_and_revision(self) -> tuple[int, int]:
-        if self._seen is None and self._rows("SELECT to_regclass('driftkeel_store')") == [(None,)]:
+        # to_regclass answers from a cache, which lacks what another replica made while this one awaited the lock.
+        table = "SELECT 1 FROM pg_tables WHERE tablename = %s AND schemaname = ANY(current_schemas(false))"
+        if self._seen is None and not self._rows(table, "driftkeel_store"):
             return 0, 0
         [(found, revision)] = self._rows("SELECT format, revision FROM driftkeel_store")
         if found > len(MIGRATIONS):
