@@ -1,11 +1,14 @@
 """`driftkeel bundle` for a stack that exists already."""
 
+import contextlib
 import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
+from driftkeel.bundle.inline_secrets import refuse_inline_secrets
+from driftkeel.errors import ConfigError
 from tests.support.command import driftkeel
 from tests.support.services.servers import debian_program
 
@@ -35,6 +38,39 @@ def test_shards_get_their_label_and_any_receiver_can_be_appended(tmp_path):
     subprocess.run([debian_program("amtool", package="prometheus-alertmanager"), "check-config", routing], check=True)
     page = yaml.safe_load(routing.read_text())["receivers"][-1]
     assert page.keys() == {"name", "slack_configs", "pagerduty_configs", "email_configs"}
+
+
+@pytest.mark.parametrize(
+    ("shards", "expected"),
+    [([], [["a:1", "b:1", "c:1", "d:1"]]), (["--shards", "2"], [["a:1", "c:1"], ["b:1", "d:1"]])],
+)
+def test_with_a_store_exporters_are_replicas(tmp_path, shards, expected):
+    model = {"baseline": {"learn": "7d"}, "predictions": {"file": "log.csv"}}
+    (tmp_path / "driftkeel.yml").write_text(yaml.safe_dump({"store": "postgresql://db/d", "models": {"m": model}}))
+    exporters = [word for host in "abcd" for word in ("--exporter", f"{host}:1")]
+    result = driftkeel("bundle", "out", *exporters, *shards, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    job = yaml.safe_load((tmp_path / "out/prometheus/prometheus.yml").read_text())["scrape_configs"][0]
+    assert [one["targets"] for one in job["static_configs"]] == expected
+    receivers = yaml.safe_load((tmp_path / "out/alertmanager/alertmanager.yml").read_text())["receivers"]
+    retrain = [one["webhook_configs"] for one in receivers if one["name"].startswith("driftkeel-retrain")]
+    assert [[hook["url"].split("/")[2] for hook in hooks] for hooks in retrain] == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "is_refused"),
+    [
+        ("url: https://f.example.com/api/retrain?code=abc", True),
+        ("url: https://f.example.com/hook?a=1&auth=abc", True),
+        ("url: https://f.example.com/hook?zipcode=1", False),
+        ("# store: postgresql://u:hunter2@db/d", True),
+        ("url: x  # was https://f.example.com/?token=abc", True),
+        ("# store: postgresql://u:${PASSWORD}@db/d", False),
+    ],
+)
+def test_a_secret_in_a_query_or_a_comment_stays_out_of_a_bundle(line, is_refused):
+    with pytest.raises(ConfigError, match="holds a secret") if is_refused else contextlib.nullcontext():
+        refuse_inline_secrets(f"interval: 1m\n{line}\n".encode())
 
 
 def test_keeps_a_file_that_the_user_has_changed(tmp_path):

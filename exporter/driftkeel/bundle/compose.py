@@ -31,7 +31,7 @@ def compose_files(deployment: Deployment) -> Files:
     project = {"name": "driftkeel-monitor", "services": exporters | stack, "volumes": volumes}
     return (
         {"docker-compose.yml": as_yaml(project), ".gitignore": ".env\nstate/\n"}
-        | stack_files([f"{name}:9794" for name in exporters], access, deployment.grafana_url, "alertmanager:9093")
+        | stack_files([[f"{name}:9794"] for name in exporters], access, deployment.grafana_url, "alertmanager:9093")
         | shipped("alertmanager/*.sh", "grafana/provisioning/*/*.yml")
     )
 

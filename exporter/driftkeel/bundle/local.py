@@ -33,8 +33,8 @@ def write_local_stack(
     """Write both servers' files, and return their flags. Addresses are host:port. Minutes become seconds."""
     folder = folder.resolve()
     access = Access({"token": str(token_file.resolve())})
-    scraping = prometheus_config([exporter], access, alertmanager, extra_targets)
-    routing = alertmanager_config([exporter], access, page_url)
+    scraping = prometheus_config([[exporter]], access, alertmanager, extra_targets)
+    routing = alertmanager_config([[exporter]], access, page_url)
     scraping["global"] = {"scrape_interval": "2s", "evaluation_interval": "1s"}
     rules = {name: _with_fast_rules(text) for name, text in shipped("prometheus/rules/*.yml").items()}
     for route in routing["route"]["routes"]:

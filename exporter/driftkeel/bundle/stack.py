@@ -10,6 +10,9 @@ from driftkeel.bundle.shipped import GRAFANA_URL, Files, as_yaml, shipped, shipp
 RETRAIN = "driftkeel-retrain"
 PAGE = "driftkeel-page"
 
+# For each shard, the host:port of each replica.
+Shards = Sequence[list[str]]
+
 _TLS_KEYS = {"ca.crt": "ca_file", "client.crt": "cert_file", "client.key": "key_file"}
 _ROUTES_HEADER = """\
 # In a config of your own, put the routes that name a receiver first, and the others last. Pages then reach your
@@ -38,10 +41,10 @@ class Access:
         return (token if with_token else {}) | ({"tls_config": tls} if tls else {})
 
 
-def stack_files(exporters: Sequence[str], access: Access, grafana_url: str, alertmanager: str) -> Files:
+def stack_files(shards: Shards, access: Access, grafana_url: str, alertmanager: str) -> Files:
     # Loading YAML forgets the name of its one anchor.
-    routes = re.sub(r"(?<=routes: [&*])id001", "teams", as_yaml(alertmanager_config(exporters, access)))
-    scraping = prometheus_config(exporters, access, alertmanager, {"alertmanager": alertmanager})
+    routes = re.sub(r"(?<=routes: [&*])id001", "teams", as_yaml(alertmanager_config(shards, access)))
+    scraping = prometheus_config(shards, access, alertmanager, {"alertmanager": alertmanager})
     return (
         rule_files(grafana_url)
         | {"alertmanager/alertmanager.yml": _ROUTES_HEADER + routes, "prometheus/prometheus.yml": as_yaml(scraping)}
@@ -53,16 +56,14 @@ def rule_files(grafana_url: str = GRAFANA_URL) -> Files:
     return {name: text.replace(GRAFANA_URL, grafana_url) for name, text in shipped("prometheus/rules/*.yml").items()}
 
 
-def prometheus_config(
-    exporters: Sequence[str], access: Access, alertmanager: str, extra_targets: Mapping[str, str]
-) -> Any:
-    """`exporters` holds one host:port for each shard, and `extra_targets` one for each further job."""
+def prometheus_config(shards: Shards, access: Access, alertmanager: str, extra_targets: Mapping[str, str]) -> Any:
+    """`extra_targets` holds one host:port for each further job."""
     config = shipped_yaml("prometheus/prometheus.yml")
     config["alerting"]["alertmanagers"][0]["static_configs"] = [{"targets": [alertmanager]}]
     own = next(job for job in config["scrape_configs"] if job["job_name"] == "driftkeel")
     own["static_configs"] = [
-        {"targets": [address]} | ({"labels": {"shard": str(shard)}} if len(exporters) > 1 else {})
-        for shard, address in enumerate(exporters)
+        {"targets": replicas} | ({"labels": {"shard": str(shard)}} if len(shards) > 1 else {})
+        for shard, replicas in enumerate(shards)
     ]
     own |= ({"scheme": "https"} if access.has_tls else {}) | access.http_config(access.reads_need_token)
     others = [{"job_name": job, "static_configs": [{"targets": [address]}]} for job, address in extra_targets.items()]
@@ -82,17 +83,20 @@ def retrain_route(shards: int) -> Any:
     return next(route for route in routes if route.get("receiver") == RETRAIN) | ({"routes": own} if shards > 1 else {})
 
 
-def alertmanager_config(exporters: Sequence[str], access: Access, page_url: str | None = None) -> Any:
+def alertmanager_config(shards: Shards, access: Access, page_url: str | None = None) -> Any:
     """Without `page_url`, pages go nowhere until a receiver is appended."""
     config = shipped_yaml("alertmanager/alertmanager.yml")
     receivers = {receiver["name"]: receiver for receiver in config["receivers"]}
     retrain, page = receivers.pop(RETRAIN), receivers.pop(PAGE)
-    for name, address in zip(retrain_receivers(len(exporters)), exporters, strict=True):
-        own = {"url": f"{access.scheme}://{address}/api/v1/alerts", "http_config": access.http_config(with_token=True)}
-        receivers[name] = {"name": name, "webhook_configs": [retrain["webhook_configs"][0] | own]}
+    for name, replicas in zip(retrain_receivers(len(shards)), shards, strict=True):
+        webhooks = [
+            retrain["webhook_configs"][0]
+            | {"url": f"{access.scheme}://{address}/api/v1/alerts", "http_config": access.http_config(with_token=True)}
+            for address in replicas
+        ]
+        receivers[name] = {"name": name, "webhook_configs": webhooks}
     config["route"]["routes"] = [
-        retrain_route(len(exporters)) if route.get("receiver") == RETRAIN else route
-        for route in config["route"]["routes"]
+        retrain_route(len(shards)) if route.get("receiver") == RETRAIN else route for route in config["route"]["routes"]
     ]
     if page_url:
         page["webhook_configs"][0]["url"] = page_url

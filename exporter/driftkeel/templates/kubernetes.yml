@@ -29,6 +29,13 @@ spec:
     spec:
       automountServiceAccountToken: {{ pod.uses_service_account | json }}
       enableServiceLinks: false
+      {% if not deployment.needs_volume %}
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector: {matchLabels: {{ selector | json }} }
+      {% endif %}
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001

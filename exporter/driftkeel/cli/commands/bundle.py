@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option("--shards", metavar="N", type=count, help="split the models over N exporters")
     option("--force", action="store_true", help="replace files in DIR that differ")
     option = parser.add_argument_group("without --for").add_argument
-    each_shard = "once for each shard, in order (default: 127.0.0.1:9794 and up)"
+    each_shard = "once for each shard, in order; with `store`, for each replica (default: 127.0.0.1:9794 and up)"
     option("--exporter", metavar="HOST:PORT", type=address, action="append", help=each_shard)
     option("--alertmanager", metavar="HOST:PORT", type=address, default="127.0.0.1:9093", help=usual)
     copies = "where Alertmanager, as another user, finds its copy of the token"
@@ -65,7 +65,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     folder: Path = arguments.folder
     deployment = _deployment(arguments)
-    exporters = arguments.exporter or [f"127.0.0.1:{9794 + shard}" for shard in range(deployment.shards)]
     facts = {"target": arguments.target, "folder": folder, "deployment": deployment, "own_image": _IMAGE}
     if arguments.target == "kubernetes":
         pod = pod_files(deployment)
@@ -78,8 +77,10 @@ def run(arguments: argparse.Namespace) -> int:
             files[DEFAULT_CONFIG] = deployment.config_bytes.decode()
     else:
         copies = arguments.secrets_dir and arguments.secrets_dir.absolute()
-        files = stack_files(exporters, deployment.access(copies), deployment.grafana_url, arguments.alertmanager)
-        facts |= {"exporters": exporters, "secrets_dir": copies}
+        exporters = arguments.exporter or [f"127.0.0.1:{9794 + shard}" for shard in range(deployment.shards)]
+        shards = [exporters[shard :: deployment.shards] for shard in range(deployment.shards)]
+        files = stack_files(shards, deployment.access(copies), deployment.grafana_url, arguments.alertmanager)
+        facts |= {"shards": shards, "secrets_dir": copies}
     try:
         _write(arguments, deployment, files)
     except OSError as error:
@@ -117,13 +118,17 @@ def _like(pattern: str, example: str) -> Callable[[str], str]:
 
 def _deployment(arguments: argparse.Namespace) -> Deployment:
     exporters = arguments.exporter or []
-    shards = int(arguments.shards or len(exporters) or 1)
     if exporters and arguments.target:
         raise ConfigError(f"--exporter does not go with --for {arguments.target}, which names its own; use --shards")
-    if exporters and len(exporters) != shards:
-        raise ConfigError(f"give --exporter once for each of the {shards} shards")
     environment = WatchedEnvironment()
     path, config, content = _config(arguments, environment)
+    # Only a shared store lets two exporters have the same models.
+    has_replicas = bool(config and config.store)
+    shards = int(arguments.shards or (1 if has_replicas else len(exporters) or 1))
+    if exporters and (len(exporters) % shards if has_replicas else len(exporters) != shards):
+        raise ConfigError(
+            f"give --exporter {'equally often' if has_replicas else 'once'} for each of the {shards} shards"
+        )
     web_file = arguments.web_config and _absolute(arguments.web_config)
     deployment = Deployment(
         grafana_url=(arguments.grafana_url or (config and config.grafana_url) or GRAFANA_URL).rstrip("/"),
