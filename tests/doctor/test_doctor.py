@@ -13,6 +13,9 @@ import requests
 import yaml
 
 from driftkeel.cli.commands import doctor as command
+from driftkeel.doctor.chain import _check_delivery
+from driftkeel.doctor.prometheus import Prometheus
+from driftkeel.doctor.server import Server
 from tests.support.certificates import issue, write_web_config
 from tests.support.command import DRIFTKEEL, driftkeel
 from tests.support.services.alerting import Inbox, alertmanager_on, silence
@@ -269,7 +272,7 @@ ROUTE_FAULTS = {
         lambda config: config["route"]["routes"].insert(
             2, {"matchers": ["cluster = eu", "severity != critical"], "receiver": "driftkeel-heartbeat"}
         ),
-        *("page", 'Pages for mild go to "driftkeel-heartbeat"', "a destination"),
+        *("page", 'Pages for m and mild go to "driftkeel-heartbeat"', "a destination"),
     ),
     "a retrain route that swallows": (
         lambda config: retrain_route(config).pop("continue"),
@@ -277,6 +280,12 @@ ROUTE_FAULTS = {
     ),
     "one model mutes another": (
         lambda config: config["inhibit_rules"].append(MUTING),
+        *("page", "mute mild.", "Add model"),
+    ),
+    "one model's drift mutes another's other warnings": (
+        lambda config: config["inhibit_rules"].append(
+            {"source_match": {"severity": "critical"}, "target_match": {"alertname": "ModelPredictionsStopped"}}
+        ),
         *("page", "mute mild.", "Add model"),
     ),
     "no templates": (
@@ -353,6 +362,17 @@ def test_no_job_and_no_alertmanager(chain):
         wait_for(lambda: not chain.health() and not chain.alerts_somewhere())
         chain.names("scrape", "no target", "serviceMonitorSelector", also=["alerting", "retrain"], wait="1s")
         chain.names("alerting", "knows no Alertmanager", "under alerting", also=["scrape", "retrain"], wait="1s")
+
+
+def test_an_alertmanager_that_prometheus_cannot_reach(chain):
+    nowhere = f"127.0.0.1:{free_port()}"
+    with chain.edited(SCRAPING) as (config, apply):
+        config["alerting"]["alertmanagers"][0]["static_configs"] = [{"targets": [nowhere]}]
+        apply()
+        wait_for(lambda: nowhere in requests.get(f"{chain.prometheus}/api/v1/alertmanagers", timeout=10).text)
+        found = _check_delivery(Prometheus(Server(chain.prometheus)), f"http://{nowhere}")
+    assert found.status != "ok"
+    assert nowhere in found.text
 
 
 def test_labels_that_are_not_honored(chain):

@@ -12,7 +12,6 @@ from driftkeel.doctor.prometheus import Prometheus
 from driftkeel.doctor.server import Server, Unanswered
 from driftkeel.errors import DataError
 from driftkeel.http_client import host_of
-from driftkeel.wording import listed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,11 +54,8 @@ def _prometheus(installation: Installation) -> Server | None:
 
 def _check_alerting(prometheus: Prometheus, given: str | None, wait: float, may_page: bool) -> Iterator[Finding]:
     known, alerts = prometheus.alertmanagers(), prometheus.alerts()
-    if known:
-        yield ok("alerting", f"Prometheus sends alerts to {listed(list(map(host_of, known)))}.")
-        if prometheus.query("increase(prometheus_notifications_errors_total[5m]) > 0"):
-            yield broken("alerting", "Sending them has failed lately.", "Mend alerting in Prometheus's config.")
-    else:
+    yield from (_check_delivery(prometheus, url) for url in known)
+    if not known:
         yield broken("alerting", "Prometheus knows no Alertmanager.", "Name one under alerting in its config.")
     if not any("model" in alert for alert in alerts):
         yield unchecked("page", "The rules have seen no model, so its routes are unknown.", "Mend the links above.")
@@ -78,3 +74,19 @@ def _check_alerting(prometheus: Prometheus, given: str | None, wait: float, may_
         except (re.error, ValueError):
             mend = "`amtool config routes test` shows where an alert goes."
             yield unchecked("page", "A matcher in Alertmanager has a pattern that cannot be followed here.", mend)
+
+
+def _check_delivery(prometheus: Prometheus, alertmanager: str) -> Finding:
+    """Its counts of failures never go down, so they tell only of an address that does not answer from here either."""
+    host, counts = host_of(alertmanager), prometheus.notifications(alertmanager)
+    try:
+        answers = Server(alertmanager).call("GET", "/api/v2/status").ok
+    except Unanswered:
+        answers = False
+    lately = prometheus.query("increase(prometheus_notifications_errors_total[5m]) > 0")
+    if (counts["errors"] and not answers) or host in {host_of(one.get("alertmanager", "")) for one, _ in lately}:
+        return broken("alerting", f"Prometheus has failed to send alerts to {host}.", "Mend alerting in its config.")
+    if not (answers or counts["sent"]):
+        text = f"Prometheus has sent nothing to {host} yet, which does not answer from here."
+        return unchecked("alerting", text, "Check that address in its config, or run this where Prometheus runs.")
+    return ok("alerting", f"Prometheus sends alerts to {host}.")

@@ -1,6 +1,7 @@
 """Whether Prometheus scrapes the exporter and has the rules, and which alerts it would send."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -12,10 +13,12 @@ from driftkeel.bundle.stack import rule_files
 from driftkeel.doctor.finding import Finding, broken, ok, or_else
 from driftkeel.doctor.routes import Labels
 from driftkeel.doctor.server import Server
+from driftkeel.http_client import host_of
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.wording import listed
 
 _SELECTED = "On Kubernetes, give `driftkeel bundle` the --label that your Prometheus has under"
+_NOTIFICATIONS = r'prometheus_notifications_(sent|errors)_total\{alertmanager="(.*)"\} (\S+)'
 _STATUS_PAGE = "Its status page and its log name the cause."
 # What the exporter reports of itself: a query, what a result means, and the mend.
 _COMPLAINTS = (
@@ -88,8 +91,16 @@ class Prometheus:
         found = self._server.get("/api/v1/alertmanagers", "data", "activeAlertmanagers")
         return [re.sub(r"/api/v\d/alerts$", "", one["url"]) for one in found]
 
+    def notifications(self, alertmanager: str) -> Counter[str]:
+        """Its own counts of `sent` and `errors`, which few setups scrape."""
+        answer = self._server.call("GET", "/metrics")
+        counts = Counter[str]()
+        for kind, url, count in re.findall(_NOTIFICATIONS, answer.text):
+            counts[kind] += int(float(count)) * (host_of(url) == host_of(alertmanager))
+        return counts
+
     def alerts(self) -> list[Labels]:
-        """The labels of the alert for a dead exporter, and of each drift alert that each model could raise."""
+        """The labels of the alert for a dead exporter, and of each model's drift alerts and one of its warnings."""
         config = yaml.safe_load(self._server.get("/api/v1/status/config", "data", "yaml"))
         external = config["global"].get("external_labels", {})
         alerts = [_raised(rule, {}) for rule in self._rules if rule["name"] == "DriftkeelDown"]
@@ -99,6 +110,8 @@ class Prometheus:
                 as_warning = f"{detector.alert}{WARNING_ENDING}"
                 name = as_warning if model.get("severity") == "warning" and as_warning in names else detector.alert
                 alerts += [_raised(rule, model) for rule in self._rules if rule["name"] == name]
+            # It stands for the warnings that a model is not being watched.
+            alerts += [_raised(rule, model) for rule in self._rules if rule["name"] == "ModelPredictionsStopped"]
         is_raised = [one.get("retrain") == "alertmanager" or not RETRAIN_ONLY.items() <= one.items() for one in alerts]
         return [external | alert for alert, raised in zip(alerts, is_raised, strict=True) if raised]
 
