@@ -133,7 +133,7 @@ groups:
         {{- else if $sound }}No retrain starts meanwhile.
         {{- else if printf "driftkeel_outcome_cause{%[1]s,cause='mix'} unless on () psi_score{%[1]s} > driftkeel_psi_threshold" $of | query -}}
         Harder cases alone start no retrain.
-        {{- else }}A retrain was asked for: the dashboard shows what came of it.{{ end }}
+        {{- else }}The dashboard shows whether a retrain has started.{{ end }}
       dashboard_url: &dashboard >-
         http://localhost:3000/d/driftkeel-model?var-model={{ urlquery $labels.model }}&var-version={{ urlquery $labels.version }}
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
@@ -166,8 +166,10 @@ groups:
         under its limit of {{ .Value }}. {{ end -}}
         {{ range $cause -}}
         {{ if eq .Labels.cause "ranking" }}The model has lost ranking skill
-        {{- with printf "100 * clamp_min(max(driftkeel_outcome_skill_ratio{%s}), 0)" $of | query }}:
-        {{ . | first | value | printf "%.0f%%" }} of it is left{{ end }}
+        {{- if printf "max(driftkeel_outcome_skill_ratio{%s}) < -0.5" $of | query }}:
+        it ranks backwards, so check the labels
+        {{- else }}{{ with printf "100 * clamp_min(max(driftkeel_outcome_skill_ratio{%s}), 0)" $of | query }}:
+        {{ . | first | value | printf "%.0f%%" }} of it is left{{ end }}{{ end }}
         {{- else if eq .Labels.cause "base_rate" }}The base rate moved
         {{- else if eq .Labels.cause "calibration" }}The ranking holds, but the scores are off
         {{- else }}The inputs have moved to harder cases{{ end }}. {{ end -}}

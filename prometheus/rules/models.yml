@@ -68,7 +68,10 @@ groups:
       description: >-
         {{ with printf "max(driftkeel_last_prediction_timestamp_seconds{model=%q,version=%q})" $labels.model $labels.version | query -}}
         The newest is from {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}.
-        {{ end }}More were due by now. Check that the model serves, and that its predictions are recorded.
+        {{ end -}}
+        {{ with printf "topk(1, driftkeel_unmatched_predictions{model=%q} > 0)" $labels.model | query -}}
+        Version {{ . | first | label "version" }} has made predictions, and nothing checks them: give it a baseline.
+        {{- else }}More were due by now. Check that the model serves, and that its predictions are recorded.{{ end }}
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=22
 

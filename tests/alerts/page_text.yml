@@ -277,6 +277,23 @@ tests:
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=22
 
+- name: stopped predictions, because a version with no baseline took over
+  interval: 1m
+  input_series:
+  - {values: 1x9, series: 'driftkeel_model_info{model="churn", version="v7"}'}
+  - {values: 1x9, series: 'driftkeel_signal_reason{model="churn", version="v7", signal="psi", reason="predictions_stopped"}'}
+  - {values: 500x9, series: 'driftkeel_unmatched_predictions{model="churn", version="v8"}'}
+  alert_rule_test:
+  - alertname: ModelPredictionsStopped
+    eval_time: 6m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, job: driftkeel, severity: warning}
+      exp_annotations:
+        summary: 'churn v7: predictions have stopped.'
+        description: 'Version v8 has made predictions, and nothing checks them: give it a baseline.'
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=22
+
 - name: a past that cannot be read
   interval: 1m
   input_series:
@@ -309,6 +326,6 @@ tests:
       exp_annotations:
         summary: 'churn v7: predictions shifted.'
         description: PSI 0.50.
-        retrain: 'A retrain was asked for: the dashboard shows what came of it.'
+        retrain: 'The dashboard shows whether a retrain has started.'
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1

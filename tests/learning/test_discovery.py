@@ -1,5 +1,7 @@
 """Models come and go with their rows, and no reload."""
 
+import json
+
 import numpy as np
 import pytest
 import yaml
@@ -33,6 +35,13 @@ def test_each_model_is_judged_and_an_entry_wins(tmp_path):
     assert states == {"lenient": "watch", 'it\'s 100% "odd"': "stable", "spoiled": "drift", "steady": "stable"}
     replayed = command.driftkeel("backtest", "-c", config, "--model", "spoiled", "--step", "2d")
     assert "1 retrain" in replayed.stdout, replayed.stderr
+
+
+def test_a_replay_says_nothing_of_a_listed_model_before_its_first_predictions(tmp_path):
+    logs = {"early": USUAL, "late": USUAL.where(USUAL.times > at(16))}
+    config = configure(tmp_path, logs, discover=False, models={"early": {}, "late": {}})
+    replayed = command.driftkeel("backtest", "-c", config, "--step", "2d", "--format", "json")
+    assert [track["events"] for track in json.loads(replayed.stdout)["models"]] == [[], []]
 
 
 def test_models_come_and_go(tmp_path):

@@ -38,6 +38,7 @@ def test_one_incident_gives_one_page_and_one_retrain_on_rows_from_after_the_chan
     page, retrain, resolved = backtest(tmp_path)["events"]
     assert (page["kind"], page["at"], page["signals"]) == ("page", iso_time(NOW - 39 * DAY), ["outcome"])
     assert "lost ranking skill" in page["explanation"]
+    assert "ranks backwards" in page["explanation"]
     assert iso_time(NOW - 40 * DAY) <= retrain["train_window"]["start"] < iso_time(NOW - 39.8 * DAY)
     assert resolved["kind"] == "resolved"
 

@@ -111,8 +111,8 @@ def replay(config: Config, times: Sequence[float], on_step: Callable[[], object]
         for now in times:
             for evaluator, models in registry.groups.items():
                 judged = partial(evaluator.evaluate, models, registry.learned, now)
-                # A discovered model is not there before its first predictions. One that never comes says why last.
-                hidden = UNKNOWN if config.discover and now < times[-1] else None
+                # A model that learns is not there before its first predictions. One that never comes says why last.
+                hidden = UNKNOWN if now < times[-1] else None
                 verdicts = [one for one in judged(insight=False) if one.baseline_id != hidden]
                 # Only a page needs the insight, which costs more than the verdict.
                 if any(set(verdict.drifting) - follower_of(verdict).firing for verdict in verdicts):

@@ -32,6 +32,8 @@ def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> I
             yield sentence(loss if missed and not diagnosis else f"outcomes {verb[outcome.state]}: {loss}")
             yield from [sentence(outcome.detail)] * bool(outcome.detail)
         yield from _cause(diagnosis, "since then" if outcome.onset else "in those labels") if diagnosis else ()
+    if diagnosis and _ranks_backwards(diagnosis):
+        yield "It ranks backwards, so check that the labels and the scores still mean the same class."
     if diagnosis:
         yield from _most_of_the_loss(insight.segment_outcomes)
     if outcome.feed_stalled:
@@ -96,6 +98,12 @@ def _rates(diagnosis: Diagnosis) -> str:
         percent(r or 0) for r in (now.observed_rate, now.predicted_rate, before.observed_rate)
     )
     return f"{observed} positive, against {predicted} predicted and {usual} in the baseline"
+
+
+def _ranks_backwards(diagnosis: Diagnosis) -> bool:
+    """Most of the skill is there with its sign turned, which is more often swapped labels than a changed world."""
+    now, before = diagnosis.quality.auc, diagnosis.baseline_quality.auc
+    return now is not None and before is not None and 0.5 - now > (before - 0.5) / 2 > 0
 
 
 def _cause(diagnosis: Diagnosis, span: str) -> Iterator[str]:
