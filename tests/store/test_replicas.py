@@ -206,8 +206,10 @@ def test_replicas_that_start_together_on_an_empty_database_all_come_up(address):
     together = threading.Barrier(6)
 
     def start(_):
-        together.wait()
-        return stored(address)
+        with contextlib.closing(Store(Postgres(address))) as store:
+            together.wait()
+            with store.transaction():
+                return store.fault
 
     with ThreadPoolExecutor(together.parties) as pool:
-        assert list(pool.map(start, range(together.parties))) == [{}] * together.parties
+        assert list(pool.map(start, range(together.parties))) == [None] * together.parties
