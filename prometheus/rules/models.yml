@@ -69,7 +69,8 @@ groups:
         {{ with printf "max(driftkeel_last_prediction_timestamp_seconds{model=%q,version=%q})" $labels.model $labels.version | query -}}
         The newest is from {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}.
         {{ end -}}
-        {{ with printf "topk(1, driftkeel_unmatched_predictions{model=%q} > 0)" $labels.model | query -}}
+        {{ $unmatched := printf "driftkeel_unmatched_predictions{model=%q}" $labels.model -}}
+        {{ with printf "topk(1, %[1]s - min_over_time(%[1]s[1h]) > 0)" $unmatched | query -}}
         Version {{ . | first | label "version" }} has made predictions, and nothing checks them: give it a baseline.
         {{- else }}More were due by now. Check that the model serves, and that its predictions are recorded.{{ end }}
       dashboard_url: *dashboard

@@ -282,7 +282,7 @@ tests:
   input_series:
   - {values: 1x9, series: 'driftkeel_model_info{model="churn", version="v7"}'}
   - {values: 1x9, series: 'driftkeel_signal_reason{model="churn", version="v7", signal="psi", reason="predictions_stopped"}'}
-  - {values: 500x9, series: 'driftkeel_unmatched_predictions{model="churn", version="v8"}'}
+  - {values: 500+50x9, series: 'driftkeel_unmatched_predictions{model="churn", version="v8"}'}
   alert_rule_test:
   - alertname: ModelPredictionsStopped
     eval_time: 6m
@@ -291,6 +291,23 @@ tests:
       exp_annotations:
         summary: 'churn v7: predictions have stopped.'
         description: 'Version v8 has made predictions, and nothing checks them: give it a baseline.'
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=22
+
+- name: stopped predictions, while a retired version is still in the window
+  interval: 1m
+  input_series:
+  - {values: 1x9, series: 'driftkeel_model_info{model="churn", version="v7"}'}
+  - {values: 1x9, series: 'driftkeel_signal_reason{model="churn", version="v7", signal="psi", reason="predictions_stopped"}'}
+  - {values: 500x9, series: 'driftkeel_unmatched_predictions{model="churn", version="v6"}'}
+  alert_rule_test:
+  - alertname: ModelPredictionsStopped
+    eval_time: 6m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, job: driftkeel, severity: warning}
+      exp_annotations:
+        summary: 'churn v7: predictions have stopped.'
+        description: 'More were due by now. Check that the model serves, and that its predictions are recorded.'
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=22
 
