@@ -1,19 +1,6 @@
 import pytest
 
 from tests.support.services.databases import postgresql_cluster
-from tests.support.services.exporter import Site
-from tests.support.services.target import Target
-
-
-@pytest.fixture
-def target():
-    with Target() as server:
-        yield server
-
-
-@pytest.fixture
-def site(tmp_path, target):
-    return Site(tmp_path, target.url)
 
 
 @pytest.fixture

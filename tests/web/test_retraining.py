@@ -20,19 +20,8 @@ from driftkeel.web.status.retraining import Retraining
 from driftkeel.wording import timestamp
 from tests.support.logs import write_csv
 from tests.support.owner import Owner
-from tests.support.services.exporter import SHIFTED, USUAL, Site, baseline_of
+from tests.support.services.exporter import SHIFTED, USUAL, baseline_of
 from tests.support.services.target import Target, answer
-
-
-@pytest.fixture
-def target():
-    with Target() as target:
-        yield target
-
-
-@pytest.fixture
-def site(tmp_path, target):
-    return Site(tmp_path, target.url)
 
 
 @pytest.fixture

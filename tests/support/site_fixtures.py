@@ -1,3 +1,5 @@
+"""Fixtures for an exporter's folder, and the pipeline that it sends retrains to."""
+
 import pytest
 
 from tests.support.services.exporter import Site
