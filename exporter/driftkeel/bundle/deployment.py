@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from driftkeel.bundle.stack import Access
-from driftkeel.config.named_files import NamedFile, row_files, secret_files, values_in
-from driftkeel.config.retrain import Retrain
+from driftkeel.config.named_files import NamedFile, retrain_targets, row_files, secret_files, values_in
 from driftkeel.config.root import Config
 from driftkeel.config.rows import RowSource
 from driftkeel.config.web import WebConfig
@@ -67,8 +66,9 @@ class Deployment:
     @property
     def lacks_token(self) -> bool:
         """Whether alerts could not start the retrains that the config has, or may come to have."""
-        triggers = (value.trigger for _, value in values_in(self.config) if isinstance(value, Retrain))
-        return not self.token_file and (self.config is None or "alertmanager" in triggers)
+        return not self.token_file and (
+            self.config is None or any(target.trigger == "alertmanager" for target in retrain_targets(self.config))
+        )
 
     @property
     def has_tls(self) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import yaml
+
 from driftkeel.bundle.shipped import GRAFANA_URL, Files, as_yaml, shipped, shipped_yaml
 
 RETRAIN = "driftkeel-retrain"
@@ -54,6 +56,12 @@ def stack_files(shards: Shards, access: Access, grafana_url: str, alertmanager: 
 
 def rule_files(grafana_url: str = GRAFANA_URL) -> Files:
     return {name: text.replace(GRAFANA_URL, grafana_url) for name, text in shipped("prometheus/rules/*.yml").items()}
+
+
+def required_rule_groups(grafana_url: str = GRAFANA_URL) -> list[Any]:
+    """All but the heartbeat, since many stacks have a watchdog alert of their own."""
+    texts = [text for name, text in rule_files(grafana_url).items() if not name.endswith("heartbeat.yml")]
+    return [group for text in texts for group in yaml.safe_load(text)["groups"]]
 
 
 def prometheus_config(shards: Shards, access: Access, alertmanager: str, extra_targets: Mapping[str, str]) -> Any:

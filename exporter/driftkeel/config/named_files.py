@@ -1,4 +1,4 @@
-"""The files that a config names, each with its key."""
+"""What a config names: its files, each with its key, and its retrain targets."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftkeel.config.model import BaselineSource
+from driftkeel.config.retrain import Retrain
 from driftkeel.config.root import Config
 from driftkeel.config.rows import RowSource
 from driftkeel.config.values import Settings
@@ -49,6 +50,11 @@ def row_files(config: Config) -> list[NamedFile]:
                 path = _tidy(config.folder / os.path.expanduser(name))  # noqa: PTH111
                 found.append(NamedFile(key, path, isinstance(source, BaselineSource)))
     return found
+
+
+def retrain_targets(config: Config) -> list[Retrain]:
+    """Those of the listed models, and of any that may be discovered."""
+    return [value for _, value in values_in(config) if isinstance(value, Retrain)]
 
 
 def _tidy(path: Path) -> Path:

@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 
 from requests.utils import get_environ_proxies, select_proxy
 
-from driftkeel.config.named_files import secret_files, values_in
-from driftkeel.config.retrain import Retrain
+from driftkeel.config.named_files import retrain_targets, secret_files
 from driftkeel.config.root import Config
 from driftkeel.doctor.finding import Finding, broken, ok, or_else, unchecked
 from driftkeel.doctor.server import Server
@@ -36,7 +35,7 @@ def check_secrets(config: Config) -> Iterator[Finding]:
             if key == "api.token_file" and path.stat().st_mode & stat.S_IROTH:
                 mend = f"chmod 600 {path}, and give Alertmanager a copy: see `driftkeel bundle --secrets-dir`."
                 faults.append(broken("secrets", "Every local user can read the token, and so start retrains.", mend))
-    if not config.api.token_file and any(target.trigger == "alertmanager" for target in _targets(config)):
+    if not config.api.token_file and any(target.trigger == "alertmanager" for target in retrain_targets(config)):
         mend = "Set api: {token_file: secrets/token}, or trigger: direct."
         faults.append(broken("secrets", "Without a token, the exporter takes no alerts, and starts no retrain.", mend))
     return or_else(faults, ok("secrets", f"{counted(len(files), 'file')} can be read."))
@@ -59,7 +58,7 @@ def check_sources(config: Config) -> Iterator[Finding]:
 
 
 def check_targets(config: Config) -> Iterator[Finding]:
-    for url in dict.fromkeys(host_of(target.url.get_secret_value()) for target in _targets(config)):
+    for url in dict.fromkeys(host_of(target.url.get_secret_value()) for target in retrain_targets(config)):
         parts = urlsplit(url)
         if select_proxy(url, get_environ_proxies(url)):
             yield unchecked("pipeline", f"{url} is behind a proxy.", "`driftkeel retrain send` sends a real request.")
@@ -86,7 +85,3 @@ def check_exporter(url: str, config: Config | None) -> Finding:
         mend = "Give the exporter and this config the same api.token_file."
         return broken("exporter", f"{server.name} answered {status} to this config's token.", mend)
     return ok("exporter", f"{server.name} answers, and takes the token.")
-
-
-def _targets(config: Config) -> list[Retrain]:
-    return [value for _, value in values_in(config) if isinstance(value, Retrain)]

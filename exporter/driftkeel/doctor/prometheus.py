@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from driftkeel.bundle.matchers import RETRAIN_ONLY, WARNING_ENDING
-from driftkeel.bundle.stack import rule_files
+from driftkeel.bundle.stack import required_rule_groups
 from driftkeel.doctor.finding import Finding, broken, ok, or_else
 from driftkeel.doctor.routes import Labels
 from driftkeel.doctor.server import Server
@@ -74,8 +74,7 @@ class Prometheus:
                 yield broken("exporter", f"{meaning}: {listed(models)}." if models else f"{meaning}.", mend)
 
     def check_rules(self) -> Iterator[Finding]:
-        texts = [text for name, text in rule_files().items() if not name.endswith("heartbeat.yml")]
-        rules = [rule for text in texts for group in yaml.safe_load(text)["groups"] for rule in group["rules"]]
+        rules = [rule for group in required_rule_groups() for rule in group["rules"]]
         names = {rule.get("alert") or rule["record"] for rule in rules}
         faults = [
             broken("rules", f"{rule['name']} fails: {rule.get('lastError')}", "Load the shipped rules, and only once.")

@@ -109,12 +109,9 @@ def resume(retrains: Retrains) -> Retrains:
 def accept(retrains: Retrains, baseline: str, now: float) -> Retrains:
     """The change is the new normal, so whatever comes of a request for it is no promotion."""
     request = retrains.latest(baseline)
-    is_open = request is not None and request.is_open
-    return (
-        retrains.with_request(_ended(request, Stage.CANCELLED, "the change was accepted", now))
-        if request and is_open
-        else retrains
-    )
+    if request is None or not request.is_open:
+        return retrains
+    return retrains.with_request(_ended(request, Stage.CANCELLED, "the change was accepted", now))
 
 
 def is_due(request: Request, paused: bool, now: float) -> bool:

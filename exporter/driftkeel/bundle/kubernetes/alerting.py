@@ -8,11 +8,9 @@ has a copy for the exporter, and the page takes the user's own routes, as any ot
 from collections.abc import Iterator
 from typing import Any
 
-import yaml
-
 from driftkeel.bundle.matchers import RETRAIN_ONLY, WARNING_ENDING, Matcher
 from driftkeel.bundle.shipped import Files, as_yaml, shipped, shipped_yaml
-from driftkeel.bundle.stack import PAGE, retrain_route, rule_files
+from driftkeel.bundle.stack import PAGE, required_rule_groups, retrain_route
 
 _MODELS = "model:driftkeel_info:last_known"
 _PAGES_HEADER = """\
@@ -22,9 +20,7 @@ _PAGES_HEADER = """\
 
 
 def rule_groups(grafana_url: str, namespace: str, retrains: bool) -> list[Any]:
-    # Such clusters have a watchdog alert of their own.
-    texts = [text for name, text in rule_files(grafana_url).items() if not name.endswith("heartbeat.yml")]
-    groups = [group for text in texts for group in yaml.safe_load(text)["groups"]]
+    groups = required_rule_groups(grafana_url)
     for group in groups:
         rules = [fitted for rule in group["rules"] for fitted in _fitted(rule, namespace)]
         group["rules"] = rules + [copy for rule in rules if retrains for copy in _for_the_exporter(rule, namespace)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from driftkeel import limits
 from driftkeel.errors import DataError
-from driftkeel.sources.label_silence import silent_since
+from driftkeel.sources.label_silence import UNMISSABLE, silent_since
 from driftkeel.sources.rows.labeled_predictions import Labels, Rows
 from driftkeel.sources.rows.labels.freshness import mature_until
 from driftkeel.sources.rows.labels.loss_sql import Fault
@@ -43,7 +43,6 @@ from driftkeel.tables.tolerance import is_few, tolerate
 
 T = TypeVar("T", bound=Tally)
 
-_UNMISSABLE = 14
 
 NUMBER_MEND = "check that it holds numbers, and if they have a decimal comma, set decimal"
 LABEL_MEND = "write 1 and 0, true and false, or yes and no, or set positive or task"
@@ -223,7 +222,7 @@ def _label_notes(labels: Labels, rows: Counts, cells: Cells, start: float) -> li
     if (
         labels.event is not None
         and is_few(rows.rows - given, rows.rows)
-        and rows.rows * (1 - _usual_label_rate(cells, labels)) > _UNMISSABLE
+        and rows.rows * (1 - _usual_label_rate(cells, labels)) > UNMISSABLE
     ):
         raise DataError(f"{place} has no column {column}, and nearly every prediction has a row; set columns.label")
     strange = _faults(rows.where(rows.cells % 2 == 1))[Fault.STRANGE_LABEL]

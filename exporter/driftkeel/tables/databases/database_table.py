@@ -4,18 +4,18 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 from driftkeel.config.rows import Sql
 from driftkeel.errors import DataError, naming_place
 from driftkeel.summaries.arrays import Array, Floats, floats
 from driftkeel.tables.databases.database import Database
+from driftkeel.tables.databases.surveyed_table import Survey, SurveyedTable
 from driftkeel.tables.fields import Field, Kind, Role, Slice, find_column
 from driftkeel.tables.frames import is_text
 from driftkeel.tables.paths import find_path
 from driftkeel.tables.reread_schedule import RereadSchedule
-from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import read_as
 from driftkeel.tables.sql.dialects import MYSQL, POSTGRESQL
 from driftkeel.tables.sql.paths import in_database
@@ -28,13 +28,7 @@ _MYSQL_KINDS = {7: Kind.INSTANT, **dict.fromkeys(range(249, 253), Kind.OTHER)}
 _MYSQL_BIT = 16
 
 
-class _Survey(NamedTuple):
-    earliest: float | None
-    latest: float | None
-    undated: float
-
-
-class DatabaseTable(SourceTable):
+class DatabaseTable(SurveyedTable):
     engine: Database
 
     def __init__(self, database: Database, sql: Sql, where: Mapping[str, str], base64: Collection[str] = ()) -> None:
@@ -51,7 +45,7 @@ class DatabaseTable(SourceTable):
         self._rereads = RereadSchedule()
         self._fields: set[Field] = set()
         self._examples: dict[str, Any] = {}
-        self._surveys: dict[Field, _Survey | DataError] = {}
+        self._surveys: dict[Field, Survey | DataError] = {}
 
     def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
         renew = self._rereads.completes(now) or not self._fields.issuperset(fields)
@@ -73,15 +67,6 @@ class DatabaseTable(SourceTable):
             stored = {name: (column, f"cells.{name}") for name, (column, _) in stored.items()}
         columns = {name: self._read(field, *stored[name]) if name in stored else "0" for name, field in fields.items()}
         return f"SELECT {listed(columns)} FROM {rows}"
-
-    def earliest(self, time: Field) -> float | None:
-        return self._survey(time).earliest
-
-    def latest(self, time: Field) -> float | None:
-        return self._survey(time).latest
-
-    def check(self, time: Field | None, blanks: bool = False) -> list[str]:
-        return [] if time is None else undated_notes(self.place, time, self._survey(time).undated * (not blanks))
 
     def _look(self, fields: Collection[Field], renew: bool) -> None:
         rows_wanted = SAMPLE_ROWS if renew or not self._examples else 0
@@ -151,7 +136,7 @@ class DatabaseTable(SourceTable):
             conditions.append(f"{self._column(part.hint[0])[1]} IN ({values(part.hint[1])})")
         return " AND ".join(conditions)
 
-    def _survey(self, field: Field) -> _Survey:
+    def _survey(self, field: Field) -> Survey:
         """It comes from the column's index. Its ends show a wrong spelling."""
         if field not in self._surveys:
             try:
@@ -163,7 +148,7 @@ class DatabaseTable(SourceTable):
             raise DataError(str(survey))
         return survey
 
-    def _new_survey(self, field: Field) -> _Survey:
+    def _new_survey(self, field: Field) -> Survey:
         time, table = self._time(field, *self._column(field)), f"{self._source} source"
         # What programs write for no time.
         nothing = {Kind.TEXT: "''", Kind.INTEGER: "0", Kind.FLOAT: "0"}.get(time.kind)
@@ -179,7 +164,7 @@ class DatabaseTable(SourceTable):
             [[undated]] = self.engine.columns(f"SELECT count(*) FROM {table} WHERE {blank}")
         require_comparable(self.place, field, time.kind, raw, floats(seconds))
         times = floats(seconds).tolist()
-        return _Survey(min(times, default=None), max(times, default=None), float(undated))
+        return Survey(min(times, default=None), max(times, default=None), float(undated))
 
 
 def require_comparable(place: str, time: Field, kind: Kind, ends: Array, seconds: Floats) -> None:
@@ -191,10 +176,6 @@ def require_comparable(place: str, time: Field, kind: Kind, ends: Array, seconds
             f"{place}: column {time.name} holds neither timestamps, ISO 8601 text nor numbers since 1970; "
             "convert it in sql.query"
         )
-
-
-def undated_notes(place: str, time: Field, rows: float) -> list[str]:
-    return [f"{place}: {rows:,.0f} rows have no time in column {time.name}, and are left out"] if rows else []
 
 
 def kind_of(example: object) -> Kind:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import product
 from typing import Any, NamedTuple
@@ -17,12 +18,12 @@ from driftkeel.summaries.arrays import Array
 from driftkeel.summaries.window import DAY, HOUR
 from driftkeel.tables import reread_schedule
 from driftkeel.tables.databases.database import Database
-from driftkeel.tables.databases.database_table import SAMPLE_ROWS, kind_of, require_comparable, undated_notes
+from driftkeel.tables.databases.database_table import SAMPLE_ROWS, kind_of, require_comparable
+from driftkeel.tables.databases.surveyed_table import Survey, SurveyedTable
 from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import Field, Kind, Role, Slice, Span, find_column
 from driftkeel.tables.frames import cell_text
 from driftkeel.tables.paths import ColumnPath, find_path
-from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import STORED_AS, read_as
 from driftkeel.tables.sql.dialects import DUCKDB
 from driftkeel.tables.sql.paths import in_file
@@ -48,15 +49,13 @@ class _Copy(NamedTuple):
         return has_rows and set(fields) <= set(self.fields)
 
 
-class _Survey(NamedTuple):
-    earliest: float | None
-    latest: float | None
-    undated: int
+@dataclass(frozen=True)
+class _Survey(Survey):
     # How far a bound must be moved out, since the driver or the server may take it to be in another zone.
     margin: float
 
 
-class FetchedTable(SourceTable):
+class FetchedTable(SurveyedTable):
     """A fetch lasts for a cycle. One of a whole large table, as labels are, lasts until it is due to be read again."""
 
     engine: DuckDb
@@ -95,15 +94,6 @@ class FetchedTable(SourceTable):
             within = in_spans(f"f{copy.fields.index(part.time)}", part.spans) if part.time else "true"
             queries.append(f"SELECT {columns} FROM {copy.table} WHERE {within}")
         return " UNION ALL ".join(queries) or self._select(fields, [Slice(Field("", Role.ORDER))])
-
-    def earliest(self, time: Field) -> float | None:
-        return self._survey(time).earliest
-
-    def latest(self, time: Field) -> float | None:
-        return self._survey(time).latest
-
-    def check(self, time: Field | None, blanks: bool = False) -> list[str]:
-        return [] if time is None else undated_notes(self.place, time, self._survey(time).undated * (not blanks))
 
     def _query(self, *columns: ColumnElement[Any]) -> sqlalchemy.Select[Any]:
         return sqlalchemy.select(*columns or [sqlalchemy.literal_column("*")]).select_from(self._rows)
