@@ -27,8 +27,6 @@ class Stable:
     weekly_rows: int = 3000
     # The mean days that a positive's label takes, and a negative's.
     waits: tuple[float, float] = (0, 0)
-    # Weeks of past before pages count.
-    past: int = 0
 
 
 def steady(draw, **settings):
@@ -37,13 +35,6 @@ def steady(draw, **settings):
 
 def daily(hours):
     return np.sin(hours / 24 * 2 * np.pi)
-
-
-def storms(random, hours):
-    """What is added to the log odds: 0.8 to 1.4, for 6 to 30 hours of each week."""
-    weeks = (hours // 168).astype(int)
-    begins, length, lift = (random.uniform(*ends, weeks.max() + 1)[weeks] for ends in ((0, 132), (6, 30), (0.8, 1.4)))
-    return lift * (hours % 168 > begins) * (hours % 168 < begins + length)
 
 
 STABLE = (
@@ -71,15 +62,6 @@ STABLE = (
 )
 
 
-STORMY = Stable(
-    "a storm a week, after four weeks of past",
-    lambda random, hours: binary(random, hours.size, lift=storms(random, hours)),
-    10_000,
-    20_000,
-    past=4,
-)
-
-
 class Life:
     """One stable model: its baseline, and rows that arrive at random."""
 
@@ -97,8 +79,6 @@ class Life:
         self.labeled_at = self.times + waits
 
     def evidence(self, now):
-        if now < self.model.past * WEEK:
-            return 0.0
         first, last = np.searchsorted(self.times, [now - 5 * WEEK - HOUR, now])
         rows, times = self.rows[self.held_out + first : self.held_out + last], self.times[first:last]
         labeled = self.labeled_at[first:last] <= now
@@ -114,8 +94,8 @@ class Life:
         hours = ends[np.argsort(self._looks(sums, skew, ends))[:, -3:]]
         minutes = np.unique(np.clip(hours[:, :, None] + np.arange(-60, 60) * 60, 60, ends[-1]))
         worst = np.unique(minutes[np.argsort(self._looks(sums, skew, minutes))[:, [-1, -4, -16]]])
-        # The approximation knows nothing of late labels or of swings, so such a model is also judged twice a week.
-        return np.append(worst, ends[::83] if any(self.model.waits) or self.model.past else [])
+        # The approximation knows nothing of late labels, so such a model is also judged twice a week.
+        return np.append(worst, ends[::83] if any(self.model.waits) else [])
 
     def _looks(self, sums, skew, ends):
         """By length and end: how unusual the stretch is, beside the baseline and the window's earlier rows."""
@@ -159,10 +139,9 @@ def main():
     parser.add_argument("--models", type=int, default=300, help="of each kind")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--audit", action="store_true", help="print the share of the true peak that the shortcut finds")
-    parser.add_argument("--storms", action="store_true", help="run models whose base rate has storms, which is slow")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.models)
-    for model in [STORMY] if arguments.storms else STABLE:
+    for model in STABLE:
         if arguments.audit:
             print(f"| {model.name} | {np.mean([audit(model, seed) for seed in seeds]):.1%} |", flush=True)
         else:

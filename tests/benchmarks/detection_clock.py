@@ -11,7 +11,7 @@ from river import drift
 
 from driftkeel.signals.signal import State
 from tests.benchmarks.detection import print_header, print_row
-from tests.benchmarks.detection_budget import storms
+from tests.benchmarks.detection_storms import storms
 from tests.support.outcomes import binary, verdict
 from tests.support.traffic import DAY, HOUR, MONDAY, Traffic, at, hour_of, is_weekend
 

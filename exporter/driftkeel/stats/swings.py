@@ -33,6 +33,7 @@ class Swings:
     # In buckets.
     day: int
     _sizes: dict[tuple[int, int], SwingSize] = field(default_factory=dict)
+    _earlier: dict[int, "_Cycles"] = field(default_factory=dict)
 
     def before(self, bucket: int, change: tuple[int, int] | None = None) -> SwingSize:
         """By the whole days before the one that holds this bucket.
@@ -55,6 +56,7 @@ class Swings:
     def rhythm(self, buckets: range, before: int) -> list[float]:
         """What these hours added to the mean before some bucket: on all days and on their weekday, beyond chance."""
         earlier = _Cycles(self._buckets[: max(before - self._first, 0)], self.likelihood.values, self.day)
+        earlier = self._earlier.setdefault(before, earlier)
         everything, added = earlier.pools[0].sum(axis=0), []
         for pool in earlier.pools:
             hours, times = np.unique((np.array(buckets) - self._first) % len(pool), return_counts=True)

@@ -108,28 +108,32 @@ class ChangeSearch:
 
     def _tried(self, at: int) -> Change:
         buckets, shown = self._shown(at)
-        values, fills_window = (self._stretches.before[at], self._stretches.after[at]), self._stretches.starts[at] == 0
-        swings = self._swings.before(buckets.start, values if fills_window else None)
-        has_ended = _has_ended(shown, self.window.day)
         share = self._unusual_share(at, buckets, buckets.start)
         # Evidence goes with the square of a change.
         if share < 0.5 or (strength := float(self._strengths[at]) * share**2) < 1:
             return Change()
-        if not swings.is_dwarfed_by(self._changes[at] * share):
-            share = self._lasting_share(at, buckets)
-        elif has_ended:
-            return Change(is_over=True)
+        swings = self._swings.before(buckets.start)
+        is_plain = swings.is_dwarfed_by(self._changes[at] * share)
+        if _has_ended(shown, self.window.day):
+            return Change(is_over=is_plain)
+        if not is_plain:
+            share = self._lasting_share(at, buckets[heaviest_run(shown)], buckets.start)
+            if self._stretches.starts[at] == 0:
+                swings = self._swings.before(buckets.start, (self._stretches.before[at], self._stretches.after[at]))
         if share < 0.5 or self._changes[at] * share < self.question.spreads * swings.spread:
-            return Change(may_pass=not has_ended)
+            return Change(may_pass=True)
         return Change(strength, self._onset(at))
 
-    def _lasting_share(self, at: int, buckets: range) -> float:
-        """The least that each of three days shows, or five of seven, since a weekend may not."""
-        days = min(len(buckets) // self.window.day, 7)
-        if days < _LASTING_DAYS:
+    def _lasting_share(self, at: int, spell: range, onset: int) -> float:
+        """How much of a change has held for three days in a row: in every 24 hours of them, wherever those begin."""
+        # A window of months has too few labels in a day.
+        day = max(self.window.day, len(spell) // 7)
+        if len(spell) < _LASTING_DAYS * day:
             return 0.0
-        parts = (range(one[0], one[-1] + 1) for one in np.array_split(buckets, days))
-        return sorted(self._unusual_share(at, part, buckets.start) for part in parts)[(days - _LASTING_DAYS) // 2]
+        step = max(day // 4, 1)
+        firsts = range(spell.stop - day, spell.start - 1, -step)
+        shares = [self._unusual_share(at, range(first, first + day), onset) for first in firsts]
+        return float(sliding_window_view(shares, (_LASTING_DAYS - 1) * day // step + 1).min(axis=1).max())
 
     def _weights(self, at: int) -> Floats:
         """For each period: the log likelihood ratio of a stretch's value against the one before it."""
