@@ -1,8 +1,10 @@
 """The exporter's owner in the test's own thread: the test sets the clock, and says when background work happens."""
 
+import threading
 import time
 
 from driftkeel.config.loading import load_config
+from driftkeel.evaluate import distant_past
 from driftkeel.service.exporter import Exporter
 from driftkeel.service.threads import Clock, Inbox
 from driftkeel.store.shard import Shard
@@ -49,6 +51,10 @@ class Owner:
         self.exporter.step()
 
     def settle(self, after=0.0):
+        # The past is renewed an hour before it is needed, and this clock may pass that hour in no time.
+        for thread in threading.enumerate():
+            if thread.name == "past":
+                thread.join(distant_past._PATIENCE)
         self.clock.advance(after)
         self.exporter.step()
         while self.inbox.background:
