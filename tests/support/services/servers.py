@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -28,9 +29,22 @@ def prometheus3():
     return program("prometheus3", install=".ci/prometheus3 FOLDER, with FOLDER/bin on PATH")
 
 
+def _own_ports():
+    """This worker's ports, in any order. They lie below those that the system hands out to clients and to port 0."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = range(10_000 + worker, 32_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+    return iter(random.SystemRandom().sample(ports, len(ports)))
+
+
+_PORTS = _own_ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """A port that no other test is given, so it stays free until its server starts, and while that restarts."""
+    for port in _PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    pytest.fail("no port is left")
 
 
 def wait_for(condition, seconds=60, what="the condition"):
