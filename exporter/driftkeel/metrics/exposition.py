@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import prometheus_client
 from prometheus_client.samples import Sample as ClientSample
+from prometheus_client.utils import floatToGoString
 
 from driftkeel.metrics.metric import Metric, Sample
 
@@ -14,7 +15,10 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class Family(NamedTuple):
-    samples: list[Sample]
+    labels: list[dict[str, str]]
+    values: list[float]
+    # The lines with a `%s` for each value.
+    template: str
     lines: bytes
 
 
@@ -22,16 +26,13 @@ Rendered = Mapping[Metric, Family]
 
 
 def render(samples: Iterable[Sample], earlier: Rendered | None = None) -> Rendered:
-    """Each metric's sample lines. Those that were the same `earlier` are not formatted again."""
-    families: defaultdict[Metric, list[Sample]] = defaultdict(list)
-    for sample in samples:
-        families[sample[0]].append(sample)
-    rendered = {}
-    for metric, own in families.items():
-        known = earlier.get(metric) if earlier else None
-        unchanged = known is not None and known.samples == own
-        rendered[metric] = known if known and unchanged else Family(own, _text(metric, own)[len(_header(metric)) :])
-    return rendered
+    """Each metric's sample lines. Series that were there `earlier` only have their values written again."""
+    families: defaultdict[Metric, tuple[list[dict[str, str]], list[float]]] = defaultdict(lambda: ([], []))
+    for metric, series, value in samples:
+        labels, values = families[metric]
+        labels.append(series)
+        values.append(value)
+    return {metric: _family(metric, *own, earlier.get(metric) if earlier else None) for metric, own in families.items()}
 
 
 def assemble(parts: Iterable[Rendered]) -> bytes:
@@ -50,14 +51,25 @@ class _Collected(NamedTuple):
         return [self.family]
 
 
+def _family(metric: Metric, labels: list[dict[str, str]], values: list[float], known: Family | None) -> Family:
+    if known is None or known.labels != labels:
+        zeros = _text(metric, labels)[len(_header(metric)) :].decode()
+        template = zeros.replace("%", "%%").replace(" 0.0\n", " %s\n")
+    elif known.values == values:
+        return known
+    else:
+        labels, template = known.labels, known.template
+    return Family(labels, values, template, (template % tuple(map(floatToGoString, values))).encode())
+
+
 @cache
 def _header(metric: Metric) -> bytes:
     return _text(metric, [])
 
 
-def _text(metric: Metric, samples: list[Sample]) -> bytes:
+def _text(metric: Metric, series: list[dict[str, str]]) -> bytes:
     family = prometheus_client.Metric(metric.name.removesuffix("_total"), metric.help, metric.kind)
-    family.samples = [ClientSample(metric.name, _encodable(labels), value) for _, labels, value in samples]
+    family.samples = [ClientSample(metric.name, _encodable(labels), 0) for labels in series]
     return prometheus_client.generate_latest(_Collected(family))
 
 
