@@ -62,7 +62,10 @@ class Grid:
 
     def cells(self, values: Floats) -> Ints:
         if self.edges.size > _FEW_EDGES or values.size < 100 * self.edges.size:
-            return np.where(np.isnan(values), MISSING_CELL, np.searchsorted(self.edges, values) + 1)
+            # A search in rising order is predictable, which saves more than the sorting costs.
+            order, found = values.argsort(), np.empty(values.size, np.int64)
+            found[order] = np.searchsorted(self.edges, values[order])
+            return np.where(np.isnan(values), MISSING_CELL, found + 1)
         # Comparing with every edge has no branches to mispredict. NaN passes none, and so stays in cell 0.
         cells = (values >= -np.inf).view(np.uint8)
         for edge in self.edges.tolist():
