@@ -4,11 +4,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from driftkeel.signals.outcome.diagnosis import diagnose
 from driftkeel.signals.outcome.signal import Cause
 from driftkeel.signals.signal import Reason, State
+from driftkeel.stats.odds import logit, sigmoid
 from driftkeel.summaries.outcomes import LossKind
+from driftkeel.summaries.window import Window
 from tests.benchmarks.detection_budget import STABLE, peak_evidence
-from tests.support.outcomes import HOUR, WEEK, Rows, binary, classes, probabilities, regression, verdict
+from tests.support.outcomes import HOUR, WEEK, Rows, binary, classes, probabilities, regression, summary, verdict
 
 WORSE = {
     "inverted scores": (binary, {}, {"skill": -1}),
@@ -176,8 +179,27 @@ def test_any_history_gives_a_verdict_whose_figures_are_finite(seed):
         assert (signal.onset is not None) == (signal.state is State.DRIFT) == ((signal.evidence or 0) >= 1)
 
 
-def test_scores_that_were_bent_ask_for_a_recalibration_and_are_no_harder_cases():
-    random = np.random.default_rng(0)
+BENDS = {
+    "a root": np.sqrt,
+    "too sure": lambda scores: sigmoid(2.5 * logit(scores)),
+    "too sure about the mean": lambda scores: sigmoid(3 * logit(scores) + 1.5),
+    "too unsure": lambda scores: sigmoid(logit(scores) / 5),
+    "shifted": lambda scores: sigmoid(logit(scores) + 1.5),
+}
+
+
+@pytest.mark.parametrize("bend", BENDS.values(), ids=BENDS)
+def test_scores_that_were_bent_are_neither_a_base_rate_nor_harder_cases(random, bend):
     held_out, live = binary(random, 20_000), binary(random, 20_000)
-    signal = verdict(held_out.baseline(), replace(live, output=live.output**0.5))
-    assert (signal.diagnosis.cause, signal.remedy) == (Cause.BASE_RATE, "recalibrate")
+    signal = verdict(held_out.baseline(), replace(live, output=bend(live.output)))
+    assert (signal.diagnosis.cause, signal.diagnosis.base_rate_moved) == (Cause.CALIBRATION, False)
+    assert signal.remedy == "recalibrate"
+
+
+def test_a_diagnosis_counts_accuracy_at_the_cutoff(random):
+    held_out, live = binary(random, 20_000), binary(random, 20_000, lift=1.5)
+    baseline, window = held_out.baseline(), Window.ending(WEEK, WEEK)
+    found = diagnose(baseline, summary(baseline, live, np.full(20_000, WEEK), window), 0.2, False)
+    assert found.cause is Cause.BASE_RATE
+    for quality, rows in ((found.quality, live), (found.baseline_quality, held_out)):
+        assert quality.accuracy == pytest.approx(np.mean((rows.output > 0.2) == rows.labels), abs=0.005)

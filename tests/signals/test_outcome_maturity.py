@@ -14,14 +14,14 @@ NOW = at(35)
 RANDOM = np.random.default_rng(5)
 CHANCE = RANDOM.exponential(DAY, TIMES.size)
 WAITS = {
-    "positives first": (0.5 * CHANCE, 4 * CHANCE, 10.5),
-    "negatives first": (3 * CHANCE, 0.1 * CHANCE, 5.3),
+    "positives first": (0.5 * CHANCE, 4 * CHANCE, 12),
+    "negatives first": (3 * CHANCE, 0.1 * CHANCE, 9),
     "negatives by a timeout longer than the window": (HOUR, 10 * DAY, 10),
 }
 
 
-def outcome(folder, rows, waits, kept=True, dated=True, model=None, **more):
-    held_out = binary(np.random.default_rng(0), 20_000)
+def outcome(folder, rows, waits, kept=True, dated=True, model=None, centre=-1, **more):
+    held_out = binary(np.random.default_rng(0), 20_000, centre=centre)
     write_parquet(folder / "baseline.parquet", {"score": held_out.output, "label": held_out.labels})
     known = TIMES + np.where(rows.labels, *waits)
     log = {"time": TIMES, "score": rows.output, "label": np.where(known <= NOW, rows.labels, np.nan)}
@@ -42,6 +42,19 @@ def test_the_delay_is_learned_and_the_ratio_is_of_mature_labels(tmp_path, positi
     assert (verdict.outcome.state, verdict.outcome.ratio) == (State.STABLE, pytest.approx(1, abs=0.04))
     assert verdict.outcome.label_delay / DAY == pytest.approx(days, rel=0.15)
     assert verdict.insight.quality.observed_rate == pytest.approx(healthy().labels.mean(), abs=0.025)
+
+
+@pytest.mark.parametrize("dated", [True, False])
+@pytest.mark.parametrize("days", [3, 10])
+def test_a_rare_class_that_comes_late_is_waited_for(tmp_path, days, dated):
+    rows = binary(np.random.default_rng(1), TIMES.size, centre=-4.2)
+    signal = outcome(tmp_path, rows, (days * DAY, 60), dated=dated, centre=-4.2).outcome
+    assert (signal.ratio, signal.label_delay / DAY) == (pytest.approx(1, abs=0.15), pytest.approx(days, abs=0.3))
+
+
+def test_a_class_that_has_become_rarer_is_not_late(tmp_path):
+    rows = binary(np.random.default_rng(1), TIMES.size, centre=-3, lift=-1.0 * (TIMES > NOW - 4 * DAY))
+    assert outcome(tmp_path, rows, (HOUR, HOUR), dated=False, centre=-3).outcome.label_delay < 3 * HOUR
 
 
 def test_lost_ranking_does_not_wait_for_maturity_but_its_retrain_does(tmp_path):
@@ -65,7 +78,7 @@ def test_a_new_version_takes_the_delay_from_the_one_before(tmp_path):
     versions = {"baseline": {"file": "baseline.parquet", "version": "v2"}}
     version = np.where(TIMES > NOW - 3 * DAY, "v2", "v1")
     signal = outcome(tmp_path, healthy(), WAITS["positives first"][:2], model=versions, version=version).outcome
-    assert (signal.reason, signal.label_delay / DAY) == (Reason.WARMING_UP, pytest.approx(10.5, rel=0.15))
+    assert (signal.reason, signal.label_delay / DAY) == (Reason.WARMING_UP, pytest.approx(12, rel=0.15))
 
 
 @pytest.mark.parametrize(

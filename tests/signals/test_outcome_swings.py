@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import driftkeel
 from driftkeel.signals.outcome.signal import Cause
 from driftkeel.signals.signal import Remedy, State
 from driftkeel.summaries.outcomes import LossKind
@@ -74,8 +75,19 @@ def test_a_storm_like_the_earlier_ones_is_only_watched():
     assert "swings" in model.at(at(31)).detail
 
 
-def test_two_storms_in_one_week_are_no_lasting_change():
-    assert not any(scored(STORMS + 1.4 * (spell(30.5, 30) | spell(34.5, 30))).drifts(at(35), at(38), 4 * HOUR))
+@pytest.mark.parametrize("gap", [24, 66])
+def test_two_storms_in_one_week_are_no_lasting_change(gap):
+    model = scored(STORMS + 1.4 * (spell(30.5, 30) | spell(30.5 + (30 + gap) / 24, 30)))
+    assert not any(model.drifts(at(30.5, 42 + gap), at(38), 6 * HOUR))
+
+
+def test_a_large_storm_does_not_hide_those_before_it():
+    past = spell(5, 24) + 1.8 * spell(20, 40) + 0.9 * spell(25, 10)
+    assert not any(scored(past + 1.4 * (spell(34.4, 30) | spell(39, 26))).drifts(at(39.5), at(41), 4 * HOUR))
+
+
+def test_a_rise_on_working_days_alone_is_lasting():
+    assert scored(STORMS + 1.3 * (AFTER & ~is_weekend(TIMES))).at(at(38, 18)).state is State.DRIFT
 
 
 def test_the_same_rise_pages_at_once_where_there_have_been_no_storms():
@@ -128,6 +140,22 @@ def test_a_user_who_repeats_a_request_does_not_page():
         verdict(model.baseline, rows, np.append(TIMES[at(30, 2) >= TIMES], TIMES[burst]), at(30, 3)).state
         is State.STABLE
     )
+
+
+@pytest.mark.parametrize("minutes", [5, 25, 55])
+@pytest.mark.parametrize("in_batches", [False, True])
+def test_training_starts_after_the_change_and_loses_no_batch(tmp_path, minutes, in_batches):
+    times = TIMES[at(29) < TIMES]
+    times, change = (times // DAY * DAY + 1800 if in_batches else times), at(40, 10) + 60 * minutes
+    rows, held_out = (
+        binary(np.random.default_rng(0), times.size, skill=np.where(times > change, skill, 1)) for skill in (-1, 1)
+    )
+    write_parquet(tmp_path / "log.parquet", {"time": times, "score": rows.output, "label": rows.labels})
+    write_parquet(tmp_path / "baseline.parquet", {"score": held_out.output, "label": held_out.labels})
+    files = {"baseline": {"file": "baseline.parquet"}, "predictions": {"file": "log.parquet"}}
+    window = driftkeel.check(write_config(tmp_path, {"m": files}), at(42)).verdicts[0].train_window
+    first = times[times > window.start][0]
+    assert change < first <= (times[times > change][0] if in_batches else change + 2 * HOUR)
 
 
 def test_a_change_after_two_like_spells_is_dated_by_itself():

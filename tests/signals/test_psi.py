@@ -120,7 +120,7 @@ def test_the_onset_starts_the_training_window(random):
     found = verdict(*np.concatenate([before, after], axis=1))
     assert found.psi.onset == pytest.approx(NOW - 2 * DAY, abs=HOUR)
     window = found.train_window
-    assert (window.start, window.end) == (found.psi.onset, NOW)
+    assert (window.start, window.end) == (found.psi.onset + 3600, NOW)
     assert window.rows == (spread_over(7000) > window.start).sum()
 
 

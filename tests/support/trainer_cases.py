@@ -1,7 +1,7 @@
 """Three weeks of a churn model's log, whose scores are the true probabilities, and traps for a trainer in it."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -154,6 +154,8 @@ VARIANTS = {
     "spread delays, undated, half labeled": lambda log: log.late_labels(0.2, 1, False, True, 0.5),
     "only events": lambda log: log.only_events(1),
     "only events, undated": lambda log: log.only_events(1, dated=False),
+    "rare late positives, undated": lambda log: replace(log, intercept=-5).late_labels(3, 0.1, dated=False),
+    "rare late positives, a third labeled": lambda log: replace(log, intercept=-4).late_labels(3, 0.1, coverage=0.3),
     "a constant": lambda log: log.fault(lambda values: 50.0),
     "nulls": lambda log: log.fault(lambda values: np.nan),
     "other units": lambda log: log.fault(lambda values: values * 100),

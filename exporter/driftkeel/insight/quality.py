@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.insight.insight import CalibrationPoint, ClassRecall, Insight, SegmentOutcome
 from driftkeel.stats.quality import Quality, Ranking, quality_of
 from driftkeel.summaries.arrays import sum_by
@@ -35,7 +34,7 @@ def with_expectation(insight: Insight, baseline: Baseline, summary: PredictionSu
         return insight
     promised = held_out.calibration.expected(sums[rows > 0] / rows[rows > 0], rows[rows > 0])
     expected = Quality(accuracy=promised.accuracy(cutoff), auc=promised.auc, mean_loss=promised.log_loss)
-    return replace(insight, expected=expected, baseline_quality=_at_training(held_out, cutoff))
+    return replace(insight, expected=expected, baseline_quality=held_out.quality_at(cutoff))
 
 
 def with_quality(
@@ -49,18 +48,13 @@ def with_quality(
     return replace(
         insight,
         quality=quality_of(kind, pooled, summary.by_label, cutoff),
-        baseline_quality=_at_training(held_out, cutoff),
+        baseline_quality=held_out.quality_at(cutoff),
         class_recalls=_class_recalls(summary.by_label)
         if baseline.task == "multiclass" and summary.by_label.names
         else (),
         calibration=_calibration_curve(Ranking.of(pooled)) if kind is LossKind.BINARY else (),
         segment_outcomes=_segment_outcomes(baseline, summary, worse),
     )
-
-
-def _at_training(held_out: BaselineOutcomes, cutoff: float) -> Quality:
-    is_binary = held_out.kind is LossKind.BINARY
-    return replace(held_out.quality, accuracy=held_out.ranking.accuracy(cutoff)) if is_binary else held_out.quality
 
 
 def _class_recalls(by_label: Counts) -> tuple[ClassRecall, ...]:

@@ -122,7 +122,7 @@ def onset_of(verdict: Verdict, retrains: Retrains) -> float | None:
 def train_window(verdict: Verdict, retrains: Retrains) -> TrainWindow:
     """The rows from after the change or, where nothing has changed, all of the window."""
     onset = onset_of(verdict, retrains)
-    return verdict.train_window_since(_window_start(verdict) if onset is None else onset)
+    return verdict.train_window_since(_window_start(verdict) if onset is None else verdict.surely_changed(onset))
 
 
 def refinement(verdict: Verdict, retrains: Retrains, situation: Situation) -> TrainWindow | None:

@@ -3,7 +3,7 @@
 Each gives a period's log likelihood for every value. These add up over periods, so any stretch is a sum.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, Protocol
 
@@ -40,6 +40,7 @@ class Strata:
     log_odds: Floats
     # By stratum, of all rows.
     rates: Floats
+    _counts: dict[Periods, tuple[Floats, Floats]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, log_odds: Floats, rows: Floats) -> "Strata":
@@ -53,8 +54,10 @@ class Strata:
 
     def count(self, periods: Periods) -> tuple[Floats, Floats]:
         """The rows and the positives, by period and stratum."""
-        counts = periods.counts(self.columns, 2 * _STRATA).reshape(-1, _STRATA, 2)
-        return counts.sum(axis=2), counts[:, :, 1]
+        if periods not in self._counts:
+            counts = periods.counts(self.columns, 2 * _STRATA).reshape(-1, _STRATA, 2)
+            self._counts[periods] = counts.sum(axis=2), counts[:, :, 1]
+        return self._counts[periods]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +98,11 @@ class Rate:
 
     def of(self, periods: Periods) -> Floats:
         rows, positives = self.strata.count(periods)
-        usual = logit(self.strata.rates, _TINY)[:, None]
-        return np.outer(positives.sum(axis=1), self.values) - rows @ softplus(usual + self.values)
+        return np.outer(positives.sum(axis=1), self.values) - rows @ self._normalisers
+
+    @cached_property
+    def _normalisers(self) -> Floats:
+        return softplus(logit(self.strata.rates, _TINY)[:, None] + self.values)
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,6 +38,7 @@ def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bo
     predictions = reading.predictions if isinstance(reading.predictions, PredictionSummary) else None
     verdict = Verdict(
         model=model,
+        onset_precision=_onset_precision(predictions) if predictions else 0.0,
         version=baseline.label,
         baseline_id=baseline.identity,
         at=now,
@@ -109,6 +110,13 @@ def _insight(
     since = replace(outcomes.window, start=outcome.onset or outcome.window.start)
     worse = outcomes_in(evidence.reading, since) if outcome.diagnosis else None
     return with_quality(insight, baseline, outcomes_in(evidence.reading, outcome.window), worse, cutoff)
+
+
+def _onset_precision(predictions: PredictionSummary) -> float:
+    """Predictions flow if they fill as many of the buckets as a short working week does. Otherwise they are batches."""
+    buckets, window = predictions.output.buckets, predictions.window
+    filled = np.count_nonzero(np.diff(buckets)) + 1
+    return window.width if filled > 2 and 6 * filled > window.buckets.stop - buckets[0] else 0.0
 
 
 def _mature_labels(reading: Reading, window: Window | None, end: float) -> MatureLabels:

@@ -15,6 +15,7 @@ from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.shift.signal import ShiftSignal
 from driftkeel.signals.signal import Reason, Remedy, Signal, State
 from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.window import HOUR
 
 BY_URGENCY = (State.DRIFT, State.ERROR, State.INSUFFICIENT, State.WATCH, State.STABLE)
 
@@ -52,6 +53,8 @@ class Verdict:
     provisional: bool = False
     # None for a model that has no outcomes to train on.
     mature_labels: MatureLabels | None = None
+    # How long after its onset a change may have begun: a bucket, or no time where predictions come in batches.
+    onset_precision: float = 0.0
     broken_input: BrokenInput | None = None
     # The sudden shifts of the last four weeks, oldest first.
     incidents: tuple[Incident, ...] = ()
@@ -125,7 +128,7 @@ class Verdict:
 
     @property
     def onset(self) -> float | None:
-        """Where a retrain's data should start: the later of the signals' onsets that mature labels follow."""
+        """What a retrain's data should follow: the later of the signals' onsets that mature labels follow."""
         onsets = [onset for name in self.retrain_signals if (onset := self.signals[name].onset) is not None]
         labeled = [onset for onset in onsets if self.mature_labels and onset < self.mature_labels.end]
         return max(labeled or onsets, default=None)
@@ -133,7 +136,13 @@ class Verdict:
     @property
     def train_window(self) -> TrainWindow | None:
         """What to retrain on, while a signal drifts."""
-        return None if self.onset is None else self.train_window_since(self.onset)
+        return None if self.onset is None else self.train_window_since(self.surely_changed(self.onset))
+
+    def surely_changed(self, onset: float) -> float:
+        """A change begins somewhere inside its first bucket, whose rows are then of both kinds."""
+        if onset == self.effective_from or not self.onset_precision:
+            return onset
+        return onset + max(self.onset_precision, HOUR * any(one.start == onset for one in self.incidents))
 
     def train_window_since(self, onset: float) -> TrainWindow:
         """For an onset remembered from an earlier verdict: where labels are slow, it has left the window by now."""

@@ -2,11 +2,16 @@
 
 import math
 
+import numpy as np
+
 from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.signals.outcome.signal import Cause, Diagnosis
-from driftkeel.stats.quality import Ranking, divergence, quality_of
+from driftkeel.stats.logistic_fit import fit_logistic
+from driftkeel.stats.quality import Ranking, quality_of
 from driftkeel.stats.stretches import SURE
+from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.outcomes import log_loss
+from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.tally import Losses
 
 # The ranking has fallen if it loses this share of its AUC above a half, or misorders this share more pairs.
@@ -26,16 +31,17 @@ def skill_ratio(held_out: BaselineOutcomes, losses: Losses) -> float | None:
 
 def has_no_skill(held_out: BaselineOutcomes, losses: Losses, independent_share: float) -> bool:
     """Whether a window has surely next to none. No swing or mix of cases excuses that."""
-    if (left := skill_ratio(held_out, losses)) is None or held_out.quality.auc is None:
+    if (left := skill_ratio(held_out, losses)) is None or left >= _NO_SKILL or held_out.quality.auc is None:
         return False
     error = math.hypot(Ranking.of(losses).auc_error / math.sqrt(independent_share), held_out.ranking.auc_error / 3)
     return left + math.sqrt(2 * SURE) * error / (held_out.quality.auc - 0.5) < _NO_SKILL
 
 
-def diagnose(held_out: BaselineOutcomes, losses: Losses, lost_ranking: bool) -> Diagnosis:
-    quality = quality_of(held_out.kind, losses)
+def diagnose(held_out: BaselineOutcomes, labeled: OutcomeSummary, cutoff: float, lost_ranking: bool) -> Diagnosis:
+    losses = labeled.losses
+    qualities = quality_of(held_out.kind, losses, labeled.by_label, cutoff), held_out.quality_at(cutoff)
     if held_out.calibration is None:
-        return Diagnosis(None, False, quality, held_out.quality)
+        return Diagnosis(None, False, *qualities)
     seen, usual = Ranking.of(losses), held_out.ranking
     promised = held_out.calibration.expected(seen.scores, seen.rows)
     rise = seen.log_loss - usual.log_loss
@@ -46,21 +52,31 @@ def diagnose(held_out: BaselineOutcomes, losses: Losses, lost_ranking: bool) -> 
         2 * math.hypot(seen.auc_error, usual.auc_error),
         min(_SKILL_LOST * (fair - 0.5), _MORE_MISORDERED * (1 - fair)),
     )
-    # What the wrong rate alone adds to the mean log loss, and whether chance could have brought that rate.
+    # What the wrong rate alone adds to the mean log loss.
     rate_cost = (seen.observed_rate - promised.observed_rate) * _loss_of_a_positive_over_a_negative(promised)
-    # What moving the scores to the right rate would win back. Near a half, a wrong rate adds nothing else.
-    mendable = divergence(seen.observed_rate, promised.observed_rate)
-    rate_moved = mendable * losses.rows > SURE and max(rate_cost, mendable) > rise / 10
+    shifted, mendable = _won_back(held_out.calibration.log_odds(seen.scores), seen)
+    is_off = shifted * losses.rows > SURE and max(rate_cost, shifted) > rise / 10
+    # Where the predicted rate has left the baseline's and the labels have stayed, it is the scores that moved.
+    labels_moved, scores_moved = (abs(one.observed_rate - usual.observed_rate) for one in (seen, promised))
+    rate_moved = is_off and labels_moved > scores_moved / 2
+    is_miscalibrated = mendable * losses.rows > SURE and mendable > rise / 2
     cause = None
     if lost_ranking or (drop > max(notable, noise) and rate_cost < rise / 2):
         cause = Cause.RANKING
-    elif rise > 0 and promised.log_loss - usual.log_loss > rise / 2 and not (rate_moved and mendable > rise / 2):
+    elif rise > 0 and promised.log_loss - usual.log_loss > rise / 2 and not is_miscalibrated:
         cause = Cause.MIX
-    elif rate_moved:
+    elif rate_moved and shifted > mendable / 2:
         cause = Cause.BASE_RATE
-    elif rise > usual.log_loss / 20 and max(drop, noise) < notable:
+    elif is_off or is_miscalibrated or (rise > usual.log_loss / 20 and max(drop, noise) < notable):
         cause = Cause.CALIBRATION
-    return Diagnosis(cause, rate_moved, quality, held_out.quality)
+    return Diagnosis(cause, rate_moved, *qualities)
+
+
+def _won_back(log_odds: Floats, seen: Ranking) -> list[float]:
+    """The log loss for each row that shifting the log odds would save, and that shifting and scaling them would."""
+    line = np.column_stack([np.ones(log_odds.size), log_odds])
+    fits = (fit_logistic(line[:, :size], seen.positives, seen.rows, log_odds, np.ones(size), 0.01) for size in (1, 2))
+    return [gain / float(seen.rows.sum()) for _, gain in fits]
 
 
 def _loss_of_a_positive_over_a_negative(ranking: Ranking) -> float:

@@ -84,17 +84,23 @@ class Inquiry:
         return ChangeSearch(question, self._cells.held_out, past, self.labels.summary.window)
 
     def _all(self, summary: OutcomeSummary) -> Periods:
-        return self._periods(summary.losses)
+        return self._labeled if summary is self.labels.labeled else self._periods(summary.losses)
 
     def _mature(self, summary: OutcomeSummary) -> Periods:
         """Without the hours of a lost ranking that has been mended."""
-        losses, mended = summary.losses.within(range(self.labels.mature.window.buckets.stop)), self._mended
-        sound = losses.where((losses.buckets < mended.start) | (losses.buckets >= mended.stop)) if mended else losses
-        return self._periods(sound)
+        stop, mended = self.labels.mature.window.buckets.stop, self._mended
+        if not mended and summary.window.buckets.stop <= stop:
+            return self._all(summary)
+        losses = summary.losses.within(range(stop))
+        return self._periods(losses.where((losses.buckets < mended.start) | (losses.buckets >= mended.stop)))
 
     def _periods(self, losses: Losses) -> Periods:
         has_scores = self.baseline.calibration is not None
         return Periods(_without_bursts(losses) if has_scores else losses, self.labels.labeled.independent_share)
+
+    @cached_property
+    def _labeled(self) -> Periods:
+        return self._periods(self.labels.labeled.losses)
 
     @cached_property
     def _mended(self) -> range:

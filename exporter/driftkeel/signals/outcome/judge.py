@@ -53,7 +53,7 @@ def judge_outcomes(
         needs_further_windows=needs_past,
     )
     if change.bucket is not None:
-        return _changed(signal, baseline, labels, change.bucket, lost_ranking)
+        return _changed(signal, baseline, labels, change.bucket, lost_ranking, settings.cutoff)
     if not has_ratio:
         return signal
     if any(limit.is_missed for limit in signal.limits):
@@ -63,7 +63,7 @@ def judge_outcomes(
         return replace(signal, state=State.INSUFFICIENT, reason=Reason.TOO_FEW, detail=detail)
     if (doubt := _doubt(signal, change)) is None:
         return signal
-    diagnosis = None if change.is_over else diagnose(baseline, labels.mature.losses, False)
+    diagnosis = None if change.is_over else diagnose(baseline, labels.mature, settings.cutoff, False)
     return replace(signal, state=State.WATCH, detail=doubt, diagnosis=diagnosis)
 
 
@@ -122,22 +122,24 @@ def _lacks_negatives(kind: LossKind, summary: OutcomeSummary) -> bool:
 
 
 def _changed(
-    signal: OutcomeSignal, baseline: BaselineOutcomes, labels: Labels, bucket: int, lost_ranking: bool
+    signal: OutcomeSignal, baseline: BaselineOutcomes, labels: Labels, bucket: int, lost_ranking: bool, cutoff: float
 ) -> OutcomeSignal:
     window = labels.labeled.window
-    mature, labeled = (one.losses.within(range(bucket, window.buckets.stop)) for one in (labels.mature, labels.labeled))
+    onset = window.start_of(bucket)
+    mature, labeled = (one.within(replace(one.window, start=onset)) for one in (labels.mature, labels.labeled))
     since = labeled if lost_ranking else mature
-    diagnosis = diagnose(baseline, since, lost_ranking)
+    diagnosis = diagnose(baseline, since, cutoff, lost_ranking)
+    # Labels that are still coming have a rate of their own.
+    knows_rate = mature.losses.rows > since.losses.rows / 2
     return replace(
         signal,
         state=State.DRIFT,
         reason=None,
         detail="",
-        onset=window.start_of(bucket),
-        ratio_since_onset=_ratio(baseline, mature),
-        skill_ratio=skill_ratio(baseline, since),
-        # Labels that are still coming have a rate of their own.
-        diagnosis=replace(diagnosis, base_rate_moved=diagnosis.base_rate_moved and mature.rows > since.rows / 2),
+        onset=onset,
+        ratio_since_onset=_ratio(baseline, mature.losses),
+        skill_ratio=skill_ratio(baseline, since.losses),
+        diagnosis=replace(diagnosis, base_rate_moved=diagnosis.base_rate_moved and knows_rate),
     )
 
 

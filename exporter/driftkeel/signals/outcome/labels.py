@@ -3,8 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from driftkeel.signals.outcome.maturity import MATURE_SHARE, mature_end, mature_window
+import numpy as np
+
+from driftkeel.stats.maturity import MATURE_SHARE, Arrivals
+from driftkeel.stats.stretches import from_each
 from driftkeel.summaries.readings import OUTCOMES, OutcomeSummary, Reading
+from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
 
 # The names of the window with the weeks before it: of the version, and of all versions.
@@ -49,17 +53,27 @@ class Labels:
     @cached_property
     def may_be_immature(self) -> bool:
         """Whether so many labels are missing that only older predictions can show if they will come."""
-        summary = self.summary
+        summary, rate = self.summary, self.positive_rate
         is_alive = summary.losses.rows or (summary.newest_label or 0) > summary.window.start
-        given = summary.predictions.counts @ summary.predictions.cells
-        return bool(self.learns_delay and is_alive and given < MATURE_SHARE * summary.predictions.rows)
+        if not (self.learns_delay and is_alive and self._missing):
+            return False
+        usual, found = np.array([summary.predictions.rows]), [summary.predictions.rows - self._missing]
+        if rate is not None:
+            positives = summary.losses.counts @ summary.losses.hits
+            usual, found = usual * [1, rate, 1 - rate], [*found, positives, summary.losses.rows - positives]
+        return bool((np.minimum(usual - found, self._missing) > (1 - MATURE_SHARE) * usual).any())
 
     @cached_property
     def end(self) -> float | None:
         """Up to when predictions are mature, if that is known yet."""
-        if not self.learns_delay:
+        if not (self.learns_delay and self._missing):
             return self.summary.window.end
-        return mature_end(self.whole_past if self.may_be_immature else self.summary, self.positive_rate)
+        summary = self.whole_past if self.may_be_immature else self.summary
+        losses, rate = summary.losses, self.positive_rate
+        classes = summary.by_label if rate is None else Counts.of(losses.buckets, losses.hits, losses.counts)
+        return Arrivals(
+            summary.window, summary.predictions, classes, summary.label_wait, rate, summary.has_earlier
+        ).mature_end()
 
     @cached_property
     def mature(self) -> OutcomeSummary:
@@ -69,14 +83,28 @@ class Labels:
         if self.end >= window.end:
             return self.summary
         past = self.own_past if self.may_be_immature else self.summary
-        return outcomes_in(self.reading, mature_window(self.summary, past, self.end))
+        return outcomes_in(self.reading, _mature_window(self.summary, past, self.end))
 
     @cached_property
     def labeled(self) -> OutcomeSummary:
         """The mature predictions, and all later ones that have a label."""
         return outcomes_in(self.reading, replace(self.summary.window, start=self.mature.window.start))
 
+    @cached_property
+    def _missing(self) -> float:
+        predictions = self.summary.predictions
+        return float(predictions.counts @ (predictions.cells == 0))
+
     def _past(self, name: str) -> OutcomeSummary:
         past = self.reading.get(name)
         reaches = isinstance(past, OutcomeSummary) and past.window.start < self.summary.window.start
         return past if reaches and isinstance(past, OutcomeSummary) else self.summary
+
+
+def _mature_window(plain: OutcomeSummary, past: OutcomeSummary, end: float) -> Window:
+    """The window up to `end`. Once half of its predictions are immature, it reaches back for others."""
+    window, end = plain.window, max(end, past.window.start)
+    mature = past.predictions.within(range(replace(past.window, end=end).buckets.stop))
+    enough = mature.buckets[from_each(mature.counts) >= plain.predictions.rows / 2]
+    start = min(window.start, past.window.start_of(int(enough[-1])) if enough.size else past.window.start)
+    return replace(window, start=min(start, end), end=end)

@@ -16,7 +16,8 @@ from driftkeel.errors import DataError
 from driftkeel.sources.rows.column_mapping import ColumnMapping
 from driftkeel.sources.rows.labeled_predictions import Rows
 from driftkeel.sources.rows.labels.freshness import LabelFreshness, mature_until, with_whole_days
-from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.stats.maturity import Arrivals, fair_age
+from driftkeel.summaries.arrays import Bools, Floats, Ints
 from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import MISSING, as_known
@@ -29,7 +30,6 @@ from driftkeel.tables.load_columns import Column, fetch, inferred_columns, taken
 from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.sql.columns import READABLE_BELOW
 from driftkeel.tables.sql.text import Query, listed
-from driftkeel.training.rows.maturity import Arrivals
 from driftkeel.training.rows.spellings import has_third_label, spelled_alike
 from driftkeel.training.target import Target, is_known
 
@@ -110,9 +110,27 @@ def labeled_rows(
     # With `absent`, the delay is part of what a label means.
     if labeled.any() and not (rows.labels.absent is not None and model.delay):
         arrived = _readable(logged["known_from"]) if rows.labels.change_with_time else None
-        arrivals = Arrivals(found.times, logged["given"] > 0, arrived, labeled, target.strata(found.labels[labeled]))
-        until = min(until, arrivals.mature_until(now))
+        until = min(until, _mature_end(found, logged["given"] > 0, labeled, arrived, window, now))
     return found[np.flatnonzero(labeled & is_known(scores) & (logged.get("weight", 1) > 0))], until
+
+
+def _mature_end(
+    rows: LabeledRows, given: Bools, labeled: Bools, label_times: Floats | None, window: Window, now: float
+) -> float:
+    """As the outcome signal finds it. With `absent`, a row is `labeled` although none was `given`."""
+    buckets, classes = np.ceil(rows.times / window.width) - 1, rows.target.strata(rows.labels[labeled])
+    older, wait, fair_until = classes.size // 2 + 1, None, math.inf
+    if label_times is not None and given.any():
+        delays = np.nan_to_num(label_times - rows.times).clip(0)
+        # The newest of the rows has waited a while already.
+        wait = float(np.sqrt(np.mean((delays[given] - (now - window.end)).clip(0) ** 2)))
+        # Only rows tell how long each class takes, which shows a late class that is too rare to dent the coverage.
+        awaited = ~given & (rows.times > now - fair_age(delays[labeled][:older], classes[:older]))
+        fair_until = float(np.nextafter(rows.times[awaited].min(), -math.inf)) if awaited.any() else math.inf
+    rate = float(classes[:older].mean()) if rows.target.kind is LossKind.BINARY else None
+    by_class = Counts.of(buckets[labeled], classes, 1)
+    end = Arrivals(window, Counts.of(buckets, given, 1), by_class, wait, rate, has_earlier=True).mature_end()
+    return min(window.start if end is None else end, fair_until)
 
 
 def _fetch_labeled(

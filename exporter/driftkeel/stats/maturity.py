@@ -1,0 +1,136 @@
+"""Which predictions have the labels that they will get. Those that come first are seldom a fair sample of the rest."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from driftkeel.summaries.arrays import Floats, Ints, sum_by
+from driftkeel.summaries.tally import Counts
+from driftkeel.summaries.window import Window
+
+# Predictions are mature once they have this share of the labels that older ones reach, of each class.
+MATURE_SHARE = 0.95
+# A shortfall of labels is more than chance from so many standard errors on.
+_SURE = 3.5
+_LABELS_TO_SETTLE = 100
+_FEWEST_OF_A_CLASS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Arrivals:
+    """What has come of a window's labels, by the bucket of their prediction. Ages are in buckets."""
+
+    window: Window
+    # In cell 1 where they have a label of their own.
+    predictions: Counts
+    # The labels, with their class as the cell.
+    classes: Counts
+    # The root mean square of how long labels took, where that is known.
+    wait: float | None = None
+    # The usual one, for a binary model.
+    positive_rate: float | None = None
+    # Whether there are predictions from before the window.
+    has_earlier: bool = False
+
+    def mature_end(self) -> float | None:
+        """The time up to which predictions are mature. None while even the oldest are still gaining labels."""
+        window, rows, labels = self.window, self._rows, self._labels
+        if not labels.size:
+            return window.end
+        age = self._settled(labels, 1 - MATURE_SHARE)
+        coverage = labels[age:].sum() / rows[age:].sum()
+        # By Markov's inequality, few labels take much longer than the usual wait. Others that are missing are not late.
+        longest = math.inf if self.wait is None else self.wait / math.sqrt(1 - MATURE_SHARE)
+        if age * window.width > longest + 2 * window.width and not self._lacks_one_class(age, coverage):
+            return window.end_of(math.floor((window.end - longest) / window.width))
+        # In a feed's first days, a hint of growth is enough to wait.
+        is_growing = self._falls_short(0, age, _SURE / 2 if labels.size < 3 * window.day else _SURE)
+        level, growing = labels.size - age, age - int((labels > 0).argmax())
+        may_grow = (is_growing and level < 2 * growing) or labels.size * window.width < 3 * (self.wait or 0)
+        # Where no label is of the other class, the verdict says so.
+        has_both = len(self._by_class) > 1
+        may_grow |= has_both and not self.has_earlier and self._lacks_one_class(labels.size, 1)
+        if may_grow and coverage < MATURE_SHARE:
+            return None
+        age = self._for_each_class(age * is_growing, longest)
+        return window.start_of(window.buckets.stop - age) if age else window.end
+
+    def _for_each_class(self, age: int, longest: float) -> int:
+        """The few labels that are missing at this age may be many of one class's. A class that is short while no
+        labels are missing has only become rarer."""
+        oldest = age
+        for own in (one for one in self._by_class if one.sum() >= _FEWEST_OF_A_CLASS):
+            share = min(own.sum() / self._labels.sum(), 1)
+            needed = min(self._settled(own, 1 - MATURE_SHARE), self._settled(self._labels, (1 - MATURE_SHARE) * share))
+            is_late = oldest < needed <= longest / math.sqrt(share) / self.window.width + 2
+            oldest = needed if is_late and self._falls_short(age, needed, _SURE) else oldest
+        return oldest
+
+    def _settled(self, labels: Floats, tolerance: float) -> int:
+        """The age from which on predictions have nearly as many of these labels as all older ones."""
+        age, earlier = 0, -1
+        while age > earlier and labels[age:].any():
+            coverage = labels[age:].sum() / self._rows[age:].sum()
+            earlier, age = age, max(age, _first_plateau(self._rows, labels, coverage, tolerance, self.window.day))
+        return age
+
+    def _falls_short(self, first: int, stop: int, standard_errors: float) -> bool:
+        """Whether the predictions of these ages surely have fewer labels than older ones."""
+        rows, older = self._rows[first:stop].sum(), self._rows[stop:].sum()
+        coverage = self._labels[stop:].sum() / older
+        noise = math.sqrt(rows * coverage * (1 - coverage) * (rows + older) / older)
+        return bool(coverage * rows - self._labels[first:stop].sum() > standard_errors * noise)
+
+    def _lacks_one_class(self, age: int, coverage: float) -> bool:
+        """Whether, below an age, one class has about all of the labels that it should, and the other next to none."""
+        rate, expected = self.positive_rate, coverage * self._rows[:age].sum()
+        if not (expected and rate and rate < 1):
+            return False
+        younger = self.classes.within(range(self.window.buckets.stop - age, self.window.buckets.stop))
+        fewer, more = sorted(sum_by(younger.cells, younger.counts, 2) / [1 - rate, rate])
+        return bool(0.7 < more / expected < 1.3 and fewer < more / 4)
+
+    @cached_property
+    def _labels(self) -> Floats:
+        """By age, up to the oldest bucket that has one."""
+        return np.trim_zeros(self._by_age(self.predictions.where(self.predictions.cells > 0)), "b")
+
+    @cached_property
+    def _rows(self) -> Floats:
+        return self._by_age(self.predictions)[: self._labels.size]
+
+    @cached_property
+    def _by_class(self) -> list[Floats]:
+        cells, ages = self.classes.cells, self._labels.size
+        return [self._by_age(self.classes.where(cells == cell), ages)[:ages] for cell in np.unique(cells)]
+
+    def _by_age(self, counts: Counts, least: int = 0) -> Floats:
+        return sum_by(self.window.buckets.stop - 1 - counts.buckets, counts.counts, least)
+
+
+def fair_age(delays: Floats, classes: Ints) -> float:
+    """The age from which on every class has the same share of its labels in, by how long old predictions waited.
+
+    >>> fair_age(np.repeat([1.0, 4.0], 50), np.repeat([1, 0], 50)), fair_age(np.full(100, 4.0), np.arange(100) % 2)
+    (4.0, 0.0)
+    """
+    ages = np.unique(delays)
+    least, most = np.ones(ages.size), np.zeros(ages.size)
+    for own in (delays[classes == one] for one in np.flatnonzero(np.bincount(classes) >= _FEWEST_OF_A_CLASS)):
+        arrived = np.searchsorted(np.sort(own), ages, side="right") / own.size
+        least, most = np.minimum(least, arrived), np.maximum(most, arrived)
+    unfair = np.flatnonzero(least < MATURE_SHARE * most)
+    return float(ages[unfair[-1] + 1]) if unfair.size else 0.0
+
+
+def _first_plateau(rows: Floats, labels: Floats, coverage: float, tolerance: float, day: int) -> int:
+    """The first age past which a day's predictions have enough labels. An older gap in the feed is no delay."""
+    shortfall, seen = (np.append(0, part.cumsum()) for part in ((1 - tolerance) * coverage * rows - labels, rows))
+    age = 0
+    while True:
+        horizon = max(age + day, int(np.searchsorted(seen, seen[age] + _LABELS_TO_SETTLE / coverage)))
+        if not (later := int(shortfall[age : min(horizon + 1, rows.size)].argmax())):
+            return age
+        age += later
