@@ -52,9 +52,30 @@ def test_a_rare_class_that_comes_late_is_waited_for(tmp_path, days, dated):
     assert (signal.ratio, signal.label_delay / DAY) == (pytest.approx(1, abs=0.15), pytest.approx(days, abs=0.3))
 
 
-def test_a_class_that_has_become_rarer_is_not_late(tmp_path):
-    rows = binary(np.random.default_rng(1), TIMES.size, centre=-3, lift=-1.0 * (TIMES > NOW - 4 * DAY))
-    assert outcome(tmp_path, rows, (HOUR, HOUR), dated=False, centre=-3).outcome.label_delay < 3 * HOUR
+def test_a_rare_class_that_comes_late_is_waited_for_where_few_are_labeled(tmp_path):
+    rows, never = binary(np.random.default_rng(1), TIMES.size, centre=-4.2), np.where(CHANCE < DAY / 3, 0, np.inf)
+    signal = outcome(tmp_path, rows, (3 * DAY + never, 60 + never), dated=False, centre=-4.2).outcome
+    assert 2.9 < signal.label_delay / DAY < 6
+
+
+EVENTS_ONLY = {"dated": False, "model": {"outcomes": {"absent": 0}}}
+
+
+def test_events_that_are_logged_late_and_without_a_time_are_waited_for(tmp_path):
+    signal = outcome(tmp_path, healthy(), (CHANCE, np.inf), **EVENTS_ONLY).outcome
+    assert (signal.state, signal.ratio) == (State.STABLE, pytest.approx(1, abs=0.04))
+    assert signal.label_delay / DAY == pytest.approx(3, rel=0.35)
+
+
+def test_events_that_have_become_rarer_are_not_late(tmp_path):
+    rows = binary(np.random.default_rng(1), TIMES.size, lift=-1.0 * (TIMES > NOW - 4 * DAY))
+    assert outcome(tmp_path, rows, (0, np.inf), **EVENTS_ONLY).outcome.label_delay < 2 * HOUR
+
+
+@pytest.mark.parametrize("never", [0, np.where(CHANCE < DAY, 0, np.inf)], ids=["all labeled", "a sample"])
+def test_a_class_that_has_become_rarer_is_not_late(tmp_path, never):
+    rows = binary(np.random.default_rng(1), TIMES.size, centre=-3, lift=-0.5 * (TIMES > NOW - 4 * DAY))
+    assert outcome(tmp_path, rows, (HOUR + never,) * 2, dated=False, centre=-3).outcome.label_delay < 3 * HOUR
 
 
 def test_lost_ranking_does_not_wait_for_maturity_but_its_retrain_does(tmp_path):

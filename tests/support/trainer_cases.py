@@ -156,6 +156,9 @@ VARIANTS = {
     "only events, undated": lambda log: log.only_events(1, dated=False),
     "rare late positives, undated": lambda log: replace(log, intercept=-5).late_labels(3, 0.1, dated=False),
     "rare late positives, a third labeled": lambda log: replace(log, intercept=-4).late_labels(3, 0.1, coverage=0.3),
+    "rare late positives, a third labeled, undated": lambda log: replace(
+        log, intercept=-4, size=3 * log.size
+    ).late_labels(3, 0.1, False, coverage=0.3),
     "a constant": lambda log: log.fault(lambda values: 50.0),
     "nulls": lambda log: log.fault(lambda values: np.nan),
     "other units": lambda log: log.fault(lambda values: values * 100),

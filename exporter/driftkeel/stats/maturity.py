@@ -36,17 +36,21 @@ class Arrivals:
 
     def mature_end(self) -> float | None:
         """The time up to which predictions are mature. None while even the oldest are still gaining labels."""
-        window, rows, labels = self.window, self._rows, self._labels
+        window, labels = self.window, self._labels
         if not labels.size:
             return window.end
         age = self._settled(labels, 1 - MATURE_SHARE)
-        coverage = labels[age:].sum() / rows[age:].sum()
+        coverage = self._coverage(labels, age)
         # By Markov's inequality, few labels take much longer than the usual wait. Others that are missing are not late.
         longest = math.inf if self.wait is None else self.wait / math.sqrt(1 - MATURE_SHARE)
+        # Where no label means a negative and events have no time, only their shape tells late ones from fewer.
+        if self.wait == 0 and self.classes.rows > labels.sum() + 1 and self._begins_near_zero(labels, age):
+            longest = math.inf
         if age * window.width > longest + 2 * window.width and not self._lacks_one_class(age, coverage):
             return window.end_of(math.floor((window.end - longest) / window.width))
         # In a feed's first days, a hint of growth is enough to wait.
-        is_growing = self._falls_short(0, age, _SURE / 2 if labels.size < 3 * window.day else _SURE)
+        sure = _SURE / 2 if labels.size < 3 * window.day else _SURE
+        is_growing = self._shortfall(labels, 0, age) > sure * self._noise(labels, 0, age)
         level, growing = labels.size - age, age - int((labels > 0).argmax())
         may_grow = (is_growing and level < 2 * growing) or labels.size * window.width < 3 * (self.wait or 0)
         # Where no label is of the other class, the verdict says so.
@@ -58,30 +62,53 @@ class Arrivals:
         return window.start_of(window.buckets.stop - age) if age else window.end
 
     def _for_each_class(self, age: int, longest: float) -> int:
-        """The few labels that are missing at this age may be many of one class's. A class that is short while no
-        labels are missing has only become rarer."""
+        """The few labels that are missing at this age may be many of one class's.
+
+        A class that is short while no labels are missing has only become rarer.
+        """
         oldest = age
         for own in (one for one in self._by_class if one.sum() >= _FEWEST_OF_A_CLASS):
-            share = min(own.sum() / self._labels.sum(), 1)
-            needed = min(self._settled(own, 1 - MATURE_SHARE), self._settled(self._labels, (1 - MATURE_SHARE) * share))
-            is_late = oldest < needed <= longest / math.sqrt(share) / self.window.width + 2
-            oldest = needed if is_late and self._falls_short(age, needed, _SURE) else oldest
+            share, needed = min(own.sum() / self._labels.sum(), 1), self._settled(own, 1 - MATURE_SHARE)
+            if not self._is_hidden(own, age, needed):
+                needed = min(needed, self._settled(self._labels, (1 - MATURE_SHARE) * share))
+                needed *= self._shortfall(self._labels, age, needed) > _SURE * self._noise(self._labels, age, needed)
+            if oldest < needed <= longest / math.sqrt(share) / self.window.width + 2:
+                oldest = needed
         return oldest
+
+    def _is_hidden(self, own: Floats, first: int, stop: int) -> bool:
+        """Whether a binary model's class looks late, and is too rare for the coverage of a sample to say otherwise."""
+        if self.positive_rate is None or stop <= first or not self._begins_near_zero(own, stop):
+            return False
+        short, of_all = (self._shortfall(one, first, stop) for one in (own, self._labels))
+        noise, noise_of_all = (self._noise(one, first, stop) for one in (own, self._labels))
+        return _SURE * noise < short < of_all + _SURE * noise_of_all
+
+    def _begins_near_zero(self, labels: Floats, age: int) -> bool:
+        """Labels that take this long have hardly begun to come in an eighth of the time."""
+        newest = age // 8 + 1
+        found = labels[:newest].sum()
+        return bool(found - 2 * math.sqrt(found) < self._rows[:newest].sum() * self._coverage(labels, age) / 4)
 
     def _settled(self, labels: Floats, tolerance: float) -> int:
         """The age from which on predictions have nearly as many of these labels as all older ones."""
         age, earlier = 0, -1
         while age > earlier and labels[age:].any():
-            coverage = labels[age:].sum() / self._rows[age:].sum()
+            coverage = self._coverage(labels, age)
             earlier, age = age, max(age, _first_plateau(self._rows, labels, coverage, tolerance, self.window.day))
         return age
 
-    def _falls_short(self, first: int, stop: int, standard_errors: float) -> bool:
-        """Whether the predictions of these ages surely have fewer labels than older ones."""
-        rows, older = self._rows[first:stop].sum(), self._rows[stop:].sum()
-        coverage = self._labels[stop:].sum() / older
-        noise = math.sqrt(rows * coverage * (1 - coverage) * (rows + older) / older)
-        return bool(coverage * rows - self._labels[first:stop].sum() > standard_errors * noise)
+    def _coverage(self, labels: Floats, age: int) -> float:
+        return float(labels[age:].sum() / self._rows[age:].sum())
+
+    def _shortfall(self, labels: Floats, first: int, stop: int) -> float:
+        """How many fewer of these labels the predictions between two ages have than as many older ones."""
+        return float(self._coverage(labels, stop) * self._rows[first:stop].sum() - labels[first:stop].sum())
+
+    def _noise(self, labels: Floats, first: int, stop: int) -> float:
+        """That shortfall's standard error."""
+        rows, older, coverage = self._rows[first:stop].sum(), self._rows[stop:].sum(), self._coverage(labels, stop)
+        return math.sqrt(max(rows * coverage * (1 - coverage) * (rows + older) / older, 0))
 
     def _lacks_one_class(self, age: int, coverage: float) -> bool:
         """Whether, below an age, one class has about all of the labels that it should, and the other next to none."""
