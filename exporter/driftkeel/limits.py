@@ -11,6 +11,8 @@ FEATURES = 500
 SEGMENTS = 10
 CATEGORIES = 50
 SEGMENT_VALUES = 20
+# A value that fewer rows have may be an id, and is not named.
+ROWS_FOR_A_NAME = 5
 # Of bins, segment values and versions without a baseline, only this many that matter most get series.
 SERIES = 20
 BASELINE_BYTES = 16 * 2**20

@@ -93,7 +93,7 @@ def test_a_file_is_read_again_only_when_it_changes(tmp_path, load, queries):
     first, _ = load()
     queries.clear()
     assert (load()[0], queries) == (first, [])
-    settled(write(tmp_path / "baseline.csv", ROWS[:50]))
+    settled(write(tmp_path / "baseline.csv", ROWS[50:100]))
     assert load()[0].scores.counts.rows == 50
 
 
@@ -104,6 +104,16 @@ def test_a_file_that_stops_in_its_last_cell_is_no_new_baseline(tmp_path, load):
     settled(file)
     with pytest.raises(DataError, match="half written"):
         load()
+
+
+def test_a_file_that_is_written_again_and_stalls_between_two_lines_is_no_new_baseline(tmp_path, load):
+    file = write(tmp_path / "baseline.csv", ROWS)
+    first, _ = load()
+    settled(write(file, ROWS[:150]))
+    with pytest.raises(DataError, match="half written"):
+        load()
+    settled(write(file, ROWS))
+    assert load()[0] == first
 
 
 def test_a_table_of_many_models_and_versions_is_read_once(tmp_path, load, queries):

@@ -1,11 +1,13 @@
 """`init` on the files that newcomers have, followed by the check that it suggests."""
 
+import json
 import os
 import time
 from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+import responses
 
 from driftkeel import Baseline
 from driftkeel.cli.main import main
@@ -182,3 +184,38 @@ def test_the_saved_baseline_counts_distinct_ids(save, ids, samples):
     assert main(["init", "log.csv"]) == 0
     baseline = Baseline.load("log-baseline.json")
     assert (baseline.scores.counts.rows, baseline.outcomes.losses.rows) == pytest.approx((samples, samples))
+
+
+def test_every_model_in_a_file_is_discovered(save, folder, capsys):
+    save(ts=written(times(20)), p_churn=SCORES, model=np.resize(["a", "b"], ROWS), label=LABELS)
+    assert main(["init", "log.csv", "--discover"]) == 0
+    capsys.readouterr()
+    assert main(["check", "--format", "json"]) == 0
+    verdicts = json.loads(capsys.readouterr().out)["models"]
+    assert [(verdict["model"], verdict["state"]) for verdict in verdicts] == [("a", "stable"), ("b", "stable")]
+
+
+@responses.activate
+@pytest.mark.parametrize("query", ["", "?key=hunter2"])
+def test_rows_at_an_address(save, init, folder, monkeypatch, query):
+    save(time=written(times()), score=SCORES, label=LABELS)
+    url = f"http://127.0.0.1:1/churn.csv{query}"
+    responses.get(url, body=(folder / "log.csv").read_bytes())
+    monkeypatch.setenv("PREDICTIONS_URL", url)
+    keys, verdict = init(url)
+    assert (verdict["model"], keys["predictions"]) == ("churn", {"url": "${PREDICTIONS_URL}" if query else url})
+
+
+@responses.activate
+def test_a_message_shows_no_secret_of_an_address(capsys):
+    responses.get("http://127.0.0.1:1/log", body="time,a\n2026-01-01,b\n")
+    assert main(["init", "http://127.0.0.1:1/log?key=hunter2"]) != 0
+    assert "http://127.0.0.1:1/log: no column looks like a prediction" in capsys.readouterr().err
+
+
+def test_an_event_that_has_only_a_date_counts_for_the_predictions_of_its_day(save, init, folder):
+    save(id=IDS, time=written(times(40)), score=SCORES)
+    save("events.csv", id=np.array(IDS)[LABELS > 0], date=written(times(40)[LABELS > 0], "%Y-%m-%d"))
+    keys, verdict = init("log.csv", "--outcomes", "events.csv")
+    assert Baseline.load(folder / keys["baseline"]["file"]).outcomes.positive_rate == pytest.approx(1 / 3, abs=0.05)
+    assert verdict["outcome"]["state"] == "stable"

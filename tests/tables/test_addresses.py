@@ -12,6 +12,8 @@ import responses
 
 from driftkeel import limits
 from driftkeel.baselines import cache
+from driftkeel.cli.main import main
+from driftkeel.config.loading import load_config
 from driftkeel.errors import ConfigError
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables.files import http
@@ -130,6 +132,16 @@ def s3(tmp_path, monkeypatch):
         client = boto3.session.Session().client("s3", endpoint_url=endpoint, region_name="us-east-1")
         client.create_bucket(Bucket="logs")
         yield client, {"s3": {"endpoint": endpoint, "region": "us-east-1"}}
+
+
+def test_init_looks_at_s3(tmp_path, content, s3, monkeypatch):
+    client, access = s3
+    client.put_object(Bucket="logs", Key="churn/a.parquet", Body=content(2000, "parquet"))
+    monkeypatch.setenv("AWS_ENDPOINT_URL", access["s3"]["endpoint"])
+    assert main(["init", "s3://logs/churn/", "-c", str(tmp_path / "driftkeel.yml")]) == 0
+    assert (
+        load_config(tmp_path / "driftkeel.yml").models["churn"].predictions.url.get_secret_value() == "s3://logs/churn/"
+    )
 
 
 def test_objects_in_s3_come_and_go(tmp_path, content, s3):

@@ -10,7 +10,7 @@ import pytest
 
 from driftkeel.baselines.cache import BaselineCache
 from tests.support.rows import assert_same, baseline_of, model_of, only, read, scored, store, write
-from tests.support.services.databases import execute
+from tests.support.services.databases import engine_for, execute
 
 ROWS = only(scored(40), "time", "score", "label")
 
@@ -148,8 +148,54 @@ def test_text_that_only_looks_like_json_fails_no_query(tmp_path, where):
         '{"q": "\\u0000"}',
         "[01]",
         "[1,]",
+        '{"q": [1}]',
+        '{"q": 1, 2}',
+        '[1, "q": 2]',
+        "[1], [2]",
+        '["[", 1]]',
+        "[1[2]]",
+        '["\n"]',
+        "[" * 45 + "]" * 44,
     ]
     for row, text in zip(rows, junk, strict=False):
         row["response"] = text
     reading = read(tmp_path, predictions=store(where, tmp_path, "log", rows), columns={"score": "response.p"})
     assert (reading.predictions.output.rows, reading.outcomes.losses.rows) == (40, 40 - len(junk))
+
+
+@pytest.mark.parametrize(
+    ("kind", "junk"),
+    [
+        ("JSON", """'{"p": 0.5, "q": "\\u0000"}'"""),
+        ("JSON", """'"\\ud800"'"""),
+        ("TEXT", "repeat('[', 200000) || repeat(']', 200000)"),
+    ],
+)
+def test_json_that_postgresql_stores_and_cannot_read_fails_no_query(tmp_path, postgresql, kind, junk):
+    source = store(postgresql, tmp_path, "log", wrapped(lambda score: json.dumps({"p": score})))
+    table = source["sql"]["table"]
+    execute(postgresql, f"ALTER TABLE {table} ALTER response TYPE {kind} USING CAST(response AS {kind})")
+    execute(postgresql, f"UPDATE {table} SET response = {junk} WHERE time = '{ROWS[3]['time']}'")
+    assert read(tmp_path, predictions=source, columns={"score": "response.p"}).outcomes.losses.rows == 39
+
+
+def test_an_escape_that_the_databases_encoding_lacks_fails_no_query(tmp_path, postgresql, flat):
+    with engine_for(postgresql).connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql("CREATE DATABASE latin TEMPLATE template0 ENCODING 'LATIN1'")
+    rows = wrapped(lambda score: json.dumps({"note": "\U0001f600\u4e2d", "\xe9": score}))
+    source = store(postgresql.rpartition("/")[0] + "/latin", tmp_path, "log", rows)
+    assert_same(read(tmp_path, predictions=source, columns={"score": "response.\xe9"}), flat)
+
+
+def test_base64_of_what_is_no_text_fails_no_query(tmp_path, postgresql):
+    rows = wrapped(lambda score: encoded(json.dumps({"p": score, "note": "\xe9\u4e2d\U0001f600"}, ensure_ascii=False)))
+    rows[0]["response"], rows[1]["response"], rows[2]["response"] = "null", "AAAA", "7aCA"
+    source = store(postgresql, tmp_path, "log", rows) | {"base64": ["response"]}
+    assert read(tmp_path, predictions=source, columns={"score": "response.p"}).outcomes.losses.rows == 37
+
+
+@pytest.mark.parametrize("junk", ["oops", "2026-10-26 25:61:00", "2026-10-26T10:00:00+ab:cd", "2026-13-45"])
+def test_one_time_that_is_no_time_fails_no_query(tmp_path, database, junk):
+    rows = [row | {"time": row["time"].isoformat()} for row in ROWS]
+    source = store(database, tmp_path, "log", [*rows, rows[0] | {"time": junk}])
+    assert read(tmp_path, predictions=source).predictions.output.rows == 40

@@ -9,18 +9,22 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.from_rows import HeldOutRows
 from driftkeel.config.model import BaselineSource, Model
 from driftkeel.errors import DataError, naming_place
-from driftkeel.file_stamp import Stamps
+from driftkeel.file_stamp import FileStamp, Stamps
 from driftkeel.tables.files.file_table import FileTable
 from driftkeel.tables.open_tables import OpenTables
 
 # For this long after a write, a last line without its line break may still be growing.
 _WRITING_SECONDS = 60
+# For this long, a file that is only the beginning of what it was is taken to be written again.
+_REWRITING_SECONDS = 3600
+_OPENING_BYTES = 4096
 
 
 class HeldOutTables(OpenTables):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         self._ending_in_line_breaks: set[Hashable] = set()
+        self._whole: dict[Path, tuple[FileStamp, bytes]] = {}
 
     def stamps(self, source: BaselineSource) -> Stamps:
         """A database has none, since a baseline that followed its table would move without anyone deciding so."""
@@ -39,11 +43,23 @@ class HeldOutTables(OpenTables):
                 self._ending_in_line_breaks.add(source.place)
             fresh = time.time() - max(stamp.modified for stamp in stamps.values()) < _WRITING_SECONDS
             unended = fresh and not table.ends_in_line_break and source.place in self._ending_in_line_breaks
-            if unended or table.cut_short or (source.file and table.look() != stamps):
+            if unended or table.cut_short or (source.file and (table.look() != stamps or self._is_cut(stamps))):
                 raise DataError(f"{table.place} is half written; write it under another name, then rename it")
             return rows
         finally:
             table.forget()
+
+    def _is_cut(self, stamps: Stamps) -> bool:
+        """Whether a file begins as it did when it was whole, and has lost its end in place."""
+        for path, stamp in stamps.items():
+            with path.open("rb") as file:
+                opening = file.read(_OPENING_BYTES)
+            was, began = self._whole.get(path, (stamp, opening))
+            has_shrunk = stamp.inode == was.inode and stamp.size < was.size and began.startswith(opening)
+            if has_shrunk and time.time() - stamp.modified < _REWRITING_SECONDS:
+                return True
+            self._whole[path] = stamp, opening
+        return False
 
 
 def _saved_baseline(place: str, stamps: Stamps) -> Baseline | None:

@@ -14,9 +14,6 @@ from driftkeel.summaries.outcomes import LossKind, Task
 from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.tally import Counts, Losses
 
-# In standard errors, and in AUC: how far below a half is neither chance nor a model that is merely useless.
-_SURELY, _USELESS = 3.0, 0.05
-
 
 @dataclass(frozen=True, eq=False)
 class BaselineOutcomes:
@@ -52,12 +49,11 @@ class BaselineOutcomes:
     @cached_property
     def fault(self) -> str | None:
         """Against a baseline that ranks backwards, a model that breaks would look better."""
-        auc = self.ranking.auc if self.kind is LossKind.BINARY else None
-        if auc is None or auc >= 0.5 - max(_SURELY * self.ranking.auc_error, _USELESS):
+        if self.kind is not LossKind.BINARY or self.ranking.direction >= 0:
             return None
         return (
-            f"the baseline ranks backwards (its AUC is {auc:.2f}), so its score may be the other label's probability; "
-            "check columns.score and positive"
+            f"the baseline ranks backwards (its AUC is {self.ranking.auc:.2f}), "
+            "so its score may be the other label's probability; check columns.score and positive"
         )
 
     @cached_property

@@ -28,6 +28,10 @@ class Entry(NamedTuple):
     comment: str = ""
 
 
+LEARNED = Entry("baseline", {"learn": "7d"}, "Each version's first week. The output at training time is better.")
+LEARNING = "A model's first seven days are its baseline. Until they have passed, it is warming up."
+
+
 @dataclass
 class Draft:
     models: dict[str, list[Entry]]

@@ -4,6 +4,7 @@ import glob
 import re
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -15,11 +16,12 @@ from driftkeel.onboarding.columns.names import WHEN, words
 from driftkeel.onboarding.columns.roles import Roles
 from driftkeel.onboarding.columns.scores import follow, settle
 from driftkeel.onboarding.columns.values import classes_of, coded, holding, is_binary, seconds
-from driftkeel.onboarding.draft import Draft, Entry
+from driftkeel.onboarding.draft import LEARNED, LEARNING, Draft, Entry
 from driftkeel.onboarding.options import (
     Options,
     baseline_entry,
     features_of,
+    is_address,
     no_column,
     output_name,
     read_baseline,
@@ -69,7 +71,12 @@ class _Log:
         baseline = self._given_baseline() if options.baseline else self._own_baseline(held_out)
         self._window_days = window_days(self._times[self._watched], self._batches)
         self.draft.ended = self._ended()
-        self.draft.models[self._name] = [baseline, self._logged(), *outcomes, *self._settings()]
+        entries = [baseline, self._logged(), *outcomes, *self._settings()]
+        if options.discover:
+            self.draft.top = [Entry("discover", True, "Each model that has rows is monitored, with these defaults.")]
+            self.draft.defaults = entries
+        else:
+            self.draft.models[self._name] = entries
         self._report()
 
     def _read(self, newest: bool = False) -> Roles:
@@ -82,7 +89,7 @@ class _Log:
 
     def _dates(self) -> Floats:
         column = self._roles.column("time")
-        if column is None and self._options.is_table(self._path):
+        if column is None and (self._options.is_table(self._path) or is_address(self._path)):
             raise DataError(f"{self._path}: no column holds times; name one with --time")
         if column is None:
             self._predictions["dated_by"] = "file"
@@ -94,11 +101,14 @@ class _Log:
 
     def _pick_model(self) -> str:
         owner = self._roles.column("model")
+        if owner is None and self._options.discover:
+            raise DataError(f"--discover: no column of {self._path} names several models; say which with --model")
         if owner is None and self._options.is_table(self._path):
             return self._options.name or ("model" if " " in self._path.strip() else self._path.rpartition(".")[2])
         if owner is None:
-            named = [part for part in Path(self._path).absolute().parts if not glob.has_magic(part)]
-            return self._options.name or named[-1].partition(".")[0] or "model"
+            path = urlsplit(self._path).path if is_address(self._path) else self._path
+            named = [part for part in Path(path or "model").absolute().parts if not glob.has_magic(part)]
+            return self._options.name or named[-1].strip("/").partition(".")[0] or "model"
         rows = coded(owner).counted().by_name()
         name = self._options.name or max(filter(None, rows), key=rows.__getitem__)
         if name not in rows:
@@ -198,10 +208,14 @@ class _Log:
             source = self._options.source(self._path, self._roles) | {"where": dict([held_out])} | self._weighted
             self.draft.messages.append(f"The baseline is the rows whose {held_out[0]} is {held_out[1]}.")
             return Entry("baseline", source, "What the model did at training time." + caution)
+        versions = Versions.of(self._roles.column("version"), self._times, self._watched)
+        if self._options.discover:
+            settle(self._roles, self._labels, versions.earliest, self._path)
+            self.draft.messages.append(LEARNING)
+            return LEARNED
         if held_out:
             self.draft.messages.append(f"The baseline is the rows whose {held_out[0]} is {held_out[1]}.")
             return Entry("baseline", self._saved(self._held_out), "A summary of the held-out rows and their labels.")
-        versions = Versions.of(self._roles.column("version"), self._times, self._watched)
         early, keys = versions.earliest, dict[str, object]()
         # An earlier version with few rows is needed whole, since later ones are there to be judged.
         is_whole = versions.later and early.sum() < 2 * ROWS_FOR_A_VERDICT
@@ -300,5 +314,9 @@ class _Log:
             self.draft.messages.append(f"{roles.label_fault(self._path)}. Until then only PSI is watched.")
         elif self._labels is None:
             self.draft.messages.append("There are no labels, so only PSI is watched. See --label and --outcomes.")
-        if "model" in roles.names:
-            self.draft.messages.append(f"The file has several models. This is {self._name}; --name picks another.")
+        if "model" in roles.names and not self._options.discover:
+            others = "--name picks another, and --discover takes all"
+            self.draft.messages.append(f"The file has several models. This is {self._name}; {others}.")
+        self.draft.messages += [
+            f"The config reads an address from ${name}, so set that." for name in sorted(self._options.variables)
+        ]

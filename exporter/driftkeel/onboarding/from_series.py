@@ -4,7 +4,7 @@ from contextlib import closing
 
 from driftkeel.config.prometheus import Matcher, Prometheus
 from driftkeel.errors import DataError
-from driftkeel.onboarding.draft import Draft, Entry
+from driftkeel.onboarding.draft import LEARNED, LEARNING, Draft, Entry
 from driftkeel.onboarding.first_counts import first_counts
 from driftkeel.onboarding.options import Options, given_baseline
 from driftkeel.onboarding.series_search import Metric, Outcomes, find_outcomes
@@ -14,7 +14,6 @@ from driftkeel.wording import counted, listed
 
 # Up to so many models each get the counts of their own past, so that they are judged at once.
 _FEW_MODELS = 3
-_LEARNED = Entry("baseline", {"learn": "7d"}, "Each version's first week. The output at training time is better.")
 
 
 def draft_for_series(
@@ -88,7 +87,7 @@ def _describe(draft: Draft, metric: Metric, used: list[str | None], options: Opt
 
 
 def _baseline(options: Options) -> Entry:
-    return given_baseline(options, {})[0] if options.baseline else _LEARNED
+    return given_baseline(options, {})[0] if options.baseline else LEARNED
 
 
 def _only_one(draft: Draft, found: list[Outcomes]) -> Outcomes | None:
@@ -116,6 +115,6 @@ def _filled(draft: Draft, entries: list[Entry], own: dict[str, list[Entry]], dis
     else:
         draft.models = {name: list({one.key: one for one in entries + keys}.values()) for name, keys in own.items()}
     has_counts = own and all(any(entry.key == "baseline" for entry in keys) for keys in own.values())
-    if _LEARNED in entries and not has_counts:
-        draft.messages.append("A model's first seven days are its baseline. Until they have passed, it is warming up.")
+    if LEARNED in entries and not has_counts:
+        draft.messages.append(LEARNING)
     return draft

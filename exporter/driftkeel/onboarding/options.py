@@ -12,13 +12,12 @@ import numpy as np
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
-from driftkeel.onboarding.columns.digit_times import digit_times
 from driftkeel.onboarding.columns.names import ANY_OUTPUT, OUTPUT, PREDICTED, words
 from driftkeel.onboarding.columns.nested import Nested
 from driftkeel.onboarding.columns.roles import Roles
 from driftkeel.onboarding.columns.scores import find_confidence, settle
-from driftkeel.onboarding.columns.values import coded, distinct, is_binary, is_long, seconds
-from driftkeel.onboarding.draft import Entry, beside
+from driftkeel.onboarding.columns.values import coded, digit_times, distinct, is_binary, is_long, seconds
+from driftkeel.onboarding.draft import Entry, Variable, beside
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.tables.fields import Field, Kind, Role, find_column
@@ -59,18 +58,31 @@ class Options:
     delay: float | None = None
     # With a database, a name that is no file's is a table or a query in it.
     tables: "Tables | None" = None
+    discover: bool = False
+    # Those that the config takes addresses from.
+    variables: set[str] = field(default_factory=set)
     _copies: dict[str, tuple[Path, bool]] = field(default_factory=dict)
 
     def is_table(self, path: str) -> bool:
-        return self.tables is not None and not glob.glob(path, recursive=True)  # noqa: PTH207
+        return self.tables is not None and not is_address(path) and not glob.glob(path, recursive=True)  # noqa: PTH207
 
     def is_cut(self, path: str) -> bool:
         """Whether only a part of a large table was looked at."""
         return path in self._copies and self._copies[path][1]
 
+    def place(self, path: str) -> dict[str, object]:
+        """Configs get committed, so an address that may hold a secret stays in the environment."""
+        if not is_address(path):
+            return {"file": beside(self.folder, path)}
+        if not re.match(r"[^/]*//[^/]*@|(?i:http).*\?", path):
+            return {"url": path}
+        role = {self.outcomes: "OUTCOMES", self.baseline: "BASELINE"}.get(path, "PREDICTIONS")
+        self.variables.add(f"{role}_URL")
+        return {"url": Variable(f"{role}_URL")}
+
     def source(self, path: str, roles: Roles) -> dict[str, object]:
         place = self.tables.source(path, self.folder) if self.tables and self.is_table(path) else None
-        place = place or {"file": beside(self.folder, path), **self.reading}
+        place = place or self.place(path) | dict(self.reading)
         for name in (roles.names.get(key, "") for key in ("label_time", "time")):
             if name in roles.time_formats and self.is_table(path):
                 raise DataError(
@@ -147,11 +159,15 @@ class Options:
             return [np.asarray(fetch_table(table, {0: Field(name, role)})[0]) for table, name in found]
 
     def _as_read(self, path: str, base64: Sequence[str] = ()) -> RowSource:
-        keys: dict[str, object] = {"file": path, **self.reading}
+        keys: dict[str, object] = {"url" if is_address(path) else "file": path, **self.reading}
         if self.tables and self.is_table(path):
             self._copies[path] = self._copies.get(path) or self.tables.copy(path)
             keys = {"file": str(self._copies[path][0]), "decimal": "."}
         return parse_settings(RowSource, keys | {"base64": list(base64)}, Path.cwd())
+
+
+def is_address(path: str) -> bool:
+    return bool(re.match(r"(?i)(https?|s3)://", path))
 
 
 def no_column(key: str, name: str, place: str, roles: Roles) -> DataError:
@@ -177,7 +193,7 @@ def renamed(roles: Roles, usual: Mapping[str, object] | None = None) -> dict[str
 def read_baseline(options: Options, label: str | None, logged: Collection[str]) -> Roles | None:
     """None for a file from `driftkeel baseline`. `logged` are the columns of the predictions."""
     path = str(options.baseline)
-    if path.lower().endswith(".json"):
+    if path.lower().endswith(".json") and not is_address(path):
         return None
     roles = options.read_predictions(path, label)
     if roles.unusable_label:
@@ -191,7 +207,7 @@ def read_baseline(options: Options, label: str | None, logged: Collection[str]) 
 def baseline_entry(options: Options, roles: Roles | None, usual: Mapping[str, object]) -> Entry:
     """`usual` are the model's own `columns`."""
     if roles is None:
-        return Entry("baseline", {"file": beside(options.folder, str(options.baseline))})
+        return Entry("baseline", options.place(str(options.baseline)))
     own = renamed(roles, usual) | dict.fromkeys({"confidence"} & usual.keys() - roles.names.keys())
     return Entry("baseline", options.source(str(options.baseline), roles) | ({"columns": own} if own else {}))
 

@@ -13,6 +13,7 @@ from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import POSITIVE_LABELS
 from driftkeel.summaries.window import DAY
 from driftkeel.tables.load_columns import Column, taken
+from driftkeel.tables.sql.times import are_dates
 from driftkeel.tables.tolerance import is_few
 from driftkeel.wording import listed
 
@@ -78,9 +79,10 @@ def doubt_label(outcomes: Roles, place: str) -> None:
 
 
 def _waits(ids: Floats, times: Floats, event_ids: Floats, event_times: Floats) -> Floats:
-    """From each prediction to its id's event. A blank date is no event."""
+    """From each prediction to its id's event. A blank date is no event, and a date lasts for its whole day."""
     happened = ~np.isnan(event_times)
-    return np.asarray(joined(ids, event_ids[happened], event_times[happened]), np.float64) - times
+    waits = np.asarray(joined(ids, event_ids[happened], event_times[happened]), np.float64) - times
+    return np.where(waits > -DAY, waits.clip(0), waits) if are_dates(event_times, "UTC") else waits
 
 
 def from_events(

@@ -11,6 +11,8 @@ from driftkeel.summaries.precision import CLIP
 from driftkeel.summaries.tally import Counts, Losses
 
 _PLACES_IN_CELL = 16
+# In standard errors, and in AUC: how far from a half is neither chance nor a model that is merely useless.
+_SURELY, _USELESS = 3.0, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,12 @@ class Ranking:
         """The standard error of a useless model's AUC, which bounds that of a useful one."""
         pairs = self.positives.sum() * self.negatives.sum()
         return math.sqrt((self.rows.sum() + 1) / (12 * pairs)) if pairs > 0 else math.inf
+
+    @property
+    def direction(self) -> int:
+        """1 where higher scores surely go with positives, -1 where lower ones do, and otherwise 0."""
+        lead = float(auc(self.rows, self.positives)) - 0.5
+        return int(np.sign(lead)) if abs(lead) > max(_SURELY * self.auc_error, _USELESS) else 0
 
     @property
     def average_precision(self) -> float | None:

@@ -7,14 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from driftkeel import limits
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.cells import ColumnCells
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.names import MISSING, OTHER, class_name
 from driftkeel.summaries.tally import Counts
-
-_FEWEST_ROWS_TO_NAME = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +43,7 @@ class Coded:
     def commonest(self, most: int) -> "Coded":
         """All but the commonest names folded into one, so that ids and rare values are never kept."""
         ranked = sorted(self.counted().by_name().items(), key=lambda item: -item[1])
-        kept = {MISSING, *[name for name, rows in ranked if rows >= _FEWEST_ROWS_TO_NAME and name != MISSING][:most]}
+        kept = {MISSING, *[name for name, rows in ranked if rows >= limits.ROWS_FOR_A_NAME and name != MISSING][:most]}
         return Coded(self.codes, tuple(name if name in kept else OTHER for name in self.names))
 
 

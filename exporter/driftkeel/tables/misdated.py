@@ -1,6 +1,7 @@
 """Times that can be read but cannot be right, found from a column's first and last time at no further cost."""
 
 import time as clock
+from contextlib import suppress
 from datetime import datetime
 
 from driftkeel.errors import DataError
@@ -12,8 +13,22 @@ from driftkeel.tables.source_table import SourceTable
 _YEAR_1971 = 365 * DAY
 # More than any mistake of zones.
 _AHEAD = 2 * DAY
-# Each with the unit that a number of its length is taken to count.
-_DIGIT_FORMATS = {"%Y%m%d%H": 1, "%Y%m%d%H%M": 1000}
+# By their length.
+_DIGIT_FORMATS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+
+
+def digit_time(number: float) -> tuple[str, float] | None:
+    """The format in which a number spells a time, and that time in UTC.
+
+    >>> digit_time(2027010414), digit_time(2027013214)
+    (('%Y%m%d%H', 1799071200.0), None)
+    """
+    digits = f"{number:.0f}"
+    with suppress(ValueError):
+        if len(digits) in _DIGIT_FORMATS and "1990" <= digits[:4] < "2100":
+            moment = datetime.fromisoformat(f"{digits[:8]}T{digits[8:] or '00'}Z")
+            return _DIGIT_FORMATS[len(digits)], moment.timestamp()
+    return None
 
 
 def refuse_digit_dates(table: SourceTable, time: Field) -> None:
@@ -21,9 +36,9 @@ def refuse_digit_dates(table: SourceTable, time: Field) -> None:
     first, last = table.earliest(time), table.latest(time)
     if first is None or last is None or 10 * _YEAR_1971 < first < clock.time() + _AHEAD:
         return
-    for form, unit in _DIGIT_FORMATS.items():
-        if all(_spells(f"{end * unit:.0f}", form) for end in (first, last)):
-            mend = f'set time_format: "{form}"' if table.pieces else "convert it in sql.query"
+    for unit in (1, 1000):
+        if (spelled := digit_time(first * unit)) and digit_time(last * unit):
+            mend = f'set time_format: "{spelled[0]}"' if table.pieces else "convert it in sql.query"
             raise DataError(f"{table.place}: column {time.name} holds dates as digits, not numbers since 1970; {mend}")
 
 
@@ -42,10 +57,3 @@ def misdated_notes(table: SourceTable, time: Field, now: float) -> list[str]:
         for when, found in dated.items()
         if found
     ]
-
-
-def _spells(digits: str, form: str) -> bool:
-    try:
-        return digits.startswith("20") and f"{datetime.strptime(f'{digits}Z', f'{form}%z'):{form}}" == digits
-    except ValueError:
-        return False

@@ -4,13 +4,14 @@ import math
 import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from types import MappingProxyType
 from typing import Protocol
 
 from driftkeel.errors import DataError
-from driftkeel.summaries.arrays import Array
+from driftkeel.summaries.arrays import Array, floats
 from driftkeel.summaries.names import MISSING, NEGATIVE_LABELS, class_name
 from driftkeel.summaries.window import HOUR
 from driftkeel.tables.fields import FILE_TIME, USUAL_NAMES, Field, Kind, Piece, Role, Slice, Span, find_column
@@ -18,8 +19,10 @@ from driftkeel.tables.sql.columns import READABLE_BELOW
 from driftkeel.tables.sql.dialects import Dialect
 from driftkeel.tables.sql.spellings import is_one_of
 from driftkeel.tables.sql.text import listed, ways_to_write
+from driftkeel.tables.sql.times import are_dates
 
 _RECENT_FILES = 8
+_FIRST_ROWS = 1000
 
 
 class Engine(Protocol):
@@ -99,6 +102,18 @@ class SourceTable(ABC):
     def check_within(self, time: Field | None, span: Span, blanks: bool = False, lines: bool = True) -> list[str]:
         """The same, of only those rows that may be in the span. Without `lines`, only times are checked."""
         return self.check(time, blanks)
+
+    def holds_dates(self, time: Field) -> bool:
+        """Whether a column has days and not moments, by its first rows."""
+        seen = self.pieces, self.latest(time)
+        if time not in self._holds_dates or self._holds_dates[time][0] != seen:
+            first = f"SELECT t FROM ({self.select({'t': time})}) dated WHERE t IS NOT NULL LIMIT {_FIRST_ROWS}"
+            self._holds_dates[time] = seen, are_dates(floats(self.engine.columns(first)[0]), time.zone)
+        return self._holds_dates[time][1]
+
+    @cached_property
+    def _holds_dates(self) -> dict[Field, tuple[object, bool]]:
+        return {}
 
     def delivery_interval(self, time: Field, until: float) -> float:
         """The time between files, if rows come a file at a time and one that is whole ends in the hour `until`."""

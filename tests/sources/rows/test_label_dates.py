@@ -81,3 +81,23 @@ def test_a_feed_of_dates_is_silent_from_the_end_of_its_last_day(tmp_path, hours,
     write(tmp_path / "labels.csv", only(labels, "id", "label", "label_time"))
     summary = read(tmp_path, now=NOW + hours * HOUR, outcomes={"file": "labels.csv"}).outcomes
     assert (summary.newest_label, summary.mature_until) == (NOW, NOW if is_stalled else None)
+
+
+@pytest.mark.parametrize(("written", "is_day"), [("2026-10-25 00:00:00", False), ("2026-10-25", True)])
+@pytest.mark.parametrize("joined", [True, False])
+def test_among_timestamps_a_midnight_is_a_moment_and_a_date_is_a_day(tmp_path, where, written, is_day, joined):
+    rows = [row | {"label_time": written} for row in predictions(LONG_DAY)]
+    rows = [row | {"expected": row["expected"] * (is_day or row["id"] == 1)} for row in rows]
+    rows[:0] = [rows[0] | {"id": 90 + hour, "label_time": f"2026-10-27 0{hour % 2}:30:00"} for hour in range(8)]
+    rows, rule = [row | {"label": 1} for row in rows], {"absent": "0", "delay": "1d"}
+    log = store(where, tmp_path, "log", only(rows, "id", "time", "score") if joined else rows)
+    rule |= store(where, tmp_path, "events", only(rows, "id", "label_time")) if joined else {}
+    assert_counted(tmp_path, rows, LONG_DAY, "UTC", predictions=log, outcomes=rule)
+
+
+def test_dates_that_were_saved_as_timestamps_are_days(tmp_path, where):
+    rows, midnight = predictions(LONG_DAY), datetime.combine(LONG_DAY, time())
+    write(tmp_path / "predictions.csv", only(rows, "id", "time", "score"))
+    events = [{"id": row["id"], "label_time": midnight} for row in rows]
+    source = store(where, tmp_path, "events", [*events, {"id": 99, "label_time": midnight + timedelta(2)}])
+    assert_counted(tmp_path, rows, LONG_DAY, "Europe/Berlin", outcomes=source | {"absent": "0", "delay": "1d"})

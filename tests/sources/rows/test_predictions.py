@@ -41,6 +41,13 @@ def test_traffic_without_a_baseline_is_reported_once(tmp_path, where):
     assert (stable.unmatched_versions, canary.unmatched_versions) == ({"v9": 10, "(none)": 10}, {})
 
 
+def test_stray_values_in_the_version_column_are_not_named_and_hide_no_version(tmp_path):
+    versions = ["v7"] * 20 + ["v8"] * 10 + [f"ann{number}@example.com" for number in range(30)]
+    write(tmp_path / "predictions.csv", [row | {"version": versions[row["id"]]} for row in scored(60)])
+    summary = read(tmp_path, baseline=replace(BASELINE, version="v7"), versions=["v7"]).predictions
+    assert summary.unmatched_versions == {"v8": 10, "(other)": 30}
+
+
 def test_without_versions_in_the_rows_each_baseline_counts_from_its_own_time(tmp_path):
     write(tmp_path / "predictions.csv", scored(60))
     asks = [ask(tmp_path, replace(BASELINE, version=str(days), effective_from=NOW - days * DAY)) for days in (1, 3, -1)]

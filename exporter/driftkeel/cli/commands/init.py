@@ -28,12 +28,12 @@ from driftkeel.config.document import read_document
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.prometheus import Prometheus, Selector
 from driftkeel.config.root import Config
-from driftkeel.errors import ConfigError
+from driftkeel.errors import ConfigError, DataError
 from driftkeel.onboarding.columns.roles import KEYS
 from driftkeel.onboarding.draft import DATABASE_VARIABLE, Draft, Variable, beside
 from driftkeel.onboarding.from_file import draft_for_file
 from driftkeel.onboarding.from_series import draft_for_series
-from driftkeel.onboarding.options import Options
+from driftkeel.onboarding.options import Options, is_address
 from driftkeel.recording.series import PREDICTIONS
 from driftkeel.summaries.names import class_name
 from driftkeel.times import iso_time
@@ -48,13 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE|URL|METRIC",
         nargs="?",
         default=PREDICTIONS,
-        help="a file or glob, a database, or a metric's name",
+        help="a file or glob, an https or s3 address, a database, or a metric's name",
     )
     add_config(parser)
     parser.add_argument("--name", help="the model's name (default: the file's or metric's)")
     parser.add_argument("--baseline", metavar="FILE", help="held-out rows, or a file from `driftkeel baseline`")
     files = parser.add_argument_group("for a file or a database")
     files.add_argument("--table", help="or a SELECT; in a database, --baseline and --outcomes may be such too")
+    files.add_argument("--discover", action="store_true", help="monitor every model that the rows name")
     files.add_argument("--outcomes", metavar="FILE", help="labels, to be joined by id")
     files.add_argument("--delay", metavar="DURATION", type=duration_argument, help="how long a label takes")
     files.add_argument("--positive", metavar="LABEL", help="the label that the score is the probability of")
@@ -84,15 +85,13 @@ def run(arguments: argparse.Namespace) -> int:
         reading={key: given[key] for key in _READING if key in given},
         positive=arguments.positive and class_name(arguments.positive),
         delay=arguments.delay,
+        discover=arguments.discover,
     )
-    if address := _database_address(arguments.source):
-        draft = _for_database(address, arguments.table, options)
-    elif arguments.table:
-        raise ConfigError("--table: give a database's address, such as postgresql://user@host/name")
-    elif _is_metric(arguments.source):
-        draft = _for_metric(arguments, options)
-    else:
-        draft = draft_for_file(arguments.source, options)
+    try:
+        draft = _draft(arguments, options)
+    except DataError as error:
+        raise DataError(_without_addresses(str(error), arguments)) from None
+    draft.messages = [_without_addresses(message, arguments) for message in draft.messages]
     written = _write(draft, config)
     check = ["driftkeel", "check", *(["-c", str(config)] if config != Path("driftkeel.yml") else [])]
     print(*draft.messages, f"Wrote {' and '.join(map(str, written))}.", sep="\n")
@@ -101,6 +100,23 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"The data ends on {iso_time(ended)[:10]}, so judge it as of then.")
     print(f"\nNext: {shlex.join(check)}")
     return 0
+
+
+def _draft(arguments: argparse.Namespace, options: Options) -> Draft:
+    if address := _database_address(arguments.source):
+        return _for_database(address, arguments.table, options)
+    if arguments.table:
+        raise ConfigError("--table: give a database's address, such as postgresql://user@host/name")
+    if not is_address(arguments.source) and _is_metric(arguments.source):
+        return _for_metric(arguments, options)
+    return draft_for_file(arguments.source, options)
+
+
+def _without_addresses(message: str, arguments: argparse.Namespace) -> str:
+    """An address may hold a secret."""
+    for given in sorted(filter(None, (arguments.source, arguments.baseline, arguments.outcomes)), key=len)[::-1]:
+        message = message.replace(given, re.sub(r"(?<=//)[^/]*@|\?.*", "", given)) if is_address(given) else message
+    return message
 
 
 def _database_address(source: str) -> str | None:
@@ -161,7 +177,8 @@ def _require_new(path: Path) -> None:
 
 
 def _write(draft: Draft, config: Path) -> list[Path]:
-    text, stand_ins = draft.text(), {_URL_VARIABLE: "http://prometheus", DATABASE_VARIABLE: "sqlite://"}
+    text = draft.text()
+    stand_ins = dict.fromkeys(re.findall(r"\$\{(\w+)", text), "http://host") | {DATABASE_VARIABLE: "sqlite://"}
     parse_settings(Config, read_document(text.encode(), stand_ins), config.parent)
     files = {config.parent / name: baseline.to_json() for name, baseline in draft.baselines.items()} | {config: text}
     for path in files:

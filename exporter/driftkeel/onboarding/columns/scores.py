@@ -1,6 +1,5 @@
 """What a score is the probability of. A name only suggests it, and a wrong guess makes a broken model read stable."""
 
-import math
 import re
 from collections.abc import Mapping
 
@@ -10,13 +9,12 @@ from driftkeel.errors import DataError
 from driftkeel.onboarding.columns.names import words
 from driftkeel.onboarding.columns.roles import Roles
 from driftkeel.onboarding.columns.values import classes_of, holding, is_binary
-from driftkeel.summaries.arrays import Bools, Floats
+from driftkeel.stats.quality import Ranking
+from driftkeel.summaries.arrays import Bools, Floats, sum_by
 from driftkeel.summaries.names import NEGATIVE_LABELS, POSITIVE_LABELS
 from driftkeel.tables.load_columns import Column
 from driftkeel.wording import listed
 
-# A ranking counts from so many standard errors on, and so far from chance.
-_SURE, _SLIGHT = 3.0, 0.02
 _HALF = 0.5 - 1e-6
 
 
@@ -28,7 +26,8 @@ def find_confidence(roles: Roles, place: str) -> None:
     if not np.nanmin(scores) >= _HALF:
         return
     predicted = roles.predicted_class()
-    if predicted and 0.01 < _auc(scores, holding(roles.table[predicted], _rarest(roles.table[predicted]))) < 0.99:
+    auc = _ranking(scores, holding(roles.table[predicted], _rarest(roles.table[predicted]))).auc if predicted else None
+    if predicted and (auc is None or 0.01 < auc < 0.99):
         roles.names |= {"class": predicted, "confidence": roles.names.pop("score")}
         return
     label = roles.column("label")
@@ -61,7 +60,7 @@ def settle(roles: Roles, labels: Column | None, sound: Bools, place: str, is_bas
         # As scikit-learn orders them.
         roles.names["score"] = roles.pair[sorted(classes).index(roles.positive)]
     truth = holding(labels, *([roles.positive] if roles.positive else POSITIVE_LABELS))[known]
-    if is_baseline and _direction(roles.scores()[known], truth) < 0:
+    if is_baseline and _ranking(roles.scores()[known], truth).direction < 0:
         _turn_around(roles, labels, place)
 
 
@@ -115,7 +114,7 @@ def _positive(roles: Roles, labels: Column, known: Bools, place: str) -> str:
     rarest = _rarest(labels)
     if rarest == "1" or roles.pair or "confidence" in roles.names:
         return rarest
-    direction = _direction(roles.scores()[known], holding(labels, rarest)[known])
+    direction = _ranking(roles.scores()[known], holding(labels, rarest)[known]).direction
     if not direction:
         names = listed(list(classes_of(labels)))
         raise DataError(f"{place}: the scores do not show which of {names} they foretell; name it with --positive")
@@ -134,13 +133,7 @@ def _is_far_above(scores: Floats, labels: Column) -> bool:
     return bool(np.nanmean(scores) - max(rows) / sum(rows) > 0.15)
 
 
-def _auc(scores: Floats, truth: Bools) -> float:
-    positives, negatives = (np.sort(scores[side & ~np.isnan(scores)]) for side in (truth, ~truth))
-    below = np.searchsorted(negatives, positives).sum() + np.searchsorted(negatives, positives, "right").sum()
-    return float(below / (2 * positives.size * negatives.size)) if positives.size and negatives.size else 0.5
-
-
-def _direction(scores: Floats, truth: Bools) -> int:
-    """1 where higher scores surely go with the truth, -1 where lower ones do, and otherwise 0."""
-    lead, error = _auc(scores, truth) - 0.5, math.sqrt(truth.size / max(12 * truth.sum() * (~truth).sum(), 1))
-    return int(np.sign(lead)) if abs(lead) > max(_SURE * error, _SLIGHT) else 0
+def _ranking(scores: Floats, truth: Bools) -> Ranking:
+    scored = ~np.isnan(scores)
+    distinct, cells = np.unique(scores[scored], return_inverse=True)
+    return Ranking(distinct, sum_by(cells, np.ones(cells.size)), sum_by(cells, truth[scored].astype(float)))

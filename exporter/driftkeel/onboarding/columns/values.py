@@ -9,6 +9,7 @@ from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import BLANKS, NEGATIVE_LABELS, POSITIVE_LABELS
 from driftkeel.tables.load_columns import Column
+from driftkeel.tables.misdated import digit_time
 from driftkeel.tables.tolerance import is_few
 
 _YEARS_1990_TO_2100 = (6.3e8, 4.1e9)
@@ -46,6 +47,17 @@ def seconds(column: Column) -> Floats | None:
     for scaled in (column / unit for unit in (1, 1e3, 1e6, 1e9)):
         times = np.where((scaled > _YEARS_1990_TO_2100[0]) & (scaled < _YEARS_1990_TO_2100[1]), scaled, times)
     return times if 2 * filled(times).size > filled(column).size else None
+
+
+def digit_times(column: Column) -> tuple[str, Floats] | None:
+    """The format and the seconds of times such as 2027010414, which would pass for seconds since 1970."""
+    if isinstance(column, Coded) or not (numbers := filled(column)).size or (numbers % 1).any():
+        return None
+    if (middle := digit_time(np.quantile(numbers, 0.5, method="lower"))) is None or "%H" not in middle[0]:
+        return None
+    written, rows = np.unique(column, return_inverse=True)
+    times = np.array([own[1] if own and own[0] == middle[0] else np.nan for own in map(digit_time, written)])[rows]
+    return (middle[0], times) if is_few(numbers.size - filled(times).size, numbers.size) else None
 
 
 def is_long(column: Column) -> bool:

@@ -119,13 +119,13 @@ class ColumnMapping:
     def fields(self) -> Iterator[tuple[RowSource, list[Field]]]:
         """Each source, and the fields that may be read from it."""
         own, labels = [*self._of_output.fields.values(), *self._of_graded.fields.values()], self._of_labels.fields
+        outcomes = self.sources.logged_outcomes
+        written = [_written(labels["label_time"])] if outcomes and outcomes.absent is not None else []
         if self._logged:
-            yield (
-                self._logged,
-                [*own, _loose(own[1])] if self._outcomes else [*own, labels["label"], labels["label_time"]],
-            )
+            others = [_loose(own[1])] if self._outcomes else [labels["label"], labels["label_time"], *written]
+            yield self._logged, own + others
         if self._outcomes:
-            yield self._outcomes, [*labels.values(), _loose(labels["id"])]
+            yield self._outcomes, [*labels.values(), _loose(labels["id"]), *written]
 
     def predictions(self, versioned: bool) -> Rows:
         assert self._logged is not None
@@ -199,6 +199,8 @@ class ColumnMapping:
         time, absent = naming.optional(table, "label_time"), absent_label(self.sources, naming.kind)
         horizon = delay if absent is not None and time and delay else None
         labels = Labels(naming.kind, table, naming.fields["label"], time, absent=absent, horizon=horizon)
+        if time and horizon and not table.holds_dates(time):
+            labels = replace(labels, written_time=_written(time))
         is_named = outcomes and outcomes.columns and "label" in outcomes.columns.model_fields_set
         is_unlabeled = may_be_events and not is_named and not naming.present(table, "label")
         if is_unlabeled and naming.kind is LossKind.BINARY and absent is not None:
@@ -235,6 +237,10 @@ def absent_label(sources: DataSources, kind: LossKind) -> float | str | None:
 
 def _loose(field: Field) -> Field:
     return field._replace(role=Role.LOOSE_ID)
+
+
+def _written(field: Field) -> Field:
+    return Field(field.name, Role.TEXT)
 
 
 def _dated_by_file(source: RowSource | None) -> bool:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from driftkeel.summaries.names import MISSING, class_name
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.tables.fields import ORDER, Field, Role, Slice
-from driftkeel.tables.misdated import refuse_digit_dates
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import READABLE_BELOW, is_blank
 from driftkeel.tables.sql.dialects import DUCKDB
@@ -33,6 +32,8 @@ class Labels:
     absent: float | str | None = None
     # A label counts only for predictions made at most this long before it.
     horizon: float | None = None
+    # With a horizon: `time` as it is written, unless the column holds dates throughout.
+    written_time: Field | None = None
     # The label that counts as 1. Any other counts as 0.
     positive: str | None = None
     # Where the source has no label column: the label that each of its rows stands for.
@@ -46,7 +47,8 @@ class Labels:
     def add_to(self, query: Query, slices: Sequence[Slice] = (Slice(),)) -> str:
         """The stage of the labels that are not blank, with their `label_time` and their `place` in the source."""
         given = {"label": self.label, "id": self.id, "label_time": self.time, "model": self.model}
-        fields = {name: field for name, field in given.items() if field} | ({"place": ORDER} if self.id else {})
+        given |= {"place": ORDER, "written_time": self.written_time} if self.id else {}
+        fields = {name: field for name, field in given.items() if field}
         if self.event is not None:
             del fields["label"]
         written = query.stage(self.table.select(fields, slices))
@@ -58,19 +60,19 @@ class Labels:
 
     def check(self, start: float) -> list[str]:
         """Notes on stray rows among the labels of predictions from the start on. More raise DataError."""
-        if self.time:
-            refuse_digit_dates(self.table, self.time)
         return self.table.check_within(self.time, (start, math.inf), blanks=True, lines=self.id is not None)
 
     def in_horizon(self, query: Query, rows: str, time: str) -> tuple[str, str]:
         """A stage of the rows, and the test of whether their label's time counts for the prediction at `t`.
 
-        A midnight is how every format holds a date, and stands for its whole day.
+        A date stands for its whole day. Among timestamps, only one that is written as a date is one.
         """
         assert self.time is not None
         assert self.horizon is not None
         rows = with_day_end(query, rows, time, self.time.zone, self.table.engine.dialect)
-        return rows, f"{time} <= t + {number(self.horizon)} AND ({time} >= t OR day_end > t)"
+        # With a clock, or as seconds since 1970, a midnight has two zeros past the length of the shortest date.
+        is_date = " AND written_time NOT LIKE '_______%00%'" * bool(self.written_time)
+        return rows, f"{time} <= t + {number(self.horizon)} AND ({time} >= t OR day_end > t{is_date})"
 
     def is_given(self, label: str) -> str:
         if self.positive is not None:
@@ -134,7 +136,8 @@ class Rows:
         named |= {"raw_score": self.score, "predicted": self.predicted}
         named |= {f"p{index}": field for index, (_, field) in enumerate(self.probabilities)}
         if labels := self.labels:
-            named |= {"id": self.id} if labels.id else {"own_label": labels.label, "label_time": labels.time}
+            own = {"own_label": labels.label, "label_time": labels.time, "written_time": labels.written_time}
+            named |= {"id": self.id} if labels.id else own
         if self.model:
             slices = [replace(part, hint=(self.model, [name for name, _ in self.models])) for part in slices]
         fields = {name: field for name, field in named.items() if field} | dict(extra)
@@ -157,6 +160,7 @@ class Rows:
         time = f"coalesce(label_time, {_UNDATED})" if labels.time else _UNDATED
         columns = {"id": "id", "label": "label", "since": time, "place": "place"}
         columns |= {"m": self._model_index()} if labels.model else {}
+        columns |= {"written_time": "written_time"} if labels.written_time else {}
         known = f"SELECT {listed(columns)} FROM {labels.add_to(query)}"
         if labels.horizon is not None:
             near = f"l.since = {_UNDATED} OR l.since BETWEEN p.t - {_LONGEST_DAY} AND p.t + {number(labels.horizon)}"

@@ -37,7 +37,7 @@ from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSumm
 from driftkeel.summaries.tally import Counts, Losses, Tally
 from driftkeel.summaries.window import HOUR, Window
 from driftkeel.tables.fields import Slice
-from driftkeel.tables.misdated import misdated_notes, refuse_digit_dates
+from driftkeel.tables.misdated import misdated_notes
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.tolerance import is_few, tolerate
 
@@ -163,8 +163,10 @@ def _split(kind: type[T], tallies: Tallies, of: str, name: str, categories: Coll
 
 
 def _unless_ids(versions: Mapping[str, float]) -> dict[str, float]:
-    """Where the version column holds ids by mistake, none of them is named."""
-    return dict(versions) if len(versions) <= limits.VERSIONS else {OTHER: sum(versions.values())}
+    """A value that few rows have may be a torn row's id. Where the column holds ids by mistake, none is named."""
+    named = {name: rows for name, rows in versions.items() if rows >= limits.ROWS_FOR_A_NAME or name == NO_VERSION}
+    named = named if len(named) <= limits.VERSIONS else {}
+    return named | ({OTHER: rest} if (rest := sum(versions.values()) - sum(named.values())) else {})
 
 
 def _distinct(rows: float, repeated: float | None) -> float | None:
@@ -205,7 +207,6 @@ def weightless(place: str, column: str, faulty: float, rows: float) -> list[str]
 def _output_notes(read: WindowRead, faults: Floats) -> list[str]:
     rows, place = read.rows, read.rows.table.place
     names = [rows.score.name] if rows.score else [field.name for _, field in rows.probabilities]
-    refuse_digit_dates(rows.table, rows.time)
     notes = output_notes(place, names, faults, faults.sum())
     notes += weightless(place, rows.weight.name, faults[Fault.NO_WEIGHT], faults.sum()) if rows.weight else []
     return (

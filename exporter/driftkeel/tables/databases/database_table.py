@@ -21,6 +21,7 @@ from driftkeel.tables.sql.dialects import MYSQL, POSTGRESQL
 from driftkeel.tables.sql.paths import in_database
 from driftkeel.tables.sql.text import listed, values
 from driftkeel.tables.sql.times import TimeColumn, in_spans
+from driftkeel.tables.tolerance import is_few
 
 SAMPLE_ROWS = 20
 # By the driver's type code. It gives a TIMESTAMP, which is an instant, without its zone, and TEXT is no key for a join.
@@ -157,21 +158,38 @@ class DatabaseTable(SurveyedTable):
         if time.dialect is POSTGRESQL and not nothing:
             blank += f" OR {time.sql} IN ('-infinity', 'infinity')"
             written = f" WHERE {time.sql} > '-infinity' AND {time.sql} < 'infinity'"
-        ends = " UNION ALL ".join(f"SELECT {end}({time.sql}) AS edge FROM {table}{written}" for end in ("min", "max"))
-        edge = TimeColumn(time.dialect, "edge", time.kind, time.zone)
         with naming_place(f"{self.place}, column {field.name}"):
-            raw, seconds = self.engine.columns(f"SELECT edge, {edge.seconds} FROM ({ends}) ends WHERE edge IS NOT NULL")
+            ends, seconds = self._ends(time, written)
             [[undated]] = self.engine.columns(f"SELECT count(*) FROM {table} WHERE {blank}")
-        require_comparable(self.place, field, time.kind, raw, floats(seconds))
-        times = floats(seconds).tolist()
+            if time.kind is Kind.TEXT and not is_comparable(time.kind, ends, seconds):
+                # Only now is each row parsed, to see whether just a few are no times.
+                is_time = f"{time.sql} LIKE '____-__-__%' AND {time.seconds} IS NOT NULL"
+                counts = f"SELECT count(*), count(CASE WHEN {is_time} THEN 1 END) FROM {table}{written}"
+                [rows], [dated] = self.engine.columns(counts)
+                if is_few(rows - dated, rows):
+                    (ends, seconds), undated = self._ends(time, f" WHERE {is_time}"), undated + rows - dated
+        require_comparable(self.place, field, time.kind, ends, seconds)
+        times = seconds.tolist()
         return Survey(min(times, default=None), max(times, default=None), float(undated))
+
+    def _ends(self, time: TimeColumn, where: str) -> tuple[Array, Floats]:
+        """The least and the greatest value, as they are stored and as seconds."""
+        ends = (f"SELECT {end}({time.sql}) AS edge FROM {self._source} source{where}" for end in ("min", "max"))
+        edge = TimeColumn(time.dialect, "edge", time.kind, time.zone)
+        stored, seconds = self.engine.columns(
+            f"SELECT edge, {edge.seconds} FROM ({' UNION ALL '.join(ends)}) ends WHERE edge IS NOT NULL"
+        )
+        return stored, floats(seconds)
+
+
+def is_comparable(kind: Kind, ends: Array, seconds: Floats) -> bool:
+    """By its least and greatest value, whether a column sorts as its times do."""
+    iso = kind is not Kind.TEXT or all(str(end)[4:8:3] == "--" for end in ends)
+    return iso and not any(map(math.isnan, seconds))
 
 
 def require_comparable(place: str, time: Field, kind: Kind, ends: Array, seconds: Floats) -> None:
-    """By its least and greatest value, whether a column sorts as its times do."""
-    iso = kind is not Kind.TEXT or all(str(end)[4:8:3] == "--" for end in ends)
-    dates = kind is Kind.INTEGER and any(1.97e7 < end < 2.1e7 or 1.97e13 < end < 2.1e13 for end in floats(ends))
-    if dates or not iso or any(map(math.isnan, seconds)):
+    if not is_comparable(kind, ends, seconds):
         raise DataError(
             f"{place}: column {time.name} holds neither timestamps, ISO 8601 text nor numbers since 1970; "
             "convert it in sql.query"

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 from driftkeel.tables.fields import Field
+from driftkeel.tables.misdated import refuse_digit_dates
 from driftkeel.tables.source_table import SourceTable
 
 
@@ -24,6 +25,7 @@ class SurveyedTable(SourceTable):
     def check(self, time: Field | None, blanks: bool = False) -> list[str]:
         if time is None:
             return []
+        refuse_digit_dates(self, time)
         rows = self._survey(time).undated * (not blanks)
         return [f"{self.place}: {rows:,.0f} rows have no time in column {time.name}, and are left out"] if rows else []
 

@@ -15,6 +15,7 @@ from driftkeel.tables.files.parquet_files import ParquetFiles
 from driftkeel.tables.files.strays import Counted, Strays, in_whole
 from driftkeel.tables.files.text.layout import Json
 from driftkeel.tables.files.text.text_files import TextFiles
+from driftkeel.tables.misdated import refuse_digit_dates
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import STORED_AS
 from driftkeel.tables.sql.text import listed
@@ -101,6 +102,8 @@ class FileTable(SourceTable):
     def check_within(self, time: Field | None, span: Span, blanks: bool = False, lines: bool = True) -> list[str]:
         key = time, span, blanks, lines
         if key not in self._checked:
+            if time:
+                refuse_digit_dates(self, time)
             self._checked[key] = self._file_notes(span[0]) * lines + self._row_notes(time, span, blanks, lines)
         return list(self._checked[key])
 

@@ -8,6 +8,10 @@ from driftkeel.errors import DataError
 from driftkeel.tables.sql.text import value, values
 
 _DECIMAL = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE]([-+]?[0-9][0-9]?|-[0-2][0-9][0-9]))?$"
+_DAY = "(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31"
+_LEAP_DAY = "(19|20)([02468][048]|[13579][26])(?<!1900)-02-29"
+_CLOCK = "([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?"
+_TIMESTAMP = f"^(?!.{{{{50}}}})((?!0000)[0-9]{{{{4}}}}-({_DAY})|{_LEAP_DAY})( +{_CLOCK})? *$"
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ POSTGRESQL = Dialect(
     "postgresql",
     epoch="date_part('epoch', {0})",
     parse_number=f"CASE WHEN trim({{0}}) ~ '{_DECIMAL}' THEN CAST({{0}} AS DOUBLE PRECISION) END",
-    parse_timestamp="CAST(nullif({0}, '') AS TIMESTAMP)",
+    parse_timestamp=f"CASE WHEN {{0}} ~ '{_TIMESTAMP}' THEN CAST({{0}} AS TIMESTAMP) END",
     double="CAST({0} AS DOUBLE PRECISION)",
     hexadecimal="encode({0}, 'hex')",
     fence=" OFFSET 0",

@@ -10,8 +10,14 @@ from driftkeel.tables.sql.dialects import DUCKDB, MYSQL, POSTGRESQL, SQLITE, Dia
 from driftkeel.tables.sql.text import value
 
 _BASE64 = "^([A-Za-z0-9+/]{{4}})*([A-Za-z0-9+/]{{2}}==|[A-Za-z0-9+/]{{3}}=)?$"
+# UTF-8 without a zero byte, in hexadecimal.
+_UTF8 = "^(0[^0]|[1-7].|(c[^01]|d.)T|(e0[ab].|ed[89].|e[^0d]T)T|(f0[9ab].|f[1-3]T|f48.)TT)*$".replace("T", "[89ab].")
 _DECODED = {
-    POSTGRESQL.name: f"CASE WHEN {{0}} ~ '{_BASE64}' THEN convert_from(decode({{0}}, 'base64'), 'UTF8') ELSE {{0}} END",
+    # A word such as "null" is base64 too, of bytes that are no text.
+    POSTGRESQL.name: (
+        f"coalesce(CASE WHEN {{0}} ~ '{_BASE64}' THEN (SELECT convert_from(bytes, 'UTF8') FROM "
+        f"decode({{0}}, 'base64') bytes WHERE encode(bytes, 'hex') ~ '{_UTF8}') END, {{0}})"
+    ),
     MYSQL.name: "coalesce(CONVERT(FROM_BASE64({0}) USING utf8mb4), CONVERT({0} USING utf8mb4))",
 }
 _STRING = (
@@ -19,12 +25,16 @@ _STRING = (
         "H", "[0-9a-fA-F]"
     )
 )
-_SCALAR = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null"
-_KEY = f"{_STRING}_:_"
-_VALUE = rf"(?:\[_|\{{_{_KEY})*(?:{_STRING}|{_SCALAR}|\[_\]|\{{_\}})_(?:[]}}]_)*"
-# JSON's grammar, but for the pairing of brackets. Before version 16, PostgreSQL has no test of its own, and one text
-# that is not JSON fails the whole query.
-_JSON = rf"^_(?=[[{{]){_VALUE}(?:,_(?:{_KEY})?{_VALUE})*$".replace("_", r"[ \t\n\r]*")
+_VALUE = r'_(?:""|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null)_'
+# An array or object that holds no other, once its strings are emptied.
+_INNERMOST = rf'\[(?:_|{_VALUE}(?:,{_VALUE})*)\]|\{{(?:_|_""_:{_VALUE}(?:,_""_:{_VALUE})*)\}}'.replace(
+    "_", r"[ \t\n\r]*"
+)
+_NULL = r"^[ \t\n\r]*null[ \t\n\r]*$"
+_DEEPEST = 100
+# By the database's encoding, the escapes of characters that it may lack.
+_LACKED = {"UTF8": "$.", "LATIN1": r"\\u(?!00)....", "WIN1252": r"\\u(?!00[^89])...."}
+_NOT_ASCII = r"\\u(?!00[0-7])...."
 # What Python writes for a number that JSON lacks.
 _NOT_FINITE = r"([\s,:[])(?:NaN|-?Infinity)(?=\s*[],}])"
 _EXTRACTED = {
@@ -58,8 +68,7 @@ def in_database(column: str, steps: Sequence[Step], dialect: Dialect) -> list[st
     if dialect.name not in (_DECODED if None in steps else {POSTGRESQL.name, *_EXTRACTED}):
         what = "decode base64" if None in steps else "follow a path into a column"
         raise DataError(f"driftkeel cannot {what} in {dialect.name}; extract the value in sql.query")
-    # This is text for text, and JSON for JSON, arrays and composite types.
-    text = f"(to_json({column}) #>> '{{}}')" if dialect is POSTGRESQL else column
+    text = _postgresql_text(column) if dialect is POSTGRESQL else column
     splits = range(len(steps))
     return list(dict.fromkeys(_along(_along(text, steps[:at], dialect), steps[at:], dialect) for at in splits))
 
@@ -80,13 +89,26 @@ def _along(text: str, steps: Sequence[Step], dialect: Dialect) -> str:
     return text
 
 
+def _postgresql_text(column: str) -> str:
+    """Text for text, and JSON for JSON, arrays and composite types. The type `json` admits escapes that are no text."""
+    as_stored = f"pg_typeof({column}) = to_regtype('json') AND CAST({column} AS TEXT) !~ {value(f'^{_STRING}$')}"
+    return f"(CASE WHEN {as_stored} THEN CAST({column} AS TEXT) ELSE to_json({column}) #>> '{{}}' END)"
+
+
 def _in_postgresql(text: str, keys: str) -> str:
-    finite = rf"SELECT regexp_replace({text}, {value(_NOT_FINITE)}, '\1null', 'g') AS doc{POSTGRESQL.fence}"
-    # Brackets inside strings are rare, and slow to take out.
-    ways = ("doc", f"regexp_replace(doc, {value(_STRING)}, '', 'g')")
-    tests = (f"length(translate({way}, '[{{', '')) = length(translate({way}, ']}}', ''))" for way in ways)
-    is_paired = f"({' OR '.join(tests)})"
-    extracted = (
-        f"CASE WHEN doc ~ {value(_JSON)} AND {is_paired} THEN json_extract_path_text(CAST(doc AS JSON), {keys}) END"
+    """One text that is not JSON would fail the whole query, and before version 16 the server has no test for it.
+
+    It is JSON if putting null for its innermost arrays and objects, again and again, leaves only null.
+    """
+    lacked = " ".join(f"WHEN '{encoding}' THEN {value(escapes)}" for encoding, escapes in _LACKED.items())
+    lacked = f"CASE CAST(getdatabaseencoding() AS TEXT) {lacked} ELSE {value(_NOT_ASCII)} END"
+    finite = rf"regexp_replace({text}, {value(_NOT_FINITE)}, '\1null', 'g')"
+    cell = rf"SELECT regexp_replace({finite}, {lacked}, '\\u003f', 'g') AS doc{POSTGRESQL.fence}"
+    shapes = (
+        f"SELECT regexp_replace(doc, {value(_STRING)}, '\"\"', 'g'), 0 UNION ALL "
+        f"SELECT regexp_replace(shape, {value(_INNERMOST)}, 'null', 'g'), depth + 1 FROM shapes "
+        f"WHERE depth < {_DEEPEST} AND shape ~ '[]}}]'"
     )
-    return f"(SELECT {extracted} FROM ({finite}) cell)"
+    is_json = f"WITH RECURSIVE shapes(shape, depth) AS ({shapes}) SELECT 1 FROM shapes WHERE shape ~ {value(_NULL)}"
+    extracted = f"CASE WHEN EXISTS ({is_json}) THEN json_extract_path_text(CAST(doc AS JSON), {keys}) END"
+    return f"(SELECT {extracted} FROM ({cell}) cell)"

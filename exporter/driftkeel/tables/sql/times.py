@@ -9,6 +9,9 @@ from functools import lru_cache
 from itertools import pairwise, product
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
+from driftkeel.summaries.arrays import Floats
 from driftkeel.tables.fields import Kind, Span
 from driftkeel.tables.sql.dialects import Dialect
 from driftkeel.tables.sql.text import Query, number, steps
@@ -56,6 +59,14 @@ def named_offsets(zone: str) -> dict[str, str]:
 
 def from_local(local: str, zone: str) -> str:
     return local if zone == "UTC" else f"({local} - {zone_offset(local, zone)})"
+
+
+def are_dates(seconds: Floats, zone: str) -> bool:
+    """Whether most of some times are midnights, which is how every format holds a date."""
+    edges, offsets = _clock_changes(zone)
+    times = seconds[np.isfinite(seconds)]
+    clocks = times + np.take(offsets, np.searchsorted(np.subtract(edges, offsets[:-1]), times))
+    return bool(2 * (clocks % _DAY == 0).sum() > times.size)
 
 
 def with_day_end(query: Query, rows: str, seconds: str, zone: str, dialect: Dialect) -> str:
@@ -138,8 +149,8 @@ class TimeColumn:
             branches.insert(0, f"WHEN length({text}) = 19 THEN {plain}")
         # +02:00, +0200 and +02.
         for suffix in (6, 5, 3):
-            minutes = dialect.double.format(part(2, 2)) if suffix > 3 else "0"
-            offset = f"({dialect.double.format(part(suffix - 1, 2))} * 60 + {minutes}) * 60"
+            minutes = dialect.parse_number.format(part(2, 2)) if suffix > 3 else "0"
+            offset = f"({dialect.parse_number.format(part(suffix - 1, 2))} * 60 + {minutes}) * 60"
             branches.append(
                 f"WHEN length({text}) > 18 AND {part(suffix, 1)} IN ('+', '-') "
                 f"THEN {local(suffix)} - CASE WHEN {part(suffix, 1)} = '+' THEN 1 ELSE -1 END * {offset}"
