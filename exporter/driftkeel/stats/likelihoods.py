@@ -40,7 +40,7 @@ class Strata:
     log_odds: Floats
     # By stratum, of all rows.
     rates: Floats
-    _counts: dict[Periods, tuple[Floats, Floats]] = field(default_factory=dict)
+    _counts: dict[Periods, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, log_odds: Floats, rows: Floats) -> "Strata":

@@ -88,7 +88,7 @@ class Arrivals:
         """Labels that take this long have hardly begun to come in an eighth of the time."""
         newest = age // 8 + 1
         found = labels[:newest].sum()
-        return bool(found - 2 * math.sqrt(found) < self._rows[:newest].sum() * self._coverage(labels, age) / 4)
+        return bool(found - math.sqrt(found) < self._rows[:newest].sum() * self._coverage(labels, age) / 4)
 
     def _settled(self, labels: Floats, tolerance: float) -> int:
         """The age from which on predictions have nearly as many of these labels as all older ones."""

@@ -59,7 +59,7 @@ class Labels:
             return False
         usual, found = np.array([summary.predictions.rows]), [summary.predictions.rows - self._missing]
         if rate is not None:
-            positives = summary.losses.counts @ summary.losses.hits
+            positives = float(summary.losses.counts @ summary.losses.hits)
             usual, found = usual * [1, rate, 1 - rate], [*found, positives, summary.losses.rows - positives]
         return bool((np.minimum(usual - found, self._missing) > (1 - MATURE_SHARE) * usual).any())
 
