@@ -55,7 +55,7 @@ def test_a_new_model_does_not_drift_from_its_own_baseline(shaped, estimator):
 
 @pytest.mark.parametrize("batch_rows", [500, 200])
 def test_a_thin_model_is_refined_as_its_data_doubles_without_another_alarm(batch_rows):
-    stream = concept_drift(2, rows=12_000)
+    stream = concept_drift(1, rows=12_000)
     result = simulate(stream.X, stream.y, reference_rows=400, batch_rows=batch_rows)
     changed_rows = np.array(result.promotions) - stream.change
     assert len(result.alarms) == 1

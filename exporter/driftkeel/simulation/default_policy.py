@@ -1,5 +1,7 @@
 """The default policy: the exporter's verdict, its retrain gate and the trainer, with rows in place of a clock."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
@@ -99,7 +101,9 @@ class DefaultPolicy(Policy):
             predictions=PredictionSummary(window, self._counts, newest=now),
             outcomes=OutcomeSummary(window, self._losses),
         )
-        return judge("simulation", Evidence(self._baseline, reading, now), _SETTINGS, insight=False)
+        verdict = judge("simulation", Evidence(self._baseline, reading, now), _SETTINGS, insight=False)
+        # The exporter trains from an hour after the onset. Here a bucket is a day, and an hour about one row.
+        return replace(verdict, onset_precision=0.0)
 
     def _time(self, rows: int) -> float:
         return rows / self._bucket_rows * _DAY
