@@ -93,7 +93,19 @@ def test_a_file_is_read_again_only_when_it_changes(tmp_path, load, queries):
     first, _ = load()
     queries.clear()
     assert (load()[0], queries) == (first, [])
-    settled(write(tmp_path / "baseline.csv", ROWS[:50]))
+    settled(write(tmp_path / "baseline.csv", ROWS[:190]))
+    assert load()[0].scores.counts.rows == 190
+
+
+def test_a_file_that_is_cut_between_two_lines_is_no_new_baseline_while_its_writer_may_go_on(tmp_path, load):
+    file = write(tmp_path / "baseline.csv", ROWS)
+    load()
+    settled(write(file, ROWS[:120]))
+    with pytest.raises(DataError, match="half written"):
+        load()
+    os.utime(file, (0, file.stat().st_mtime - 900))
+    assert load()[0].scores.counts.rows == 120
+    settled(write(tmp_path / "new.csv", ROWS[:50])).rename(file)
     assert load()[0].scores.counts.rows == 50
 
 

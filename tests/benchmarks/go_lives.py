@@ -1,4 +1,4 @@
-"""Healthy go-lives at random times among the New York flights of 2013, each replayed for its first four days.
+"""Healthy go-lives at random times among the New York flights of 2013, each replayed for its first days.
 
 python -m tests.benchmarks.go_lives DIR
 """
@@ -23,7 +23,7 @@ def alerts(folder, stream, start, past):
     stream.baseline.save(folder / "baseline.json")
     baseline = {"file": "baseline.json", "effective_from": iso_time(start)}
     model = {"baseline": baseline, "predictions": {"file": "log.parquet"}, "timezone": SETTINGS.zone}
-    return kinds(write_config(folder, {"m": model}), start + HOUR, start + 4 * DAY, 2 * HOUR)
+    return kinds(write_config(folder, {"m": model}), start + HOUR, start + (4 if past else 7) * DAY - HOUR, 2 * HOUR)
 
 
 def main():

@@ -171,7 +171,7 @@ def test_the_models_zone_gives_its_abbreviations_their_meaning(folder, time, hou
 
 
 @pytest.mark.parametrize("leaves", [1, 3, 20])
-@pytest.mark.parametrize(("before", "now"), [(17, 6), (17, 3), (4, 17)])
+@pytest.mark.parametrize(("before", "now"), [(17, 6), (17, 3), (4, 17), (3, 17), (2, 17)])
 def test_a_trees_scores_may_be_rounded_on_either_side(folder, leaves, before, now):
     random = np.random.default_rng(leaves)
     scores = random.choice(random.uniform(0.05, 0.95, leaves), 2000)

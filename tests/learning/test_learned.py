@@ -94,7 +94,7 @@ def test_versions_that_never_last_a_week_are_still_judged(tmp_path):
     owner = Owner(configure(tmp_path, daily, baseline=LEARN), at(0, 12))
     for _ in range(55):
         owner.settle(DAY / 2)
-    assert owner.metrics().state("psi", version="build-13") == "drift"
+    assert owner.metrics().state("psi") == "drift"
 
 
 def test_a_broken_version_goes_on_paging_when_its_shift_has_become_the_rhythm(tmp_path):
@@ -137,6 +137,89 @@ def test_serve_does_not_learn_a_smoke_test(tmp_path):
     smoke = Traffic(at(-12) + np.arange(55.0), np.zeros(55, int))
     found = kinds(configure(tmp_path, smoke + USUAL, baseline=LEARN), at(-11), at(16), DAY)
     assert not [kind for kind in found if kind.startswith(("page", "retrain"))]
+
+
+def load_test(day, rows, hours=2):
+    return Traffic(np.linspace(at(day, 10), at(day, 10 + hours), rows), np.resize([0, 0, 0, 4], rows))
+
+
+@pytest.mark.parametrize(
+    "trials",
+    [[(-12, 600)], [(-20, 900_000), (-9, 5000, 0.1)], [(-5, 50_000)], [(-2, 3000)], [(-14, 20_000, 30)]],
+    ids=["small", "two", "five days before", "two days before", "soak test"],
+)
+def test_a_load_test_is_no_baseline(tmp_path, trials):
+    log = sum((load_test(*trial) for trial in trials), USUAL)
+    config = configure(tmp_path, log, baseline=LEARN)
+    assert spam_share(verdict(config, at(16))) == pytest.approx(0.1, abs=0.006)
+    owner, states = Owner(config, at(trials[0][0] + 1)), set()
+    for day in [*np.arange(trials[0][0] + 1, 0), *np.arange(0, 1, 1 / 16), *np.arange(1, 10, 0.5)]:
+        owner.settle(at(day) - owner.clock.now())
+        (served,) = owner.exporter.snapshot.verdicts["m"]
+        states.add(served.state if day >= 0 else None)
+    assert ("drift" in states, served.state, spam_share(served)) == (False, "stable", pytest.approx(0.1, abs=0.006))
+
+
+def test_a_batch_model_is_judged_by_its_first_batch(tmp_path):
+    log = Traffic.batches([0, 31, 59, 90])
+    log = replace(log, times=log.times + np.resize(np.arange(2000) * 3.0, log.times.size))
+    config = configure(tmp_path, log.spoiled(log.between(at(90))), baseline=LEARN)
+    assert [verdict(config, at(day, 8)).psi.state for day in (31, 59, 90)] == ["stable", "stable", "drift"]
+
+
+def deployed(log, *days):
+    builds = np.searchsorted([at(day, 10) for day in days], log.times)
+    return replace(log, versions=np.char.add("v", builds.astype(str)))
+
+
+WEEKS = Traffic.of(56, per_hour=100)
+PASTS = {
+    "a bad deploy": (lambda: deployed(WEEKS.spoiled(WEEKS.between(at(14, 10))), 14), "drift"),
+    "two more that do not mend it": (lambda: deployed(WEEKS.spoiled(WEEKS.between(at(14, 10))), 14, 28, 42), "drift"),
+    "one that mends it": (lambda: deployed(WEEKS.spoiled(WEEKS.between(at(14, 10), at(28, 10))), 14, 28), "stable"),
+    "a retrain after a drift": (lambda: deployed(WEEKS.spoiled(WEEKS.between(at(12))), 16), "stable"),
+    "one among daily deploys": (lambda: deployed(WEEKS.spoiled(WEEKS.between(at(14, 10))), *range(1, 55)), "drift"),
+}
+
+
+@pytest.mark.parametrize("past", PASTS)
+def test_check_and_a_late_start_of_serve_see_what_serve_would_have_seen(tmp_path, past):
+    log, expected = PASTS[past]
+    config = configure(tmp_path, log(), baseline=LEARN)
+    assert verdict(config, at(55, 20)).psi.state == expected
+    owner = Owner(config, at(55, 20))
+    owner.settle()
+    owner.settle(60)
+    assert [one.psi.state for one in owner.exporter.snapshot.verdicts["m"]] == [expected]
+
+
+def test_a_change_that_outlives_daily_deploys_is_one_alert_until_it_is_mended(tmp_path):
+    weeks = Traffic.of(34)
+    log = deployed(weeks.spoiled(weeks.between(at(14, 10), at(22, 10)) | weeks.between(at(31, 10))), *range(1, 32))
+    owner, paged = Owner(configure(tmp_path, log, baseline=LEARN), at(13)), {}
+    for day in np.arange(13.25, 31.8, 0.25):
+        owner.settle(at(day) - owner.clock.now())
+        owner.settle(60)
+        paged[day] = next((one.version for one in owner.exporter.snapshot.verdicts["m"] if one.drifting), None)
+    assert paged[14.5] == "v14"
+    assert all(paged[day] for day in paged if 14.5 <= day <= 22.25), paged
+    assert len({paged[day] for day in paged if 15.75 <= day <= 22.25}) == 1
+    assert ({paged[day] for day in paged if 23 <= day <= 31.25}, paged[31.75]) == ({None}, "v31")
+
+
+def test_a_version_that_follows_a_drift_is_watched_for_a_shift_from_its_second_day(tmp_path):
+    log = USUAL.spoiled(USUAL.between(at(10, 10))).spoiled(USUAL.between(at(16, 10)), 0.6, answer=0)
+    config = configure(tmp_path, deployed(log, 14), baseline=LEARN)
+    assert [verdict(config, at(16, hour)).drifting for hour in (9, 12)] == [(), ("shift",)]
+
+
+def test_a_version_that_follows_a_drift_keeps_the_quality_that_had_held_up(tmp_path):
+    log = deployed(USUAL.spoiled(USUAL.between(at(10, 10))), 14)
+    config, columns = configure(tmp_path, log, output="score", baseline=LEARN), log.columns("score")
+    chances = np.where(log.versions == "v1", 1 - columns["score"], columns["score"])
+    labels = np.random.default_rng(1).random(chances.size) < chances
+    write_parquet(tmp_path / "log.parquet", columns | {"label": labels})
+    assert verdict(config, at(16)).drifting == ("outcome",)
 
 
 def test_a_model_that_is_too_small_to_learn_says_so(tmp_path):

@@ -146,3 +146,30 @@ def test_the_rollout_of_a_long_thin_canary_is_no_shift(tmp_path):
     weeks = Traffic.of(42, per_hour=100)
     log = weeks.served_by_v2((weeks.between(at(14)) & weeks.some(0.02)) | weeks.between(at(26)))
     assert "page:shift" not in kinds(configure(tmp_path, log, baseline=VERSIONS), at(26), at(42), DAY)
+
+
+def with_shadow(live, shadow):
+    versions = np.repeat(["v1", "v2"], [live.times.size, shadow.times.size])
+    return replace(live + shadow, versions=versions)
+
+
+@pytest.mark.parametrize("baseline", [VERSIONS, {"learn": "7d"}], ids=["given", "learned"])
+@pytest.mark.parametrize(("shadow_from", "sampled", "left"), [(0, 1, 0), (28, 1, 0.01), (20, 0.1, 0)])
+def test_a_shadow_version_does_not_hide_that_the_live_one_has_stopped(tmp_path, baseline, shadow_from, sampled, left):
+    stop = at(30, 10.4)
+    live = USUAL.where((USUAL.times < stop) | USUAL.some(left))
+    shadow = USUAL.where(USUAL.between(at(shadow_from)) & USUAL.some(sampled))
+    config = configure(tmp_path, with_shadow(live, shadow), baseline=baseline)
+    ((kind, hours),) = events(config, stop - HOUR, stop + 6 * HOUR)
+    assert (kind, hours <= 4) == ("warning:psi", True)
+    report = driftkeel.check(config, stop + 4 * DAY)
+    stopped = next(one for one in report if one.version == "v1")
+    assert (report.exit_code, "no other version took its traffic" in stopped.psi.detail) == (3, True)
+    assert left or versions_at(config, stop + 8 * DAY) == {"v2": "stable"}
+
+
+@pytest.mark.parametrize("moment", [at(30, 10.4), at(30, 19.9), at(32, 23.5), at(2, 18)])
+@pytest.mark.parametrize("canary", [0, 0.5])
+def test_a_handover_is_no_stop_at_any_hour(tmp_path, moment, canary):
+    log = USUAL.served_by_v2(USUAL.between(moment) | USUAL.some(canary))
+    assert kinds(configure(tmp_path, log, baseline=VERSIONS), moment + HOUR, moment + 13 * HOUR, 2 * HOUR) == []

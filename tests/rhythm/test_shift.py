@@ -69,9 +69,64 @@ def test_a_model_with_25_predictions_an_hour_pages_within_four_hours(tmp_path):
     assert (kind, 24 < hours <= 28) == ("page:shift", True)
 
 
-def test_without_a_week_of_past_there_is_no_shift_signal(tmp_path):
+def test_without_a_day_of_past_there_is_no_shift_signal(tmp_path):
     config = configure(tmp_path, USUAL)
-    assert (verdict(config, at(6, 20)).shift, verdict(config, at(8, 12)).shift.state) == (None, "stable")
+    assert verdict(config, at(0, 20)).shift is None
+    assert {verdict(config, at(day, 12)).shift.state for day in (1, 5, 7, 8)} == {"stable"}
+
+
+@pytest.mark.parametrize("baseline", [{"file": "baseline.parquet"}, {"learn": "7d"}], ids=["given", "learned"])
+@pytest.mark.parametrize(("output", "day"), [("class", 1), ("score", 3), ("class", 4)])
+def test_a_bad_deploy_in_the_first_week_pages_and_ends_with_its_rollback(tmp_path, baseline, output, day):
+    deploy = at(day, 10.5)
+    log = USUAL.spoiled(USUAL.between(deploy, deploy + 22 * HOUR))
+    config = configure(tmp_path, log, output=output, baseline=baseline)
+    found = [one for one in events(config, deploy, deploy + 30 * HOUR, 2 * HOUR) if "shift" in one[0]]
+    assert [kind.partition(":")[0] for kind, _ in found] == ["page", "resolved"]
+    assert (found[0][1], found[1][1] > 22) == (2, True)
+    assert abs(verdict(config, deploy + 20 * HOUR).shift.onset - deploy) <= HOUR
+
+
+@pytest.mark.parametrize("baseline", [{"file": "baseline.parquet"}, {"learn": "7d"}], ids=["given", "learned"])
+@pytest.mark.parametrize(("first_day", "holiday", "hours_east"), [(0, 2, 0), (4, None, 8), (5, None, -8)])
+def test_a_first_weekend_or_holiday_is_no_shift(tmp_path, baseline, first_day, holiday, hours_east):
+    log = Traffic.of(15, per_hour=1000, first_day=first_day, holiday=holiday)
+    config = configure(tmp_path, replace(log, times=log.times - hours_east * HOUR), baseline=baseline)
+    assert kinds(config, at(first_day + 1), at(first_day + 8), 5 * HOUR) == []
+
+
+def backfill(start, hours, rows):
+    """Of old cases, with a mix of their own."""
+    answers = np.random.default_rng(0).choice(5, rows, p=[0.05, 0.05, 0.1, 0.1, 0.7])
+    return Traffic(np.linspace(start, start + hours * HOUR, rows), answers)
+
+
+@pytest.mark.parametrize(
+    ("start", "hours", "rows"),
+    [(DEPLOY, 0.1, 300), (at(30, 2.2), 5, 40_000), (at(30, 14), 0, 300_000), (at(3, 9.5), 2, 5000)],
+)
+def test_a_first_burst_with_a_mix_of_its_own_raises_nothing(tmp_path, start, hours, rows):
+    config = configure(tmp_path, USUAL + backfill(start, hours, rows))
+    assert kinds(config, start, start + 7 * HOUR, HOUR / 3) == []
+    later = verdict(config, start + 2 * DAY)
+    assert (later.drifting, "a burst came on top of them" in " ".join(later.notes)) == ((), True)
+
+
+def test_a_monthly_batch_beside_steady_traffic_raises_nothing(tmp_path):
+    config = configure(tmp_path, USUAL + backfill(at(9, 3), 1, 30_000) + backfill(at(39, 3), 1, 30_000))
+    assert kinds(config, at(9), at(42), 13 * HOUR) == []
+
+
+def test_a_bad_deploy_after_a_burst_still_pages(tmp_path):
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(DEPLOY)) + backfill(at(29, 3), 0, 600_000))
+    assert verdict(config, DEPLOY + HOUR).drifting == ("shift",)
+
+
+def test_more_traffic_excuses_neither_a_lasting_change_nor_a_stuck_output(tmp_path):
+    lasting = configure(tmp_path, USUAL + backfill(DEPLOY, 48, 48_000))
+    assert [verdict(lasting, DEPLOY + hours * HOUR).shift.state for hours in (4, 9)] == ["stable", "drift"]
+    retries = USUAL + backfill(DEPLOY, 4, 4000)
+    assert "shift" in verdict(configure(tmp_path, retries.spoiled(retries.between(DEPLOY), 1)), DEPLOY + HOUR).drifting
 
 
 def test_two_weeks_of_retention_are_enough(tmp_path):
@@ -105,6 +160,19 @@ HEALTHY = {
 @pytest.mark.parametrize("history", HEALTHY)
 def test_healthy_traffic_raises_nothing(tmp_path, history):
     assert kinds(configure(tmp_path, HEALTHY[history]()), at(30), at(36), 3 * HOUR) == []
+
+
+def by_weekday_and_hour():
+    """As the scores of a model that takes both as features."""
+    days, leaning = (USUAL.times - at(0)) // DAY % 7, np.random.default_rng(0).random(USUAL.times.size) * 2
+    return replace(USUAL, answers=(hour_of(USUAL.times) / 10 + leaning + 0.6 * (days == 2)).astype(int))
+
+
+@pytest.mark.parametrize("history", [repeating_users, weekly_job, by_weekday_and_hour])
+def test_a_restless_models_first_week_has_no_shift(tmp_path, history):
+    log = history()
+    config = configure(tmp_path, log, log)
+    assert [verdict(config, at(day, 23)).incidents for day in (2, 6)] == [(), ()]
 
 
 def test_the_rhythm_follows_the_clocks_of_the_models_time_zone(tmp_path):

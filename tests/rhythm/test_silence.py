@@ -108,7 +108,7 @@ def test_a_thin_models_first_hours_raise_nothing_and_its_second_thin_day_warns(t
 
 
 def test_an_incident_from_before_there_was_a_rhythm_is_not_trained_on_once_it_has_passed(tmp_path):
-    config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(1), at(5)), share=0.8))
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(0), at(5)), share=0.8))
     during, after = verdict(config, at(5)), verdict(config, at(6.2))
     assert (during.drifting, during.retrain_signals) == (("psi",), ("psi",))
     assert (after.drifting, after.retrain_signals) == (("psi",), ())

@@ -147,8 +147,15 @@ def test_a_withdrawn_verdict_has_no_scores(random):
     assert stale.baseline_id == BASELINE.identity
 
 
-@pytest.mark.parametrize(("bounds", "noted"), [((0.9, 1.0), True), ((0.1, 0.2, 0.35, 0.5, 0.7), False)])
+@pytest.mark.parametrize(("bounds", "noted"), [((0.5, 1.0), True), ((0.1, 0.2, 0.35, 0.5, 0.7), False)])
 def test_a_histogram_whose_buckets_cannot_show_drift_is_noted(bounds, noted):
     summary = PredictionSummary(WEEK, Counts.of(WEEK.buckets[0], [1, 2], 500), bounds)
     notes = judge("m", Evidence(BASELINE, Reading(predictions=summary), NOW), VerdictSettings()).notes
     assert any("too coarse to see drift" in note for note in notes) == noted
+
+
+@pytest.mark.parametrize(("counts", "state"), [([1000, 0], "insufficient"), ([500, 500], "drift")])
+def test_a_histogram_with_the_whole_baseline_in_one_bucket_is_never_stable(counts, state):
+    summary = PredictionSummary(WEEK, Counts.of(WEEK.buckets[0], [1, 2], counts), (1.0, 2.5))
+    found = judge("m", Evidence(BASELINE, Reading(predictions=summary), NOW), VerdictSettings())
+    assert (found.state, "too coarse to see drift" in found.explanation) == (state, state == "insufficient")

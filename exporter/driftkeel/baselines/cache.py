@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 # Half of a file of rows is a valid file of rows, so a change to one counts once it has stood still for this long.
 SETTLING_SECONDS = 2.0
+# One that has lost a tenth of its size in place may have been cut between two lines, by a writer that has stalled.
+_SHRUNK, _SETTLING_WHEN_SHRUNK = 0.9, 600.0
 _OPENING_BYTES = 2**16
 # An array, one object after another, or pandas' object of columns.
 _ROWS = re.compile(rb'\W*?\[|.*\}\s*\n\s*\{|\W*?\{\s*"[^"]*"\s*:\s*\{\s*"(?!cells|cuts|exact)')
@@ -125,6 +127,8 @@ class BaselineCache:
             return _as_configured(_once(shared, json_file, lambda: Baseline.load(json_file)), (), stamps, model, source)
         if known and known.stamps != stamps and (settling := _settling(known, stamps)):
             return replace(known, settling=settling)
+        if known and _has_shrunk(known.stamps, stamps) and _settling(known, stamps, _SETTLING_WHEN_SHRUNK):
+            raise DataError("its file has shrunk, and may be half written; it counts once it has stood for 10 minutes")
         rows = _once(shared, _rows_key(model, source), lambda: self._tables.read(model, source, stamps))
         if isinstance(rows, Baseline):
             return _as_configured(rows, (), stamps, model, source)
@@ -183,11 +187,16 @@ def _holds_rows(path: Path) -> bool:
         return False
 
 
-def _settling(known: Loaded, stamps: Stamps) -> tuple[Stamps, float] | None:
+def _has_shrunk(before: Stamps, now: Stamps) -> bool:
+    pairs = [(before[path], now[path]) for path in before.keys() & now.keys()]
+    return any(new.inode == old.inode and new.size < _SHRUNK * old.size for old, new in pairs)
+
+
+def _settling(known: Loaded, stamps: Stamps, seconds: float = SETTLING_SECONDS) -> tuple[Stamps, float] | None:
     """Our own clock counts too, since that of a network disk may be ahead."""
     since = known.settling[1] if known.settling and known.settling[0] == stamps else time.monotonic()
     still = max(time.time() - max(stamp.modified for stamp in stamps.values()), time.monotonic() - since)
-    return (stamps, since) if still < SETTLING_SECONDS else None
+    return (stamps, since) if still < seconds else None
 
 
 def _as_configured(

@@ -3,9 +3,25 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from driftkeel.summaries.readings import Failure
+import numpy as np
+
+from driftkeel.summaries.arrays import Bools, Floats
+from driftkeel.summaries.readings import Failure, PredictionSummary
+from driftkeel.summaries.window import HOUR
 
 Span = tuple[float, float]
+
+
+def filled_hours(summary: PredictionSummary) -> float:
+    """How many equally busy hours its predictions amount to. Stray ones count for next to nothing."""
+    rows = np.bincount(summary.output.buckets - summary.window.buckets.start, summary.output.counts)
+    return float(rows.sum() ** 2 / max(rows @ rows, 1) * summary.window.width / HOUR)
+
+
+def is_steadier(hours: float | Floats, than: float | Floats) -> Bools:
+    """Whether traffic fills so many more hours than some other that only it can be the model in service."""
+    steadier: Bools = np.greater_equal(hours, 2 * than + 3)
+    return steadier
 
 
 class Making(StrEnum):
@@ -47,6 +63,8 @@ class Period:
     label_share: float = 0.0
     labels_from: float | None = None
     label_fault: str | None = None
+    # Where it held one batch and nothing else, which may have been a load test: the hours that its rows filled.
+    batch_hours: float | None = None
 
     @property
     def length(self) -> float:

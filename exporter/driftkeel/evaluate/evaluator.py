@@ -3,7 +3,9 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice, takewhile, zip_longest
 
 from driftkeel import limits
@@ -20,7 +22,7 @@ from driftkeel.evaluate.readers import Readers
 from driftkeel.evaluate.versions import has_handed_over, to_be_judged, with_siblings
 from driftkeel.signals.detector import Evidence
 from driftkeel.signals.signal import Reason
-from driftkeel.sources.choice import ReaderChoice
+from driftkeel.sources.choice import ReaderChoice, readers_for
 from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.names import NO_VERSION, class_name
 from driftkeel.summaries.readings import Failure
@@ -65,6 +67,7 @@ class Evaluator:
         self._readers = Readers(choices, in_background)
         self._memo = Memo()
         self._runs: dict[str, _Run] = {}
+        self._is_replay = False
 
     def evaluate(
         self, models: Models, histories: dict[str, BaselineHistory], now: float, insight: bool = True
@@ -98,7 +101,10 @@ class Evaluator:
                 state, obstacle = run.state, run.state.learning.obstacle
                 in_force = [one if isinstance(one, Baseline) else None for one in run.entries]
                 known = [*in_force, *(one for one in self._baselines_of(run) if one not in in_force)]
-                learner = Learner(run.name, run.model, known, run.verdicts, state.unmatched, state.learning, past, now)
+                replay = None if self._is_replay else partial(self._replayed, run.name, run.model)
+                learner = Learner(
+                    run.name, run.model, known, run.verdicts, state.unmatched, state.learning, past, now, replay
+                )
                 if (own := learner.lessons()) or state.learning.obstacle != obstacle:
                     lessons[run.name] = own
         return lessons
@@ -130,6 +136,15 @@ class Evaluator:
     def close(self) -> None:
         self._readers.close()
         self.baselines.close()
+
+    def _replayed(self, name: str, model: Model, moments: Sequence[float]) -> list[Baseline]:
+        histories: dict[str, BaselineHistory] = {}
+        with closing(Evaluator(readers_for(model, self._config), self._config)) as earlier:
+            earlier._is_replay = True
+            for moment in moments:
+                earlier.evaluate({name: model}, histories, moment, insight=False)
+        records = [*histories[name].replaced(math.inf).values(), *histories[name].in_force]
+        return [Baseline.from_json(record.content) for record in records if record.content]
 
     def _run(self, name: str, model: Model, configured: Sequence[Loaded], history: InForce) -> _Run:
         settings, state = VerdictSettings.of(model), last.state if (last := self._runs.get(name)) else None

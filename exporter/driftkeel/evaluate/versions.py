@@ -20,7 +20,7 @@ _ROWS_TO_BE_SOUND = 100
 
 
 def to_be_judged(versions: Sequence[Evidence], version_column: str) -> list[Evidence]:
-    """A version that does not serve while another does is retired. One that is new is shown while it waits."""
+    """A version whose traffic has gone to another is retired. One that is new is shown while it waits."""
     if len(versions) < 2:
         return list(versions)
     if any(isinstance(own := one.reading.predictions, PredictionSummary) and own.mixes_versions for one in versions):
@@ -29,7 +29,7 @@ def to_be_judged(versions: Sequence[Evidence], version_column: str) -> list[Evid
     if not serving:
         # The traffic has gone to a version without a baseline. The last one to serve is there to say so.
         return [max(versions, key=lambda one: getattr(one.reading.predictions, "newest", None) or 0)]
-    return [one for one in versions if one in serving or _is_waiting(one)]
+    return [one for one in versions if one in serving or _is_waiting(one) or _has_stopped_alone(one)]
 
 
 def has_handed_over(evidence: Evidence) -> bool:
@@ -68,6 +68,10 @@ def _has_stopped(own: Floats, total: Floats) -> bool:
     busy = np.cumsum(total > 0)
     pauses = np.sort(np.diff(busy[active]) - 1)
     return bool(missed >= FEWEST_PREDICTIONS and busy[-1] - busy[last] > 1.5 * pauses[-2:-1].sum())
+
+
+def _has_stopped_alone(evidence: Evidence) -> bool:
+    return evidence.rhythm is not None and evidence.rhythm.stopped_alone_since is not None
 
 
 def _is_waiting(evidence: Evidence) -> bool:

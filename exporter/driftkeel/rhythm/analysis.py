@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from driftkeel.rhythm.first_week import FirstWeek, first_steady_hour, surges
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
 from driftkeel.rhythm.incidents import find_episodes
 from driftkeel.rhythm.lent_past import with_lent_past
-from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch, References, Spans, limits
+from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch, References, Spans, in_first_week, limits
 from driftkeel.rhythm.usual_mix import Variation, distances
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.window import HOUR
@@ -59,6 +60,8 @@ class Analysis:
     # Of all the whole hours that it rests on.
     checksum: tuple[float, ...]
     incidents: tuple[Incident, ...]
+    # The start and end of each burst whose mix is unlike the usual.
+    bursts: tuple[tuple[float, float], ...]
     # Whether there is a week of past to compare with.
     has_past: bool
     recent: RecentHours | None
@@ -66,7 +69,9 @@ class Analysis:
     day: int
     references: References
     # During an incident: the shares of each hour of the last week, as they should have been.
-    usual_in_incident: Floats | None
+    usual_in_incident: Floats | None = None
+    # Until there is a week of past. Its last row is the running hour.
+    first_week: FirstWeek | None = None
 
     @classmethod
     def of(cls, hours: Hours, threshold: float, kept: "Analysis | None") -> "Analysis":
@@ -74,6 +79,7 @@ class Analysis:
         checksum = (
             hours.starts[-1],
             threshold,
+            hours.draft_start or 0,
             *(zlib.crc32(part.tobytes()) for part in (own[:-1], past[:-1], hours.expected)),
         )
         if kept and kept.checksum == checksum:
@@ -83,18 +89,25 @@ class Analysis:
     def with_running_hour(self, hours: Hours, threshold: float) -> "Analysis":
         if self.usual_in_incident is not None:
             return replace(self, recent=_since_onset(hours, self.usual_in_incident, self.incidents[-1], threshold))
-        own, starts, volume = hours.own[-_TAIL:], hours.starts[-_TAIL:], hours.past[-_TAIL:].sum(axis=1)
+        tail = slice(-len(self.first_week.past) if self.first_week else -_TAIL, None)
+        own, starts, volume = hours.own[tail], hours.starts[tail], hours.past[tail].sum(axis=1)
+        for start, end in self.bursts:
+            own = own * ((starts < start) | (starts >= end))[:, None]
         since = int(np.searchsorted(starts, self.incidents[-1].end or 0)) if self.incidents else 0
         spans = Spans.ending_in(own.sum(axis=1), range(len(own) - 1, len(own)), since)
-        if not self.has_past or not spans.rows.size:
+        if not (self.has_past or self.first_week) or not spans.rows.size:
             return self
-        limit = limits(volume, spans, self.variation, threshold)
-        psi = distances(own, self.references.mixes[0], spans.firsts, spans.lasts)
-        if (psi > _FAR_FROM_LIMIT * limit).any():
-            psi = self.references.nearest(own, volume, spans)
-        if (psi > np.maximum(_NEAR_LIMIT * limit, threshold)).any():
+        if self.first_week:
+            psi, limit = in_first_week(self.first_week, own, hours.volume[tail], spans, threshold, hours.elapsed)
+        else:
+            limit = limits(volume, spans, self.variation, threshold)
+            psi = distances(own, self.references.mixes[0], spans.firsts, spans.lasts)
+            if (psi > _FAR_FROM_LIMIT * limit).any():
+                psi = self.references.nearest(own, volume, spans)
+        is_surging = self.first_week is not None and len(own) - 1 in surges(own.sum(axis=1))
+        if is_surging or (psi > np.maximum(_NEAR_LIMIT * limit, threshold)).any():
             exact = _searched(hours, threshold, True, (), None)
-            if exact.usual_in_incident is not None:
+            if exact.usual_in_incident is not None or (exact.bursts and exact.bursts[-1][1] > hours.now):
                 return exact.with_running_hour(hours, threshold)
         return replace(self, recent=_nearest_to_limit(starts, spans, psi, limit))
 
@@ -106,9 +119,18 @@ def _searched(
     own, past, served, starts = (
         part[hours.searched][empty_days * DAY_HOURS :] for part in (hours.own, hours.past, hours.volume, hours.starts)
     )
-    phase = int(starts[0] // HOUR) % DAY_HOURS
-    search = with_lent_past(ChangeSearch(own, past, served, hours.expected, threshold, phase))
-    episodes, search = find_episodes(search, len(own) - 1 + running_hour)
+    expected = hours.expected
+    if hours.draft_start:
+        own = past = own * (starts + HOUR > hours.draft_start)[:, None]
+    if live := first_steady_hour(past.sum(axis=1)):
+        own, past = (part * (np.arange(len(own)) >= live)[:, None] for part in (own, past))
+    if hours.draft_start:
+        # A draft may have been read after a change, and would then excuse it. Its first day stands in.
+        first_day = own[live:][:DAY_HOURS].sum(axis=0) + expected
+        expected = first_day / first_day.sum()
+    clock = int(starts[0] // HOUR) % DAY_HOURS, hours.hour_of_week(starts[0]), empty_days * DAY_HOURS, hours.elapsed
+    search = with_lent_past(ChangeSearch(own, past, served, expected, threshold, *clock))
+    episodes, burst_hours, search = find_episodes(search, len(own) - 1 + running_hour)
     ends, now, began = starts + HOUR, len(own) - 1, int(own.any(axis=1).argmax())
     incidents = tuple(
         Incident(
@@ -118,20 +140,27 @@ def _searched(
         else Incident(starts[one.first], ends[one.noticed], ends[one.last], ends[one.over])
         for one in episodes
     )
+    bursts = tuple((starts[one[0]], ends[one[-1]]) for one in burst_hours)
     day = int(starts[now] // HOUR) // DAY_HOURS
     variation = kept.variation if kept and kept.day == day and kept.has_past else search.variation_before(now)
     references = search.references_of_last(_TAIL)
     if episodes and episodes[-1].over is None:
         usual = episodes[-1].evidence.usual[-WEEK_HOURS:].copy()
-        return Analysis(checksum, incidents, True, None, variation, day, references, usual)
+        has_past = now not in search.early_hours
+        return Analysis(checksum, incidents, bursts, has_past, None, variation, day, references, usual)
     recent, since = None, episodes[-1].last + 1 if episodes else 0
-    if has_past := search.first_judged <= now and bool(np.isfinite(variation.unit)):
-        spans = Spans.ending_in(own.sum(axis=1), range(max(since, now - WEEK_HOURS), now), since)
-        if (spans := spans.where(spans.lasts == spans.lasts.max(initial=0))).rows.size:
-            recent = _nearest_to_limit(
-                starts, spans, search.distance(spans), limits(search.volume, spans, variation, threshold)
-            )
-    return Analysis(checksum, incidents, has_past, recent, variation, day, references, None)
+    has_past = search.first_judged <= now and bool(np.isfinite(variation.unit))
+    week = search.first_week if now in search.early_hours else None
+    first = len(own) - len(week.past) if week else 0
+    judged = range(max(since, search.early_hours.start if week else now - WEEK_HOURS) - first, now - first)
+    spans = Spans.ending_in(search.own[first:].sum(axis=1), judged, max(since - first, 0))
+    if (has_past or week) and (spans := spans.where(spans.lasts == spans.lasts.max(initial=0))).rows.size:
+        if week:
+            psi, limit = in_first_week(week, search.own[first:], served[first:], spans, threshold, None)
+        else:
+            psi, limit = search.distance(spans), limits(search.volume, spans, variation, threshold)
+        recent = _nearest_to_limit(starts[first:], spans, psi, limit)
+    return Analysis(checksum, incidents, bursts, has_past, recent, variation, day, references, None, week)
 
 
 def _nearest_to_limit(starts: Floats, spans: Spans, psi: Floats, limit: Floats) -> RecentHours:

@@ -11,6 +11,7 @@ import numpy as np
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Making
 from driftkeel.stats.comparison import Comparison
+from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.grid import MISSING_CELL
@@ -20,9 +21,11 @@ from driftkeel.summaries.window import HOUR
 DAY_HOURS, WEEK_HOURS = 24, 168
 _MOST_GROUPS = 32
 # Other versions whose output is this far from the baseline say nothing about this version's mix.
-_UNRELATED_PSI = 1.0
+UNRELATED_PSI = 1.0
 _OWN_DAYS, _CANARY_SHARE = 15, 0.2
 _TRIAL_HOURS = 0.5
+# More traffic for longer than this is the model's new traffic, and is judged.
+LONGEST_BURST = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +55,22 @@ class Hours:
     def first_searched(self) -> int:
         """Among the searched rows: where traffic begins. A smoke test long before a go-live is no past."""
         volume = self.volume[self.searched]
+        if np.count_nonzero(volume >= FEWEST_PREDICTIONS) > 3 * DAY_HOURS:
+            # Days of traffic are no smoke test, however large a burst follows.
+            volume = np.minimum(volume, np.partition(volume, -LONGEST_BURST - 1)[-LONGEST_BURST - 1])
         typical_hour = volume @ volume / max(volume.sum(), 1)
         return int((volume.cumsum() > _TRIAL_HOURS * typical_hour).argmax())
+
+    @property
+    def elapsed(self) -> float:
+        """The part of the running hour that has passed."""
+        return self.now % HOUR / HOUR
+
+    @property
+    def draft_start(self) -> float | None:
+        """Where the baseline is only the first of the version's own hours: when those begin."""
+        period = self.baseline.period
+        return period.start if period and period.is_draft else None
 
     @cached_property
     def own(self) -> Floats:
@@ -63,7 +80,7 @@ class Hours:
     @cached_property
     def past(self) -> Floats:
         """What its mix is compared with. Other versions count in its first two weeks, if they are at all like it."""
-        if all(history.own is history.all_versions for history in self.histories):
+        if self.draft_start or all(history.own is history.all_versions for history in self.histories):
             return self.own
         days = np.bincount(np.arange(len(self.own)) // DAY_HOURS, self.own.sum(axis=1))
         # The days that it was a canary for are too thin to be the past of its rollout.
@@ -73,7 +90,7 @@ class Hours:
         others = (everything - self.own)[(everything > self.own).any(axis=1)]
         # After a retrain, it is only like the last days of the version before it.
         mixes = (part.sum(axis=0) / part.sum() for part in (others, others[-DAY_HOURS:]) if part.size)
-        related = any(psi_terms(self.expected, mix, 1e-3).sum() < _UNRELATED_PSI for mix in mixes)
+        related = any(psi_terms(self.expected, mix, 1e-3).sum() < UNRELATED_PSI for mix in mixes)
         # An accepted change is the same model's, however large it is.
         is_accepted = self.baseline.period is not None and self.baseline.period.making is Making.ACCEPTED
         return everything if related or is_accepted else self.own
@@ -102,6 +119,10 @@ class Hours:
             groups[order] = np.minimum(before * (_MOST_GROUPS - 1), _MOST_GROUPS - 2).astype(int) + 1
             groups[MISSING_CELL] = MISSING_CELL
         return np.where(np.arange(expected.size) < self._known_bins, groups, self._size - 1)
+
+    def hour_of_week(self, time: float) -> int:
+        local = datetime.fromtimestamp(time, ZoneInfo(self.zone))
+        return local.weekday() * DAY_HOURS + local.hour
 
     def row_at(self, time: float) -> int:
         """The row that holds a time, or the nearest that there is."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from driftkeel.rhythm.bursts import burst_at
+from driftkeel.rhythm.first_week import AFTER_NO_LIKE_DAY, surges
 from driftkeel.rhythm.hourly_evidence import NORMAL_HOURS, HourlyEvidence
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch
@@ -33,17 +35,22 @@ class Episode:
     evidence: HourlyEvidence
 
 
-def find_episodes(search: ChangeSearch, complete: int) -> tuple[list[Episode], ChangeSearch]:
-    """The incidents in order, and the search with their hours taken out of the past.
+def find_episodes(search: ChangeSearch, complete: int) -> tuple[list[Episode], list[range], ChangeSearch]:
+    """The incidents and bursts in order, and the search with their hours taken out of the past.
 
     `complete` hours are searched, and only whole ones can end an incident.
     """
     episodes: list[Episode] = []
+    bursts, search = _early_bursts(search, complete)
     whole_past, start = search.past, 0
     for _ in range(_MOST_INCIDENTS):
         noticed = search.first_change(range(start, complete), start)
         if noticed is None:
             break
+        if burst := burst_at(noticed, search, _usual(search, noticed - 1)):
+            bursts.append(burst)
+            whole_past, search = replace(search, past=whole_past).without(burst).past, search.without(burst)
+            continue
         first, hours = _onset(search, noticed, start)
         if _is_return(search, first, noticed, hours):
             whole_past = whole_past * (np.arange(len(whole_past)) > noticed)[:, None]
@@ -61,17 +68,32 @@ def find_episodes(search: ChangeSearch, complete: int) -> tuple[list[Episode], C
         for one in episodes:
             past[one.first : one.last + 1] = 0
         search, start = replace(search, past=past), episode.last + 1
-    return episodes, search
+    return episodes, bursts, search
+
+
+def _early_bursts(search: ChangeSearch, complete: int) -> tuple[list[range], ChangeSearch]:
+    """In the first week, a burst can move the window although it is far from being taken for a shift."""
+    bursts, early = [], search.early_hours
+    for hour in surges(search.served[: min(early.stop, complete)]).tolist():
+        if hour in early and search.own[hour].any():
+            usual, at = _usual(search, hour - 1), np.array([hour])
+            if distances(search.own, usual, at, at)[0] > search.threshold and (burst := burst_at(hour, search, usual)):
+                bursts.append(burst)
+                search = search.without(burst)
+    return bursts, search
 
 
 def _onset(search: ChangeSearch, noticed: int, not_before: int) -> tuple[int, HourlyEvidence]:
-    start = max(noticed + 1 - int(SPANS[-1]), not_before)
+    start = max(noticed + 1 - int(SPANS[-1]), not_before, search.early_hours.start - DAY_HOURS)
     counts = search.own[start : noticed + 1]
-    usual = _usual(search, start)
-    expected = usual[start : noticed + 1] * counts.sum(axis=1, keepdims=True)
-    first = start + first_changed_bucket(counts, expected, 1e-3)
-    variation = search.variation_before(noticed)
-    hours = HourlyEvidence(search.own, _usual(search, first), _usual_volume(search, first), variation, search.threshold)
+    if noticed in search.early_hours:
+        week, live = search.first_week, search.early_hours.start - DAY_HOURS
+        usual, variation = week.mixes[-1, start - live :], week.variation
+        threshold = AFTER_NO_LIKE_DAY * search.threshold
+    else:
+        usual, variation, threshold = _usual(search, start)[start:], search.variation_before(noticed), search.threshold
+    first = start + first_changed_bucket(counts, usual[: len(counts)] * counts.sum(axis=1, keepdims=True), 1e-3)
+    hours = HourlyEvidence(search.own, _usual(search, first), _usual_volume(search, first), variation, threshold)
     hours = hours.along(np.arange(first, noticed + 1))
     # The first hour is changed only in part, and would make the change seem smaller than it is.
     showing = first + 1 + np.flatnonzero(hours.normality[first + 1 : noticed + NORMAL_HOURS] < 0)

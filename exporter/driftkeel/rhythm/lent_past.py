@@ -17,7 +17,7 @@ def with_lent_past(search: ChangeSearch) -> ChangeSearch:
     if not others.any():
         return search
     level = _shares(others[others.any(axis=1).argmax() :][:WEEK_HOURS])
-    episodes, cleaned = find_episodes(replace(search, own=others, past=others, expected=level), len(others))
+    episodes, _, cleaned = find_episodes(replace(search, own=others, past=others, expected=level), len(others))
     lent = cleaned.past.copy()
     lasting = episodes[-1] if episodes and episodes[-1].over is None else None
     if lasting:

@@ -10,9 +10,18 @@ import numpy as np
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Making
 from driftkeel.rhythm.analysis import Analysis, Incident, RecentHours
+from driftkeel.rhythm.bursts import RARE_BURSTS
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
 from driftkeel.rhythm.partial_window import HeldHours, PartialWindow
-from driftkeel.rhythm.volume import Runs, is_usually_quiet, may_be_rare_batches, replaced_by_reruns, silent_since
+from driftkeel.rhythm.volume import (
+    Runs,
+    is_usually_quiet,
+    may_be_rare_batches,
+    replaced_by_reruns,
+    silent_since,
+    was_taken_over,
+)
+from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.readings import Lookback, PredictionSummary, Reading, SourceRole
 from driftkeel.summaries.window import DAY, HOUR, WEEK, Window
@@ -22,6 +31,8 @@ LAST_WEEK, EARLIER = "last_week", "earlier"
 # One batch is written within this long, and then nothing for at least half of it.
 _ONE_BATCH = 3 * HOUR
 LONGEST_PAST = 400 * DAY
+# In mean hours: a burst that would make the others look like silence.
+_DWARFING = 10
 
 
 @dataclass(frozen=True)
@@ -97,24 +108,36 @@ class Rhythm:
         reruns = replaced_by_reruns(self.hours.volume, self._runs) if self.works_in_batches else []
         replaced = [(self.hours.starts[first], self.hours.starts[stop]) for first, stop in reruns]
         over = dict.fromkeys(self.ended_spans, "a sudden shift among them is over")
+        bursts = self._current.bursts if self._current else ()
+        if len({start // DAY for start, end in bursts if end > self.hours.now - WEEK}) <= RARE_BURSTS:
+            over |= dict.fromkeys(bursts, "a burst came on top of them")
         period = self.hours.baseline.period
         return over | dict.fromkeys(replaced, "the batch was run again") | (period.not_judged if period else {})
 
     @property
     def recent(self) -> RecentHours | None:
-        """None without a week of past, or without recent predictions."""
+        """None without a day of past, or without recent predictions."""
         return self._current.recent if self._current else None
 
     @cached_property
     def stopped_since(self) -> float | None:
-        """When a model that should be predicting stopped."""
-        hours = self.hours
-        lag = max(self._settings.delay, 1.5 * hours.histories[-1].delivery_interval)
-        delivered = hours.row_at(hours.now - lag)
-        if batch := self._runs.overdue_after(hours.volume.size):
-            return hours.starts[self._runs.lasts[-1]] + HOUR if delivered > batch[1] else None
-        start = silent_since(hours.volume, delivered)
-        return None if start is None else hours.starts[start]
+        """When a model that should be predicting stopped, or else this version alone."""
+        stop = self._stop_in(self._steady_volume, self._runs)
+        return self.stopped_alone_since if stop is None else self.hours.starts[stop]
+
+    @cached_property
+    def stopped_alone_since(self) -> float | None:
+        """When the version stopped, if others go on without having taken its traffic. It is retired a week later."""
+        hours, total = self.hours, self.hours.volume
+        if all(history.own is history.all_versions for history in hours.histories):
+            return None
+        own = hours.own.sum(axis=1)
+        if 2 * own[-2:].sum() > total[-2:].sum() > 0 or (stop := self._stop_in(own, Runs.of(own))) is None:
+            return None
+        missed = stop + np.flatnonzero(total[stop:] > own[stop:])
+        if not missed.size or hours.now - hours.starts[missed[0]] > WEEK:
+            return None
+        return None if was_taken_over(own, total, stop, self._delivered) else hours.starts[stop]
 
     @property
     def last_hour(self) -> tuple[float, float | None]:
@@ -167,13 +190,35 @@ class Rhythm:
         held = HeldHours.of(self.hours, summary, length, self.ended_spans)
         return held.as_partial(self._settings.threshold, variation)
 
+    def _stop_in(self, volume: Floats, runs: Runs) -> int | None:
+        if batch := runs.overdue_after(volume.size):
+            return int(runs.lasts[-1]) + 1 if self._delivered > batch[1] else None
+        return silent_since(volume, self._delivered)
+
+    @property
+    def _delivered(self) -> int:
+        lag = max(self._settings.delay, 1.5 * self.hours.histories[-1].delivery_interval)
+        return self.hours.row_at(self.hours.now - lag)
+
     @cached_property
     def _runs(self) -> Runs:
-        return Runs.of(self.hours.volume)
+        return Runs.of(self._steady_volume)
+
+    @cached_property
+    def _steady_volume(self) -> Floats:
+        """With each hour of a burst like the hour before it."""
+        volume = self.hours.volume
+        if volume.max() * np.count_nonzero(volume) > _DWARFING * volume.sum() and self._current:
+            volume = volume.copy()
+            for start, end in self._current.bursts:
+                first = self.hours.row_at(start)
+                volume[first : self.hours.row_at(end - 1) + 1] = volume[first - 1]
+        return volume
 
     @cached_property
     def _current(self) -> Analysis | None:
-        if not self.hours.volume[self.hours.searched][self.hours.first_searched : -WEEK_HOURS].any():
+        needed = DAY_HOURS if self.is_complete else WEEK_HOURS
+        if not self.hours.volume[self.hours.searched][self.hours.first_searched : -needed].any():
             return None
         self.analysis = Analysis.of(self.hours, self._settings.threshold, self.analysis)
         return self.analysis.with_running_hour(self.hours, self._settings.threshold)

@@ -1,10 +1,11 @@
 """Finds the first span of hours that is unlike the baseline, and unlike the same hours on earlier days."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from driftkeel.rhythm.first_week import FirstWeek, first_steady_hour
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.rhythm.usual_mix import (
     LEAST_BURSTINESS,
@@ -22,6 +23,10 @@ SPANS = np.array([1, 2, 4, 8, 16, 32])
 # The running hour is judged anew at every cycle, and its first minutes need not have the whole hour's mix.
 _RUNNING_HOUR_MARGIN = 1.15
 _FEWEST_DAYS, _CALIBRATION_DAYS = 5, 3
+# A model that rests on some days takes longer than a week to have a rhythm.
+_LONGEST_FIRST_WEEK = 10 * DAY_HOURS
+# Traffic that begins sooner after the history does may only have paused for a weekend.
+_QUIET_BEFORE_GO_LIVE = 3 * DAY_HOURS
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +63,10 @@ class ChangeSearch:
     threshold: float
     # Row 0's hour of the day, so that the days do not move as the history slides.
     phase: int
+    # Row 0's hour of the local week, the empty hours known before it, and the part of the last hour that has passed.
+    hour_of_week: int
+    quiet_before: int
+    elapsed: float
 
     @cached_property
     def mixes(self) -> Floats:
@@ -76,8 +85,32 @@ class ChangeSearch:
             return len(self.past)
         return max(int((self.volume > 0).argmax()) + WEEK_HOURS, int(days[_FEWEST_DAYS]) * DAY_HOURS - self.phase)
 
+    @cached_property
+    def early_hours(self) -> range:
+        """From a day after a go-live until there is a rhythm."""
+        first = first_steady_hour(self.volume)
+        if first is None or first + self.quiet_before < _QUIET_BEFORE_GO_LIVE:
+            return range(0)
+        return range(first + DAY_HOURS, min(self.first_judged, first + _LONGEST_FIRST_WEEK))
+
+    @cached_property
+    def first_week(self) -> FirstWeek:
+        first = self.early_hours.start - DAY_HOURS
+        return FirstWeek(self.past[first : self.early_hours.stop].copy(), self.expected, self.hour_of_week + first)
+
     def first_change(self, lasts: range, not_before: int) -> int | None:
         """The first of these hours in which a span ends that is past its limit."""
+        if early := range(max(lasts.start, self.early_hours.start), min(lasts.stop, self.early_hours.stop)):
+            first = self.early_hours.start - DAY_HOURS
+            own, served = (part[first : self.early_hours.stop] for part in (self.own, self.served))
+            spans = Spans.ending_in(
+                own.sum(axis=1), range(early.start - first, early.stop - first), max(not_before - first, 0)
+            )
+            if spans.rows.size:
+                elapsed = self.elapsed if self.early_hours.stop == len(self.own) else None
+                psi, limit = in_first_week(self.first_week, own, served, spans, self.threshold, elapsed)
+                if (psi > limit).any():
+                    return first + int(spans.lasts[(psi > limit).argmax()])
         spans = Spans.ending_in(
             self.own.sum(axis=1), range(max(lasts.start, self.first_judged), lasts.stop), not_before
         )
@@ -95,6 +128,11 @@ class ChangeSearch:
             ).any():
                 return int(own.lasts[past_limit.argmax()])
         return None
+
+    def without(self, hours: range) -> "ChangeSearch":
+        """As if there had been no predictions in them."""
+        kept = ~np.isin(np.arange(len(self.own)), hours)
+        return replace(self, own=self.own * kept[:, None], past=self.past * kept[:, None], served=self.served * kept)
 
     def distance(self, spans: Spans) -> Floats:
         references = References(self.mixes, self._volumes, self.past[: spans.firsts.min()].sum(axis=0), self.expected)
@@ -159,7 +197,16 @@ class References:
         return least
 
 
-def limits(volume: Floats, spans: Spans, variation: Variation, threshold: float) -> Floats:
+def in_first_week(
+    week: FirstWeek, own: Floats, served: Floats, spans: Spans, threshold: float, elapsed: float | None
+) -> tuple[Floats, Floats]:
+    """Each span's PSI and its limit. `elapsed` is None where the last hour is a whole one."""
+    needed = week.needed(threshold, served, 1 if elapsed is None else elapsed, spans.firsts, spans.lasts)
+    volume = np.append(served, 0) if elapsed is None else served
+    return week.distance(own, spans.firsts, spans.lasts), limits(volume, spans, week.variation, needed)
+
+
+def limits(volume: Floats, spans: Spans, variation: Variation, threshold: float | Floats) -> Floats:
     """What each span's PSI must pass. The first minutes of the running hour need more than the whole hour will."""
     elapsed = np.where(spans.firsts == volume.size - 1, np.clip(volume[-1] / max(volume[-2], 1), 1e-3, 1), 1)
     margin = np.where(spans.lasts == volume.size - 1, _RUNNING_HOUR_MARGIN, 1)

@@ -24,8 +24,8 @@ def usual_mixes(past: Floats, expected: Floats, days: int = 28) -> Floats:
     Reference 0 takes the same weekday, 1 to 6 another weekday each, and 7 all days.
     """
     pools = _pooled(past, days)
-    pools[7] = _leaning(pools[7], expected)
-    pools[:7] = _leaning(pools[:7], pools[7])
+    pools[7] = leaning(pools[7], expected)
+    pools[:7] = leaning(pools[:7], pools[7])
     return pools
 
 
@@ -38,8 +38,9 @@ def usual_volumes(volume: Floats, days: int = 28) -> Floats:
 
 def unlike_days(volume: Floats, usual: Floats, firsts: Ints, lasts: Ints) -> Bools:
     """By reference and span: those that cannot explain it. A holiday passes as a Sunday, if its volume does."""
-    actual = _sums(volume[:, None], firsts, lasts)[:, 0]
-    apart = np.abs(np.log((_sums(usual[..., None] * (volume > 0)[:, None], firsts, lasts)[..., 0] + 1) / (actual + 1)))
+    actual = span_sums(volume[:, None], firsts, lasts)[:, 0]
+    expected = span_sums(usual[..., None] * (volume > 0)[:, None], firsts, lasts)[..., 0]
+    apart = np.abs(np.log((expected + 1) / (actual + 1)))
     unlike: Bools = (apart[0] < _USUAL_VOLUME) & (apart > 2 * _USUAL_VOLUME)
     return unlike
 
@@ -47,13 +48,13 @@ def unlike_days(volume: Floats, usual: Floats, firsts: Ints, lasts: Ints) -> Boo
 def relevelled(mixes: Floats, usual: Floats, expected: Floats) -> Floats:
     """The same rhythm around the baseline's shares, for a version whose past is mostly another's."""
     moved = mixes * (expected + 1e-4) / (usual + 1e-4)
-    return _leaning(moved, 0, 0)
+    return leaning(moved, 0, 0)
 
 
 def distances(counts: Floats, mixes: Floats, firsts: Ints, lasts: Ints) -> Floats:
     """PSI by reference and span. Each hour weighs as much in the reference as it does in the counts."""
-    actual = _sums(counts, firsts, lasts)
-    expected = _sums(mixes * counts.sum(axis=1, keepdims=True), firsts, lasts)
+    actual = span_sums(counts, firsts, lasts)
+    expected = span_sums(mixes * counts.sum(axis=1, keepdims=True), firsts, lasts)
     # One row is added to each group, so that an empty one in a thin span does not weigh much.
     rows = actual.sum(axis=1, keepdims=True)
     smoothing = np.maximum(1, 1e-4 * rows)
@@ -105,12 +106,12 @@ def _pooled(past: Floats, days: int) -> Floats:
     return pools
 
 
-def _leaning(counts: Floats, prior: Floats | float, weight: float = _PRIOR_ROWS) -> Floats:
+def leaning(counts: Floats, prior: Floats | float, weight: float = _PRIOR_ROWS) -> Floats:
     shares: Floats = (counts + weight * prior) / (counts.sum(axis=-1, keepdims=True) + weight)
     return shares
 
 
-def _sums(counts: Floats, firsts: Ints, lasts: Ints) -> Floats:
+def span_sums(counts: Floats, firsts: Ints, lasts: Ints) -> Floats:
     """Over each span of hours, which are the last axis but one."""
     low = int(firsts.min())
     part = counts[..., low : int(lasts.max()) + 1, :]

@@ -11,7 +11,7 @@ from driftkeel.summaries.arrays import Floats, Ints
 _SILENT_SHARE = 0.1
 # A silence must have missed this many predictions.
 _MISSED = 50
-_LONG_WEEKEND = 84
+LONG_WEEKEND = 84
 # A batch may be late by this share of the time between batches.
 _LATENESS = 0.15
 _RECENT_BATCHES = 13
@@ -19,6 +19,9 @@ _WHOLE_BATCH = 0.8
 _LONGEST_BATCH = 2 * DAY_HOURS
 # More frequent batches have a weekly rhythm, and several of them fill the window.
 _SHORTEST_CYCLE = 5 * DAY_HOURS
+# A version's traffic is lost if this much of its share is missing. A smaller share vanishes in the model's variation.
+_LOST, _NOTICEABLE = 0.6, 0.4
+_ROWS_AT_A_HANDOVER = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +102,36 @@ def silent_since(volume: Floats, delivered: int) -> int | None:
     else:
         # In its first week, a model that has paused before may be pausing for the weekend.
         has_paused = pauses.max(initial=0) > 2
-        known = start - first >= DAY_HOURS and not (has_paused and delivered - start < _LONG_WEEKEND)
+        known = start - first >= DAY_HOURS and not (has_paused and delivered - start < LONG_WEEKEND)
         span = min(stop - start, DAY_HOURS)
         days = [volume[day : day + span].sum() for day in range(start - DAY_HOURS, first - 1, -DAY_HOURS)]
         missed = known * min(days, default=0) * (stop - start) / span
     return since if missed >= _MISSED and volume[start:stop].sum() < _SILENT_SHARE * missed else None
+
+
+def was_taken_over(own: Floats, total: Floats, stop: int, delivered: int) -> bool:
+    """Whether the model's volume held up when a version stopped in the hour `stop`, or may have.
+
+    It compares the nearest hours with predictions on each side, and allows for what the clock does between them.
+    """
+    busy = np.flatnonzero(total[:delivered] > _SILENT_SHARE * total[max(stop - DAY_HOURS, 0) : stop].mean())
+    # The last hour that it served may be a part of one.
+    before, after = busy[busy < stop][::-1], busy[busy >= stop]
+    before = before[1:] if before.size > 1 else before
+    count = min(int(np.searchsorted(own[before].cumsum(), _ROWS_AT_A_HANDOVER)) + 2, DAY_HOURS)
+    before, after = before[:count], after[:count]
+    if not (before.size and after.size):
+        return True
+    first = int((total > 0).argmax())
+    step = WEEK_HOURS if before[-1] - WEEK_HOURS > first else DAY_HOURS
+    usual = sorted(
+        total[after - back].sum() / total[before - back].sum()
+        for back in range(step, min(before[-1] - first, 4 * step + 1), step)
+        if total[before - back].all()
+    )
+    expected = total[before].sum() * (usual[(len(usual) - 1) // 2] if usual else after.size / before.size)
+    share, lost = own[before].sum() / total[before].sum(), expected - total[after].sum()
+    return bool(lost < max(_LOST * max(share, _NOTICEABLE) * expected, 4 * np.sqrt(expected), _MISSED))
 
 
 def is_usually_quiet(volume: Floats, hours: range) -> bool:

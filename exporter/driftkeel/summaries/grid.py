@@ -15,6 +15,7 @@ _FEW_EDGES = 64
 _FEWEST_TIED_ROWS = 5
 # A log may keep only three decimals of a value that many rows share. They must all stay in its bin.
 _ROUNDING = 5.01e-4
+_SAMPLE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,11 @@ class Grid:
         ordered = np.sort(values[~np.isnan(values)])
         if not ordered.size:
             return cls(np.zeros(0), np.zeros(0))
-        cuts = np.unique(_edges_at(ordered, np.arange(1, bins) / bins, tied_share=1 / bins, rounding=_ROUNDING))
+        cuts = _edges_at(ordered, np.arange(1, bins) / bins, tied_share=1 / bins, rounding=_ROUNDING)
+        if step := _rounding_step(ordered):
+            # Each value stands for all that would be rounded to it, so a cut lies halfway to the next.
+            cuts = (np.floor(cuts / step) + 0.5) * step
+        cuts = np.unique(cuts)
         finer = np.asarray(levels, np.float64)
         fine = _edges_at(ordered, finer, tied_share=1 / max(finer.size, 1))
         return cls(np.unique(np.concatenate([cuts, fine, np.asarray(landmarks, np.float64)])), cuts)
@@ -68,6 +73,14 @@ class Grid:
         for edge in self.edges.tolist():
             cells += (values > edge).view(np.uint8)
         return cells.astype(np.int64)
+
+
+def _rounding_step(ordered: Floats) -> float | None:
+    """0.1, 0.01 or 0.001, if the values have no more decimals than that. Whole numbers are taken to be exact."""
+    sample = ordered[:: max(ordered.size // _SAMPLE, 1)]
+    decimals = next((count for count in range(4) if np.allclose(sample.round(count), sample, TOLERANCE, 0)), None)
+    # One or two values may have few decimals by chance.
+    return 10.0 ** -max(decimals, 2 * (np.unique(sample).size < 3)) if decimals else None
 
 
 def _edges_at(ordered: Floats, levels: Floats, tied_share: float, rounding: float = 0.0) -> Floats:

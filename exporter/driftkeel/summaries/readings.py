@@ -70,6 +70,9 @@ class PredictionSummary:
     output: Counts
     # A Prometheus histogram's finite bounds. They replace the baseline's edges, and cells are numbered as on a grid.
     histogram_bounds: tuple[float, ...] | None = None
+    # From series, where one range has stood out: the output on all of their ranges, and the bounds between those.
+    ranged: Counts | None = None
+    range_bounds: tuple[float, ...] = ()
     # None where the rows have no ids. It may fall short where there are so many that noise no longer matters.
     distinct_ids: float | None = None
     # The share of the window for which the source has data at all.

@@ -15,7 +15,7 @@ from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary, Reading
 from driftkeel.summaries.window import DAY, Window
-from driftkeel.verdict.learning import as_far_as_learned, came_with_version, notes_on
+from driftkeel.verdict.learning import as_far_as_learned, came_with_version, has_gone_live, notes_on
 from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import MatureLabels, Verdict
 from driftkeel.wording import listed, moment
@@ -49,6 +49,7 @@ def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bo
         last_hour=evidence.rhythm.last_hour if evidence.rhythm else (None, None),
         learning_until=baseline.period.end if baseline.period and not baseline.period.is_whole else None,
         follows_drift=baseline.period is not None and baseline.period.follows_drift,
+        outgrew_baseline=baseline.period is not None and has_gone_live(baseline.period, predictions),
         baseline=baseline,
         discarded=predictions.discarded if predictions else 0.0,
         notes=_notes(evidence, settings),
@@ -94,7 +95,7 @@ def withdrawn(verdict: Verdict, now: float, detail: str) -> Verdict:
 
 def _signals(evidence: Evidence, settings: VerdictSettings) -> dict[str, Signal]:
     signals = {detector.name: signal for detector in settings.detectors if (signal := detector.judge(evidence))}
-    return as_far_as_learned(signals, period, evidence.now) if (period := evidence.baseline.period) else signals
+    return as_far_as_learned(signals, period, evidence) if (period := evidence.baseline.period) else signals
 
 
 def _insight(

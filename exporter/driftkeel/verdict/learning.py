@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from driftkeel.baselines.period import Labels, Making, Period
+from driftkeel.baselines.period import Labels, Making, Period, filled_hours, is_steadier
+from driftkeel.signals.detector import Evidence
 from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.signal import Reason, Signal, State
+from driftkeel.summaries.readings import Failure, PredictionSummary
+from driftkeel.summaries.window import HOUR
 from driftkeel.verdict.verdict import Verdict
 from driftkeel.wording import moment
 
@@ -14,9 +17,12 @@ _OVERDUE = 1 / 7
 _FIRST_HOURS = 3 / 168
 
 
-def as_far_as_learned(signals: Mapping[str, Signal], period: Period, now: float) -> dict[str, Signal]:
-    """A borrowed baseline shows a bad deploy, and a loss of quality. One that is half learned shows only silence."""
-    told = {name: one for name, one in signals.items() if name != "shift" or not period.is_draft}
+def as_far_as_learned(signals: Mapping[str, Signal], period: Period, evidence: Evidence) -> dict[str, Signal]:
+    """A borrowed baseline shows a bad deploy, and a loss of quality. One that is half learned shows no drift."""
+    told, now, summary = dict(signals), evidence.now, evidence.reading.predictions
+    if has_gone_live(period, summary) or _may_be_going_live(period, summary):
+        detail = "its baseline is of one batch, and these predictions may be its first steady traffic"
+        return {name: _waiting(signal, Reason.WARMING_UP, detail) for name, signal in signals.items()}
     learning = f"its baseline is being learned, until {moment(period.end, now)}"
     waits = period.is_draft or period.making is Making.BORROWED
     if waits and now > period.end + _OVERDUE * period.length:
@@ -30,6 +36,21 @@ def as_far_as_learned(signals: Mapping[str, Signal], period: Period, now: float)
         detail = learning if now < period.end else "its baseline waits for its labels"
         told["outcome"] = _waiting(outcome, Reason.WARMING_UP, detail)
     return told
+
+
+def has_gone_live(period: Period, summary: PredictionSummary | Failure | None) -> bool:
+    """Whether steady traffic has followed the one batch that was learned, which was then only a load test."""
+    if period.batch_hours is None or not isinstance(summary, PredictionSummary):
+        return False
+    return bool(is_steadier(filled_hours(summary), period.batch_hours))
+
+
+def _may_be_going_live(period: Period, summary: PredictionSummary | Failure | None) -> bool:
+    """Until it is written, a later batch looks the same."""
+    if period.batch_hours is None or not isinstance(summary, PredictionSummary) or not summary.output.rows:
+        return False
+    is_one_moment = summary.newest is not None and summary.newest - (summary.oldest or 0) < 1
+    return not is_one_moment and summary.since(summary.window.end - HOUR).output.rows > 0
 
 
 def came_with_version(verdict: Verdict, period: Period) -> bool:

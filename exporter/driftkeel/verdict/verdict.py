@@ -67,6 +67,8 @@ class Verdict:
     # On a borrowed baseline: whether a change may be as old as the version, and whether the one before had it too.
     differs_from_lender: bool = False
     follows_drift: bool = False
+    # Whether steady traffic has followed a baseline that was learned from one batch.
+    outgrew_baseline: bool = False
     unmatched_versions: Mapping[str, float] = field(default_factory=dict)
     discarded: float = 0.0
     notes: tuple[str, ...] = ()

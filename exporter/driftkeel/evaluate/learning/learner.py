@@ -1,7 +1,7 @@
 """Decides, after each evaluation, which of a model's baselines to make from its traffic, or to read again."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from driftkeel.evaluate.learning.labels import is_worth_reading, once_labels_flo
 from driftkeel.evaluate.learning.lessons import Learning, Lesson
 from driftkeel.evaluate.learning.past import Past, Unsound
 from driftkeel.evaluate.learning.traffic import Traffic
-from driftkeel.signals.signal import Reason
+from driftkeel.signals.signal import Reason, State
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.names import NO_VERSION, class_name
 from driftkeel.summaries.window import HOUR, bucket_width
@@ -47,6 +47,8 @@ class Learner:
     learning: Learning
     past: Past
     now: float
+    # The baselines that evaluations at these earlier moments would have left, the newest last.
+    replay: Callable[[Sequence[float]], list[Baseline]] | None = None
 
     def lessons(self) -> list[Lesson]:
         """Never raises. What has gone wrong is the `obstacle`."""
@@ -72,7 +74,14 @@ class Learner:
                     raise NoTraffic(f"its period begins {moment(period.start, self.now)}")
                 yield Lesson(slot, self.past.baseline(self.name, self.model, source.version, period))
         if self.model.baseline[0].learn and self._may_have_new_version:
-            yield from (Lesson(0, baseline) for baseline in self._of_new_versions())
+            yield from (Lesson(0, baseline) for baseline in self._caught_up() or self._of_new_versions())
+
+    def _caught_up(self) -> list[Baseline]:
+        """With nothing stored, the versions that came before decide what the present ones are held against."""
+        if self.replay is None or any(self.baselines):
+            return []
+        moments = self._traffic.turning_points(self.now, self._delay)
+        return self.replay(moments) if moments else []
 
     @property
     def _may_have_new_version(self) -> bool:
@@ -95,9 +104,14 @@ class Learner:
         if not (new or known):
             raise NoTraffic(_TOO_FEW)
         judged = {verdict.version: verdict for verdict in self.verdicts}
+        pooled = known[None].period if None in known else None
+        if pooled and pooled.follows_drift and any(one.drifting or not one.psi.known for one in self.verdicts):
+            new = []
+        # A version that was judged before they were pooled needs a baseline of a new identity.
+        key = pooled.key if pooled else self.model.baseline[0].recipe or ""
         for index, version in enumerate(new[: max(limits.VERSIONS - len(self.verdicts), 0)]):
             start = self._first_period(version, 0)
-            period = Period(Making.LEARNED, self.model.baseline[0].recipe or "", start, start + self._length, self.now)
+            period = Period(Making.LEARNED, key, start, start + self._length, self.now)
             if version and period.end > self.now:
                 if index:
                     # What it borrows depends on the verdict on those before it.
@@ -121,7 +135,10 @@ class Learner:
         had_changed = lender.label in judged and _has_changed(judged[lender.label], period.start)
         # A deploy after a drift is the answer to it, so the old baseline says nothing of what to expect.
         if had_changed and not was_lent:
-            return None
+            # Outcomes that had held up through the drift still do.
+            outcome, draft = judged[lender.label].outcome, self._first_sound(version, period)
+            is_sound = outcome is not None and outcome.known and outcome.state is not State.DRIFT
+            return with_lent_labels(draft, lender, self.model) if is_sound else draft
         making = Making.INHERITED if was_lent else Making.BORROWED
         return _lent(lender, version, replace(period, making=making, follows_drift=had_changed), self.model)
 
@@ -158,6 +175,13 @@ class Learner:
                 yield Lesson(slot if slot < len(self.model.baseline) else 0, again)
 
     def _renewed(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+        if verdict.outgrew_baseline:
+            start = self._first_period(baseline.version, period.end)
+            anew = Period(period.making, period.key, start, start + period.length, self.now)
+            return self._first_sound(baseline.version, anew)
+        if period.follows_drift and baseline.version and verdict.drifting and len(self.verdicts) == 1:
+            # A drift that outlives deploys is the model's. Judged as a whole, it is one alert, and not one for each.
+            return replace(baseline, version=None, period=replace(period, key=f"{period.key} since {period.start}"))
         # Ever more seldom, since labels that come at once show that in the first hours.
         pause = min((self.now - period.start) / 2, _LOOK_AGAIN * period.length)
         may_flow = period.pools_labels and self._is_due("flow", baseline, pause)
@@ -165,12 +189,13 @@ class Learner:
             return flowing
         if period.is_whole:
             return self._with_labels(baseline, period, verdict)
-        delivered = self.now - getattr(self.model.predictions, "delay", 0.0)
+        delivered = self.now - self._delay
         # An accepted change is judged from its first hours on, so its baseline grows each time that they have doubled.
         has_doubled = delivered - period.read_at >= max(period.read_at - period.start, bucket_width(period.length))
         if not (delivered >= period.end or (period.making is Making.ACCEPTED and has_doubled)):
             return None
-        if verdict.drifting:
+        # A draft cannot tell which side of a shift is the sound one. Its period's other days can.
+        if verdict.drifting and not period.is_draft:
             # A shift is taken for the rhythm in the end, and then only PSI can go on paging.
             in_full = replace(baseline, period=replace(period, making=Making.INHERITED))
             return in_full if period.making is Making.BORROWED else None
@@ -227,6 +252,10 @@ class Learner:
     @cached_property
     def _traffic(self) -> Traffic:
         return self.past.traffic(self.name, self.model, self._length)
+
+    @property
+    def _delay(self) -> float:
+        return getattr(self.model.predictions, "delay", 0.0)
 
     @property
     def _length(self) -> float:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.id_columns import without_id_features
-from driftkeel.baselines.period import Labels, Period, Span
+from driftkeel.baselines.period import Labels, Making, Period, Span, filled_hours
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.errors import DataError
@@ -100,7 +100,13 @@ class Past(ExitStack):
                 baseline = self._made(name, model, version, span, left_out)
         labels_end = period.end if baseline.outcomes else None
         read = replace(period, read_at=read_at, left_out=left_out, labels_end=labels_end, labels=Labels.DRAFT)
-        return replace(baseline, period=replace(read, label_fault=baseline.label_fault), label_fault=None)
+        is_learned = model.baseline[0].learn and period.making is Making.LEARNED and read.is_whole
+        second_half = whole.since(period.start + period.length / 2).output.rows
+        is_one_batch = is_learned and second_half < min(FEWEST_PREDICTIONS, whole.output.rows / 100)
+        read = replace(
+            read, label_fault=baseline.label_fault, batch_hours=filled_hours(whole) if is_one_batch else None
+        )
+        return replace(baseline, period=read, label_fault=None)
 
     def with_labels(self, name: str, model: Model, baseline: Baseline) -> Baseline:
         """With its outcomes read again: of its own period or, if labels began later, of the first that has them."""

@@ -1,13 +1,16 @@
 """When each version of a model has predicted, as far back as its source goes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from driftkeel.baselines.period import is_steadier
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.arrays import Floats, floats
 from driftkeel.summaries.tally import Counts
+from driftkeel.summaries.window import HOUR
 
 # Traffic before a go-live, such as a smoke test, is under this share of the busiest period's.
 _LEAST_SHARE = 0.05
@@ -16,6 +19,9 @@ _LATELY = 1 / 7
 _ROWS_IN_A_BATCH, _ROWS_OF_A_CANARY = 500, 1000
 # Even at a weekend, these parts of a period have more than this share of its predictions.
 _FIRST_DAY, _SECOND_HALF = 0.03, 0.15
+_ROWS_TO_BE_SEEN = 2 * FEWEST_PREDICTIONS
+# Each costs an evaluation. These are enough for a year of monthly versions.
+_MOST_TURNING_POINTS = 26
 
 
 @dataclass(frozen=True)
@@ -45,14 +51,22 @@ class Traffic:
         own, span = self._of(version), round(self.length / self.width)
         buckets = own.buckets[own.buckets >= not_before // self.width]
 
-        def rows_in(counts: Counts, first: float, stop: float) -> Floats:
+        def rows_in(counts: Counts, first: float, stop: float, power: int = 1) -> Floats:
             """For each of the buckets, between these parts of the period that it would begin."""
-            running = np.append(0, counts.counts.cumsum())
+            running = np.append(0, (counts.counts**power).cumsum())
             before, until = (np.searchsorted(counts.buckets, buckets + part * span) for part in (first, stop))
             return floats(running[until] - running[before])
 
-        rows = rows_in(own, 0, 1)
-        is_enough = rows >= max(FEWEST_PREDICTIONS, _LEAST_SHARE * rows.max(initial=0))
+        rows, hours = rows_in(own, 0, 1), self.width / HOUR
+        # A load test fills far fewer hours than the days that follow it in its period, or than any later period.
+        days = np.array([rows_in(own, day * _LATELY, (day + 1) * _LATELY, power=0) for day in range(7)]) * hours
+        filled = rows**2 / rows_in(own, 0, 1, power=2) * hours
+        is_alone = rows_in(own, 0.5, 1) < _SECOND_HALF * rows
+        later = np.append(np.maximum.accumulate(filled[::-1])[::-1], 0)[np.searchsorted(buckets, buckets + span / 2)]
+        is_trial = is_steadier(days.max(axis=0), days[0]) | (is_alone & is_steadier(later, filled))
+        # A burst is no measure of a period's traffic.
+        steady = rows[~is_trial & ~is_steadier(filled.max(initial=0), filled)]
+        is_enough = rows >= max(FEWEST_PREDICTIONS, _LEAST_SHARE * steady.max(initial=0))
         # A version that was tried for some hours has not shown its days. A batch has nothing else to show.
         is_batch = (rows >= _ROWS_IN_A_BATCH) & (rows_in(self.whole, 0.5, 1) < _SECOND_HALF * rows)
         # A thin canary would keep a thin baseline after its rollout.
@@ -61,8 +75,31 @@ class Traffic:
         may_yet = ((buckets + span) * self.width > now) & (is_enough | is_thin | (rows_in(own, -1, 0) == 0))
         # A stray early row must not use up the period before the traffic begins.
         has_begun = rows_in(own, 0, _LATELY) >= _FIRST_DAY * rows
-        starts = buckets[(has_served | may_yet) & has_begun]
+        starts = buckets[(has_served | may_yet) & has_begun & ~is_trial]
         return float(starts[0] * self.width) if starts.size else None
+
+    def turning_points(self, now: float, delay: float) -> list[float]:
+        """The earlier moments at which an exporter would have lent a baseline or learned one, the oldest first."""
+        seen = {
+            name: float(own.buckets[np.searchsorted(own.counts.cumsum(), _ROWS_TO_BE_SEEN)] + 1) * self.width
+            for name, own in self.versions.items()
+            if own.rows >= _ROWS_TO_BE_SEEN
+        }
+        if len(seen) < 2:
+            return []
+        moments, serving, settled = set(), self.serving, min(seen.values()) + self.length
+        follows_lasting = False
+        for name in sorted(seen, key=seen.__getitem__):
+            start = self.first_period(name, 0, now)
+            lasts = start is not None and (self.versions[name].buckets[-1] + 1) * self.width >= start + self.length
+            # Of versions that come and go, only the first to borrow hands anything on.
+            if lasts or follows_lasting or name in serving or seen[name] > settled:
+                moments.add(seen[name] + delay)
+                settled = math.inf if seen[name] > settled else settled
+            if start is not None and (lasts or name in serving):
+                moments.add(start + self.length + delay)
+            follows_lasting = lasts
+        return sorted(moment for moment in moments if moment < now)[-_MOST_TURNING_POINTS:]
 
     def _of(self, version: str | None) -> Counts:
         return self.whole if version is None else self.versions.get(version, Counts.empty())

@@ -1,7 +1,7 @@
 """Tells input that is broken from input that has changed. A retrain on broken input would learn the fault."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,11 +12,14 @@ from driftkeel.signals.input.stretches import (
     Suspect,
     odd_stretches,
 )
+from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.quality import weighted_quantiles
 from driftkeel.summaries.arrays import Bools, Floats, floats, sum_by
 from driftkeel.summaries.distribution import Distribution
 from driftkeel.summaries.grid import MISSING_CELL
 from driftkeel.summaries.names import MISSING, OTHER, as_known
+from driftkeel.summaries.outcomes import Task
+from driftkeel.summaries.range_names import range_name
 from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
@@ -27,7 +30,7 @@ _CONSTANT_SHARE = 0.98
 _SPIKE_SHARE = 0.3
 _SPIKE_OVER_NEIGHBOURS = 10
 # A value that is more common than this in the baseline may well fill the hours of a night or a weekend.
-_RARE_VALUE = 0.2
+_RARE_VALUE, _RARE_RANGE = 0.2, 0.5
 
 
 def find_suspects(baseline: Baseline, summary: PredictionSummary) -> list[Suspect]:
@@ -44,6 +47,8 @@ def find_suspects(baseline: Baseline, summary: PredictionSummary) -> list[Suspec
     if summary.histogram_bounds is None:
         stuck = list(_constant_output(reference, summary.output, window))
         suspects += stuck or _spike(reference, summary.output, window)
+    elif summary.ranged is not None and reference.grid is not None:
+        suspects += _stuck_in_range(reference, summary.ranged, summary.range_bounds, window, baseline.task)
     return sorted(suspects, key=lambda suspect: not suspect.ongoing)
 
 
@@ -91,6 +96,35 @@ def _constant_output(reference: Distribution, counts: Counts, window: Window) ->
         )
 
 
+def _stuck_in_range(
+    reference: Distribution, counts: Counts, bounds: tuple[float, ...], window: Window, task: Task
+) -> list[Suspect]:
+    """Series say only which range a score was in, so the range must be one that holds few scores normally."""
+    if not counts.rows:
+        return []
+    usual, ends = Comparison.of(reference, counts, bounds).shares[0], (None, None, *bounds, None)
+    fills = np.bincount(counts.cells, counts.counts * _fills_its_bucket(counts, window))
+    cell = int(fills.argmax())
+
+    def named(cell: int) -> str:
+        return f"in the range {range_name(ends[cell], ends[cell + 1])}"
+
+    # Outputs past a regression's last bound may vary as much as ever.
+    if fills.any() and usual[cell] < _RARE_RANGE and (task != "regression" or cell <= len(bounds)):
+        stuck = odd_stretches(
+            BrokenCause.CONSTANT_OUTPUT,
+            lambda _: f"the output is stuck {named(cell)}",
+            _per_bucket(counts, window, counts.cells == cell),
+            _per_bucket(counts, window),
+            float(usual[cell]),
+            least=_CONSTANT_SHARE,
+            dividing=0.95,
+        )
+        if suspects := list(stuck):
+            return suspects
+    return list(_peak(usual, counts, window, named))
+
+
 def _constant_feature(name: str, reference: Distribution, counts: Counts, window: Window) -> Iterator[Suspect]:
     """A feature that varies within an hour, and is now filled with one value, as a failed job fills it with zeros."""
     if not (fills := _fills_its_bucket(counts, window)).any():
@@ -133,19 +167,27 @@ def _spike(reference: Distribution, counts: Counts, window: Window) -> Iterator[
     """Many scores with one value, as when some replicas fall back to a default. Real change is smoother."""
     if reference.grid is None:
         return
-    before, now = (
-        sum_by(side.cells, side.counts, reference.grid.size) / side.rows for side in (reference.counts, counts)
-    )
+
+    def named(cell: int) -> str:
+        inside = counts.cells == cell
+        return f"at about {counts.value_sums[inside].sum() / counts.counts[inside].sum():.3g}"
+
+    before = sum_by(reference.counts.cells, reference.counts.counts, reference.grid.size) / reference.counts.rows
+    yield from _peak(before, counts, window, named)
+
+
+def _peak(before: Floats, counts: Counts, window: Window, named: Callable[[int], str]) -> Iterator[Suspect]:
+    """`before` is the baseline's share of each cell."""
+    now = sum_by(counts.cells, counts.counts, before.size) / counts.rows
     cell = 2 + int(np.argmax((now - before)[2:-1])) if now.size > 3 else None
     # Where the baseline's own scores come in steps, one step that grows is no fault.
     if cell is None or now[cell] < 3 * before[cell] or not before[cell - 1 : cell + 2].all():
         return
     inside = counts.cells == cell
     odd, beside = (_per_bucket(counts, window, among) for among in (inside, np.abs(counts.cells - cell) == 1))
-    value = counts.value_sums[inside].sum() / odd.sum()
     for suspect in odd_stretches(
         BrokenCause.CONSTANT_OUTPUT,
-        lambda share: f"{percent(share)} of the output is stuck at about {value:.3g}",
+        lambda share: f"{percent(share)} of the output is stuck {named(cell)}",
         odd,
         _per_bucket(counts, window),
         float(before[cell]),

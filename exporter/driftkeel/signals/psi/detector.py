@@ -20,7 +20,8 @@ from driftkeel.wording import moment
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
 
-_COARSE_SHARE = 0.4
+# Of the baseline, in one bucket: what earns a note, and what leaves next to nothing to compare.
+_COARSE_SHARE, _BLIND_SHARE = 0.4, 0.98
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
             signal = replace(signal, beside_shift=True)
         if evidence.rhythm and (since := evidence.rhythm.stopped_since) and signal.state is not State.ERROR:
             return signal.stopped(_why_stopped(evidence.rhythm, since, evidence.now))
+        is_calm = signal.state in (State.STABLE, State.WATCH)
+        if is_calm and summary.histogram_bounds and comparison.shares[0].max() > _COARSE_SHARE:
+            fullest, why = _coarse_bucket(evidence)
+            if fullest >= _BLIND_SHARE:
+                return replace(signal, state=State.INSUFFICIENT, reason=Reason.NOISY, detail=why)
         return with_known_cause(signal, evidence, self.window)
 
     def failed(self, reason: Reason, detail: str) -> PsiSignal:
@@ -75,28 +81,38 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
         return {title: plot._replace(guides=floor) for title, plot in super().plots(psi).items()}
 
     def notes(self, evidence: Evidence) -> Iterator[str]:
-        summary, scores = evidence.reading.predictions, evidence.baseline.scores
-        if not (isinstance(summary, PredictionSummary) and summary.histogram_bounds and scores and scores.grid):
-            return
-        counts = scores.counts
-        buckets = np.searchsorted(summary.histogram_bounds, counts.value_sums / counts.counts)
-        fullest = np.bincount(buckets, counts.counts * (counts.cells > 0)).max() / counts.rows
+        fullest, why = _coarse_bucket(evidence)
+        if 0 < fullest < _BLIND_SHARE:
+            yield why
+
+
+def _coarse_bucket(evidence: Evidence) -> tuple[float, str]:
+    """The baseline's share in a histogram's fullest bucket, if better bounds would spread it, and how to say so."""
+    summary, scores = evidence.reading.predictions, evidence.baseline.scores
+    if not (isinstance(summary, PredictionSummary) and summary.histogram_bounds and scores and scores.grid):
+        return 0, ""
+    counts, means = scores.counts, scores.counts.value_sums / scores.counts.counts
+    buckets, numbers = np.searchsorted(summary.histogram_bounds, means), counts.counts * (counts.cells > 0)
+    if summary.histogram_bounds == tuple(scores.grid.cuts.tolist()):
+        # A baseline that was learned from the histogram knows no better bounds, and no shared value but a bound.
+        spread = np.abs(np.subtract.outer(means, scores.grid.cuts)).min(axis=1) > 1e-5
+        fullest = np.bincount(buckets, numbers * spread).max() / max(numbers.sum(), 1)
+        advice, limit = "give it finer buckets", 2 * _COARSE_SHARE
+    else:
+        fullest = np.bincount(buckets, numbers).max() / max(numbers.sum(), 1)
         # A value that many predictions share fills its bucket wherever the bounds are.
-        at_best = np.bincount(scores.grid.bin_of_cell[counts.cells], counts.counts).max() / counts.rows
-        if summary.histogram_bounds == tuple(scores.grid.cuts.tolist()):
-            # A baseline that was learned from the histogram knows no better bounds, and no shared value but a bound.
-            spread = np.abs(np.subtract.outer(counts.value_sums / counts.counts, scores.grid.cuts)).min(axis=1) > 1e-5
-            fullest = np.bincount(buckets, counts.counts * (counts.cells > 0) * spread).max() / counts.rows
-            if fullest > 2 * _COARSE_SHARE:
-                yield f"one bucket holds {fullest:.0%} of the baseline; finer buckets would show more drift"
-        elif fullest > max(_COARSE_SHARE, at_best + 0.1):
-            yield (
-                f"the histogram's buckets are too coarse to see drift: one holds {fullest:.0%} of the baseline's "
-                "scores; `driftkeel baseline` prints good ones"
-            )
+        at_best = np.bincount(scores.grid.bin_of_cell[counts.cells], numbers).max() / max(numbers.sum(), 1)
+        advice, limit = "`driftkeel baseline` prints good ones", max(_COARSE_SHARE, at_best + 0.1)
+    said = f"the histogram's buckets are too coarse to see drift: one holds {fullest:.0%} of the baseline; {advice}"
+    return (fullest, said) if fullest > limit else (0, "")
 
 
 def _why_stopped(rhythm: Rhythm, since: float, now: float) -> str:
+    if since == rhythm.stopped_alone_since:
+        return (
+            f"this version's predictions stopped by {moment(since, now)}, and no other version took its traffic; "
+            "if that is meant, this ends after a week"
+        )
     if rhythm.works_in_batches:
         return f"the next batch is overdue; the last one came by {moment(since, now)}"
     return (

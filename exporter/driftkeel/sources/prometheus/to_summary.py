@@ -8,7 +8,7 @@ from driftkeel.config.prometheus import HistogramSource
 from driftkeel.sources.prometheus.count_matrix import CountMatrix
 from driftkeel.sources.prometheus.counted import Counted
 from driftkeel.sources.prometheus.counting.selector_counts import SelectorCounts
-from driftkeel.sources.prometheus.output import Classes, output_of
+from driftkeel.sources.prometheus.output import Classes, Numbers, output_of
 from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.names import NO_VERSION
@@ -18,6 +18,8 @@ from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
 
+_PEAK_SHARE, _PEAK_ROWS = 0.3, 3
+
 
 def summarise(
     request: ReadRequest, window: Window, counted: Counted, heads: Sequence[SelectorCounts]
@@ -25,7 +27,8 @@ def summarise(
     """`heads` stand in for the window's first bucket, where the window starts inside it."""
     version, total = counted.version_of(request.version), _row_of_total(counted)
     matrix = counted.matrix(window, version, heads)
-    output, bounds = _output(request, window, counted, matrix)
+    read = _read(request, counted, matrix)
+    output, bounds = _binned(request, window, read)
     notes = []
     if total and bounds and len(bounds) < len(matrix.names) - 1:
         notes.append(
@@ -37,10 +40,13 @@ def summarise(
             f"{discarded:,.0f} events were in the counters when they were first scraped, and cannot be dated; "
             "expose process_start_time_seconds beside them"
         )
+    ranged, range_bounds = _ranged(window, read) if isinstance(read, Numbers) else (None, ())
     return PredictionSummary(
         window,
         output,
         histogram_bounds=bounds,
+        ranged=ranged,
+        range_bounds=range_bounds,
         coverage=matrix.coverage(),
         newest=window.end_of(int(output.buckets[-1])) if output.cells.size else None,
         oldest=window.start_of(int(output.buckets[0])) if output.cells.size else None,
@@ -54,8 +60,10 @@ def summarise(
 
 def output_history(request: ReadRequest, window: Window, counted: Counted) -> OutputHistory:
     version = counted.version_of(request.version)
-    own = None if version is None else _output(request, window, counted, counted.matrix(window, version))
-    output, bounds = _output(request, window, counted, counted.matrix(window, None))
+    own = (
+        None if version is None else _binned(request, window, _read(request, counted, counted.matrix(window, version)))
+    )
+    output, bounds = _binned(request, window, _read(request, counted, counted.matrix(window, None)))
     if own and own[0].rows and own[1] != bounds:
         # Versions whose buckets differ have no past in common.
         output, bounds = own
@@ -67,15 +75,18 @@ def _row_of_total(counted: Counted) -> str | None:
     return "inf" if isinstance(counted.source, HistogramSource) and not counted.is_native else None
 
 
-def _output(
-    request: ReadRequest, window: Window, counted: Counted, matrix: CountMatrix
+def _read(request: ReadRequest, counted: Counted, matrix: CountMatrix) -> Classes | Numbers | None:
+    numbers: Task = "regression" if request.cells.task == "regression" else "binary"
+    return output_of(counted, matrix, numbers if request.cells.output.grid else "multiclass") if matrix.names else None
+
+
+def _binned(
+    request: ReadRequest, window: Window, output: Classes | Numbers | None
 ) -> tuple[Counts, tuple[float, ...] | None]:
     """The counts, and for numbers the bounds between their cells."""
-    if not matrix.names:
+    if output is None:
         return Counts.empty(), None
     grid = request.cells.output.grid
-    numbers: Task = "regression" if request.cells.task == "regression" else "binary"
-    output = output_of(counted, matrix, numbers if grid else "multiclass")
     if isinstance(output, Classes):
         return _counts(window, output.counted, output.names), None
     if output.bounds:
@@ -83,6 +94,16 @@ def _output(
     cuts = grid.cuts if grid and grid.cuts.size else np.zeros(1)
     bounds = output.ranges.bounds_near(cuts) if output.ranges.lows.size else cuts
     return _counts(window, np.vstack([output.missing, output.ranges.up_to(bounds)])), tuple(bounds.tolist())
+
+
+def _ranged(window: Window, output: Numbers) -> tuple[Counts | None, tuple[float, ...]]:
+    """Bins are too wide to show a stuck score. Most models never have one, and are spared the work."""
+    ranges, rows = output.ranges, output.ranges.counted.sum(axis=0)
+    if not ranges.lows.size or (ranges.counted.max(axis=0) < np.maximum(_PEAK_SHARE * rows, _PEAK_ROWS)).all():
+        return None, ()
+    ends = np.concatenate([ranges.lows, ranges.highs])
+    bounds = np.array(output.bounds) if output.bounds else ranges.bounds_near(ends[np.isfinite(ends)])
+    return _counts(window, np.vstack([output.missing, ranges.up_to(bounds)])), tuple(bounds.tolist())
 
 
 def _traffic(window: Window, matrix: CountMatrix, total: str | None) -> Counts:

@@ -1,0 +1,59 @@
+"""Tells predictions that came on top of the usual ones, as a backfill does, from a change in the usual ones."""
+
+import numpy as np
+
+from driftkeel.rhythm.hours import DAY_HOURS, LONGEST_BURST, UNRELATED_PSI, WEEK_HOURS
+from driftkeel.rhythm.sudden_change import ChangeSearch
+from driftkeel.stats.psi import psi_terms
+from driftkeel.summaries.arrays import Floats, Ints
+
+# Bursts on more days than this are a part of the model's traffic.
+RARE_BURSTS = 2
+_SURPLUS = 1.25
+# Of the rows that the change would have taken from the other groups: how many may really be missing.
+_MISSING = 0.4
+# Office hours are a little more of the week.
+_BUSY_HOURS = 0.2
+
+
+def burst_at(noticed: int, search: ChangeSearch, usual: Floats) -> range | None:
+    """The few hours of more traffic than usual that explain a change, if every group still has its usual rows.
+
+    `usual` is each hour's mix.
+    """
+    own, served = search.own, search.served
+    hours = np.arange(max(noticed - LONGEST_BURST - DAY_HOURS, 0), min(noticed + LONGEST_BURST + 1, len(own)))
+    shape = _busiest_before(served, hours) * np.where(hours == len(own) - 1, search.elapsed, 1)
+    day_before = (hours < noticed - LONGEST_BURST) & (shape > 0)
+    # A rollout adds to a version's own traffic, and a new shadow version to the model's. A burst adds to both.
+    volumes = np.stack([own[hours].sum(axis=1), served[hours]])
+    normal = np.outer((volumes @ day_before + 1) / (shape @ day_before + 1), shape)
+    has_surplus = (volumes > _SURPLUS * normal + 3 * np.sqrt(normal + 1)).all(axis=0)
+    calm, at = np.concatenate([[-1], np.flatnonzero(~has_surplus), [hours.size]]), noticed - int(hours[0])
+    run = slice(int(calm[calm < at][-1]) + 1, int(calm[calm >= at][0]))
+    if not has_surplus[at] or (burst := hours[run]).size > LONGEST_BURST or not _is_steady_before(burst, search):
+        return None
+    actual, expected = own[burst].sum(axis=0), normal[0, run] @ usual[burst]
+    missing = np.maximum(expected - np.sqrt(expected) - actual, 0).sum()
+    displaced = np.maximum(expected - actual * expected.sum() / actual.sum(), 0).sum()
+    return range(burst[0], burst[-1] + 1) if missing <= _MISSING * displaced else None
+
+
+def _is_steady_before(burst: Ints, search: ChangeSearch) -> bool:
+    """If not, the model works in batches, perhaps with health checks in between, and each batch must be judged."""
+    past, served = search.past[: burst[0]], search.served[: burst[0]]
+    busy = np.flatnonzero(past.any(axis=1))
+    if not search.own[: burst[0]].any() or not busy.size or busy.size < _BUSY_HOURS * (len(past) - busy[0]):
+        return False
+    as_large = np.flatnonzero(served > max(search.served[burst].max() / 2, 5 * float(np.median(served[busy]))))
+    most_hours = (past[busy] / past[busy].sum(axis=1, keepdims=True)).mean(axis=0)
+    is_like_baseline = psi_terms(search.expected, most_hours, 1e-3).sum() < UNRELATED_PSI
+    return bool(is_like_baseline and np.unique(as_large // DAY_HOURS).size <= RARE_BURSTS)
+
+
+def _busiest_before(served: Floats, hours: Ints) -> Floats:
+    """The most that each hour had in earlier weeks or, in the first week, on earlier days."""
+    step = WEEK_HOURS if hours[0] - WEEK_HOURS >= (served > 0).argmax() else DAY_HOURS
+    earlier = hours - step * np.arange(1, 7)[:, None]
+    most: Floats = (served[np.maximum(earlier, 0)] * (earlier >= 0)).max(axis=0)
+    return most
