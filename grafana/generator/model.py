@@ -64,7 +64,7 @@ def model() -> grafana.Dashboard:
 def _verdict() -> list[Any]:
     size, narrow = (4, 3), (3, 3)
     ratio = "1 is as good as in training. It covers the window or, while outcomes drift, the time since the change."
-    sudden = "Are they unlike the same hours on earlier days? This needs a week of past."
+    sudden = "Are they unlike the same hours on earlier days? This needs a day of past."
     return [
         word("Last hours", sudden, narrow, queries.verdict("shift", CHOSEN), "shift", VERDICTS),
         word("Predictions", "Has what it predicts shifted?", size, queries.verdict("psi", CHOSEN), "psi", VERDICTS),
@@ -93,7 +93,7 @@ def _signals() -> list[Any]:
             (8, 9),
             Line("Recent PSI", across("driftkeel_recent_psi"), solid(BLUE)),
             Line("Limit", limit, dashed(RED)),
-            empty="Not judged: it needs a week of past",
+            empty="Not judged: it needs a day of past",
         )
         .min(0)
         .axis_soft_max(0.3),

@@ -96,6 +96,15 @@ def test_a_bad_batch_waits_a_day_for_its_retrain_and_a_rerun_replaces_it(tmp_pat
     assert verdict(config, last + 20 * DAY).psi.samples == 2000
 
 
+def test_a_healthy_batch_that_is_written_region_by_region_raises_nothing(tmp_path):
+    log = Traffic.batches(MONTHS[:3])
+    regions = log.answers + np.random.default_rng(0).normal(0, 1.5, 6000)
+    in_order = log.answers[np.lexsort([regions, log.times])]
+    config = configure(tmp_path, Traffic(log.times + np.resize(np.arange(2000) * 9.0, 6000), in_order))
+    assert [kinds(config, at(day, 3.5), at(day, 12), HOUR / 2) for day in MONTHS[:3]] == [[], [], []]
+    assert verdict(config, at(MONTHS[2], 12)).psi.state == "stable"
+
+
 def test_a_batch_that_is_written_in_two_halves_is_one(tmp_path):
     log = Traffic.batches(MONTHS, rows=1000) + Traffic.batches(MONTHS, hour=14, rows=1000)
     assert verdict(configure(tmp_path, log), at(MONTHS[-1] + 20)).psi.samples == 2000

@@ -1,5 +1,6 @@
 """The one rhythm of a model version, on which the rules for shifts, partial windows, silence and batches rest."""
 
+import math
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
 from driftkeel.rhythm.partial_window import HeldHours, PartialWindow
 from driftkeel.rhythm.volume import (
     Runs,
+    is_being_written,
     is_usually_quiet,
     may_be_rare_batches,
     replaced_by_reruns,
@@ -184,6 +186,8 @@ class Rhythm:
 
     def partial_window(self, summary: PredictionSummary, length: float) -> PartialWindow | None:
         """None if a window of this length holds its hours as usual, or a whole batch."""
+        if self.works_in_batches and is_being_written(self.hours.volume, self._runs):
+            return PartialWindow(float(self.hours.volume.size - self._runs.firsts[-1]), math.inf)
         if length < 2 * HOUR or self.works_in_batches or _is_one_batch(summary, self.hours.now):
             return None
         variation = self._current.variation if self._current and self._current.has_past else None

@@ -100,17 +100,9 @@ class ChangeSearch:
 
     def first_change(self, lasts: range, not_before: int) -> int | None:
         """The first of these hours in which a span ends that is past its limit."""
-        if early := range(max(lasts.start, self.early_hours.start), min(lasts.stop, self.early_hours.stop)):
-            first = self.early_hours.start - DAY_HOURS
-            own, served = (part[first : self.early_hours.stop] for part in (self.own, self.served))
-            spans = Spans.ending_in(
-                own.sum(axis=1), range(early.start - first, early.stop - first), max(not_before - first, 0)
-            )
-            if spans.rows.size:
-                elapsed = self.elapsed if self.early_hours.stop == len(self.own) else None
-                psi, limit = in_first_week(self.first_week, own, served, spans, self.threshold, elapsed)
-                if (psi > limit).any():
-                    return first + int(spans.lasts[(psi > limit).argmax()])
+        early = range(max(lasts.start, self.early_hours.start), min(lasts.stop, self.early_hours.stop))
+        if early and (noticed := self._first_early_change(early, not_before)) is not None:
+            return noticed
         spans = Spans.ending_in(
             self.own.sum(axis=1), range(max(lasts.start, self.first_judged), lasts.stop), not_before
         )
@@ -153,6 +145,18 @@ class ChangeSearch:
         if earlier.sum() < 3 * SPANS.size:
             return Variation(self._freedom, unit=np.inf)
         return Variation.fit(self._freedom, spans.rows[earlier], distance[:, earlier])
+
+    def _first_early_change(self, lasts: range, not_before: int) -> int | None:
+        live = self.early_hours.start - DAY_HOURS
+        own, served = (part[live : self.early_hours.stop] for part in (self.own, self.served))
+        spans = Spans.ending_in(
+            own.sum(axis=1), range(lasts.start - live, lasts.stop - live), max(not_before - live, 0)
+        )
+        if not spans.rows.size:
+            return None
+        elapsed = self.elapsed if self.early_hours.stop == len(self.own) else None
+        is_changed = np.greater(*in_first_week(self.first_week, own, served, spans, self.threshold, elapsed))
+        return live + int(spans.lasts[is_changed.argmax()]) if is_changed.any() else None
 
     @cached_property
     def _volumes(self) -> Floats:

@@ -66,6 +66,12 @@ def replaced_by_reruns(volume: Floats, runs: Runs) -> list[tuple[int, int]]:
     return replaced
 
 
+def is_being_written(volume: Floats, runs: Runs) -> bool:
+    """Whether the latest batch still grows, and is smaller than the one before. Its rows may come in any order."""
+    before, latest = (volume[runs.firsts[at] : runs.lasts[at] + 1].sum() for at in (-2, -1))
+    return bool(runs.lasts[-1] >= volume.size - 2 and latest < before)
+
+
 def may_be_rare_batches(volume: Floats) -> bool:
     """Whether these hours hold too few batches to show their cycle. The first day of a new model is not one yet."""
     runs = Runs.of(volume)
