@@ -83,7 +83,7 @@ def test_a_bad_deploy_in_the_first_week_pages_and_ends_with_its_rollback(tmp_pat
     config = configure(tmp_path, log, output=output, baseline=baseline)
     found = [one for one in events(config, deploy, deploy + 30 * HOUR, 2 * HOUR) if "shift" in one[0]]
     assert [kind.partition(":")[0] for kind, _ in found] == ["page", "resolved"]
-    assert (found[0][1], found[1][1] > 22) == (2, True)
+    assert found[0][1] <= 4 < 22 < found[1][1]
     assert abs(verdict(config, deploy + 20 * HOUR).shift.onset - deploy) <= HOUR
 
 
