@@ -9,7 +9,7 @@ from typing import Literal
 from markupsafe import Markup
 
 from driftkeel.pages import render_page
-from driftkeel.wording import amount, timestamp
+from driftkeel.wording import amount, moment
 
 BLUE, ORANGE, RED, GREY, PURPLE, GREEN = "#3b7ddd", "#e8890c", "#d6403a", "#8a919b", "#9a5fd1", "#2f9e5b"
 
@@ -66,7 +66,7 @@ def line_chart(
         pairs = zip(xs, line.values, strict=True)
         return _path([f"{across(x):g} {down(y):g}" if y is not None and _is_known(y) else None for x, y in pairs])
 
-    name_of = timestamp if unit == "time" else "row {:,.0f}".format
+    name_of = moment if unit == "time" else "row {:,.0f}".format
     lanes = [(kind, [(across(x), name_of(x)) for x in kind.xs if first <= x <= last]) for kind in marks]
     rows = {x: amount(x) for x in _ticks(first, last) if first <= x <= last}
     return Markup(

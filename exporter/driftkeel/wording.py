@@ -1,5 +1,6 @@
 """Numbers, times and lists as people read them."""
 
+import math
 from datetime import UTC, datetime
 
 
@@ -27,19 +28,15 @@ def counted(amount: float, noun: str) -> str:
     return f"{amount:,.0f} {noun}{'' if round(amount) == 1 else 's'}"
 
 
-def moment(time: float, now: float) -> str:
-    """With the weekday within six days of now, and with the year beyond that.
+def moment(time: float, now: float = math.inf, seconds: bool = False) -> str:
+    """As the alert rules write a time. The year is left out within half a year of now.
 
-    >>> moment(86400 * 5 + 6000, now=86400 * 7), moment(0, now=86400 * 7)
-    ('Tue 6 Jan 01:40 UTC', '1970-01-01 00:00 UTC')
+    >>> moment(86400 * 5 + 6000, now=86400 * 70), moment(0, now=86400 * 200), moment(5, seconds=True)
+    ('Tue 6 Jan 01:40 UTC', 'Thu 1 Jan 1970 00:00 UTC', 'Thu 1 Jan 1970 00:00:05 UTC')
     """
     when = datetime.fromtimestamp(time, UTC)
-    return when.strftime(f"%a {when.day} %b %H:%M UTC" if abs(now - time) < 6 * 86400 else "%Y-%m-%d %H:%M UTC")
-
-
-def timestamp(time: float) -> str:
-    """In UTC, for tables."""
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%S")
+    year = " %Y" if abs(now - time) > 182 * 86400 else ""
+    return when.strftime(f"%a {when.day} %b{year} %H:%M{':%S' * seconds} UTC")
 
 
 def duration(seconds: float) -> str:

@@ -1,9 +1,8 @@
-"""The Model dashboard's evidence: what moved, whether there is enough data, and whether it hurts."""
+"""The Model dashboard's evidence: what moved, and whether there is enough data."""
 
 from typing import Any
 
 from grafana.generator.panels import (
-    NO_LABELS,
     Column,
     Line,
     Style,
@@ -13,27 +12,19 @@ from grafana.generator.panels import (
     figure,
     filled,
     listing,
-    number,
     solid,
     stacked,
-    word,
 )
-from grafana.generator.queries import CHOSEN, MODEL, across, top, worst
+from grafana.generator.queries import CHOSEN, MODEL, across, top
 from grafana.generator.vocabulary import (
     AMBER,
     BLUE,
-    CAUSES,
     GREY,
     LIGHT_GREY,
-    PURPLE,
     RED,
     TEAL,
     steps,
 )
-
-
-def _shares(metric: str, label: str, *sides: str) -> list[Column]:
-    return [Column(side.capitalize(), top(metric, f'of="{side}", {CHOSEN}', label)) for side in sides]
 
 
 def _moved(metric: str, by: str) -> list[Column]:
@@ -157,90 +148,4 @@ def data() -> list[Any]:
             Line("Label delay", across("driftkeel_label_delay_seconds"), dashed(TEAL)),
             unit="s",
         ).min(0),
-    ]
-
-
-def harm() -> list[Any]:
-    """Each chart has lines for every task, and draws those that the model has."""
-
-    def quality(name: str, metric: str, color: str) -> list[Line]:
-        return [
-            Line(name, across(f"driftkeel_{metric}", "min"), solid(color)),
-            Line(f"{name} at training", across(f"driftkeel_baseline_{metric}"), dashed(color)),
-        ]
-
-    size, outcome = (8, 3), f'signal="outcome", {CHOSEN}'
-    cause = f"{top('driftkeel_outcome_cause', CHOSEN, 'cause')} == 1"
-    mend = "Lost skill needs a retrain; a moved rate, recalibration."
-    missed = f"1 - min by (class) (driftkeel_class_recall{{{MODEL}}})"
-    dates = [
-        number(
-            title,
-            "The outcome signal covers the predictions made in this span.",
-            size,
-            f"1000 * max({metric}{{{outcome}}})",
-            "time:ddd D MMM HH:mm",
-            "-",
-        )
-        for title, metric in (
-            ("Labels cover predictions from", "driftkeel_window_start_timestamp_seconds"),
-            ("Labels cover predictions to", "driftkeel_window_end_timestamp_seconds"),
-        )
-    ]
-    return [
-        word("Why the loss rose", mend, size, cause, "cause", CAUSES, "-"),
-        *dates,
-        chart(
-            "Quality",
-            "On labeled predictions. Ranking skill is the share that is left of the baseline's AUC above 0.5: since "
-            "the change, if there is one.",
-            (12, 9),
-            *quality("AUC", "auc", BLUE),
-            *quality("Accuracy", "accuracy", TEAL),
-            Line(
-                "Ranking skill left", f"clamp_min({across('driftkeel_outcome_skill_ratio', 'min')}, 0)", solid(PURPLE)
-            ),
-            Line("Absolute error over the baseline's", across("driftkeel_outcome_absolute_error_ratio"), solid(BLUE)),
-            Line("Least {{measure}}", f"max by (measure) (driftkeel_quality_limit{{{MODEL}}})", dashed(RED)),
-            empty=NO_LABELS,
-        ).min(0),
-        chart(
-            "Which way it errs",
-            "For scores: the rate predicted and the rate seen, and precision and recall at the cutoff. For classes: "
-            "the lowest recalls. For a regression: its mean prediction less its mean label.",
-            (12, 9),
-            Line("Predicted rate", across("driftkeel_predicted_rate", "avg"), solid(LIGHT_GREY)),
-            Line("Observed rate", across("driftkeel_observed_rate", "avg"), solid(BLUE)),
-            Line("Precision", across("driftkeel_precision", "min"), solid(TEAL, 1)),
-            Line("Recall", across("driftkeel_recall", "min"), solid(PURPLE, 1)),
-            Line("Recall of {{class}}", f"1 - ({worst(missed, 6, 'class')})"),
-            Line("Bias", across("driftkeel_bias", "avg"), solid(BLUE)),
-            empty=NO_LABELS,
-        ).axis_soft_min(0),
-    ]
-
-
-def of_scores() -> list[Any]:
-    before, after = _shares("driftkeel_calibration_ratio", "bin", "predicted", "observed")
-    estimate = "From the scores alone, before labels come. It cannot see concept drift."
-    return [
-        bars(
-            "Calibration",
-            "By score range: the rate predicted, and the rate seen.",
-            (12, 9),
-            "bin",
-            before,
-            after,
-            NO_LABELS,
-        ),
-        chart(
-            "AUC to expect (estimate)",
-            estimate,
-            (12, 9),
-            Line("Estimate", across("driftkeel_estimated_auc", "min"), solid(BLUE)),
-            Line("At training", across("driftkeel_baseline_auc"), dashed(BLUE)),
-            empty="The baseline has no labeled scores",
-        )
-        .axis_soft_min(0.5)
-        .max(1),
     ]

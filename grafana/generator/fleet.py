@@ -29,8 +29,8 @@ _TO_MODEL = (
     "&var-version=${__data.fields.Version:percentencode}&${datasource:queryparam}&${__url_time_range}"
 )
 _LINK = {"title": "Open the model", "url": _TO_MODEL}
-MODEL_COLUMN = Column("Model", label="model", style={"links": [_LINK], "custom.minWidth": 190})
-VERSION_COLUMN = Column("Version", label="version", style={"custom.minWidth": 130})
+MODEL_COLUMN = Column("Model", label="model", style={"links": [_LINK], "custom.minWidth": 150})
+VERSION_COLUMN = Column("Version", label="version", style={"custom.minWidth": 90})
 
 
 def fleet() -> grafana.Dashboard:
@@ -53,10 +53,10 @@ def fleet() -> grafana.Dashboard:
         Column(
             "Changed",
             queries.onset(SCOPE),
-            style={**figure("dateTimeFromNow"), "custom.align": "center", "custom.width": 150},
+            style={**figure("dateTimeFromNow"), "custom.align": "center", "custom.width": 120},
         ),
         *signal_columns(SCOPE),
-        Column("Retrain", queries.retrain(SCOPE), "request", badge(RETRAINS, 160)),
+        Column("Retrain", queries.retrain(SCOPE), "request", badge(RETRAINS, 150)),
         sort="State",
         empty="No model is reported. See Monitor health.",
     )
@@ -64,14 +64,15 @@ def fleet() -> grafana.Dashboard:
 
 
 def signal_columns(scope: str) -> list[Column]:
+    wide = {**figure(decimals=2), "custom.width": 90}
     return [
         Column("Last hours", queries.verdict("shift", scope), "shift", tinted(VERDICTS)),
-        Column("Recent PSI", top("driftkeel_recent_psi", scope), style=figure(decimals=2)),
+        Column("Recent PSI", top("driftkeel_recent_psi", scope), style=wide),
         Column("Predictions", queries.verdict("psi", scope), "psi", tinted(VERDICTS)),
         Column("PSI", top("psi_score", scope), style=figure(decimals=2)),
         Column("Rows", top("driftkeel_samples", f'signal="psi", {scope}'), style=figure("locale", 0)),
         Column("Outcomes", queries.verdict("outcome", scope), "outcome", tinted(VERDICTS)),
-        Column("Loss ratio", queries.leading_ratio(scope), style=figure(decimals=2)),
+        Column("Loss ratio", queries.leading_ratio(scope), style=wide),
         Column("Labels", top("driftkeel_samples", f'signal="outcome", {scope}'), style=figure("locale", 0)),
     ]
 
@@ -117,7 +118,7 @@ def _counts() -> list[Any]:
         count("Cannot be judged", "Too little data or none, a failed read, or a silent exporter.", unknown, GREY),
         count("To watch", "A signal has moved, but is under its limit.", f"{rank} == {RANK['watch']}", AMBER),
         count("Stable", "Every signal was judged, and none has moved.", f"{rank} == {RANK['stable']}", GREEN),
-        count("Retrains running", "Requests on their way, or with the pipeline.", requests % "sending|delivered", BLUE),
+        count("Retrains sent", "Requests on their way, or with the pipeline.", requests % "sending|delivered", BLUE),
         count("Retrains held", "The table gives each one's reason.", requests % "held", AMBER),
     ]
 

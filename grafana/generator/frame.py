@@ -1,6 +1,6 @@
 """What all dashboards share: the data source, the links between them, and the marks on their time axes."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from grafana_foundation_sdk.builders import dashboard as build
@@ -60,24 +60,15 @@ def mark(name: str, timestamps: str, color: str, shown: bool = True) -> build.An
     )
 
 
-def laid_out(
-    dashboard: build.Dashboard, rows: Mapping[str, Sequence[Any]], folded: Container[str] = ()
-) -> grafana.Dashboard:
+def laid_out(dashboard: build.Dashboard, rows: Mapping[str, Sequence[Any]]) -> grafana.Dashboard:
     """Panels fill each row from the left, and are numbered in order. A row with no title gets no heading."""
     for title, panels in rows.items():
-        if title in folded:
-            row = build.Row(title)
-            for panel in panels:
-                row.with_panel(panel)
-            dashboard.with_row(row.collapsed(True))
-            continue
         if title:
             dashboard.with_row(build.Row(title))
         for panel in panels:
             dashboard.with_panel(panel)
     built = dashboard.build()
-    everything = (one for panel in built.panels or () for one in (panel, *getattr(panel, "panels", ())))
-    for number, panel in enumerate(everything, start=1):
+    for number, panel in enumerate(built.panels or (), start=1):
         panel.id_val = number
     # The SDK puts these in a menu, which newer Grafanas hide or drop.
     for control in (*(built.links or ()), *(built.annotations.list_val or ())):

@@ -4,7 +4,7 @@ from typing import Any
 
 from grafana_foundation_sdk.models import dashboard as grafana
 
-from grafana.generator import evidence, queries
+from grafana.generator import evidence, quality, queries
 from grafana.generator.fleet import VERSION_COLUMN, retired_versions, signal_columns
 from grafana.generator.frame import laid_out, live_board, mark, variable
 from grafana.generator.panels import (
@@ -45,6 +45,7 @@ def model() -> grafana.Dashboard:
         live_board("model", "Model", "What moved, whether it hurts, and what came of the retrain.")
         .with_variable(models.sort(grafana.VariableSort.ALPHABETICAL_ASC))
         .with_variable(variable("version", busiest_first).regex('/version="(.*)"/'))
+        .with_variable(quality.charts_variable())
         .annotation(mark("Change began", f"{onset} unless {onset} offset $__interval", RED))
         .annotation(mark("Retrain requested", f"driftkeel_retrain_last_sent_timestamp_seconds{{{MODEL}}}", PURPLE))
         .annotation(mark("New baseline", f"driftkeel_baseline_changed_timestamp_seconds{{{MODEL}}}", BLUE))
@@ -53,12 +54,11 @@ def model() -> grafana.Dashboard:
         "": [*_verdict(), *_signals()],
         "What moved?": evidence.movement(),
         "Is there enough data?": evidence.data(),
-        "Is it hurting?": evidence.harm(),
+        "Is it hurting?": quality.harm(),
         "Is the canary worse?": [_versions(), retired_versions(MODEL, (24, 4))],
         "What came of the retrain?": _retrains(),
-        "Only for scores": evidence.of_scores(),
     }
-    return laid_out(dashboard, rows, folded=["Only for scores"])
+    return laid_out(dashboard, rows)
 
 
 def _verdict() -> list[Any]:
@@ -79,7 +79,7 @@ def _verdict() -> list[Any]:
 def _signals() -> list[Any]:
     # After each new baseline the floor starts so high that it would flatten everything else.
     floor = f"{across('driftkeel_psi_noise_floor')} <= 0.5"
-    too_noisy = f"{across('driftkeel_psi_estimate')} unless {across('psi_score')}"
+    unjudged = f"{across('driftkeel_psi_estimate')} unless {across('psi_score')}"
     worst = f"topk(1, {top('driftkeel_recent_psi', MODEL)})"
     limit = f"max({top('driftkeel_recent_psi_limit', MODEL)} and {worst})"
     edge = {"custom.lineWidth": 0, "color": {"mode": "fixed", "fixedColor": BLUE}}
@@ -93,7 +93,7 @@ def _signals() -> list[Any]:
             (8, 9),
             Line("Recent PSI", across("driftkeel_recent_psi"), solid(BLUE)),
             Line("Limit", limit, dashed(RED)),
-            empty="Not judged: it needs a week of past",
+            empty="Not judged: it needs new predictions, and a week of past",
         )
         .min(0)
         .axis_soft_max(0.3),
@@ -102,7 +102,7 @@ def _signals() -> list[Any]:
             "Chance alone stays under the noise floor, which is drawn up to 0.5. The bands are the default limits.",
             (8, 9),
             Line("PSI", across("psi_score"), solid(BLUE)),
-            Line("Too noisy to count", too_noisy, solid(GREY, 1)),
+            Line("Not judged", unjudged, solid(GREY, 1)),
             Line("Noise floor", floor, dashed(LIGHT_GREY)),
             Line("Limit", top("driftkeel_psi_threshold", MODEL, "model"), dashed(RED)),
         ),
@@ -128,26 +128,22 @@ def _signals() -> list[Any]:
 
 
 def _versions() -> Any:
-    measures = {
-        "Ratio from": "driftkeel_outcome_ratio_lower",
-        "Ratio to": "driftkeel_outcome_ratio_upper",
-        "AUC": "driftkeel_auc",
-        "Accuracy": "driftkeel_accuracy",
-        "Prec. at k": "driftkeel_precision_at_k",
-        "Brier": "driftkeel_brier_score",
-        "KS": "driftkeel_ks_statistic",
-        "Wasserstein": "driftkeel_wasserstein_distance",
-    }
+    measures = {"AUC": "driftkeel_auc", "Accuracy": "driftkeel_accuracy", "Bias": "driftkeel_bias"}
+    own = f" or on ({queries.VERSION}) ".join(
+        f'label_replace({top(metric, MODEL)}, "measure", "{name}", "", "")' for name, metric in measures.items()
+    )
+    narrow = {**figure(decimals=2), "custom.width": 90}
     return listing(
         "Versions side by side",
-        "Each is judged against its own baseline, so compare AUC, accuracy and Brier score directly.",
+        "Each loss ratio is over the version's own baseline. Compare them directly by the last column: AUC for "
+        "scores, accuracy for classes, and bias for a regression.",
         (24, 5),
         VERSION_COLUMN,
         *signal_columns(MODEL),
-        *(
-            Column(title, top(metric, MODEL), style={**figure(decimals=2), "custom.width": 35 + 7 * len(title)})
-            for title, metric in measures.items()
-        ),
+        Column("Ratio from", top("driftkeel_outcome_ratio_lower", MODEL), style=narrow),
+        Column("Ratio to", top("driftkeel_outcome_ratio_upper", MODEL), style=narrow),
+        Column("Measure", own, "measure", {"custom.width": 90}),
+        Column("Reads", f"max by ({queries.VERSION}) ({own})", style=narrow),
         sort="Rows",
     )
 

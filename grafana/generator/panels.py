@@ -53,13 +53,13 @@ def dashed(color: str) -> Style:
     return {"color": {"mode": "fixed", "fixedColor": color}, **line}
 
 
-def badge(words: Words, width: int = 130) -> Style:
+def badge(words: Words, width: int = 115) -> Style:
     cell = {"custom.cellOptions": {"type": "color-background", "mode": "basic"}, "custom.align": "center"}
     return {"mappings": mappings(words, {}), "custom.width": width, **cell}
 
 
 def tinted(words: Words) -> Style:
-    return {**badge(words, 120), "mappings": mappings(words, AS_TEXT), "custom.cellOptions": {"type": "color-text"}}
+    return {**badge(words, 115), "mappings": mappings(words, AS_TEXT), "custom.cellOptions": {"type": "color-text"}}
 
 
 def figure(unit: str = "none", decimals: int | None = None) -> Style:

@@ -73,12 +73,24 @@ def verdict(signal: str, scope: str) -> str:
     )
 
 
+def cause(scope: str) -> str:
+    """A key of CAUSES, in the label `cause`. Only scores have a diagnosis."""
+    drifts = f'driftkeel_signal_state{{signal="outcome", state="drift", {scope}}} == 1'
+    task = f'driftkeel_model_info{{task!="binary", {scope}}} and on ({VERSION}) {drifts}'
+    broken = f"driftkeel_input_broken{{{scope}}} == 1 and on ({VERSION}) {drifts}"
+    diagnosed = f"driftkeel_outcome_cause{{{scope}}} == 1"
+    return _first_of("cause", (broken, "=broken_input"), (diagnosed, "cause"), (task, "task"))
+
+
 def retrain(scope: str) -> str:
     """A key of RETRAINS, in the label `request`."""
+    sending = f'on ({VERSION}) driftkeel_retrain_state{{state="sending", {scope}}} == 1'
     return _first_of(
         "request",
         (f"driftkeel_retrain_stopped{{{scope}}} == 1", "=stopped"),
         (f"driftkeel_retrain_held{{{scope}}} == 1", "reason"),
+        (f"driftkeel_retrain_paused{{{scope}}} == 1 and {sending}", "=paused"),
+        (f"driftkeel_retrain_delivery_failures{{{scope}}} > 0 and {sending}", "=failing"),
         (f'driftkeel_retrain_state{{state=~"held|sending|delivered", {scope}}} == 1', "state"),
         (f"driftkeel_retrain_paused{{{scope}}} == 1", "=paused"),
         (f"driftkeel_retrain_state{{{scope}}} == 1", "state"),

@@ -36,7 +36,7 @@ VERDICTS: Words = {
 RANK = {"usually_quiet": 0, "stable": 1, "watch": 2, "insufficient": 3, "error": 4, "unreported": 5, "drift": 6}
 RANKS: Words = {
     str(RANK[state]): words
-    for state, words in {**VERDICTS, "insufficient": ("Too little data", GREY), "error": ("Error", DARK_GREY)}.items()
+    for state, words in {**VERDICTS, "insufficient": ("Not judged", GREY), "error": ("Error", DARK_GREY)}.items()
     if state in RANK
 }
 
@@ -54,6 +54,7 @@ RETRAINS: Words = {
     "awaiting_alert": ("Held: awaits alert", AMBER),
     "held": ("Held", AMBER),
     "sending": ("Sending", "#1f60c4"),
+    "failing": ("Delivery fails", RED),
     "delivered": ("Running", "#1f60c4"),
     "promoted": ("Awaits deploy", "#1f60c4"),
     "cancelled": ("Cancelled", GREY),
@@ -69,6 +70,9 @@ CAUSES: Words = {
     "base_rate": ("Base rate moved", AMBER),
     "calibration": ("Scores are off", AMBER),
     "mix": ("Harder cases", AMBER),
+    "broken_input": ("Broken input", RED),
+    "multiclass": ("More wrong classes", RED),
+    "regression": ("Larger errors", RED),
 }
 
 

@@ -73,11 +73,20 @@ groups:
         or earlier{{ end }}{{ end }}.
       description: >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
-        {{ with printf "max(psi_score{%s})" $of | query }}PSI {{ . | first | value | printf "%.2f" }}
+        {{ $window := "" }}{{ $labeled := "" -}}
+        {{ with printf "min(driftkeel_first_row_timestamp_seconds{%s,signal='psi'})" $of | query -}}
+        {{ $window = (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" | print " in the window from " }}{{ end -}}
+        {{ with printf "min(driftkeel_first_row_timestamp_seconds{%s,signal='outcome'})" $of | query -}}
+        {{ $labeled = (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" | print " for predictions from " -}}
+        {{ with printf "min({__name__=~'driftkeel_(last_row|window_end)_timestamp_seconds',%s,signal='outcome'})" $of | query -}}
+        {{ $labeled = (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" | print $labeled " to " }}{{ end }}{{ end -}}
+        {{ if printf "driftkeel_other_version_sound{%[1]s} == 1 unless on () driftkeel_retrain_state{%[1]s,state='promoted'} == 1" $of | query -}}
+        Roll back: another version is sound on the same traffic. {{ end -}}
+        {{ with printf "max(psi_score{%s})" $of | query }}PSI {{ . | first | value | printf "%.2f" }}{{ $window }}
         {{- with printf "max(driftkeel_psi_threshold{%s})" $of | query }},
         limit {{ . | first | value | printf "%.2f" }}{{ end }}
         {{- with printf "max(driftkeel_samples{%s,signal='psi'})" $of | query }},
-        {{ . | first | value | humanize }} predictions{{ end }}.
+        {{ . | first | value | printf "%.0f" }} predictions{{ end }}.
         {{- else }}Drift was the last verdict, and there is no newer one.{{ end }}
         {{- range printf "topk(1, driftkeel_bin_psi{%s})" $of | query }}
         {{- $bin := printf "%s,bin=%q" $of .Labels.bin }}
@@ -88,19 +97,21 @@ groups:
         {{- else }}Class {{ .Labels.bin }}{{ end }} went
         {{- with printf "100 * max(driftkeel_bin_share_ratio{%s,of='baseline'})" $bin | query }}
         from {{ . | first | value | printf "%.0f%%" }}{{ end }}
-        {{- with printf "100 * (max(driftkeel_bin_share_ratio{%[1]s,of='since_onset'}) or max(driftkeel_bin_share_ratio{%[1]s,of='current'}))" $bin | query }}
-        to {{ . | first | value | printf "%.0f%%" }}{{ end }}.{{ end }}
+        {{- with printf "100 * max(driftkeel_bin_share_ratio{%s,of='since_onset'})" $bin | query }}
+        to {{ . | first | value | printf "%.0f%%" }} since the change
+        {{- else }}{{ with printf "100 * max(driftkeel_bin_share_ratio{%s,of='current'})" $bin | query }}
+        to {{ . | first | value | printf "%.0f%%" }}{{ $window }}{{ end }}{{ end }}.{{ end }}
         {{- range printf "topk(1, driftkeel_segment_psi{%[1]s} > driftkeel_segment_psi_noise_floor{%[1]s} > 0.1)" $of | query }}
         It moved most in {{ .Labels.segment }} {{ .Labels.value }}.{{ end }}
         {{- range printf "topk(1, driftkeel_feature_psi{%[1]s} > driftkeel_feature_psi_noise_floor{%[1]s} > 0.1)" $of | query }}
         {{- $missing := printf "100 * max(driftkeel_feature_missing_ratio{%s,feature=%q" $of .Labels.feature }}
         {{- $now := printf "%s,of='current'})" $missing }}{{ $usual := printf "%s,of='baseline'})" $missing }}
         Feature {{ .Labels.feature }}
-        {{ with printf "%s > 5 + %s" $now $usual | query }}is {{ . | first | value | printf "%.0f%%" }} null,
+        {{ with printf "%s > 5 + %s" $now $usual | query }}is {{ . | first | value | printf "%.0f%%" }} null{{ $window }},
         normally {{ query $usual | first | value | printf "%.0f%%" }}
-        {{- else }}moved most (PSI {{ .Value | printf "%.2f" }}){{ end }}.{{ end }}
+        {{- else }}moved most (PSI {{ .Value | printf "%.2f" }}{{ $window }}){{ end }}.{{ end }}
         {{- with printf "max({__name__=~'outcome_logloss_ratio|driftkeel_outcome_(error_rate|absolute_error)_ratio',%s})" $of | query }}
-        Last outcome ratio {{ . | first | value | printf "%.2f" }}.{{ end }}
+        The loss is {{ . | first | value | printf "%.2f" }} times the baseline's{{ $labeled }}.{{ end }}
       # While an alert only keeps firing, as after a promotion, its text stays as it last was.
       retrain: &retrain >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
@@ -108,14 +119,12 @@ groups:
         {{ range printf "driftkeel_retrain_held{%s} == 1" $of | query }}{{ $held = .Labels.reason }}{{ end -}}
         {{ range printf "driftkeel_retrain_state{%s} == 1" $of | query }}{{ $state = .Labels.state }}{{ end -}}
         {{ $broken := printf "driftkeel_input_broken{%s} == 1" $of | query -}}
-        {{ $sound := or (eq $held "other_version_sound") (printf "driftkeel_other_version_sound{%s} == 1" $of | query) -}}
-        {{ if and $sound (ne $state "promoted") }}Another version is sound on the same traffic: roll back. {{ end -}}
         {{ if eq $state "promoted" }}The retrain is done, and its new version waits to be deployed.
         {{- else if eq $labels.retrain "off" }}{{ if $broken }}This looks like broken input. {{ end }}No retrain is set up.
         {{- else if printf "driftkeel_retrain_stopped{%s} == 1" $of | query -}}
         Retraining has stopped: two retrains in a row did not end the drift.
         {{- else if eq $held "broken_input" }}Retrain held: this looks like broken input.
-        {{- else if eq $held "other_version_sound" }}Retrain held.
+        {{- else if eq $held "other_version_sound" }}Retrain held: another version is sound.
         {{- else if eq $held "sudden_shift" }}Retrain held: the change was sudden, and may be a bad deploy.
         {{- else if eq $held "few_labels" }}Retrain held: too few labels have come in since the change.
         {{- else if eq $held "cooldown" }}Retrain held: the last one was too recent.
@@ -130,7 +139,7 @@ groups:
         {{- else if eq $state "expired" }}The pipeline never answered the retrain request.
         {{- else if eq $state "cancelled" }}The retrain was cancelled.
         {{- else if $broken }}This looks like broken input.
-        {{- else if $sound }}No retrain starts meanwhile.
+        {{- else if printf "driftkeel_other_version_sound{%s} == 1" $of | query }}No retrain starts meanwhile.
         {{- else if printf "driftkeel_outcome_cause{%[1]s,cause='mix'} unless on () psi_score{%[1]s} > driftkeel_psi_threshold" $of | query -}}
         Harder cases alone start no retrain.
         {{- else }}The dashboard shows whether a retrain has started.{{ end }}
@@ -159,32 +168,43 @@ groups:
         or earlier{{ end }}{{ end }}.
       description: >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
+        {{ $window := "" }}{{ $labeled := "" -}}
+        {{ with printf "min(driftkeel_first_row_timestamp_seconds{%s,signal='psi'})" $of | query -}}
+        {{ $window = (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" | print " in the window from " }}{{ end -}}
+        {{ with printf "min(driftkeel_first_row_timestamp_seconds{%s,signal='outcome'})" $of | query -}}
+        {{ $labeled = (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" | print " for predictions from " -}}
+        {{ with printf "min({__name__=~'driftkeel_(last_row|window_end)_timestamp_seconds',%s,signal='outcome'})" $of | query -}}
+        {{ $labeled = (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" | print $labeled " to " }}{{ end }}{{ end -}}
+        {{ if printf "driftkeel_other_version_sound{%[1]s} == 1 unless on () driftkeel_retrain_state{%[1]s,state='promoted'} == 1" $of | query -}}
+        Roll back: another version is sound on the same traffic. {{ end -}}
         {{ $ratio := printf "topk(1, {__name__=~'outcome_logloss_ratio|driftkeel_outcome_(error_rate|absolute_error)_ratio',%s})" $of | query -}}
         {{ $cause := printf "topk(1, driftkeel_outcome_cause{%s} == 1)" $of | query -}}
+        {{ $broken := printf "driftkeel_input_broken{%s} == 1" $of | query -}}
+        {{ if $broken }}The input looks broken. {{ end -}}
         {{ range printf "max by (measure) (driftkeel_quality_limit{%[1]s} and driftkeel_quality_missed{%[1]s} == 1)" $of | query -}}
-        {{ .Labels.measure }} is {{ printf "max(driftkeel_%s{%s})" .Labels.measure $of | query | first | value | printf "%.3g" }},
+        {{ .Labels.measure }} is {{ printf "max(driftkeel_%s{%s})" .Labels.measure $of | query | first | value | printf "%.3g" }}{{ $labeled }},
         under its limit of {{ .Value }}. {{ end -}}
-        {{ range $cause -}}
+        {{ range $cause }}{{ if not (and $broken (eq .Labels.cause "mix")) -}}
         {{ if eq .Labels.cause "ranking" }}The model has lost ranking skill
         {{- if printf "max(driftkeel_outcome_skill_ratio{%s}) < -0.5" $of | query }}:
         it ranks backwards, so check the labels
         {{- else }}{{ with printf "100 * clamp_min(max(driftkeel_outcome_skill_ratio{%s}), 0)" $of | query }}:
-        {{ . | first | value | printf "%.0f%%" }} of it is left{{ end }}{{ end }}
+        {{ . | first | value | printf "%.0f%%" }} of it is left since the change{{ end }}{{ end }}
         {{- else if eq .Labels.cause "base_rate" }}The base rate moved
         {{- else if eq .Labels.cause "calibration" }}The ranking holds, but the scores are off
-        {{- else }}The inputs have moved to harder cases{{ end }}. {{ end -}}
+        {{- else }}The inputs have moved to harder cases{{ end }}. {{ end }}{{ end -}}
         {{ with $ratio -}}
         {{ $name := . | first | label "__name__" -}}
         {{ if match "logloss" $name }}Log loss{{ else if match "rate" $name }}The error rate{{ else }}Absolute error{{ end }} is
         {{- with printf "max(driftkeel_outcome_ratio_since_onset{%s})" $of | query }}
         {{ . | first | value | printf "%.2f" }} times the baseline's since the change, and{{ end }}
-        {{ . | first | value | printf "%.2f" }} times the baseline's over the window
+        {{ . | first | value | printf "%.2f" }} times the baseline's{{ $labeled }}
         {{- with printf "max(driftkeel_samples{%s,signal='outcome'})" $of | query }},
-        {{ . | first | value | humanize }} labels{{ end }}.
+        {{ . | first | value | printf "%.0f" }} labels{{ end }}.
         {{- else }}{{ if $cause }}Too few labels are mature to tell the loss.
         {{- else }}Drift was the last verdict, and there is no newer one.{{ end }}{{ end }}
         {{- with printf "max(driftkeel_auc{%s})" $of | query }}
-        The window's AUC is {{ . | first | value | printf "%.2f" }}
+        On those labels, AUC is {{ . | first | value | printf "%.2f" }}
         {{- with printf "max(driftkeel_baseline_auc{%s})" $of | query }},
         normally {{ . | first | value | printf "%.2f" }}{{ end }}.{{ end }}
         {{- with printf "100 * max(driftkeel_observed_rate{%s})" $of | query }}
@@ -192,7 +212,7 @@ groups:
         {{- with printf "100 * max(driftkeel_predicted_rate{%s})" $of | query }},
         predicted {{ . | first | value | printf "%.3g%%" }}{{ end }}.{{ end }}
         {{- with printf "max(psi_score{%s})" $of | query }}
-        PSI {{ . | first | value | printf "%.2f" }}.{{ end }}
+        PSI {{ . | first | value | printf "%.2f" }}{{ $window }}.{{ end }}
       retrain: *retrain
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
@@ -216,6 +236,10 @@ groups:
         since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}{{ end }}.
       description: >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
+        {{ if printf "driftkeel_retrain_state{%s,state='promoted'} == 1" $of | query }}A retrained version waits to be deployed.
+        {{- else if printf "driftkeel_other_version_sound{%s} == 1" $of | query -}}
+        Roll back: another version is sound on the same traffic.
+        {{- else }}Look at what was deployed when it began, and roll back if that is the cause.{{ end }}
         {{ range printf "topk(1, driftkeel_recent_bin_psi{%s})" $of | query -}}
         {{ $bin := printf "%s,bin=%q" $of .Labels.bin -}}
         {{ if eq .Labels.bin "missing" }}Missing predictions
@@ -227,15 +251,11 @@ groups:
         from the usual {{ . | first | value | printf "%.0f%%" }}{{ end }}
         {{- with printf "100 * max(driftkeel_recent_share_ratio{%s,of='current'})" $bin | query }}
         to {{ . | first | value | printf "%.0f%%" }}{{ end }}. {{ end -}}
-        {{ with printf "max(driftkeel_recent_psi{%s})" $of | query }}Recent PSI {{ . | first | value | printf "%.2f" }}
+        {{ with printf "max(driftkeel_recent_psi{%s})" $of | query }}PSI {{ . | first | value | printf "%.2f" }} against the usual since the change
         {{- with printf "max(driftkeel_recent_psi_limit{%s})" $of | query }},
         limit {{ . | first | value | printf "%.2f" }}{{ end }}
         {{- with printf "max(driftkeel_samples{%s,signal='shift'})" $of | query }},
-        {{ . | first | value | humanize }} predictions{{ end }}.
+        {{ . | first | value | printf "%.0f" }} predictions{{ end }}.
         {{- else }}A shift was the last verdict, and there is no newer one.{{ end }}
-        {{ if printf "driftkeel_retrain_state{%s,state='promoted'} == 1" $of | query }}A retrained version waits to be deployed.
-        {{- else if printf "driftkeel_other_version_sound{%s} == 1" $of | query -}}
-        Another version is sound on the same traffic: roll back.
-        {{- else }}Look at what was deployed when it began, and roll back if that is the cause.{{ end }}
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21

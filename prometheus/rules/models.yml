@@ -106,6 +106,7 @@ groups:
       description: >-
         {{ range printf "group by (cause) (driftkeel_input_broken{model=%q,version=%q} == 1)" $labels.model $labels.version | query | sortByLabel "cause" -}}
         {{ if eq .Labels.cause "missing_values" }}Missing values have surged.
+        {{- else if eq .Labels.cause "constant_feature" }}A feature is constant.
         {{- else }}The output is constant.{{ end }} {{ end }}Retrains are held meanwhile.
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=6

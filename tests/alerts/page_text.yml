@@ -13,6 +13,9 @@ tests:
   - {values: 0.2x9, series: 'driftkeel_psi_threshold{model="churn", version="v7"}'}
   - {values: 18200x9, series: 'driftkeel_samples{model="churn", version="v7", signal="psi"}'}
   - {values: 1777945200x9, series: 'driftkeel_drift_onset_timestamp_seconds{model="churn", version="v7", signal="psi"}'}
+  - {values: 1777856400x9, series: 'driftkeel_first_row_timestamp_seconds{model="churn", version="v7", signal="psi"}'}
+  - {values: 1777860000x9, series: 'driftkeel_first_row_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
+  - {values: 1777946400x9, series: 'driftkeel_window_end_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
   - {values: 0.3x9, series: 'driftkeel_bin_psi{model="churn", version="v7", bin="01: up to 0.05"}'}
   - {values: 0.1x9, series: 'driftkeel_bin_psi{model="churn", version="v7", bin="02: over 0.05"}'}
   - {values: 0.1x9, series: 'driftkeel_bin_share_ratio{model="churn", version="v7", bin="01: up to 0.05", of="baseline"}'}
@@ -37,8 +40,9 @@ tests:
       exp_annotations:
         summary: 'churn v7 (growth): scores shifted since Tue 5 May 01:40 UTC.'
         description: >-
-          PSI 0.41, limit 0.20, 18.2k predictions. Scores up to 0.05 went from 10% to 34%. It moved most in region EU.
-          Feature tenure is 31% null, normally 0%. Last outcome ratio 1.02.
+          PSI 0.41 in the window from Mon 4 May 01:00 UTC, limit 0.20, 18200 predictions. Scores up to 0.05 went from 10% to 34% since
+          the change. It moved most in region EU. Feature tenure is 31% null in the window from Mon 4 May 01:00 UTC, normally 0%.
+          The loss is 1.02 times the baseline's for predictions from Mon 4 May 02:00 UTC to Tue 5 May 02:00 UTC.
         retrain: 'Retrain held: this looks like broken input.'
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
@@ -73,6 +77,8 @@ tests:
   - {values: 1777945200x5 stale, series: 'driftkeel_drift_onset_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
   - {values: 1777945200x9, series: 'driftkeel_window_start_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
   - {values: 1778550000x9, series: 'driftkeel_window_end_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
+  - {values: 1777945200x9, series: 'driftkeel_first_row_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
+  - {values: 1778202000x9, series: 'driftkeel_first_row_timestamp_seconds{model="churn", version="v7", signal="psi"}'}
   - {values: 1.3x9, series: 'driftkeel_outcome_threshold{model="churn", version="v7"}'}
   - {values: 940x5 stale, series: 'driftkeel_samples{model="churn", version="v7", signal="outcome"}'}
   - {values: 2.4x5 stale, series: 'driftkeel_outcome_ratio_since_onset{model="churn", version="v7"}'}
@@ -95,9 +101,11 @@ tests:
       exp_annotations:
         summary: 'churn v7: predictions got worse since Tue 5 May 01:40 UTC or earlier.'
         description: >-
-          recall is 0.412, under its limit of 0.6. The model has lost ranking skill: 4% of it is left.
-          Log loss is 2.40 times the baseline's since the change, and 1.71 times the baseline's over the window, 940 labels.
-          The window's AUC is 0.55, normally 0.84. Observed rate 26.2%, predicted 25%. PSI 0.03.
+          recall is 0.412 for predictions from Tue 5 May 01:40 UTC to Tue 12 May 01:40 UTC, under its limit of 0.6.
+          The model has lost ranking skill: 4% of it is left since the change.
+          Log loss is 2.40 times the baseline's since the change, and 1.71 times the baseline's for predictions from
+          Tue 5 May 01:40 UTC to Tue 12 May 01:40 UTC, 940 labels. On those labels, AUC is 0.55, normally 0.84.
+          Observed rate 26.2%, predicted 25%. PSI 0.03 in the window from Fri 8 May 01:00 UTC.
         retrain: Retrain started.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
@@ -128,8 +136,33 @@ tests:
     - exp_labels: *labels
       exp_annotations:
         summary: 'churn v7: predictions got worse.'
-        description: The inputs have moved to harder cases. Log loss is 1.35 times the baseline's over the window. PSI 0.15.
+        description: The inputs have moved to harder cases. Log loss is 1.35 times the baseline's. PSI 0.15.
         retrain: Harder cases alone start no retrain.
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
+
+- name: a stuck output, which is not harder cases
+  interval: 1m
+  input_series:
+  - {values: 1x9, series: 'driftkeel_model_info{model="churn", version="v7", retrain="direct"}'}
+  - {values: 1x9, series: 'driftkeel_signal_state{model="churn", version="v7", signal="outcome", state="drift"}'}
+  - {values: 1.35x9, series: 'outcome_logloss_ratio{model="churn", version="v7"}'}
+  - {values: 1x9, series: 'driftkeel_outcome_cause{model="churn", version="v7", cause="mix"}'}
+  - {values: 1x9, series: 'driftkeel_input_broken{model="churn", version="v7", cause="constant_output"}'}
+  - {values: 1777860000x9, series: 'driftkeel_first_row_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
+  - {values: 1777946400x9, series: 'driftkeel_last_row_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
+  - {values: 1778550000x9, series: 'driftkeel_window_end_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
+  alert_rule_test:
+  - alertname: ModelOutcomeDrift
+    eval_time: 5m
+    exp_alerts:
+    - exp_labels: *labels
+      exp_annotations:
+        summary: 'churn v7: predictions got worse.'
+        description: >-
+          The input looks broken. Log loss is 1.35 times the baseline's for predictions from Mon 4 May 02:00 UTC to
+          Tue 5 May 02:00 UTC.
+        retrain: This looks like broken input.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
 
@@ -155,8 +188,8 @@ tests:
       exp_annotations:
         summary: 'churn v7 (growth): sudden shift in predictions since Tue 5 May 01:40 UTC.'
         description: >-
-          Class REFUND went from the usual 10% to 60%. Recent PSI 1.30, limit 0.25, 1.2k predictions. Look at what was
-          deployed when it began, and roll back if that is the cause.
+          Look at what was deployed when it began, and roll back if that is the cause. Class REFUND went from the usual
+          10% to 60%. PSI 1.30 against the usual since the change, limit 0.25, 1200 predictions.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
   - alertname: ModelSuddenShift
@@ -166,8 +199,8 @@ tests:
       exp_annotations:
         summary: 'churn v7 (growth): sudden shift in predictions.'
         description: >-
-          A shift was the last verdict, and there is no newer one. Look at what was deployed when it began, and roll
-          back if that is the cause.
+          Look at what was deployed when it began, and roll back if that is the cause. A shift was the last verdict, and
+          there is no newer one.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
 
@@ -194,8 +227,8 @@ tests:
       exp_annotations:
         summary: 'churn v7: sudden shift in scores.'
         description: >-
-          Scores over 0.9 went from the usual 10% to 45%. Recent PSI 0.80. Another version is sound on the same traffic:
-          roll back.
+          Roll back: another version is sound on the same traffic. Scores over 0.9 went from the usual 10% to 45%.
+          PSI 0.80 against the usual since the change.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
   - alertname: ModelDataDrift
@@ -204,8 +237,8 @@ tests:
     - exp_labels: {model: churn, version: v7, task: binary, retrain: alertmanager, job: driftkeel, severity: critical}
       exp_annotations:
         summary: 'churn v7: scores shifted.'
-        description: 'PSI 0.50.'
-        retrain: 'Another version is sound on the same traffic: roll back. No retrain starts meanwhile.'
+        description: 'Roll back: another version is sound on the same traffic. PSI 0.50.'
+        retrain: 'No retrain starts meanwhile.'
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
   - alertname: ModelDataDrift
@@ -214,8 +247,8 @@ tests:
     - exp_labels: {model: churn, version: v7, task: binary, retrain: alertmanager, job: driftkeel, severity: critical}
       exp_annotations:
         summary: 'churn v7: scores shifted.'
-        description: 'PSI 0.50.'
-        retrain: 'Another version is sound on the same traffic: roll back. Retrain held.'
+        description: 'Roll back: another version is sound on the same traffic. PSI 0.50.'
+        retrain: 'Retrain held: another version is sound.'
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
   - alertname: ModelDataDrift
@@ -245,7 +278,8 @@ tests:
       exp_annotations:
         summary: 'churn v7: sudden shift in scores.'
         description: >-
-          Scores over 0.9 went from the usual 10% to 45%. Recent PSI 0.80. A retrained version waits to be deployed.
+          A retrained version waits to be deployed. Scores over 0.9 went from the usual 10% to 45%.
+          PSI 0.80 against the usual since the change.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
 

@@ -58,7 +58,7 @@ def test_an_empty_tile_is_grey():
 def test_every_reason_hold_and_cause_has_words():
     assert {vocabulary.VERDICTS[reason][1] for reason in Reason} == {vocabulary.GREY, vocabulary.DARK_GREY}
     assert {*Hold, *Stage} - {Hold.LOOP} <= vocabulary.RETRAINS.keys()
-    assert set(Cause) == vocabulary.CAUSES.keys()
+    assert {*Cause, "broken_input", "multiclass", "regression"} == vocabulary.CAUSES.keys()
 
 
 @pytest.mark.parametrize("alert", ALERTS)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from driftkeel.baselines.baseline import Baseline, named_version
 from driftkeel.config.values import parse_duration
 from driftkeel.replay.events import WARNING_DELAYS
 from tests.support.catalog import CATALOG
@@ -349,6 +350,17 @@ def test_a_shard_without_a_target(expect):
 
 def test_the_text_of_pages():
     promtool("test", "rules", Path(__file__).with_name("page_text.yml"))
+
+
+def test_each_summary_leaves_out_a_version_that_is_only_a_hash_as_the_exporter_does():
+    baseline = Baseline.from_predictions([0.1, 0.9] * 50)
+    assert (named_version(baseline.label, baseline.identity), named_version("v7", baseline.identity)) == (None, "v7")
+    rule = '{{ if ne $labels.version (printf "%.Ns" $labels.baseline) }} {{ $labels.version }}{{ end }}'
+    rules = [one for path in RULES for group in yaml.safe_load(path.read_text())["groups"] for one in group["rules"]]
+    summaries = [one["annotations"]["summary"] for one in rules if "alert" in one]
+    named = [text for text in summaries if "{{ $labels.version }}" in text]
+    assert len(named) > 10
+    assert all(rule.replace("N", str(len(baseline.label))) in text for text in named)
 
 
 def test_rules_use_only_declared_metrics():

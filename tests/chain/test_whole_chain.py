@@ -62,7 +62,7 @@ def test_a_bad_deploy_pages_and_ends_after_its_rollback_with_no_retrain(chain):
     assert page["annotations"]["summary"].startswith("moderation v1 (growth): sudden shift in predictions since ")
     onset = chain.scrape().value("driftkeel_drift_onset_timestamp_seconds", model="moderation", signal="shift")
     assert onset == pytest.approx((chain.app.changed_at // 3600 - 2) * 3600, abs=3600)
-    shares = re.match(r"Class BLOCK went from the usual (\d+)% to (\d+)%\.", page["annotations"]["description"])
+    shares = re.search(r"Class BLOCK went from the usual (\d+)% to (\d+)%\.", page["annotations"]["description"])
     assert shares, page
     assert int(shares[1]) < 25
     assert int(shares[2]) == pytest.approx(blocked_percent_since(chain, onset), abs=1)
@@ -114,6 +114,27 @@ def test_no_rule_or_template_failed(chain):
     assert "expanding" not in (chain.app.folder / "prometheus.log").read_text().lower()
 
 
+def charts_of(chain, model):
+    (variable,) = (one for one in DASHBOARDS["driftkeel-model"]["templating"]["list"] if one["name"] == "chart")
+    query = filled_in(variable["query"].removeprefix("query_result"), model=model)
+    return {one["metric"]["chart"] for one in chain.query(query)}
+
+
+def test_a_model_gets_the_quality_charts_of_its_task_and_none_is_empty(chain):
+    wait_for(lambda: len(charts_of(chain, "steady")) == 6, PATIENCE, "the charts for scores")
+    assert charts_of(chain, "intents") == {"Accuracy", "Recall of the worst classes"}
+    assert {title.split()[0] for title in charts_of(chain, "eta")} == {"Absolute", "Mean", "Outputs"}
+    assert charts_of(chain, "router") == {"Quality"}
+    (panel,) = (one for one in data_panels(DASHBOARDS["driftkeel-model"]) if one.get("repeat"))
+    for model in ("steady", "intents", "eta"):
+        drawn = [
+            {query for query, _ in queries_of(panel) if chain.query(filled_in(query, model=model, chart=title))}
+            for title in charts_of(chain, model)
+        ]
+        assert all(drawn)
+        assert sum(map(len, drawn)) == len(set().union(*drawn))
+
+
 @pytest.mark.parametrize("uid", ["driftkeel-fleet", "driftkeel-model", "driftkeel-health"])
 def test_every_query_of_every_panel_finds_data(chain, uid):
     wait_for(lambda: chain.page("churn", "resolved") and chain.requests_for("inverted"), PATIENCE, "the whole story")
@@ -124,7 +145,8 @@ def test_every_query_of_every_panel_finds_data(chain, uid):
         # This Prometheus is a minute old.
         query = filled_in(expression, model=model, version="v1").replace("offset 1w", "offset 5s")
         span = None if instant else {"start": chain.app.started, "end": time.time(), "step": 2}
-        return chain.query(query, span)
+        copies = charts_of(chain, model) if "chart" in query else [""]
+        return any(chain.query(filled_in(query, chart=title), span) for title in copies)
 
     owners = (*data_panels(dashboard), *dashboard["annotations"].get("list", ()))
     queries = [query for owner in owners for query in queries_of(owner)]

@@ -48,7 +48,7 @@ def test_a_healthy_model_exits_0_and_writes_nothing(folder):
     result = check(folder)
     assert (result.returncode, result.stderr, set(folder.iterdir())) == (0, "", before)
     assert "Scores are steady: PSI 0.0" in result.stdout
-    assert "2,000 predictions from 2026-10-21T00:00:00Z" in result.stdout
+    assert "2,000 predictions from Wed 21 Oct 00:05 UTC" in result.stdout
     assert "\x1b" not in result.stdout
 
 

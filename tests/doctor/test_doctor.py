@@ -215,6 +215,13 @@ def test_discovered_models_have_their_secrets_and_sources_checked(chain, tmp_pat
     chain.names("sources", "No model has been discovered", "driftkeel check", also=["secrets"], cwd=tmp_path)
 
 
+def test_a_store_that_is_down_is_not_blamed_on_the_sources(chain, copy):
+    store = f"store: postgresql://ana:hunter2@127.0.0.1:{free_port()}/state\n"
+    config = yaml.safe_load((copy / "driftkeel.yml").read_text()) | yaml.safe_load(store)
+    (copy / "driftkeel.yml").write_text(yaml.safe_dump(config))
+    chain.names("store", "", "Start its database", cwd=copy)
+
+
 def test_without_prometheus_the_rest_is_unchecked(chain, copy):
     result = driftkeel("doctor", cwd=copy)
     assert (result.returncode, result.stdout.split()[-3:]) == (3, ["Pass", "--prometheus", "URL."])

@@ -86,7 +86,7 @@ def test_a_raised_loss_is_put_down_to_its_cause(random, true_odds, shift, cause,
 def test_an_estimate_says_what_it_cannot_see(random):
     baseline = Baseline.from_predictions(*calibrated(random, 3000))
     explanation = verdict(baseline, calibrated(random, 3000, 1.5)[0]).explanation
-    assert explanation.startswith("Scores shifted since 2026-10-21 00:00 UTC or earlier: PSI ")
+    assert explanation.startswith("Scores shifted since Wed 21 Oct 00:00 UTC or earlier: PSI ")
     assert explanation.endswith("that estimate cannot see concept drift.")
 
 

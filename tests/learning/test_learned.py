@@ -152,7 +152,7 @@ def test_one_change_under_frequent_deploys_is_not_blamed_on_each(tmp_path):
     for _ in range(46):
         owner.settle(DAY / 2)
     (latest,) = owner.exporter.snapshot.verdicts["m"]
-    assert (latest.differs_from_lender, "roll that back" in latest.explanation) == (True, False)
+    assert (latest.differs_from_lender, "Roll this version back" in latest.explanation) == (True, False)
 
 
 def labeled(folder, waits=0.0, labeled_from=0, inverted_from=99, **model):

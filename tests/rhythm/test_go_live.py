@@ -72,7 +72,7 @@ def test_a_version_that_is_broken_from_its_first_hour_is_not_retrained(tmp_path)
     second = USUAL.between(at(32, 18))
     config = configure(tmp_path, USUAL.spoiled(second).served_by_v2(second), baseline=VERSIONS)
     assert "retrain:psi" not in kinds(config, at(32, 18), at(37), 6 * HOUR)
-    assert "It began when this version went live, so roll that back" in verdict(config, at(34)).explanation
+    assert verdict(config, at(34)).explanation.startswith("Roll this version back: the change began when it went live.")
 
 
 def test_a_canary_that_comes_back_mended_pages_nobody(tmp_path):
@@ -116,7 +116,7 @@ def test_a_broken_canary_pages_with_the_advice_to_roll_back_and_is_not_retrained
     found = [kind.partition(":")[0] for kind in kinds(config, at(29, 10), at(35), 2 * HOUR)]
     assert (found[0], "retrain" in found, "warning" in found, found[-1]) == ("page", False, False, "resolved")
     (broken,) = driftkeel.check(config, at(31)).drifting
-    assert (broken.version, "v1 is sound on the same traffic, so roll back" in broken.explanation) == ("v2", True)
+    assert (broken.version, broken.explanation.startswith("Roll back to version v1, which is sound")) == ("v2", True)
 
 
 def test_a_change_in_the_world_moves_both_versions_and_both_are_retrained(tmp_path):

@@ -9,8 +9,7 @@ DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in _FILES}
 
 
 def data_panels(dashboard):
-    panels = (one for panel in dashboard["panels"] for one in (panel, *panel.get("panels", ())))
-    return [panel for panel in panels if panel["type"] not in ("row", "text")]
+    return [panel for panel in dashboard["panels"] if panel["type"] not in ("row", "text")]
 
 
 def queries_of(owner):
@@ -19,4 +18,4 @@ def queries_of(owner):
 
 
 def filled_in(expression, **variables):
-    return Template(expression).safe_substitute(variables, __range="1h", __interval="2s")
+    return Template(expression.replace(":raw}", "}")).safe_substitute(variables, __range="1h", __interval="2s")

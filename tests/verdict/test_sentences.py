@@ -12,6 +12,9 @@ from driftkeel.cli.verdict_table import print_verdicts
 from driftkeel.insight.insight import Direction
 from driftkeel.signals.outcome.signal import Limit
 from driftkeel.verdict.as_html import VerdictView
+from driftkeel.wording import moment
+from tests.support.logs import write_config, write_csv
+from tests.support.summaries import NOW, calibrated
 from tests.support.verdicts import DAY, START, broken, verdict_at
 
 
@@ -50,7 +53,28 @@ def test_broken_input_leads_unless_it_is_over_and_nothing_comes_of_it():
 
 def test_a_window_of_slow_labels_says_when_it_ended():
     psi, outcome = verdict_at(START, psi="stable", delay=30 * DAY).sentences
-    assert ("in the last 7 days" in psi, "in the 7 days up to 2026-09-28 00:00 UTC" in outcome) == (True, True)
+    assert ("in the last 7 days" in psi, "in the 7 days up to Mon 28 Sep 00:00 UTC" in outcome) == (True, True)
+
+
+@pytest.mark.parametrize(("hours", "span"), [(5, "5 hours"), (48, "2 days"), (400, "7 days")])
+def test_a_young_versions_figures_name_the_time_since_its_first_row(tmp_path, capsys, hours, span):
+    scores, labels = calibrated(np.random.default_rng(0), 4000)
+    times = NOW - np.linspace(hours * 3600 - 1, 0, 4000)
+    write_csv(tmp_path / "baseline.csv", score=scores, label=labels)
+    write_csv(tmp_path / "predictions.csv", time=times, score=scores, label=labels)
+    (verdict,) = report = driftkeel.check(write_config(tmp_path), NOW)
+    view = VerdictView(verdict)
+    assert {view.cells[name].span for name in ("psi", "outcome")} == {f"in the last {span}"}
+    assert set(re.findall(r"in the last (\d+ \w+)", verdict.explanation + report._repr_html_())) == {span}
+    print_verdicts(report)
+    assert f"predictions from {moment(max(times[0], NOW - 7 * DAY), NOW)}" in " ".join(capsys.readouterr().out.split())
+
+
+def test_what_to_do_comes_before_why():
+    verdict = replace(verdict_at(START, psi="drift"), sound_version="v6")
+    advice = "Roll back to version v6, which is sound on the same traffic. "
+    assert VerdictView(verdict).lead == advice + verdict.sentences[0]
+    assert verdict.explanation.startswith(advice + verdict.sentences[0])
 
 
 def test_features_have_a_direction_that_names_no_new_category():

@@ -80,14 +80,22 @@ def test_certificates_and_passwords_rotate_and_a_bad_file_changes_nothing(call, 
     assert call("/metrics", auth=ANA).ok
     issue(folder)
     write_web_config(folder, "new")
-    assert (call("/metrics", auth=ANA).status_code, call("/metrics", auth=("ana", "new")).status_code) == (401, 200)
+    wait_for(lambda: call("/metrics", auth=("ana", "new")).ok)
+    assert call("/metrics", auth=ANA).status_code == 401
+
+    def refusals():
+        call("/-/healthy")
+        return (folder / "serve.log").read_text().count("the old web config stays in force")
+
     for text in ("", "basic_auth_users: {ana: plain}", f"basic_auth_users: {{ana: '{hashed('x')}'}}"):
+        before = refusals()
         (folder / "web.yml").write_text(text)
+        wait_for(lambda before=before: refusals() > before)
         assert (call("/metrics").status_code, call("/metrics", auth=("ana", "new")).status_code) == (401, 200)
     write_web_config(folder)
     with (folder / "web.yml").open("a") as file:
         file.write("http_server_config: {http2: false, headers: {X-Frame-Options: deny}}")
-    assert call("/", auth=ANA).headers["X-Frame-Options"] == "deny"
+    wait_for(lambda: call("/", auth=ANA).headers.get("X-Frame-Options") == "deny")
 
 
 @pytest.mark.parametrize(

@@ -54,12 +54,18 @@ def test_a_page_is_marked_where_its_line_is_past_the_limit_and_no_mark_hides_it(
         assert above["y"] + above["height"] <= below["y"]
 
 
+def test_a_backtest_says_which_baselines_it_learned(tmp_path):
+    models = {name: own for name, own in troubled_models(tmp_path).items() if name in ("new", "steady")}
+    tracks = replay(load_config(write_config(tmp_path, models)), [NOW])
+    assert {one.model: "baseline: learned" in tracks_html([one]) for one in tracks} == {"new": True, "steady": False}
+
+
 def test_each_reason_for_not_judging_is_kept(tmp_path):
     config = load_config(write_config(tmp_path, {"dead": troubled_models(tmp_path)["dead"]}))
     (track,) = replay(config, [NOW - 30 * DAY, NOW - 29 * DAY, NOW - 5 * DAY, NOW - DAY, NOW])
     before, after = (caveat for caveat in track.caveats if caveat.startswith("psi"))
-    assert "at 2 steps, between 2025-01-26T15:30:00Z and 2025-01-27T15:30:00Z: no predictions" in before
-    assert "at 2 steps, between 2025-02-24T15:30:00Z and 2025-02-25T15:30:00Z: predictions stopped" in after
+    assert "at 2 steps, between Sun 26 Jan 2025 15:30 UTC and Mon 27 Jan 2025 15:30 UTC: no predictions" in before
+    assert "at 2 steps, between Mon 24 Feb 2025 15:30 UTC and Tue 25 Feb 2025 15:30 UTC: predictions stopped" in after
 
 
 def test_a_backtest_of_a_thousand_models_puts_those_that_paged_first(browser, tmp_path):

@@ -17,7 +17,7 @@ from driftkeel.store.request import Stage
 from driftkeel.store.shard import Shard
 from driftkeel.web.status.page import render_status
 from driftkeel.web.status.retraining import Retraining
-from driftkeel.wording import timestamp
+from driftkeel.wording import moment
 from tests.support.logs import write_csv
 from tests.support.owner import Owner
 from tests.support.services.exporter import SHIFTED, USUAL, baseline_of
@@ -54,10 +54,12 @@ def latest(owner):
 def test_a_released_request_shows_when_it_was_delivered(site, start):
     owner = start(site.model(trigger="direct"), paused=True)
     opened = owner.clock.now()
-    assert f"held {timestamp(opened)}" in shown(owner, "requests")
+    assert f"held {moment(opened, opened)}" in shown(owner, "requests")
     owner.exporter.requests.resume(FLEET)
     owner.settle(20)
-    assert f"delivered {timestamp(opened + 20)} drift of v1 attempt 1 {timestamp(opened)}" in shown(owner, "requests")
+    assert f"delivered {moment(opened + 20, opened)} drift of v1 attempt 1 {moment(opened, opened)}" in shown(
+        owner, "requests"
+    )
 
 
 def test_a_failing_target_shows_its_tries_and_a_pause_is_not_sending(site, start):
@@ -117,6 +119,7 @@ def test_a_healthy_canary_does_not_show_the_other_versions_retrain(site, start):
     both = [{"distribution": USUAL, "version": version} for version in ("v1", "v2")]
     owner = start(site.model(trigger="direct") | {"baseline": both})
     assert ("Retrain held" in shown(owner, "version-v1"), "Retrain none" in shown(owner, "version-v2")) == (True, True)
+    assert ["retrain request" in shown(owner, f"version-{version}") for version in ("v1", "v2")] == [True, False]
 
 
 def test_a_promotion_is_listed_and_warns_of_nothing(site, start):
@@ -127,7 +130,7 @@ def test_a_promotion_is_listed_and_warns_of_nothing(site, start):
     owner.settle(2)
     assert ("m v2 stable" in shown(owner), "no baseline" in shown(owner)) == (True, False)
     assert ("promoted" in shown(owner, "requests"), "Retrain came from one" in shown(owner)) == (True, True)
-    assert re.search(r"v2 the API [\d :-]+ in force v1 the config the start \d", shown(owner, "baselines"))
+    assert re.search(r"v2 the API [\w :]+ UTC in force v1 the config the start \w+ \d", shown(owner, "baselines"))
 
 
 def test_a_shard_says_where_its_other_models_are(site):

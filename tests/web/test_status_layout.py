@@ -86,7 +86,7 @@ def test_each_row_leads_with_what_caused_its_state(browser, troubled):
     with opened(browser, troubled) as page:
         assert names(page).all_inner_texts()[-3:] == ["dead", "new", "steady"]
         row = {name: text_of(page, f"[id^='row-{name}:']") for name in names(page).all_inner_texts()}
-        assert "Judged 2025-02-25 15:30:00 UTC" in text_of(page, "header")
+        assert "Judged Tue 25 Feb 15:30:00 UTC" in text_of(page, "header")
     assert "AUC 0.23, was 0.79 drift · since Mon 24 Feb 16:00 UTC" in row["reversed"]
     assert "log loss" not in row["reversed"]
     assert row["dead"].startswith("dead v7 stopped")
@@ -96,12 +96,21 @@ def test_each_row_leads_with_what_caused_its_state(browser, troubled):
     assert (row["new"].split()[1], row["shifted"].split()[1]) == ("learning", "drift")
 
 
+def test_the_figures_of_a_dead_feed_and_of_a_new_model_name_the_days_that_have_rows(browser, troubled):
+    with opened(browser, f"{troubled}?model=dead") as page:
+        text = text_of(page)
+        assert text_of(page, ".lead").startswith("Predictions stopped by Sat 22 Feb 16:00 UTC")
+    assert ("in the 4 days up to Sat 22 Feb 16:00 UTC" in text, "last 7 days" in text) == (True, False)
+    with opened(browser, f"{troubled}?model=new") as page:
+        assert "In the last 2 days" in text_of(page)
+
+
 def test_a_models_page_has_every_figure_with_its_span(browser, troubled):
     with opened(browser, troubled + "?model=reversed") as page:
         assert "Since Mon 24 Feb 16:00 UTC In the last 7 days Baseline AUC 0.226 0.685 0.787" in text_of(page)
         link = page.get_by_role("link", name="Grafana").get_attribute("href")
         assert link == "https://grafana.example.com/g/d/driftkeel-model?var-model=reversed"
-        assert page.locator("figure [title='change began: 2025-02-24 16:00:00']").count() == 5
+        assert page.locator("figure [title='change began: Mon 24 Feb 2025 16:00 UTC']").count() == 5
         page.goto(troubled + "?model=drifted")
         changes = [text_of(page, f"tr:has-text('{name}')") for name in FEATURES]
         assert [("moved" in one, "↗ 12." in one) for one in changes] == [(True, True)] * 5 + [(False, False)]

@@ -24,6 +24,8 @@ from driftkeel.times import seconds_of
 
 Column = ArrayLike | Coded
 
+_LABEL_LENGTH = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Baseline(BaselineParts):
@@ -151,4 +153,9 @@ class Baseline(BaselineParts):
     @property
     def label(self) -> str:
         """The `version` label of its metrics."""
-        return self.version or self.identity[:8]
+        return self.version or self.identity[:_LABEL_LENGTH]
+
+
+def named_version(label: str, identity: str) -> str | None:
+    """None where the label is only the start of the baseline's identity. Alerts' summaries repeat this rule."""
+    return None if label == identity[:_LABEL_LENGTH] else label

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 # A drift alert with this label is for the exporter alone, and pages nobody.
 RETRAIN_ONLY = {"retrain_only": "true"}
-# On Kubernetes, the drift alerts of a model whose severity is `warning` have this at the end of their names.
-WARNING_ENDING = "Warning"
 
 
 class Matcher(NamedTuple):

@@ -8,9 +8,8 @@ from driftkeel.cli.terminal import console, plain, state_text, table
 from driftkeel.evaluate.check import Report
 from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.registry import DETECTORS
-from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import Verdict
-from driftkeel.wording import counted, figure, listed, percent
+from driftkeel.wording import counted, figure, listed, moment, percent
 
 
 def print_verdicts(report: Report) -> None:
@@ -42,11 +41,11 @@ def _cells(verdict: Verdict, name: str) -> list[str | Text]:
 def _found(verdict: Verdict) -> list[str]:
     psi, outcome = verdict.psi, verdict.outcome
     found = []
-    if psi.window and psi.samples is not None:
-        span = f"from {iso_time(psi.window.start)} to {iso_time(psi.window.end)}"
+    if (covered := psi.covered) and psi.samples is not None:
+        span = f"from {moment(covered.start, verdict.at)} to {moment(covered.end, verdict.at)}"
         found.append(f"{counted(psi.samples, 'prediction')} {span}")
     if psi.newest is not None:
-        found.append(f"the newest at {iso_time(psi.newest)}")
+        found.append(f"the newest at {moment(psi.newest, verdict.at)}")
     if psi.of_classes and psi.bins:
         commonest = sorted((part for part in psi.bins if part.current), key=lambda part: -part.current)
         found.append("classes " + listed([f"{part.name} ({percent(part.current)})" for part in commonest], most=5))

@@ -5,14 +5,13 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from prometheus_client.parser import text_string_to_metric_families
-
-from driftkeel.bundle.matchers import RETRAIN_ONLY, WARNING_ENDING, Matcher
+from driftkeel.bundle.matchers import RETRAIN_ONLY, Matcher
 from driftkeel.doctor.finding import Finding, broken, ok, or_else, unchecked
 from driftkeel.doctor.prometheus import Prometheus
 from driftkeel.doctor.routes import Labels, Routes
 from driftkeel.doctor.server import Server
 from driftkeel.signals.registry import DETECTORS
+from driftkeel.signals.signal import WARNING_ENDING
 from driftkeel.times import iso_time
 from driftkeel.wording import listed
 
@@ -127,11 +126,9 @@ class Alertmanager:
         return ok("test page", f"Alertmanager sent it to {listed(pagers)}. It ends in ten minutes.")
 
     def _requests(self) -> Counter[tuple[str, str]]:
-        families = text_string_to_metric_families(self._server.ask("GET", "/metrics").text)
         counts = Counter[tuple[str, str]]()
-        for sample in (sample for family in families for sample in family.samples):
-            if sample.name in (_REQUESTS, _FAILED):
-                counts[sample.name, sample.labels["integration"]] += int(sample.value)
+        for sample in self._server.samples(_REQUESTS, _FAILED):
+            counts[sample.name, sample.labels["integration"]] += int(sample.value)
         return counts
 
     def _send(self, labels: Labels, summary: str, seconds: float) -> None:

@@ -16,6 +16,7 @@ from driftkeel.errors import DataError, DriftkeelError, naming_file
 from driftkeel.evaluate.check import check_config
 from driftkeel.http_client import host_of, read_secret
 from driftkeel.signals.signal import State
+from driftkeel.store.errors import StoreError
 from driftkeel.wording import counted, listed
 
 _CONNECT_SECONDS = 5.0
@@ -45,6 +46,9 @@ def check_sources(config: Config) -> Iterator[Finding]:
     mend = "Mend the source or its settings. `driftkeel check` says more."
     try:
         report = check_config(config, None)
+    except StoreError as error:
+        unread = unchecked("sources", "The store says which baselines to use.", "Mend it, and run this again.")
+        return iter([broken("store", str(error), "Start its database, or mend store or state_dir."), unread])
     except DriftkeelError as error:
         return iter([broken("sources", str(error), mend)])
     failing: defaultdict[str, dict[str, None]] = defaultdict(dict)

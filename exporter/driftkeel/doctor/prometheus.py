@@ -3,22 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import yaml
 
-from driftkeel.bundle.matchers import RETRAIN_ONLY, WARNING_ENDING
+from driftkeel.bundle.matchers import RETRAIN_ONLY
 from driftkeel.bundle.stack import required_rule_groups
 from driftkeel.doctor.finding import Finding, broken, ok, or_else
 from driftkeel.doctor.routes import Labels
-from driftkeel.doctor.server import Server
+from driftkeel.doctor.server import Server, Unanswered
 from driftkeel.http_client import host_of
 from driftkeel.signals.registry import DETECTORS
+from driftkeel.signals.signal import WARNING_ENDING
 from driftkeel.wording import listed
 
 _SELECTED = "On Kubernetes, give `driftkeel bundle` the --label that your Prometheus has under"
-_NOTIFICATIONS = r'prometheus_notifications_(sent|errors)_total\{alertmanager="(.*)"\} (\S+)'
+_NOTIFICATIONS = {f"prometheus_notifications_{kind}_total": kind for kind in ("sent", "errors")}
 _STATUS_PAGE = "Its status page and its log name the cause."
 # What the exporter reports of itself: a query, what a result means, and the mend.
 _COMPLAINTS = (
@@ -92,10 +94,12 @@ class Prometheus:
 
     def notifications(self, alertmanager: str) -> Counter[str]:
         """Its own counts of `sent` and `errors`, which few setups scrape."""
-        answer = self._server.call("GET", "/metrics")
         counts = Counter[str]()
-        for kind, url, count in re.findall(_NOTIFICATIONS, answer.text):
-            counts[kind] += int(float(count)) * (host_of(url) == host_of(alertmanager))
+        # A proxy may pass on only the API.
+        with suppress(Unanswered):
+            for one in self._server.samples(*_NOTIFICATIONS):
+                if host_of(one.labels.get("alertmanager", "")) == host_of(alertmanager):
+                    counts[_NOTIFICATIONS[one.name]] += int(one.value)
         return counts
 
     def alerts(self) -> list[Labels]:

@@ -3,6 +3,8 @@
 from typing import Any
 
 import requests
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from driftkeel.config.http import HttpAccess
 from driftkeel.errors import DataError
@@ -35,6 +37,14 @@ class Server:
         if answer.status_code != 200:
             raise Unanswered(self, f"it answered {answer.status_code} at {path}")
         return answer
+
+    def samples(self, *names: str) -> list[Sample]:
+        """Those with these names, among its own metrics."""
+        try:
+            families = list(text_string_to_metric_families(self.ask("GET", "/metrics").text))
+        except ValueError:
+            raise Unanswered(self, "it gave another program's answer at /metrics") from None
+        return [sample for family in families for sample in family.samples if sample.name in names]
 
     def get(self, path: str, *keys: str, **parameters: str) -> Any:
         """The part of a JSON answer that `keys` lead to."""

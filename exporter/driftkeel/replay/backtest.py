@@ -90,7 +90,7 @@ def _span(name: str, config: Config, now: float) -> tuple[float, float]:
 
 
 def replay(config: Config, times: Sequence[float], on_step: Callable[[], object] = lambda: None) -> list[Track]:
-    """The baselines stay as configured, since history cannot show what a retrained model would have predicted."""
+    """A retrain changes no baseline, since history cannot show what a retrained model would have predicted."""
 
     step = times[1] - times[0] if times[1:] else DAY
 

@@ -14,7 +14,7 @@ from driftkeel.signals.signal import Reason, State
 from driftkeel.store.request import Retrains, Stage
 from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import TrainWindow, Verdict
-from driftkeel.wording import counted, listed
+from driftkeel.wording import counted, listed, moment
 
 # Each warning's `for` in the shipped rules, in seconds.
 WARNING_DELAYS = {
@@ -25,7 +25,7 @@ WARNING_DELAYS = {
     "ModelLabelsStalled": 1800,
     "ModelVersionUnmonitored": 3600,
 }
-_FIGURES = re.compile(r"(\w{3} \d+ \w{3} )?[\d:.,-]*\d|s\b")
+_FIGURES = re.compile(r"(\w{3} \d+ \w{3} (\d{4} )?)?[\d:.,-]*\d|s\b")
 
 
 class _Warning(NamedTuple):
@@ -86,7 +86,7 @@ class Track:
 
 
 def _when(verdicts: Sequence[Verdict]) -> str:
-    first, last = iso_time(verdicts[0].at), iso_time(verdicts[-1].at)
+    first, last = moment(verdicts[0].at), moment(verdicts[-1].at)
     return f"on {first}" if first == last else f"between {first} and {last}"
 
 
@@ -124,7 +124,8 @@ class Follower:
         since = self.track.verdicts[-1].at if self.track.verdicts else verdict.at
         for incident in verdict.incidents:
             if incident.over is not None and incident.noticed > since and "shift" not in self.firing:
-                what = f"The output shifted suddenly from {iso_time(incident.start)} to {iso_time(incident.end or 0)}."
+                start, end = (moment(time or 0, verdict.at) for time in (incident.start, incident.end))
+                what = f"The output shifted suddenly from {start} to {end}."
                 yield Event(incident.noticed, "page", ("shift",), what, alerts=(DETECTORS["shift"].alert,))
                 yield Event(incident.over, "resolved", ("shift",), "Hours like those are normal again.")
 
@@ -165,7 +166,7 @@ class Follower:
         if request.state is Stage.SENDING and request.train_window:
             window = request.train_window
             rows = "" if window.rows is None else f", {counted(window.rows, 'labeled row')}"
-            what = f"Train on {iso_time(window.start)} to {iso_time(window.end)}{rows}."
+            what = f"Train on {moment(window.start, now)} to {moment(window.end, now)}{rows}."
             yield Event(now, "retrain", request.signals, what, window)
             request = lifecycle.answered(request, lifecycle.Answer(True, ""), now)
         elif request.state is Stage.HELD and (before is None or before.hold != request.hold):

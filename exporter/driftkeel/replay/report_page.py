@@ -13,7 +13,6 @@ from driftkeel.pages import render_page
 from driftkeel.replay.events import Event, Track
 from driftkeel.signals.detector import Plot
 from driftkeel.signals.registry import DETECTORS
-from driftkeel.verdict.as_html import version_name
 
 MOST_WITH_CHARTS = 25
 
@@ -24,7 +23,7 @@ def report_page(tracks: Sequence[Track], layout: str) -> str:
     parts = [
         (
             track,
-            version_name(track.verdicts[-1]),
+            track.verdicts[-1].named_version or "",
             _source(track.settings),
             [*_charts(track)] if at < MOST_WITH_CHARTS else [],
         )

@@ -6,7 +6,7 @@ from driftkeel.config.retrain import Retrain
 from driftkeel.retrain.lifecycle import Result
 from driftkeel.service.snapshot import Snapshot
 from driftkeel.signals.registry import DETECTORS
-from driftkeel.signals.signal import Reason
+from driftkeel.signals.signal import WARNING_ENDING, Reason
 from driftkeel.verdict.verdict import Verdict
 
 
@@ -22,8 +22,7 @@ class AlertLabels:
 
 def check_alert(labels: AlertLabels, snapshot: Snapshot) -> tuple[Verdict, Retrain] | Result:
     """The verdict that agrees with the alert and the model's target, or else why nothing comes of it."""
-    # On Kubernetes, the alerts of a model whose severity is `warning` have this ending.
-    alert = labels.alertname.removesuffix("Warning")
+    alert = labels.alertname.removesuffix(WARNING_ENDING)
     signal = next((name for name, one in DETECTORS.items() if one.retrains and one.alert == alert), None)
     model, verdicts = snapshot.config.models.get(labels.model), snapshot.verdicts.get(labels.model)
     if signal and not model and snapshot.config.discover and not snapshot.ready:

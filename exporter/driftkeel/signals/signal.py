@@ -1,10 +1,18 @@
 """What every signal says: a state, and why."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import TYPE_CHECKING, Self
 
 from driftkeel.summaries.window import Window
 from driftkeel.wording import duration, moment
+
+if TYPE_CHECKING:
+    from driftkeel.summaries.arrays import Ints
+
+# On Kubernetes, a signal's alert has this at the end of its name for a model whose severity is `warning`.
+WARNING_ENDING = "Warning"
 
 
 class State(StrEnum):
@@ -45,6 +53,9 @@ class Signal:
     # The reason in words, such as "12 labels, and 30 are needed".
     detail: str = ""
     window: Window | None = None
+    # Where the window's rows begin, and where they end if that is well before the window does.
+    first_row: float | None = None
+    last_row: float | None = None
     samples: float | None = None
     # Fewer than `samples` where ids repeat.
     effective_samples: float | None = None
@@ -69,13 +80,27 @@ class Signal:
         """Whether it is unknown for a cause that passes by itself."""
         return self.reason in (Reason.WARMING_UP, Reason.USUALLY_QUIET, Reason.READING_PAST)
 
+    @property
+    def covered(self) -> Window | None:
+        """The part of its window that has rows: less than all, for a young version or one that has stopped."""
+        window = self.window
+        return window and Window(self.first_row or window.start, self.last_row or window.end, window.width)
+
+    def with_rows_in(self, buckets: "Ints", not_before: float | None = None) -> Self:
+        """Given the sorted buckets of its window that have rows. A quiet night does not end them."""
+        if (window := self.window) is None or not buckets.size:
+            return self
+        first, last = max(window.start_of(int(buckets[0])), not_before or -math.inf), window.end_of(int(buckets[-1]))
+        has_ended = window.end - last > window.day * window.width
+        return replace(self, first_row=first, last_row=last if has_ended else None)
+
     def span(self, now: float) -> str:
-        """The time that its window covers, such as "in the last 7 days"."""
-        if self.window is None or not self.is_dated:
+        """The time that its figures cover, such as "in the last 7 days"."""
+        if (covered := self.covered) is None or not self.is_dated:
             return "in all rows"
-        length = duration(self.window.end - self.window.start).removeprefix("1 ")
-        is_old = now - self.window.end > max(2 * self.window.width, 60)
-        return f"in the {length} up to {moment(self.window.end, now)}" if is_old else f"in the last {length}"
+        length = duration(max(covered.end - covered.start, 1)).removeprefix("1 ")
+        is_old = now - covered.end > max(2 * covered.width, 60)
+        return f"in the {length} up to {moment(covered.end, now)}" if is_old else f"in the last {length}"
 
     def since(self, now: float) -> str:
         """The onset, as the end of a clause."""

@@ -91,13 +91,18 @@ class VerdictView:
     @property
     def version(self) -> str:
         """Empty where the baseline names none."""
-        return version_name(self.verdict)
+        return self.verdict.named_version or ""
 
     @cached_property
     def sentences(self) -> list[str]:
         """The first says what caused the status."""
         is_stalled = self.status is Status.STALLED
         return sorted(self.verdict.sentences, key=lambda text: not (is_stalled and FEED_STALLED in text))
+
+    @property
+    def lead(self) -> str:
+        """What to do, and what caused the status."""
+        return f"{self.verdict.advice} {self.sentences[0]}".lstrip()
 
     @property
     def cells(self) -> dict[str, SignalCell]:
@@ -159,10 +164,6 @@ class VerdictView:
         if self.verdict.baseline and (period := self.verdict.baseline.period):
             return not period.is_whole or (self.verdict.psi.known and period.labels is not Labels.OWN)
         return self.verdict.baseline_id == UNKNOWN
-
-
-def version_name(verdict: Verdict) -> str:
-    return "" if verdict.version == UNKNOWN else verdict.named_version or ""
 
 
 def verdicts_html(verdicts: Sequence[Verdict], fault: str | None = None) -> str:

@@ -10,7 +10,20 @@ from driftkeel.times import iso_time
 from driftkeel.verdict.verdict import Verdict
 
 _TIMES = frozenset(
-    {"at", "effective_from", "end", "newest", "newest_label", "noticed", "over", "onset", "start", "learning_until"}
+    {
+        "at",
+        "effective_from",
+        "end",
+        "newest",
+        "newest_label",
+        "noticed",
+        "over",
+        "onset",
+        "start",
+        "learning_until",
+        "first_row",
+        "last_row",
+    }
 )
 _INTERNAL = frozenset({"is_dated", "mature_labels", "needs_further_windows", "width"})
 

@@ -63,6 +63,8 @@ def _waiting(signal: Signal, reason: Reason, detail: str) -> Signal:
         reason=reason,
         detail=detail,
         window=signal.window,
+        first_row=signal.first_row,
+        last_row=signal.last_row,
         samples=signal.samples,
         needs_further_windows=signal.needs_further_windows,
     )

@@ -27,6 +27,14 @@ EFFECTIVE_SAMPLES = per_model("driftkeel_effective_samples", "The sample size, w
 ONSET = per_model("driftkeel_drift_onset_timestamp_seconds", "When the change began, while drifting.", "signal")
 WINDOW_START = per_model("driftkeel_window_start_timestamp_seconds", "Start of the signal's window.", "signal")
 WINDOW_END = per_model("driftkeel_window_end_timestamp_seconds", "End of the signal's window.", "signal")
+FIRST_ROW = per_model(
+    "driftkeel_first_row_timestamp_seconds", "Where the rows in the signal's window begin, to a time bucket.", "signal"
+)
+LAST_ROW = per_model(
+    "driftkeel_last_row_timestamp_seconds",
+    "Where the rows in the signal's window end, if its last day has none.",
+    "signal",
+)
 EFFECTIVE_FROM = per_model("driftkeel_baseline_effective_timestamp_seconds", "When the baseline took effect.")
 OTHER_SOUND = per_model(
     "driftkeel_other_version_sound", "1 while it drifts, and another version on the same traffic does not."
@@ -81,6 +89,8 @@ def _common_entries(name: str, signal: Signal) -> Iterator[Entry]:
     yield SAMPLES, signal.samples, name
     yield EFFECTIVE_SAMPLES, signal.effective_samples, name
     yield ONSET, signal.onset, name
+    yield FIRST_ROW, signal.first_row, name
+    yield LAST_ROW, signal.last_row, name
     if signal.window:
         yield WINDOW_START, signal.window.start, name
         yield WINDOW_END, signal.window.end, name

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeGuard, cast
 
-from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.baseline import Baseline, named_version
 from driftkeel.insight.insight import Insight
 from driftkeel.rhythm.analysis import Incident
 from driftkeel.signals.detector import Evidence
@@ -15,6 +15,7 @@ from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.shift.signal import ShiftSignal
 from driftkeel.signals.signal import Reason, Remedy, Signal, State
 from driftkeel.summaries.arrays import Floats
+from driftkeel.wording import sentence
 
 BY_URGENCY = (State.DRIFT, State.ERROR, State.INSUFFICIENT, State.WATCH, State.STABLE)
 
@@ -88,8 +89,7 @@ class Verdict:
 
     @property
     def named_version(self) -> str | None:
-        """None where the label is only the start of the baseline's identity."""
-        return None if self.baseline_id.startswith(self.version) and len(self.version) >= 7 else self.version
+        return named_version(self.version, self.baseline_id)
 
     @property
     def awaits_past(self) -> bool:
@@ -158,8 +158,17 @@ class Verdict:
 
     @property
     def sentences(self) -> list[str]:
-        """Those of the explanation. The first says what caused the state."""
+        """Those of the explanation that follow the advice. The first says what caused the state."""
         return self._sentences(self.drifting)
+
+    @property
+    def advice(self) -> str:
+        """What whoever is on call should do, where that is known."""
+        if self.sound_version:
+            return f"Roll back to version {self.sound_version}, which is sound on the same traffic."
+        if self.follows_drift and self.drifting:
+            return "Run `driftkeel accept` if this is the new normal: the version before it drifted too."
+        return "Roll this version back: the change began when it went live." if self.shifted_from_the_start else ""
 
     def _repr_html_(self) -> str:
         from driftkeel.verdict.as_html import verdicts_html
@@ -170,8 +179,8 @@ class Verdict:
         printer.text(f"{self.model} {self.version}: {self.state}. {self.explanation}")
 
     def explain(self, about: tuple[str, ...]) -> str:
-        """What happened, what moved, and whether it hurts. Broken input comes first, then the signals it is `about`."""
-        return " ".join(self._sentences(about))
+        """What to do, and then why: broken input first, then the signals that it is `about`, then the others."""
+        return " ".join(filter(None, [self.advice, *self._sentences(about)]))
 
     def _sentences(self, about: tuple[str, ...]) -> list[str]:
         broken = self.broken_input
@@ -179,7 +188,9 @@ class Verdict:
         of_input = [broken.sentence(self.at, self.psi.is_dated)] if broken else []
         sentences = of_input * is_broken
         for name, signal in sorted(self.signals.items(), key=lambda named: (named[0] not in about, urgency(named[1]))):
-            if not signal.known:
+            if signal.reason is Reason.PREDICTIONS_STOPPED:
+                sentences += map(sentence, signal.detail.split("; "))
+            elif not signal.known:
                 sentences.append(f"{DETECTORS[name].display.subject} cannot be judged: {signal.detail.rstrip('.')}.")
             else:
                 # A diagnosis takes the scores at their word.
@@ -187,12 +198,6 @@ class Verdict:
                 sentences += DETECTORS[name].sentences(told, self.insight, self.at)
         if self.drifting and not (is_broken or (self.outcome and self.outcome.known)):
             sentences += self.insight.estimate_sentences()
-        if self.sound_version:
-            sentences.append(f"Version {self.sound_version} is sound on the same traffic, so roll back to it.")
-        elif self.follows_drift and self.drifting:
-            sentences.append("The version before it drifted too. If this is the new normal, run `driftkeel accept`.")
-        elif self.shifted_from_the_start:
-            sentences.append("It began when this version went live, so roll that back.")
         return list(dict.fromkeys([*sentences, *of_input]))
 
 

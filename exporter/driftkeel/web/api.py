@@ -18,7 +18,7 @@ from driftkeel.service.alerts import AlertLabels
 from driftkeel.service.baselines import check_fit
 from driftkeel.service.exporter import Exporter
 from driftkeel.service.snapshot import Snapshot
-from driftkeel.store.request import Stage
+from driftkeel.store.request import Request, Stage
 from driftkeel.times import iso_time
 from driftkeel.verdict.as_json import verdict_json
 from driftkeel.web.bearer import require_bearer
@@ -92,11 +92,15 @@ class Api:
 
     def result(self, request_id: str) -> ResponseReturnValue:
         report, exporter = parsed(_Report, RESULT_BYTES), self._exporter
-        # Not from the snapshot: another replica may have sent it a moment ago.
-        stored = (r for r in exporter.call(exporter.requests.newest_first) if r.id == request_id)
-        meant = next(stored, None) or abort(404, "no such request")
+        if (meant := self._request(request_id)) is None:
+            # Another replica may have sent it a moment ago. Any call brings the snapshot up to date with the store.
+            exporter.call(lambda: None)
+            meant = self._request(request_id) or abort(404, "no such request")
         ending = Stage(report.status), printable((report.detail or "")[:DETAIL_CHARACTERS]), exporter.clock.now()
         return request_json(exporter.call(partial(exporter.requests.report, meant, *ending)))
+
+    def _request(self, request_id: str) -> Request | None:
+        return next(filter(None, (own.find(request_id) for own in self._exporter.snapshot.retrains.values())), None)
 
     def _change_baseline(self, model: str, baseline: Baseline | None, version: str | None) -> ResponseReturnValue:
         return _history_json(self._exporter.call(partial(self._exporter.change_baseline, model, baseline, version)))

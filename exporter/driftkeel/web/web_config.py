@@ -1,8 +1,9 @@
-"""The web config in force. Its files are read again when they change, so certificates and passwords can rotate."""
+"""The web config in force. Its files are read again within a second of a change, so that secrets can rotate."""
 
 import logging
 import ssl
 import threading
+import time
 from pathlib import Path
 
 from driftkeel.config.loading import load_settings
@@ -15,18 +16,23 @@ from driftkeel.web.tls import server_context
 
 log = logging.getLogger(__name__)
 
+_LOOK_SECONDS = 1.0
+
 
 class WebConfigFile:
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, threading.Lock()
         self._stamps: dict[Path, FileStamp | None] = {}
+        self._next_look = 0.0
         self._settings, self._context = self._read()
         self.has_tls = self._context is not None
 
     def settings(self) -> WebConfig:
         with self._lock:
-            if any(signature_of(path) != stamp for path, stamp in self._stamps.items()):
-                self._reload()
+            if time.monotonic() >= self._next_look:
+                self._next_look = time.monotonic() + _LOOK_SECONDS
+                if any(signature_of(path) != stamp for path, stamp in self._stamps.items()):
+                    self._reload()
             return self._settings
 
     def tls_context(self) -> ssl.SSLContext:

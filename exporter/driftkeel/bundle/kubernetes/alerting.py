@@ -8,9 +8,10 @@ has a copy for the exporter, and the page takes the user's own routes, as any ot
 from collections.abc import Iterator
 from typing import Any
 
-from driftkeel.bundle.matchers import RETRAIN_ONLY, WARNING_ENDING, Matcher
+from driftkeel.bundle.matchers import RETRAIN_ONLY, Matcher
 from driftkeel.bundle.shipped import Files, as_yaml, shipped, shipped_yaml
 from driftkeel.bundle.stack import PAGE, required_rule_groups, retrain_route
+from driftkeel.signals.signal import WARNING_ENDING
 
 _MODELS = "model:driftkeel_info:last_known"
 _PAGES_HEADER = """\

@@ -8,7 +8,7 @@ from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.baselines.period import Period
 from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
 from driftkeel.signals.outcome.judge import OutcomeSettings, judge_outcomes
-from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels, own_labels_since
+from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels, outcomes_in, own_labels_since
 from driftkeel.signals.outcome.limits import unmeasurable
 from driftkeel.signals.outcome.metrics import outcome_entries
 from driftkeel.signals.outcome.plots import outcome_plots
@@ -92,6 +92,7 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         labels = Labels(reading, summary, self.delay is None, held_out.positive_rate)
         signal = judge_outcomes(held_out, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name)))
         signal = replace(signal, label_delay=labels.end and evidence.now - labels.end)
+        signal = signal.with_rows_in(outcomes_in(reading, signal.window).losses.buckets) if signal.window else signal
         if signal.state is State.INSUFFICIENT and summary.mature_until is not None:
             newest = (
                 f": its newest label is from {moment(summary.newest_label, evidence.now)}"

@@ -51,6 +51,7 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
             return self.failed(Reason.BAD_BASELINE, detail)
         comparison = Comparison.of(reference, summary.output, summary.histogram_bounds)
         signal = judge_predictions(comparison, summary, self, evidence.rhythm)
+        signal = signal.with_rows_in(summary.output.buckets, summary.oldest)
         if evidence.whole and isinstance(whole := evidence.whole.predictions, PredictionSummary) and whole.output.rows:
             plain = Comparison.of(reference, whole.output, whole.histogram_bounds).terms(self.epsilon).sum()
             signal = replace(signal, estimate=float(plain), adjusted=signal.adjusted or signal.estimate)
@@ -98,8 +99,8 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
 
 def _why_stopped(rhythm: Rhythm, since: float, now: float) -> str:
     if rhythm.works_in_batches:
-        return f"the next batch is overdue; the last one came by {moment(since, now)}"
+        return f"the next batch is overdue: the last one came by {moment(since, now)}"
     return (
-        f"predictions stopped, or fell under a tenth of the usual, by {moment(since, now)}; "
+        f"predictions stopped by {moment(since, now)}, or fell under a tenth of the usual; "
         "if they are only logged late, set predictions.delay"
     )

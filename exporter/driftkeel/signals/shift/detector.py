@@ -59,10 +59,12 @@ class ShiftDetector(Detector[ShiftSignal]):
         incident = rhythm.open_incident
         if incident is None and rhythm.stopped_since:
             return None
+        own = rhythm.hours.own[rhythm.hours.row_at(recent.start) :]
         return ShiftSignal(
             state=State.DRIFT if incident else State.STABLE,
             threshold=float(recent.limit),
             window=Window(recent.start, evidence.now, HOUR),
+            first_row=recent.start + HOUR * int(own.any(axis=1).argmax()),
             samples=float(recent.rows),
             onset=incident.start if incident else None,
             recent_psi=float(recent.psi),

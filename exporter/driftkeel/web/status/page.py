@@ -5,12 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
+from markupsafe import Markup
+
+from driftkeel.baselines.baseline import named_version
 from driftkeel.baselines.history import BaselineHistory
 from driftkeel.pages import render_page
 from driftkeel.service.snapshot import Snapshot
 from driftkeel.signals.registry import DETECTORS
+from driftkeel.store.request import Retrains
 from driftkeel.store.shard import Shard
 from driftkeel.verdict.as_html import Status, VerdictView
+from driftkeel.verdict.verdict import Verdict
 from driftkeel.web.status.retraining import Retraining
 from driftkeel.web.status.trends import trend_charts
 
@@ -93,16 +98,19 @@ def _fleet(rows: list[Row], query: Mapping[str, str]) -> dict[str, object]:
 
 def _model(snapshot: Snapshot, name: str, rows: list[Row]) -> dict[str, object]:
     history, model = snapshot.baselines.get(name, BaselineHistory()), snapshot.config.models.get(name)
-    retrains = snapshot.retrains.get(name)
+    requests = snapshot.retrains.get(name, Retrains()).requests
+    views = [row.view for row in rows if row.view]
+
+    def charts(verdict: Verdict) -> list[Markup]:
+        others = {view.verdict.version for view in views} - {verdict.version}
+        return trend_charts(verdict, model, history, [r for r in requests if r.version not in others]) if model else []
+
     return {
         "name": name,
         "model": model,
         "owner": Shard.of(name, snapshot.shard.count),
         "rows": rows,
         "history": history,
-        "versions": [
-            (row.view, trend_charts(row.view.verdict, model, history, retrains.requests if retrains else ()))
-            for row in rows
-            if row.view and model
-        ],
+        "named_version": named_version,
+        "versions": [(view, charts(view.verdict)) for view in views],
     }

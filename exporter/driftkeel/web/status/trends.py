@@ -86,8 +86,9 @@ def _hourly(rhythm: Rhythm, model: Model) -> Iterator[Trend]:
     if not (hours.baseline.period and hours.baseline.period.is_draft):
         length = max(1, round(model.window / HOUR))
         psi = Line("PSI", [_window_psi(rhythm, row, length, model.epsilon) for row in shown.tolist()])
+        is_young = bool(hours.own.any(axis=1).argmax() > shown[0] - length + DAY_HOURS)
         yield Trend(
-            f"PSI over {duration(length * HOUR)}, against the baseline",
+            f"PSI over {'up to ' * is_young}{duration(length * HOUR)}, against the baseline",
             ends,
             [_level("limit", model.thresholds.psi, ends, ORANGE), psi],
         )
