@@ -56,8 +56,10 @@ def movement() -> list[Any]:
     percent = {"custom.width": 80, **figure("percentunit", 0)}
     narrow = {"custom.width": 90, **figure(decimals=2)}
     segment = "segment, value"
+    rows = top("driftkeel_samples", f'signal="psi", {MODEL}', "version")
+    own = top("driftkeel_bin_share_ratio", f'of="current", {MODEL}', "version, bin")
+    shares = f"{own} * on (version) group_left () {rows}"
     # Each baseline cuts the scores at other places.
-    shares = f'driftkeel_bin_share_ratio{{of="current", {MODEL}}}'
     by_number = f'label_replace({shares}, "bin", "Range $1", "bin", "([0-9]{{2,3}}): .*")'
     return [
         bars(
@@ -94,9 +96,9 @@ def movement() -> list[Any]:
         ),
         stacked(
             "The mix over time",
-            "Each class's or score range's share of the window, lowest scores first; at most the 20 that moved most.",
+            "Each class's or score range's share of the window, over all versions, lowest scores first; at most the 20 that moved most.",
             (24, 8),
-            Line("{{bin}}", f"avg by (bin) ({by_number}) > 0"),
+            Line("{{bin}}", f"sum by (bin) ({by_number}) / scalar(sum({rows} and on (version) {own})) > 0"),
         ),
     ]
 

@@ -118,7 +118,9 @@ def _counts() -> list[Any]:
         count("Cannot be judged", "Too little data or none, a failed read, or a silent exporter.", unknown, GREY),
         count("To watch", "A signal has moved, but is under its limit.", f"{rank} == {RANK['watch']}", AMBER),
         count("Stable", "Every signal was judged, and none has moved.", f"{rank} == {RANK['stable']}", GREEN),
-        count("Retrains sent", "Requests on their way, or with the pipeline.", requests % "sending|delivered", BLUE),
+        count(
+            "Retrains under way", "Requests on their way, or with the pipeline.", requests % "sending|delivered", BLUE
+        ),
         count("Retrains held", "The table gives each one's reason.", requests % "held", AMBER),
     ]
 

@@ -120,6 +120,8 @@ def test_a_healthy_canary_does_not_show_the_other_versions_retrain(site, start):
     owner = start(site.model(trigger="direct") | {"baseline": both})
     assert ("Retrain held" in shown(owner, "version-v1"), "Retrain none" in shown(owner, "version-v2")) == (True, True)
     assert ["retrain request" in shown(owner, f"version-{version}") for version in ("v1", "v2")] == [True, False]
+    held = [owner.metrics().value("driftkeel_retrain_state", state="held", version=one) for one in ("v1", "v2")]
+    assert held == [1, None]
 
 
 def test_a_promotion_is_listed_and_warns_of_nothing(site, start):

@@ -53,6 +53,13 @@ def retrain_samples(model: str, verdicts: Sequence[Verdict], retrains: Retrains,
     for verdict in verdicts:
         identity = {"model": model, "version": verdict.version}
         request = retrains.latest(verdict.baseline_id)
+        # Versions can share a baseline. A healthy one has no part in another's request.
+        if (
+            request
+            and not verdict.drifting
+            and request.version in {one.version for one in verdicts} - {verdict.version}
+        ):
+            request = None
         yield RETRAIN_PAUSED, identity, paused
         yield RETRAIN_STOPPED, identity, request is not None and request.hold is Hold.LOOP
         if last_sent is not None:
