@@ -96,7 +96,8 @@ def movement() -> list[Any]:
         ),
         stacked(
             "The mix over time",
-            "Each class's or score range's share of the window, over all versions, lowest scores first; at most the 20 that moved most.",
+            "Each class's or score range's share of the window, over all versions, lowest scores first; "
+            "at most the 20 that moved most.",
             (24, 8),
             Line("{{bin}}", f"sum by (bin) ({by_number}) / scalar(sum({rows} and on (version) {own})) > 0"),
         ),

@@ -121,12 +121,12 @@ def charts_of(chain, model):
 
 
 def test_a_model_gets_the_quality_charts_of_its_task_and_none_is_empty(chain):
-    wait_for(lambda: len(charts_of(chain, "steady")) == 6, PATIENCE, "the charts for scores")
+    wait_for(lambda: len(charts_of(chain, "inverted")) == 6, PATIENCE, "the charts for scores")
     assert charts_of(chain, "intents") == {"Accuracy", "Recall of the worst classes"}
     assert {title.split()[0] for title in charts_of(chain, "eta")} == {"Absolute", "Mean", "Outputs"}
     assert charts_of(chain, "router") == {"Quality"}
     (panel,) = (one for one in data_panels(DASHBOARDS["driftkeel-model"]) if one.get("repeat"))
-    for model in ("steady", "intents", "eta"):
+    for model in ("inverted", "intents", "eta"):
         drawn = [
             {query for query, _ in queries_of(panel) if chain.query(filled_in(query, model=model, chart=title))}
             for title in charts_of(chain, model)

@@ -166,6 +166,7 @@ def _write_config(app, prometheus, pipeline, trainer):
     }
     rows = {"baseline": {"file": "baseline.json"}, "features": ["usage"], "segments": ["region"], "window": "2m"}
     models |= {name: rows | {"predictions": {"file": f"{name}.csv"}} for name in SCORERS}
+    models["inverted"]["thresholds"] = {"at_least": {"auc": 0.01, "recall": 0.01}}
     models["churn"]["retrain"] = {"url": f"http://{trainer}/retrain", "bearer_token_file": "token", "min_labels": 600}
     held_out = dict(zip(moderation.DECISIONS, moderation.HELD_OUT_MIX, strict=True))
     models["moderation"] = {
