@@ -1,4 +1,4 @@
-"""The README's first example on real processes: an app with a Recorder, and nothing else about its model."""
+"""The guide for Prometheus on real processes: an app with a Recorder, and nothing else about its model."""
 
 import contextlib
 import threading
@@ -13,19 +13,20 @@ import driftkeel
 from driftkeel.bundle.local import write_local_stack
 from driftkeel.config.loading import config_for_server, load_config
 from tests.support.command import DRIFTKEEL, Exposition
-from tests.support.docs import PAGES, blocks
+from tests.support.command import driftkeel as run
+from tests.support.docs import GUIDES, ROOT, blocks, commands
 from tests.support.recorded import scored
 from tests.support.services.alerting import Inbox, alertmanager
 from tests.support.services.servers import debian_program, free_port, running, wait_for
 
-README = next(page for page in PAGES if page.name == "README.md")
+README, GUIDE = ROOT / "README.md", GUIDES / "prometheus.md"
 PATIENCE = 180
 
 
 @contextlib.contextmanager
 def serving(registry, inverted):
-    """The README's lines, with `score` and `label` from a simulated model."""
-    made, predicted, observed = (line for line in blocks(README, "python")[0].splitlines() if "recorder" in line)
+    """The guide's lines, with `score` and `label` from a simulated model."""
+    made, predicted, observed = (line for line in blocks(GUIDE, "python")[0].splitlines() if "recorder" in line)
     names, ended, random = {"driftkeel": driftkeel, "own": registry}, threading.Event(), np.random.default_rng(0)
     exec(made.replace(")", ", registry=own)", 1), names)
 
@@ -43,8 +44,10 @@ def serving(registry, inverted):
         thread.join()
 
 
-def test_the_command_is_the_readmes_config(tmp_path):
-    config = yaml.safe_load(blocks(README, "yaml")[0])
+def test_the_readmes_lines_and_command_do_what_the_guide_does(tmp_path):
+    assert blocks(README, "python")[0] in blocks(GUIDE, "python")[0]
+    assert commands(README)[0] == ["serve", "--prometheus", "http://localhost:9090"]
+    config = yaml.safe_load(blocks(GUIDE, "yaml")[0])
     del config["defaults"]["retrain"]
     (tmp_path / "driftkeel.yml").write_text(yaml.safe_dump(config))
     assert (
@@ -53,22 +56,22 @@ def test_the_command_is_the_readmes_config(tmp_path):
 
 
 def test_an_inverted_model_pages_and_asks_for_one_retrain(tmp_path):
+    serve, bundle, doctor, check = commands(GUIDE)
     registry, inverted = CollectorRegistry(), threading.Event()
     exporter, prometheus, manager = (f"127.0.0.1:{free_port()}" for _ in range(3))
     with contextlib.ExitStack() as stack:
         inbox = stack.enter_context(Inbox(lambda: generate_latest(registry).decode()))
-        (tmp_path / "token").write_text("a-token-for-this-test\n")
         files = write_local_stack(
             tmp_path,
             exporter=exporter,
             alertmanager=manager,
             prometheus=prometheus,
-            token_file=tmp_path / "token",
+            token_file=tmp_path / "secrets/token",
             page_url=f"{inbox.url}/page",
             extra_targets={"app": inbox.address},
         )
         # Only the addresses differ, and seconds stand in for days.
-        config = yaml.safe_load(blocks(README, "yaml")[0]) | {"interval": "1s", "api": {"token_file": "token"}}
+        config = yaml.safe_load(blocks(GUIDE, "yaml")[0]) | {"interval": "1s"}
         config["prometheus"]["url"] = f"http://{prometheus}"
         retrain = {"url": f"{inbox.url}/retrain", "cooldown": "0s"}
         config["defaults"] |= {"window": "20s", "baseline": {"learn": "15s"}, "retrain": retrain}
@@ -77,7 +80,7 @@ def test_an_inverted_model_pages_and_asks_for_one_retrain(tmp_path):
         server = [debian_program("prometheus", package="prometheus"), *files.prometheus_flags]
         for name, command, address in [
             ("prometheus", server, prometheus),
-            ("exporter", [*DRIFTKEEL, "serve", "--listen", exporter], exporter),
+            ("exporter", [*DRIFTKEEL, *serve, "--listen", exporter], exporter),
         ]:
             stack.enter_context(running(command, tmp_path / f"{name}.log", f"http://{address}/-/ready", cwd=tmp_path))
 
@@ -90,6 +93,11 @@ def test_an_inverted_model_pages_and_asks_for_one_retrain(tmp_path):
         assert scrape().value("outcome_logloss_ratio") == pytest.approx(1, abs=0.1)
         assert not [alert for alert in inbox.alerts("/page", "firing") if "model" in alert["labels"]]
 
+        assert run(*bundle, cwd=tmp_path).returncode == 0
+        assert (tmp_path / "out/prometheus/rules/drift.yml").exists()
+        examined = run(*doctor, cwd=tmp_path)
+        assert examined.returncode == 0, examined.stdout
+
         inverted.set()
         (page, *_) = wait_for(
             lambda: [one for one in inbox.alerts("/page", "firing") if "model" in one["labels"]], PATIENCE, "the page"
@@ -99,3 +107,5 @@ def test_an_inverted_model_pages_and_asks_for_one_retrain(tmp_path):
         (request,) = inbox.bodies("/retrain")
         assert (request["model"], request["version"], request["signals"]) == ("churn", "v7", ["outcome"])
         assert scrape().state("psi") == "stable"
+        checked = run(*check, cwd=tmp_path)
+        assert (checked.returncode, "Outcomes got worse" in checked.stdout) == (1, True)
