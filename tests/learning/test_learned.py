@@ -207,6 +207,19 @@ def test_a_change_that_outlives_daily_deploys_is_one_alert_until_it_is_mended(tm
     assert ({paged[day] for day in paged if 23 <= day <= 31.25}, paged[31.75]) == ({None}, "v31")
 
 
+def test_a_change_that_outlives_deploys_can_be_accepted(tmp_path):
+    config = configure(tmp_path, deployed(USUAL.spoiled(USUAL.between(at(14, 10))), *range(2, 28, 2)), baseline=LEARN)
+    owner = Owner(config, at(15))
+    for days in (0, 2, 0.01, 2):
+        owner.settle(days * DAY)
+    assert [(one.named_version, bool(one.drifting)) for one in owner.exporter.snapshot.verdicts["m"]] == [(None, True)]
+    assert command.driftkeel("accept", "m", "-c", config, "--at", int(owner.clock.now())).returncode == 0
+    for _ in range(8):
+        owner.settle(DAY)
+        assert not any(one.drifting for one in owner.exporter.snapshot.verdicts["m"])
+    assert [one.version for one in owner.exporter.snapshot.verdicts["m"]] == ["v13"]
+
+
 def test_a_version_that_follows_a_drift_is_watched_for_a_shift_from_its_second_day(tmp_path):
     log = USUAL.spoiled(USUAL.between(at(10, 10))).spoiled(USUAL.between(at(16, 10)), 0.6, answer=0)
     config = configure(tmp_path, deployed(log, 14), baseline=LEARN)

@@ -168,6 +168,12 @@ def test_a_shadow_version_does_not_hide_that_the_live_one_has_stopped(tmp_path, 
     assert left or versions_at(config, stop + 8 * DAY) == {"v2": "stable"}
 
 
+def test_a_broken_shadow_version_is_no_burst(tmp_path):
+    shadow = USUAL.where(USUAL.between(at(30, 10))).spoiled(True)
+    config = configure(tmp_path, with_shadow(USUAL, shadow), baseline=VERSIONS)
+    assert versions_at(config, at(30, 12)) == {"v1": "stable", "v2": "drift"}
+
+
 @pytest.mark.parametrize("moment", [at(30, 10.4), at(30, 19.9), at(32, 23.5), at(2, 18)])
 @pytest.mark.parametrize("canary", [0, 0.5])
 def test_a_handover_is_no_stop_at_any_hour(tmp_path, moment, canary):

@@ -117,6 +117,19 @@ def test_a_monthly_batch_beside_steady_traffic_raises_nothing(tmp_path):
     assert kinds(config, at(9), at(42), 13 * HOUR) == []
 
 
+def test_a_bad_batch_between_health_checks_is_no_burst(tmp_path):
+    batches, checks = (
+        Traffic.batches([3, 34], rows=200_000),
+        Traffic(np.arange(at(0), at(36), 60), np.zeros(51840, int)),
+    )
+    assert "psi" in verdict(configure(tmp_path, batches.spoiled(batches.between(at(30))) + checks), at(35)).drifting
+
+
+def test_a_stop_after_a_burst_still_warns(tmp_path):
+    config = configure(tmp_path, USUAL.where(USUAL.times < DEPLOY) + backfill(at(28, 3), 0, 600_000))
+    assert verdict(config, DEPLOY + 3 * HOUR).psi.reason == "predictions_stopped"
+
+
 def test_a_bad_deploy_after_a_burst_still_pages(tmp_path):
     config = configure(tmp_path, USUAL.spoiled(USUAL.between(DEPLOY)) + backfill(at(29, 3), 0, 600_000))
     assert verdict(config, DEPLOY + HOUR).drifting == ("shift",)

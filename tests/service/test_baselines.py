@@ -87,7 +87,7 @@ def test_half_a_file_of_rows_is_not_taken_for_a_new_baseline(site):
         assert served.value("driftkeel_baseline_changes_total") == 0
 
         written = time.time()
-        path.write_text("".join(lines[:700]))
+        path.write_text("".join(lines[:1] + lines[301:]))
         served.await_value("driftkeel_baseline_changes_total", 1)
         assert wait_for(lambda: served.value(EFFECTIVE)) >= written - 1
 

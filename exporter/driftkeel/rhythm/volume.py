@@ -20,7 +20,7 @@ _LONGEST_BATCH = 2 * DAY_HOURS
 # More frequent batches have a weekly rhythm, and several of them fill the window.
 _SHORTEST_CYCLE = 5 * DAY_HOURS
 # A version's traffic is lost if this much of its share is missing. A smaller share vanishes in the model's variation.
-_LOST, _NOTICEABLE = 0.6, 0.4
+_LOST, _NOTICEABLE, _LOST_AT_A_WEEKEND = 0.7, 0.3, 0.45
 _ROWS_AT_A_HANDOVER = 300
 
 
@@ -137,7 +137,9 @@ def was_taken_over(own: Floats, total: Floats, stop: int, delivered: int) -> boo
     )
     expected = total[before].sum() * (usual[(len(usual) - 1) // 2] if usual else after.size / before.size)
     share, lost = own[before].sum() / total[before].sum(), expected - total[after].sum()
-    return bool(lost < max(_LOST * max(share, _NOTICEABLE) * expected, 4 * np.sqrt(expected), _MISSED))
+    # Without an earlier week, a weekend may begin in between.
+    needed = _LOST * share if step == WEEK_HOURS else max(_LOST * share, _LOST_AT_A_WEEKEND)
+    return bool(share < _NOTICEABLE or lost < max(needed * expected, 4 * np.sqrt(expected), _MISSED))
 
 
 def is_usually_quiet(volume: Floats, hours: range) -> bool:

@@ -105,7 +105,7 @@ class Learner:
             raise NoTraffic(_TOO_FEW)
         judged = {verdict.version: verdict for verdict in self.verdicts}
         pooled = known[None].period if None in known else None
-        if pooled and pooled.follows_drift and any(one.drifting or not one.psi.known for one in self.verdicts):
+        if pooled and self._stays_pooled(pooled):
             new = []
         # A version that was judged before they were pooled needs a baseline of a new identity.
         key = pooled.key if pooled else self.model.baseline[0].recipe or ""
@@ -121,6 +121,12 @@ class Learner:
                     continue
             yield self._first_sound(version, period)
         self.learning.surveyed_at, self.learning.passed_over = self.now, dict(self.unmatched)
+
+    def _stays_pooled(self, period: Period) -> bool:
+        """While their common drift lasts or, once it is accepted, until that baseline has seen a whole period."""
+        if period.making is Making.ACCEPTED:
+            return not period.is_whole
+        return period.follows_drift and any(one.drifting or not one.psi.known for one in self.verdicts)
 
     def _borrowed(
         self, known: Mapping[str | None, Baseline], judged: Mapping[str, Verdict], version: str, period: Period

@@ -40,7 +40,9 @@ def summarise(
             f"{discarded:,.0f} events were in the counters when they were first scraped, and cannot be dated; "
             "expose process_start_time_seconds beside them"
         )
-    ranged, range_bounds = _ranged(window, read) if isinstance(read, Numbers) else (None, ())
+    ranged, range_bounds = None, bounds or ()
+    if isinstance(read, Numbers) and _has_peak(read):
+        ranged, range_bounds = (output, range_bounds) if read.bounds else _on_all_ranges(window, read)
     return PredictionSummary(
         window,
         output,
@@ -96,14 +98,17 @@ def _binned(
     return _counts(window, np.vstack([output.missing, output.ranges.up_to(bounds)])), tuple(bounds.tolist())
 
 
-def _ranged(window: Window, output: Numbers) -> tuple[Counts | None, tuple[float, ...]]:
-    """Bins are too wide to show a stuck score. Most models never have one, and are spared the work."""
-    ranges, rows = output.ranges, output.ranges.counted.sum(axis=0)
-    if not ranges.lows.size or (ranges.counted.max(axis=0) < np.maximum(_PEAK_SHARE * rows, _PEAK_ROWS)).all():
-        return None, ()
-    ends = np.concatenate([ranges.lows, ranges.highs])
-    bounds = np.array(output.bounds) if output.bounds else ranges.bounds_near(ends[np.isfinite(ends)])
-    return _counts(window, np.vstack([output.missing, ranges.up_to(bounds)])), tuple(bounds.tolist())
+def _has_peak(output: Numbers) -> bool:
+    """Whether a score may be stuck. Most models are spared the search."""
+    counted = output.ranges.counted
+    return bool((counted.max(axis=0, initial=0) >= np.maximum(_PEAK_SHARE * counted.sum(axis=0), _PEAK_ROWS)).any())
+
+
+def _on_all_ranges(window: Window, output: Numbers) -> tuple[Counts, tuple[float, ...]]:
+    """Bins are too wide to show a stuck score."""
+    ends = np.concatenate([output.ranges.lows, output.ranges.highs])
+    bounds = output.ranges.bounds_near(ends[np.isfinite(ends)])
+    return _counts(window, np.vstack([output.missing, output.ranges.up_to(bounds)])), tuple(bounds.tolist())
 
 
 def _traffic(window: Window, matrix: CountMatrix, total: str | None) -> Counts:
