@@ -29,7 +29,7 @@ _TO_MODEL = (
     "&var-version=${__data.fields.Version:percentencode}&${datasource:queryparam}&${__url_time_range}"
 )
 _LINK = {"title": "Open the model", "url": _TO_MODEL}
-MODEL_COLUMN = Column("Model", label="model", style={"links": [_LINK], "custom.minWidth": 150})
+MODEL_COLUMN = Column("Model", label="model", style={"links": [_LINK], "custom.minWidth": 140})
 VERSION_COLUMN = Column("Version", label="version", style={"custom.minWidth": 90})
 
 
@@ -53,7 +53,7 @@ def fleet() -> grafana.Dashboard:
         Column(
             "Changed",
             queries.onset(SCOPE),
-            style={**figure("dateTimeFromNow"), "custom.align": "center", "custom.width": 120},
+            style={**figure("dateTimeFromNow"), "custom.align": "center", "custom.width": 145},
         ),
         *signal_columns(SCOPE),
         Column("Retrain", queries.retrain(SCOPE), "request", badge(RETRAINS, 150)),
@@ -69,7 +69,7 @@ def signal_columns(scope: str) -> list[Column]:
         Column("Last hours", queries.verdict("shift", scope), "shift", tinted(VERDICTS)),
         Column("Recent PSI", top("driftkeel_recent_psi", scope), style=wide),
         Column("Predictions", queries.verdict("psi", scope), "psi", tinted(VERDICTS)),
-        Column("PSI", top("psi_score", scope), style=figure(decimals=2)),
+        Column("PSI", top("psi_score", scope), style=wide | {"custom.width": 55}),
         Column("Rows", top("driftkeel_samples", f'signal="psi", {scope}'), style=figure("locale", 0)),
         Column("Outcomes", queries.verdict("outcome", scope), "outcome", tinted(VERDICTS)),
         Column("Loss ratio", queries.leading_ratio(scope), style=wide),

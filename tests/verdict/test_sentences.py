@@ -11,6 +11,7 @@ import driftkeel
 from driftkeel.cli.verdict_table import print_verdicts
 from driftkeel.insight.insight import Direction
 from driftkeel.signals.outcome.signal import Limit
+from driftkeel.signals.signal import Reason
 from driftkeel.verdict.as_html import VerdictView
 from driftkeel.wording import moment
 from tests.support.logs import write_config, write_csv
@@ -43,6 +44,11 @@ def test_the_first_sentence_and_the_cell_have_the_figure_that_caused_the_state(s
 def test_a_stalled_label_feed_is_not_stable():
     view = view_of("stable", feed_stalled=True)
     assert (view.status, view.sentences[0].startswith("The label feed looks stalled")) == ("labels stalled", True)
+
+
+def test_a_version_that_is_warming_up_says_so_first():
+    view = view_of("insufficient", reason=Reason.WARMING_UP, detail="warming up")
+    assert (view.status, view.lead) == ("warming up", "Outcomes cannot be judged: warming up.")
 
 
 def test_broken_input_leads_unless_it_is_over_and_nothing_comes_of_it():

@@ -24,6 +24,10 @@ from tests.support.services.exporter import SHIFTED, USUAL, baseline_of
 from tests.support.services.target import Target, answer
 
 
+def at(time):
+    return moment(time, time, seconds=True)
+
+
 @pytest.fixture
 def start(site):
     with contextlib.ExitStack() as stack:
@@ -54,12 +58,10 @@ def latest(owner):
 def test_a_released_request_shows_when_it_was_delivered(site, start):
     owner = start(site.model(trigger="direct"), paused=True)
     opened = owner.clock.now()
-    assert f"held {moment(opened, opened)}" in shown(owner, "requests")
+    assert f"held {at(opened)}" in shown(owner, "requests")
     owner.exporter.requests.resume(FLEET)
     owner.settle(20)
-    assert f"delivered {moment(opened + 20, opened)} drift of v1 attempt 1 {moment(opened, opened)}" in shown(
-        owner, "requests"
-    )
+    assert f"delivered {at(opened + 20)} drift of v1 attempt 1 {at(opened)}" in shown(owner, "requests")
 
 
 def test_a_failing_target_shows_its_tries_and_a_pause_is_not_sending(site, start):

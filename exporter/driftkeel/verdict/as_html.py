@@ -14,7 +14,7 @@ from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.stats.quality import Quality
 from driftkeel.verdict.judge import UNKNOWN
-from driftkeel.verdict.verdict import Verdict
+from driftkeel.verdict.verdict import UNJUDGED, Verdict
 from driftkeel.wording import moment
 
 _MOST_IN_DETAIL = 25
@@ -60,6 +60,9 @@ _BY_REASON = {
     Reason.USUALLY_QUIET: Status.QUIET,
 }
 
+# An explanation puts these causes after the signals that were judged.
+_WORDS_OF = {Status.STALLED: FEED_STALLED} | dict.fromkeys((Status.LEARNING, Status.WARMING_UP, Status.QUIET), UNJUDGED)
+
 
 class SignalCell(NamedTuple):
     status: Status
@@ -96,8 +99,8 @@ class VerdictView:
     @cached_property
     def sentences(self) -> list[str]:
         """The first says what caused the status."""
-        is_stalled = self.status is Status.STALLED
-        return sorted(self.verdict.sentences, key=lambda text: not (is_stalled and FEED_STALLED in text))
+        cause = _WORDS_OF.get(self.status, "")
+        return sorted(self.verdict.sentences, key=lambda text: cause not in text)
 
     @property
     def lead(self) -> str:

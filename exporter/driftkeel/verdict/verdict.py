@@ -19,6 +19,7 @@ from driftkeel.summaries.window import HOUR
 from driftkeel.wording import sentence
 
 BY_URGENCY = (State.DRIFT, State.ERROR, State.INSUFFICIENT, State.WATCH, State.STABLE)
+UNJUDGED = "cannot be judged"
 
 
 @dataclass(frozen=True)
@@ -200,7 +201,7 @@ class Verdict:
             if signal.reason is Reason.PREDICTIONS_STOPPED:
                 sentences += map(sentence, signal.detail.split("; "))
             elif not signal.known:
-                sentences.append(f"{DETECTORS[name].display.subject} cannot be judged: {signal.detail.rstrip('.')}.")
+                sentences.append(f"{DETECTORS[name].display.subject} {UNJUDGED}: {signal.detail.rstrip('.')}.")
             else:
                 # A diagnosis takes the scores at their word.
                 told = replace(signal, diagnosis=None) if is_broken and _blames_the_cases(signal) else signal
