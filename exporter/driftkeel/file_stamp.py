@@ -1,5 +1,6 @@
 """How to tell that a file has changed, without reading it."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,10 @@ class FileStamp(NamedTuple):
 
     @classmethod
     def of(cls, path: Path) -> "FileStamp":
-        status = path.stat()
+        return cls.from_status(path.stat())
+
+    @classmethod
+    def from_status(cls, status: os.stat_result) -> "FileStamp":
         return cls(status.st_size, status.st_ino, status.st_mtime, status.st_ctime_ns)
 
 

@@ -32,7 +32,7 @@ class ModelRegistry:
         groups: defaultdict[Evaluator, dict[str, Model]] = defaultdict(dict)
         self._by_sources = {}
         for name, model in config.models.items():
-            choices = readers_for(model, config, self._open_rows)
+            choices = readers_for(model, config, self._open_rows, self._in_background)
             # A baseline on a remote host can hang too.
             key = choices, tuple(source.place for source in model.baseline if source.sql or source.url or source.mlflow)
             if key not in self._by_sources:

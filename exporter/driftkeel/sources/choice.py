@@ -20,7 +20,7 @@ class ReaderChoice:
 
 
 def readers_for(
-    sources: DataSources, config: Config, open_rows: Callable[[], Reader] | None = None
+    sources: DataSources, config: Config, open_rows: Callable[[], Reader] | None = None, lasting: bool = False
 ) -> tuple[ReaderChoice, ...]:
     """A reader for each role that has a source. `open_rows` stands in for the usual reader of rows."""
     choices, roles = [], frozenset(SourceRole)
@@ -38,6 +38,6 @@ def readers_for(
         from driftkeel.sources.rows import reader as rows
 
         choices.append(
-            ReaderChoice(roles, rows.group_key(sources), open_rows or partial(rows.RowReader, config.folder))
+            ReaderChoice(roles, rows.group_key(sources), open_rows or partial(rows.RowReader, config.folder, lasting))
         )
     return tuple(choices)

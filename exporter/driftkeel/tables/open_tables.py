@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Hashable
 from contextlib import ExitStack, closing
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from driftkeel.config.rows import RowSource
 from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import Field, Slice
 from driftkeel.tables.files.file_table import FileTable
-from driftkeel.tables.files.listing import matching_files
+from driftkeel.tables.files.listing import LocalFiles
 from driftkeel.tables.frames import place_of
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.dialects import UNKNOWN
@@ -75,8 +75,7 @@ class OpenTables(ExitStack):
             address, scratch = source.url.get_secret_value(), Path(self.enter_context(self._duckdb.scratch()))
             download = (S3Download if address.lower().startswith("s3:") else HttpDownload)(address, source, scratch)
             self.callback(download.close)
-            return FileTable(self._duckdb, source, download.place, download.files)
+            fetch = download.download if isinstance(download, S3Download) else None
+            return FileTable(self._duckdb, source, download.place, download.files, fetch)
         assert source.file is not None
-        return FileTable(
-            self._duckdb, source, place_of(source.file), partial(matching_files, self._folder, source.file)
-        )
+        return FileTable(self._duckdb, source, place_of(source.file), LocalFiles(self._folder, source.file).files)

@@ -41,6 +41,8 @@ class SourceTable(ABC):
     kinds: Mapping[str, Kind]
     # None where the source announces no change, as a database does not.
     pieces: frozenset[Piece] | None = None
+    # The pieces that the last refresh has made of several earlier ones.
+    merged: Mapping[Piece, frozenset[Piece]] = MappingProxyType({})
     # When it was last written to, where that is known.
     modified: float | None = None
 
@@ -57,6 +59,18 @@ class SourceTable(ABC):
         self._refresh(list(dict.fromkeys((*fields, *filters, *classes))), now, keep)
         for column in filters:
             self.require(column, "the key under where")
+
+    def hold(self, fields: Collection[Field]) -> None:
+        """Keep fields at hand that will be selected at every cycle, where that saves reading them."""
+        self._hold([*fields, *(Field(name, Role.TEXT) for name in self.where)])
+
+    def _hold(self, fields: Collection[Field]) -> None:
+        return None
+
+    def as_merged(self, seen: frozenset[Piece]) -> frozenset[Piece]:
+        """The same rows as in some earlier pieces, in today's."""
+        merged = {piece: parts for piece, parts in self.merged.items() if parts <= seen}
+        return seen.difference(*merged.values()).union(merged) if merged else seen
 
     def select(self, fields: Mapping[str, Field], slices: Sequence[Slice] = (Slice(),)) -> str:
         """A query for the fields under the given names, from slices that do not overlap."""

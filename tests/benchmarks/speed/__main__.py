@@ -14,12 +14,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tests.benchmarks.speed.measure import ROOT
-from tests.benchmarks.speed.parts import counters, features, rows, serving
+from tests.benchmarks.speed.parts import counters, features, reading, rows, serving
 
 PARTS = {
     "peers": rows.beside_peers,
     "cycle": rows.cycles,
     "scale": rows.ten_times_the_rows,
+    "reading": reading.costs,
     "counters": counters.thousand_models,
     "scrape": serving.scraping,
     "hung": serving.hung_source,
@@ -41,7 +42,9 @@ def machine():
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.speed", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
-    parser.add_argument("--only", metavar="TEXT", default="", help="of the features, just those that contain this")
+    parser.add_argument(
+        "--only", metavar="TEXT", default="", help="of features and reading, the rows that contain this"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - PARTS.keys():
         parser.error(f"no such part: {', '.join(unknown)}")
@@ -51,7 +54,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.parts or PARTS:
             began = time.monotonic()
-            options = {"only": arguments.only} if name == "features" else {}
+            options = {"only": arguments.only} if name in ("features", "reading") else {}
             for table in PARTS[name](Path(folder), **options):
                 print(f"\n{table}", flush=True)
             print(f"({name} took {time.monotonic() - began:.0f} s)", file=sys.stderr)

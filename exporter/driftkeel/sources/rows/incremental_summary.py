@@ -25,8 +25,9 @@ class _Seen(NamedTuple):
 
 
 class IncrementalSummary:
-    def __init__(self, queries: SummaryQueries) -> None:
-        self.queries = queries
+    def __init__(self, queries: SummaryQueries, lasting: bool = False) -> None:
+        """One that is `lasting` is read at every cycle."""
+        self.queries, self._lasting = queries, lasting
         self._tallies = [Tallies() for _ in queries.versions]
         self._seen: _Seen | None = None
         self._rereads = reread_schedule.RereadSchedule()
@@ -37,6 +38,13 @@ class IncrementalSummary:
     def read(self, window: Window, now: float) -> Sequence[Tallies]:
         """Each version's part of the window. After an error, this summary is of no further use."""
         rows, seen = self.queries.rows, self._seen
+        if self._lasting:
+            rows.hold_joined()
+        if seen:
+            labeled = seen.label_pieces and rows.labels and rows.labels.table.as_merged(seen.label_pieces)
+            seen = seen._replace(
+                pieces=seen.pieces and rows.table.as_merged(seen.pieces), label_pieces=labeled or seen.label_pieces
+            )
         if seen is None or window.start < seen.window.start or now < seen.now:
             stale, slices = set(window.buckets), [Slice(rows.time, [(window.start, window.end)])]
             self._turnover = math.inf

@@ -111,6 +111,15 @@ class Rows:
         """The same rows without their output and labels."""
         return Rows(self.table, self.time, self.id, self.model, self.version, self.weight, models=self.models)
 
+    def hold_joined(self) -> None:
+        """A new label may belong to any prediction, and a new prediction may have any label."""
+        if (labels := self.labels) and labels.id:
+            self.table.hold([field for field in (self.time, self.id, self.model, self.version) if field])
+            label = labels.label if labels.event is None else None
+            labels.table.hold(
+                [one for one in (label, labels.id, labels.time, labels.written_time, labels.model) if one]
+            )
+
     def add_to(self, query: Query, slices: Sequence[Slice], now: float | None, extra: Mapping[str, Field]) -> str:
         """The stage that has `t`, `m`, `version`, `weight`, the raw output, `label`, `given` and the extra fields.
 

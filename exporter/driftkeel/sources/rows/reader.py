@@ -39,8 +39,8 @@ class LabelTimes(Protocol):
 
 
 class RowReader:
-    def __init__(self, folder: Path) -> None:
-        self._tables = OpenTables(folder)
+    def __init__(self, folder: Path, lasting: bool = False) -> None:
+        self._tables, self._lasting = OpenTables(folder), lasting
         self._passes = SharedPasses(self._new_summarizer)
         self._feeds: dict[Hashable, LabelTimes] = {}
         # What each feed said in this cycle.
@@ -69,7 +69,7 @@ class RowReader:
         self._tables.close()
 
     def _new_summarizer(self, queries: SummaryQueries, read: WindowRead) -> Summarizer:
-        return IncrementalSummary(queries)
+        return IncrementalSummary(queries, self._lasting)
 
     def _new_feed(self, labels: Labels, width: float) -> LabelTimes:
         return LabelFreshness(labels, width)

@@ -1,9 +1,8 @@
 """What text files and Parquet files share: how a piece is measured, and how rows are put in order."""
 
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-
-import numpy as np
 
 from driftkeel.tables.fields import Field, Piece
 
@@ -24,12 +23,30 @@ def time_measures(time: str, unreadable: str) -> str:
 def piece_from(path: Path, times: Sequence[Field], measures: Sequence[float], malformed: int = 0) -> Piece:
     rows, (firsts, lasts, dated, faulty) = int(measures[0]), (measures[start::4] for start in range(1, 5))
     # An infinite timestamp has no number of seconds.
-    spans = zip(times, np.nan_to_num(firsts, nan=-1e18), np.nan_to_num(lasts, nan=1e18), dated, strict=True)
+    spans = zip(times, firsts, lasts, dated, strict=True)
     return Piece(
         path,
         rows,
-        {time: (float(first), float(last)) for time, first, last, count in spans if count},
+        {time: (_or(first, -1e18), _or(last, 1e18)) for time, first, last, count in spans if count},
         {time: rows - int(count) for time, count in zip(times, dated, strict=True)},
         dict(zip(times, map(int, faulty), strict=True)),
         malformed,
     )
+
+
+def merged(pieces: Sequence[Piece]) -> Piece:
+    """Of one file, and without stray lines."""
+    first = pieces[0]
+    spans = {time: [piece.times[time] for piece in pieces if time in piece.times] for time in first.undated}
+    return Piece(
+        first.path,
+        sum(piece.rows for piece in pieces),
+        {time: (min(start for start, _ in own), max(end for _, end in own)) for time, own in spans.items() if own},
+        {time: sum(piece.undated[time] for piece in pieces) for time in spans},
+        first.unreadable,
+        paths=set().union(*(piece.paths for piece in pieces)),
+    )
+
+
+def _or(seconds: float, otherwise: float) -> float:
+    return float(seconds) if math.isfinite(seconds) else otherwise

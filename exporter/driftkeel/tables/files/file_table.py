@@ -1,16 +1,19 @@
 """Text and Parquet files as one table."""
 
 import errno
+import math
 import os
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
-from driftkeel.file_stamp import FileStamp
+from driftkeel.file_stamp import FileStamp, Stamps
+from driftkeel.summaries.window import DAY
 from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import ALWAYS, Field, Piece, Slice, Span
+from driftkeel.tables.files.old_files import OldFiles
 from driftkeel.tables.files.parquet_files import ParquetFiles
 from driftkeel.tables.files.strays import Counted, Strays, in_whole
 from driftkeel.tables.files.text.layout import Json
@@ -46,11 +49,19 @@ class FileTable(SourceTable):
     _keep: Slice | None
     _text: TextFiles
 
-    def __init__(self, engine: DuckDb, source: RowSource, place: str, listing: Callable[[], list[Path]]) -> None:
+    def __init__(
+        self,
+        engine: DuckDb,
+        source: RowSource,
+        place: str,
+        listing: Callable[[], Stamps],
+        download: Callable[[Iterable[Path]], None] | None = None,
+    ) -> None:
+        """`download` fetches those of the listed files that are to be read."""
         self.engine, self.place, self.where = engine, place, source.where
         self.kinds, self.pieces = {}, frozenset()
         self.stamps: dict[Path, FileStamp] = {}
-        self._source, self._listing = source, listing
+        self._source, self._listing, self._download = source, listing, download or (lambda _: None)
         self._is_parquet: dict[Path, bool] = {}
         self._unfinished: list[Path] = []
         # Also those that are not read.
@@ -62,31 +73,52 @@ class FileTable(SourceTable):
 
     def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
         if not self._fields.issuperset(fields) or not _covers(self._keep, keep):
-            self._text.clear()
+            self.forget()
             self._start(fields, keep)
-        self._keep = keep
-        stamps = self.look()
+        self._keep, self._checked, self.merged = keep, {}, {}
         with self._naming_the_place():
-            self._update(stamps)
+            stamps, start = self._listing(), keep.spans[0][0] // DAY * DAY if keep and keep.time else -math.inf
+            if self._settled != (stamps, start) or self._parquet.faults or not self._text.is_verified:
+                self._settled = None
+                self._read_recent(stamps, start)
+                self._settled = stamps, start
 
-    def look(self) -> dict[Path, FileStamp]:
+    def _read_recent(self, stamps: Stamps, start: float) -> None:
+        """What is read may show that more files are recent, or fewer."""
+        self.modified, self._seen = max(stamp.modified for stamp in stamps.values()), stamps
+        read = None
+        while (recent := self._old_files.without(stamps, start)) != read:
+            self._download(read := recent)
+            self._update(recent)
+            if self._keep and (time := self._keep.time):
+                self._old_files.learn(self.pieces, stamps, time, bool(self._text.parsed.date_orders.day_first))
+
+    def look(self) -> Stamps:
         """The files as they are now, without reading them."""
         with self._naming_the_place():
-            return {path: FileStamp.of(path) for path in self._listing()}
+            self._download(stamps := self._listing())
+            return stamps
 
     def forget(self) -> None:
         """Free the rows that were loaded."""
         self._text.clear()
+        self._parquet.held.clear()
         self._start([], None)
+
+    def _hold(self, fields: Collection[Field]) -> None:
+        self._parquet.held.hold(fields, self._parquet.pieces)
 
     def _select(self, fields: Mapping[str, Field], slices: Sequence[Slice]) -> str:
         ranks = {path: rank for rank, path in enumerate(self.stamps)}
         queries = []
         for part in slices:
             chosen = sorted((piece for piece, _ in self._shares(part)), key=lambda piece: ranks[piece.path])
-            for files in (self._text.parsed, self._parquet):
+            for files, select in (
+                (self._text.parsed, self._text.parsed.select),
+                (self._parquet, self._parquet.held.select),
+            ):
                 if pieces := [piece for piece in chosen if piece in files.pieces]:
-                    queries.append(files.select(fields, part, pieces, ranks))
+                    queries.append(select(fields, part, pieces, ranks))
         nothing = {name: f"CAST(NULL AS {STORED_AS[field.role]})" for name, field in fields.items()}
         return " UNION ALL ".join(queries) or f"SELECT {listed(nothing)} WHERE false"
 
@@ -201,11 +233,13 @@ class FileTable(SourceTable):
 
     def _start(self, fields: Collection[Field], keep: Slice | None) -> None:
         self._fields, self._keep = frozenset(fields), keep
+        # The listing, and the day from which rows are kept, that nothing is left to do for.
+        self._settled: tuple[Stamps, float] | None = None
+        self._old_files = OldFiles()
         self._text = TextFiles(self.engine, self._source, fields)
         self._parquet = ParquetFiles(self.engine, self._source, fields)
 
     def _update(self, stamps: dict[Path, FileStamp]) -> None:
-        self.modified, self._seen, self._checked = max(stamp.modified for stamp in stamps.values()), stamps, {}
         formats = {path: self._is_parquet[path] for path in stamps if self.stamps.get(path) == stamps[path]}
         unfinished, faults = [], {}
         for path in [path for path in stamps if path not in formats]:
@@ -216,7 +250,7 @@ class FileTable(SourceTable):
                 formats[path] = start == _PARQUET_MAGIC
             elif self._is_parquet.get(path):
                 raise DataError(f"{path.name}: {_CUT_SHORT}")
-            elif stamps[path].modified < self.modified - _WRITING_SECONDS:
+            elif stamps[path].modified < (self.modified or 0) - _WRITING_SECONDS:
                 faults[path] = _CUT_SHORT
             else:
                 unfinished.append(path)
@@ -229,7 +263,7 @@ class FileTable(SourceTable):
             self._text.clear()
             raise
         faults |= self._parquet.faults | {path: file.fault for path, file in self._text.files.items() if file.fault}
-        self._faults = faults
+        self._faults, self.merged = faults, {**self.merged, **self._text.merged}
         self.kinds = self._text.kinds | self._parquet.kinds
         self.pieces = frozenset((*self._text.parsed.pieces, *self._parquet.pieces))
         if len(faults) + len(unfinished) == len(stamps):
@@ -253,7 +287,7 @@ def _worst(faults: Mapping[Path, float]) -> Path:
 
 
 def _ends(path: Path) -> tuple[bytes, bytes]:
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         start = file.read(4)
         file.seek(-len(start), os.SEEK_END)
         return start, file.read(4)

@@ -11,6 +11,7 @@ import urllib3
 from driftkeel import limits
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
+from driftkeel.file_stamp import FileStamp, Stamps
 from driftkeel.http_client import authorize, describe_failure, host_of, open_session
 from driftkeel.tables.files.text.text_file import GZIP_MAGIC
 
@@ -29,7 +30,7 @@ class HttpDownload:
         self._session = open_session()
         self._conditions: dict[str, str] = {}
 
-    def files(self) -> list[Path]:
+    def files(self) -> Stamps:
         authorize(self._session, self._source)
         conditions = self._conditions if self._file.exists() else {}
         try:
@@ -40,7 +41,7 @@ class HttpDownload:
                     self._save(answer)
         except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
             raise error if isinstance(error, DataError) else DataError(describe_failure(error)) from None
-        return [self._file]
+        return {self._file: FileStamp.of(self._file)}
 
     def close(self) -> None:
         self._session.close()

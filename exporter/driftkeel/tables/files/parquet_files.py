@@ -13,6 +13,8 @@ from driftkeel.file_stamp import FileStamp
 from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import FILE_TIME, ORDER, Field, Kind, Piece, Role, Slice, find_column
 from driftkeel.tables.files.file_stats import ROWS_PER_FILE, by_file, piece_from, time_measures
+from driftkeel.tables.files.held_columns import HeldColumns
+from driftkeel.tables.files.listing import partition_values
 from driftkeel.tables.files.text.text_values import lacking, numeric_time, written
 from driftkeel.tables.paths import find_path
 from driftkeel.tables.sql.columns import is_blank, read_as
@@ -31,6 +33,7 @@ class Stored(NamedTuple):
 
 Schema = tuple[tuple[str, Stored], ...]
 
+_SMALL_FILE = 2**20
 _KINDS = {
     "VARCHAR": Kind.TEXT,
     "BOOLEAN": Kind.BOOLEAN,
@@ -50,6 +53,7 @@ class ParquetFiles:
         self._schemas: dict[Piece, Schema] = {}
         # The files that cannot be read, and why. They are tried again, since the cause may pass.
         self.faults: dict[Path, str] = {}
+        self.held = HeldColumns(engine, self.select)
 
     @property
     def pieces(self) -> Collection[Piece]:
@@ -63,11 +67,11 @@ class ParquetFiles:
         for path in [path for path, (stamp, _) in self._files.items() if stamps.get(path) != stamp]:
             del self._schemas[self._files.pop(path)[1]]
         self.faults = {}
-        for path in [path for path in stamps if path not in self._files]:
-            try:
-                self._files[path] = stamps[path], self._measure(path, stamps[path])
-            except DataError as error:
-                self.faults[path] = str(error)
+        new = {path: stamp for path, stamp in stamps.items() if path not in self._files}
+        # A large file's times come from its footer, which takes a query of its own.
+        self._add({path: stamp for path, stamp in new.items() if stamp.size <= _SMALL_FILE})
+        for path in [path for path in new if new[path].size > _SMALL_FILE]:
+            self._add({path: new[path]})
 
     def lines(self, piece: Piece, time: Field) -> str:
         """A query for `strays.py`."""
@@ -91,7 +95,8 @@ class ParquetFiles:
         for schema, paths in alike.items():
             stored = dict(schema)
             rank = by_file(ranks[path] for path in paths)
-            order = f"({rank} * {ROWS_PER_FILE} + file_row_number)" if len(ranks) > 1 else "file_row_number"
+            is_first = not any(ranks[path] for path in paths)
+            order = "file_row_number" if is_first else f"({rank} * {ROWS_PER_FILE} + file_row_number)"
             own = {ORDER: order, FILE_TIME: by_file(number(self._files[path][0].modified) for path in paths)}
             columns = {name: own.get(field) or self._read(field, stored) for name, field in fields.items()}
             queries.append(
@@ -106,28 +111,62 @@ class ParquetFiles:
         column = _timestamps(part.time, stored)
         return f"{column.near(part.spans)} AND {exact}" if column else exact
 
-    def _measure(self, path: Path, stamp: FileStamp) -> Piece:
-        stored = self._columns(path)
-        measures = ["count(*)", *(self._time_measures(time, stored, stamp) for time in self._times)]
-        measures_found = self._engine.columns(f"SELECT {', '.join(measures)} FROM {_scan([path])}")
-        piece = piece_from(path, self._times, [column[0] for column in measures_found])
-        self._schemas[piece] = tuple(stored.items())
-        return piece
+    def _add(self, stamps: Mapping[Path, FileStamp]) -> None:
+        """Measure files together. Where that fails, halves are tried until the faulty ones stand alone."""
+        try:
+            for paths in self._alike(list(stamps)):
+                self._measure({path: stamps[path] for path in paths})
+        except DataError as error:
+            left = [(path, stamp) for path, stamp in stamps.items() if path not in self._files]
+            if len(left) == 1:
+                self.faults[left[0][0]] = str(error)
+            else:
+                self._add(dict(left[::2]))
+                self._add(dict(left[1::2]))
 
-    def _columns(self, path: Path) -> dict[str, Stored]:
-        """The file's columns, and those of the wanted paths that lead to a value in any row."""
+    def _alike(self, paths: Sequence[Path]) -> Collection[Sequence[Path]]:
+        """In groups that have the same columns."""
+        if len(paths) < 2:
+            return [paths] if paths else []
+        column = "column_id, name, type, repetition_type, num_children, converted_type, logical_type, scale, precision"
+        schemas = f"SELECT file_name, bit_xor(hash({column})) FROM parquet_schema({_listed(paths)}) GROUP BY ALL"
+        schema_of, alike = dict(zip(*self._engine.columns(schemas), strict=True)), defaultdict(list)
+        for path in paths:
+            alike[schema_of.get(str(path), path), tuple(partition_values(path))].append(path)
+        return alike.values()
+
+    def _measure(self, stamps: Mapping[Path, FileStamp]) -> None:
+        paths, (stored, follows_paths) = list(stamps), self._columns(next(iter(stamps)))
+        if follows_paths and len(paths) > 1:
+            for path in paths:
+                self._measure({path: stamps[path]})
+            return
+        modified = by_file(number(stamp.modified) for stamp in stamps.values())
+        measures = ", ".join(["count(*)", *(self._time_measures(time, stored, modified) for time in self._times)])
+        index, groups = ("file_index", " GROUP BY file_index") if len(paths) > 1 else ("0", "")
+        found = self._engine.columns(f"SELECT {index}, {measures} FROM {_scan(paths)}{groups}")
+        by_index = {row[0]: row[1:] for row in zip(*(column.tolist() for column in found), strict=True)}
+        schema, nothing = tuple(stored.items()), [0] * len(found[1:])
+        for at, path in enumerate(paths):
+            piece = piece_from(path, self._times, by_index.get(at, nothing))
+            self._files[path], self._schemas[piece] = (stamps[path], piece), schema
+
+    def _columns(self, path: Path) -> tuple[dict[str, Stored], bool]:
+        """The file's columns, with the wanted paths that lead to a value in any row; and whether any was tried."""
         types = self._engine.types(_scan([path])).items()
         leaves = dict(leaf for name, kind in types for leaf in _leaves(name, DUCKDB.quote(name), kind))
         stored = {name: _stored(*leaf) for name, leaf in leaves.items()}
         for name in self._spark_times(path, stored):
             stored[name] = stored[name]._replace(kind=Kind.INSTANT)
+        follows_paths = False
         for name in sorted(self._names):
             if (found := find_path(name, leaves, self._source.base64)) and found.steps:
+                follows_paths = True
                 sql, kind = leaves[found.column]
                 sql = in_file(f"try(decode({sql}))" if kind.id == "blob" else _as_text(sql, kind), found.steps)
                 if self._engine.columns(f"SELECT 1 FROM {_scan([path])} WHERE {sql} IS NOT NULL LIMIT 1")[0].size:
                     stored[find_column(name, leaves) or name] = Stored(sql, Kind.TEXT)
-        return stored
+        return stored, follows_paths
 
     def _spark_times(self, path: Path, stored: Mapping[str, Stored]) -> list[str]:
         """INT96 columns hold instants, though nothing in the file says so."""
@@ -138,9 +177,9 @@ class ParquetFiles:
         [old] = self._engine.columns(f"SELECT name FROM {schema} WHERE type = 'INT96'")
         return [name for name in local if any(f".{name}".endswith(f".{leaf}") for leaf in old)]
 
-    def _time_measures(self, time: Field, stored: Mapping[str, Stored], stamp: FileStamp) -> str:
+    def _time_measures(self, time: Field, stored: Mapping[str, Stored], modified: str) -> str:
         if time == FILE_TIME:
-            return time_measures(number(stamp.modified), "false")
+            return time_measures(modified, "false")
         if find_column(time.name, stored) is None:
             return "'NaN'::DOUBLE, 'NaN'::DOUBLE, 0, 0"
         if column := _timestamps(time, stored):
@@ -193,5 +232,9 @@ def _timestamps(field: Field, stored: Mapping[str, Stored]) -> TimeColumn | None
     return TimeColumn(DUCKDB, *stored[name], field.zone)
 
 
+def _listed(paths: Sequence[Path]) -> str:
+    return f"[{values(glob.escape(str(path)) for path in paths)}]"
+
+
 def _scan(paths: Sequence[Path]) -> str:
-    return f"read_parquet([{values(glob.escape(str(path)) for path in paths)}], hive_types_autocast=false)"
+    return f"read_parquet({_listed(paths)}, hive_types_autocast=false)"

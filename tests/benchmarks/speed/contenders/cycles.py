@@ -1,4 +1,4 @@
-"""The work of `serve`'s cycles, at the given times. Before the third, the files under new/ arrive."""
+"""`serve`'s cycles, at the given times. Files arrive from new/ before the third, and from newN/ before cycle N."""
 
 import json
 import sys
@@ -25,9 +25,9 @@ def server_cpu(config):
     return prometheus_cpu(config.prometheus.url.get_secret_value())
 
 
-def arrive():
-    for path in Path("new").glob("*/*"):
-        target = path.relative_to("new")
+def arrive(folder):
+    for path in Path(folder).glob("*/*"):
+        target = path.relative_to(folder)
         if target.exists():
             with target.open("ab") as file:
                 file.write(path.read_bytes().partition(b"\n")[2])
@@ -58,8 +58,7 @@ def main():
     config = load_config("driftkeel.yml")
     registry, cycles = ModelRegistry(config, in_background=True), []
     for number, now in enumerate(map(float, sys.argv[1:])):
-        if number == 2:
-            arrive()
+        arrive("new" if number == 2 else f"new{number}")
         used = server_cpu(config)
         cycles.append(cycle(registry, config, now) | {"server": server_cpu(config) - used})
     print(json.dumps(cycles))

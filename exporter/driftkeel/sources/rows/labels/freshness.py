@@ -56,6 +56,7 @@ class LabelFreshness:
     def times(self, now: float) -> Floats:
         """The last label's time in each bucket that has any, up to now."""
         field, pieces = self._labels.time, self._labels.table.pieces
+        self._pieces = self._labels.table.as_merged(self._pieces)
         if now < self._now or (self._rereads.completes(now) if pieces is None else self._pieces - pieces):
             self._times, self._pieces, self._now = np.zeros(0), frozenset(), -math.inf
         if pieces is None:

@@ -1,14 +1,16 @@
 """Lines of text, parsed into a DuckDB table that holds only the fields in use."""
 
 import glob
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from driftkeel.config.rows import RowSource
 from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import FILE_TIME, Field, Piece, Role, Slice, find_column
-from driftkeel.tables.files.file_stats import ROWS_PER_FILE, by_file, piece_from, time_measures
+from driftkeel.tables.files.file_stats import ROWS_PER_FILE, by_file, merged, piece_from, time_measures
 from driftkeel.tables.files.listing import partition_values
 from driftkeel.tables.files.text.date_orders import DateOrders, order_shown
 from driftkeel.tables.files.text.layout import Layout
@@ -19,8 +21,8 @@ from driftkeel.tables.sql.paths import in_file
 from driftkeel.tables.sql.text import listed, number, value
 from driftkeel.tables.sql.times import in_spans
 
-# Up to this size, planning every spelling costs more than parsing the lines twice.
-_FEW_BYTES = 2**21
+# Up to this size for each field, planning every spelling costs more than parsing the lines twice.
+_FEW_BYTES = 2**20
 _FIRST_ROWS = 2000
 
 
@@ -71,6 +73,30 @@ class ParsedLines:
             self._engine.columns(f"DELETE FROM {self._table} WHERE piece IN ({indexes})")
             self.deleted_rows += sum(piece.rows for piece in pieces)
 
+    def merge(self, pieces: Collection[Piece], time: Field | None) -> dict[Piece, frozenset[Piece]]:
+        """Make one of each run of a file's pieces that has no stray line. Gives what each new piece is made of."""
+        by_path: dict[Path, list[Piece]] = defaultdict(list)
+        for piece in sorted(pieces, key=self.pieces.__getitem__):
+            by_path[piece.path].append(piece)
+
+        def kind(piece: Piece) -> object:
+            has_strays = piece.malformed or any(piece.unreadable.values()) or (time and piece.undated[time])
+            return piece if has_strays else None
+
+        runs = [run for own in by_path.values() for _, alike in groupby(own, kind) if len(run := list(alike)) > 1]
+        moved = {self.pieces[piece]: self.pieces[run[0]] for run in runs for piece in run[1:]}
+        if not moved:
+            return {}
+        first = min(moved)
+        targets = [moved.get(index, index) for index in range(first, self._next_index)]
+        self._engine.columns(f"UPDATE {self._table} SET piece = {targets}[piece - {first - 1}] WHERE piece >= {first}")
+        made = {merged(run): run for run in runs}
+        for piece, run in made.items():
+            self.pieces[piece] = min([self.pieces.pop(part) for part in run])
+        self.pieces = dict(sorted(self.pieces.items(), key=lambda item: item[1]))
+        self._next_index = max(self.pieces.values()) + 1
+        return {piece: frozenset(run) for piece, run in made.items()}
+
     def clear(self) -> None:
         if self._next_index:
             self._engine.columns(f"DROP TABLE {self._table}")
@@ -109,7 +135,7 @@ class ParsedLines:
         self, layout: Layout, batch: Sequence[Lines], cells: Mapping[Field, str], lines: str, keep: Slice | None
     ) -> dict[Lines, Piece]:
         plain = {field for field in cells.keys() - self._unusual if field.role in (Role.NUMBER, Role.TIME)}
-        if sum(part.copy.stat().st_size for part in batch) > _FEW_BYTES:
+        if sum(part.copy.stat().st_size for part in batch) > _FEW_BYTES * max(len(plain), 2):
             plain = set()
             for time in (
                 cells.keys() & self._times if self.date_orders.may_guess and not self._source.time_format else ()

@@ -28,7 +28,7 @@ from driftkeel.tables.files.text.layout import NO_ROW, Csv, Json, Layout, find_l
 GZIP_MAGIC = b"\x1f\x8b"
 
 _BLOCK = 2**20
-_BLOCKS_PER_CYCLE = 8
+_END = 256
 _LONGEST_ARRAY = 50_000_000
 _FEW_TORN_LINES = 2
 _OVER_THE_LIMIT = "a line is longer than the limit of {:,} characters"
@@ -46,13 +46,15 @@ class TextFile:
         self.has_footer = False
         # Why nothing in it can be read.
         self.fault: str | None = None
+        # The blocks that have not been compared since it grew, and when some last were.
+        self.unchecked = self.compared_at = 0
         self._damage: Counter[str] = Counter()
         self._encoding = encoding
         self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(MARKING), translate=True)
         self._resumable = True
         self._offset = 0
         self._checksums: list[int] = []
-        self._unchecked = 0
+        self._end = b""
         self._next_check = 0
 
     @property
@@ -82,20 +84,29 @@ class TextFile:
         return "check their separators and quotes"
 
     def only_grew(self, stamp: FileStamp) -> bool:
-        """Whether all that was read still stands. A large file that grows is compared a part at each call."""
-        if stamp != self.stamp and (stamp.size < self._offset or not self._resumable):
-            return False
-        blocks = len(self._checksums)
-        if stamp != self.stamp:
-            self._unchecked = blocks
-        if not self._unchecked:
+        """Whether what was read seems to stand. Of a file that was appended to, `compare` checks all but the end."""
+        if stamp == self.stamp:
             return True
-        appended = stamp == self.stamp or (stamp.inode == self.stamp.inode and stamp.size > self.stamp.size)
-        turn = min(self._unchecked, _BLOCKS_PER_CYCLE) if appended else blocks
-        due = {blocks - 1, *((self._next_check + step) % blocks for step in range(turn))}
-        self._unchecked, self._next_check = self._unchecked - turn, (self._next_check + turn) % blocks
+        if stamp.size < self._offset or not self._resumable:
+            return False
+        self.unchecked = len(self._checksums)
+        if stamp.inode != self.stamp.inode or stamp.size <= self.stamp.size:
+            return self.compare(self._offset)[0]
+        with self.path.open("rb", buffering=0) as file:
+            file.seek(self._offset - len(self._end))
+            return file.read(len(self._end)) == self._end
+
+    def compare(self, budget: int) -> tuple[bool, int]:
+        """Whether the next unchecked blocks, of about so many bytes, are as they were; and their bytes."""
+        size = 0
         with self.path.open("rb") as file:
-            return all(zlib.crc32(self._block(file, index)) == self._checksums[index] for index in due)
+            while self.unchecked and size < budget:
+                index = self._next_check % len(self._checksums)
+                block = file.read(min(_BLOCK, self._offset - file.seek(index * _BLOCK)))
+                if zlib.crc32(block) != self._checksums[index]:
+                    return False, size + len(block)
+                self.unchecked, self._next_check, size = self.unchecked - 1, index + 1, size + len(block)
+        return True, size
 
     def new_rows(self, stamp: FileStamp, fields: Collection[Field]) -> Iterator[tuple[int, str]]:
         """The whole rows that were not given before, with the index of their layout."""
@@ -182,7 +193,7 @@ class TextFile:
 
     def _new_blocks(self) -> Iterator[bytes]:
         with self.path.open("rb") as file:
-            if file.peek(2).startswith(GZIP_MAGIC):
+            if not self._offset and file.peek(2).startswith(GZIP_MAGIC):
                 self._resumable = False
                 with gzip.open(file) as unpacked:
                     for block in _gathered(unpacked):
@@ -194,11 +205,8 @@ class TextFile:
             while block := file.read(min(_BLOCK - self._offset % _BLOCK, max(self.stamp.size - self._offset, 0))):
                 earlier = self._checksums.pop() if self._offset % _BLOCK else 0
                 self._checksums.append(zlib.crc32(block, earlier))
-                self._offset += len(block)
+                self._offset, self._end = self._offset + len(block), (self._end + block[-_END:])[-_END:]
                 yield block
-
-    def _block(self, file: io.BufferedReader, index: int) -> bytes:
-        return file.read(min(_BLOCK, self._offset - file.seek(index * _BLOCK)))
 
 
 def _gathered(unpacked: gzip.GzipFile) -> Iterator[bytes]:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
 
 from driftkeel.config.rows import RowSource
 from driftkeel.file_stamp import FileStamp
+from driftkeel.summaries.window import WEEK
 from driftkeel.tables.duckdb.engine import DuckDb, InvalidInputError
 from driftkeel.tables.fields import FILE_TIME, Field, Kind, Piece, Slice, find_column
 from driftkeel.tables.files.text.layout import Json, Layout
@@ -14,7 +15,8 @@ from driftkeel.tables.files.text.parsed_lines import Lines, ParsedLines
 from driftkeel.tables.files.text.text_file import TextFile
 from driftkeel.tables.paths import find_path
 
-_MOST_APPENDS = 2000
+_FEW_APPENDS, _MOST_APPENDS = 200, 2000
+_COMPARED_BYTES = 2**22
 _FEW_ROWS = 10_000
 
 
@@ -25,6 +27,10 @@ class TextFiles:
         self.files: dict[Path, TextFile] = {}
         # A last line that looks whole but has no line break counts, until its file changes.
         self._last_lines: dict[Path, Piece] = {}
+        # What the last update has merged.
+        self.merged: dict[Piece, frozenset[Piece]] = {}
+        self._built_from = 0.0
+        self._turns = count(1)
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -36,9 +42,15 @@ class TextFiles:
             paths = {field.name for field in self.parsed.columns if find_path(field.name, names)}
         return dict.fromkeys([*names, *sorted(name for name in paths if not find_column(name, names))], Kind.TEXT)
 
+    @property
+    def is_verified(self) -> bool:
+        """Whether all that was read has been compared with the files since they last grew."""
+        return not any(file.unchecked for file in self.files.values())
+
     def update(self, stamps: Mapping[Path, FileStamp], keep: Slice | None) -> None:
         parsed = self.parsed
         gone = {path for path, file in self.files.items() if not self._stands(file, stamps.get(path))}
+        gone |= self._edited([file for path, file in self.files.items() if path not in gone])
         self.files = {path: file for path, file in self.files.items() if path not in gone}
         changed = {
             path: stamp for path, stamp in stamps.items() if path not in self.files or self.files[path].stamp != stamp
@@ -46,9 +58,15 @@ class TextFiles:
         outdated = {self._last_lines.pop(path) for path in {*gone, *changed} if path in self._last_lines}
         parsed.date_orders.forget(gone, changed)
         parsed.delete(outdated | {piece for piece in parsed.pieces if piece.path in gone})
+        self.merged = {}
+        if len(parsed.pieces) > _FEW_APPENDS + 2 * len(stamps):
+            self.merged = parsed.merge(parsed.pieces.keys() - self._last_lines.values(), keep and keep.time)
         # Rows that are deleted, or have left the window, keep their memory until the table is built anew.
+        start = keep.spans[0][0] if keep and keep.time else 0.0
+        self._built_from = self._built_from if self.files else start
         wasteful = parsed.deleted_rows > _FEW_ROWS + sum(piece.rows for piece in parsed.pieces)
-        if wasteful or len(parsed.pieces) > _MOST_APPENDS + 2 * len(stamps):
+        if wasteful or start > self._built_from + WEEK or len(parsed.pieces) > _MOST_APPENDS + 2 * len(stamps):
+            self._built_from = start
             self.clear()
             changed = dict(stamps)
         self._load(changed, keep)
@@ -59,6 +77,19 @@ class TextFiles:
     def clear(self) -> None:
         self.parsed.clear()
         self.files, self._last_lines = {}, {}
+
+    def _edited(self, files: list[TextFile]) -> set[Path]:
+        """Compare a part of what has grown, starting with the files that have waited longest."""
+        edited, budget = set(), _COMPARED_BYTES
+        for file in sorted((file for file in files if file.unchecked), key=lambda file: file.compared_at):
+            if budget <= 0:
+                break
+            is_same, size = file.compare(budget)
+            budget -= size
+            if not is_same:
+                edited.add(file.path)
+            file.compared_at = next(self._turns)
+        return edited
 
     def _stands(self, file: TextFile, stamp: FileStamp | None) -> bool:
         return stamp is not None and (
