@@ -39,7 +39,11 @@ class OpenTables(ExitStack):
 
     def side_by_side(self, one: SourceTable, other: SourceTable) -> tuple[SourceTable, SourceTable]:
         """The tables in one engine: their own where they share it, and otherwise DuckDB."""
-        return (one, other) if one.engine is other.engine else (self._near(one), self._near(other))
+        if one.engine is not other.engine:
+            one, other = self._near(one), self._near(other)
+        if isinstance(one.engine, DuckDb):
+            one.engine.make_room()
+        return one, other
 
     def keep_only(self, places: Collection[Hashable]) -> None:
         for place in self._tables.keys() - places:

@@ -12,6 +12,7 @@ from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
 from driftkeel.tables import reread_schedule
 from driftkeel.tables.fields import Piece, Slice, Span
+from driftkeel.tables.sql.dialects import DUCKDB
 
 # In a large window, ids are counted again once this share of its rows has come or gone.
 _TURNOVER = 0.1
@@ -101,9 +102,10 @@ class IncrementalSummary:
             if self._rows() <= reread_schedule.SMALL:
                 return set(buckets)
             stale |= set(range(seen.window.buckets.stop - 2, buckets.stop))
-            stale |= self._rereads.due(
-                now, buckets, places=math.ceil((window.end - window.start) / window.width / 32) * 32
-            )
+            # One join of the whole window costs a database less than looking up each label in twenty turns.
+            is_joined = rows.labels and rows.labels.id and rows.table.engine.dialect is not DUCKDB
+            places = math.ceil((window.end - window.start) / window.width / 32) * 32
+            stale |= self._rereads.due(now, buckets, 1 if is_joined else places)
         elif rows.labels:
             stale.update(self._relabeled(seen, window, now))
         before, pieces = seen.pieces or frozenset(), rows.table.pieces or frozenset()

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from driftkeel.summaries.names import MISSING, class_name
 from driftkeel.summaries.outcomes import LossKind
-from driftkeel.tables.fields import ORDER, Field, Role, Slice
+from driftkeel.tables.fields import ORDER, Field, Kind, Role, Slice
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import READABLE_BELOW, is_blank
-from driftkeel.tables.sql.dialects import DUCKDB
+from driftkeel.tables.sql.dialects import DUCKDB, POSTGRESQL
 from driftkeel.tables.sql.spellings import is_one_of
 from driftkeel.tables.sql.text import Query, listed, number, value, ways_to_write
 from driftkeel.tables.sql.times import with_day_end
@@ -162,6 +162,22 @@ class Rows:
         exact = dialect.position("model", names)
         return f"coalesce({exact}, {dialect.position('trim(model)', names)})" if dialect is DUCKDB else exact
 
+    def _near_in_id(self, query: Query, labels: Labels, slices: Sequence[Slice]) -> str:
+        """Where ids are numbered as they come, a database reads a range of labels and need not look up each one."""
+        stage, engine = labels.add_to(query), self.table.engine
+        if (
+            engine.dialect is DUCKDB
+            or not self.id
+            or self.id.role is not Role.ID
+            or self.table.kind(self.id) is not Kind.INTEGER
+        ):
+            return stage
+        [low], [high] = engine.columns(
+            f"SELECT min(id), max(id) FROM ({self.table.select({'id': self.id}, slices)}) ids"
+        )
+        is_whole = isinstance(low, int) and isinstance(high, int)
+        return query.stage(f"SELECT * FROM {stage} WHERE id BETWEEN {low} AND {high}") if is_whole else stage
+
     def _joined(
         self, query: Query, labels: Labels, predictions: str, slices: Sequence[Slice], now: float | None
     ) -> str:
@@ -170,7 +186,7 @@ class Rows:
         columns = {"id": "id", "label": "label", "since": time, "place": "place"}
         columns |= {"m": self._model_index()} if labels.model else {}
         columns |= {"written_time": "written_time"} if labels.written_time else {}
-        known = f"SELECT {listed(columns)} FROM {labels.add_to(query)}"
+        known = f"SELECT {listed(columns)} FROM {self._near_in_id(query, labels, slices)}"
         if labels.horizon is not None:
             near = f"l.since = {_UNDATED} OR l.since BETWEEN p.t - {_LONGEST_DAY} AND p.t + {number(labels.horizon)}"
             pairs = f"SELECT l.*, p.t FROM {query.stage(known)} l JOIN {predictions} p ON {_equal(keys)} AND ({near})"
@@ -178,7 +194,10 @@ class Rows:
             known = f"SELECT * FROM {pairs} WHERE since = {_UNDATED} OR ({within})"
             keys.append("t")
         elif not self.table.size(slices) > labels.table.size([Slice()]) / 2:
-            known += " WHERE " + self.table.engine.dialect.among.format("id", f"SELECT id FROM {predictions}")
+            # PostgreSQL knows nothing of the ids in a stage that is used twice, and takes them for few.
+            dialect = self.table.engine.dialect
+            ids = self._predictions(query, slices, {}) if dialect is POSTGRESQL else predictions
+            known += " WHERE " + dialect.among.format("id", f"SELECT id FROM {ids}")
         order = ["since"] * bool(labels.time) + ["place"] + ["label"] * (labels.table.pieces is None)
         if now is None and labels.change_with_time:
             chosen, history = _history(query, query.stage(known), keys, order), ", l.known_until"

@@ -50,7 +50,9 @@ class DatabaseTable(SurveyedTable):
 
     def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
         renew = self._rereads.completes(now) or not self._fields.issuperset(fields)
-        self._surveys = {time: found for time, found in self._surveys.items() if isinstance(found, tuple) and found[0]}
+        self._surveys = {
+            time: found for time, found in self._surveys.items() if isinstance(found, Survey) and found.earliest
+        }
         try:
             self._look(fields, renew)
         except DataError as error:
@@ -132,7 +134,11 @@ class DatabaseTable(SurveyedTable):
         conditions = ["1 = 1"]
         if part.time:
             time = self._time(part.time, *self._column(part.time))
-            conditions = [time.near(part.spans), in_spans(time.seconds, part.spans)]
+            # As a plain range, a planner would take the exact test to leave one row in 200, and join them one by one.
+            conditions = [
+                time.near(part.spans),
+                f"CASE WHEN {in_spans(time.seconds, part.spans)} THEN 1 END IS NOT NULL",
+            ]
         if part.hint and self.kind(part.hint[0]) is Kind.TEXT:
             conditions.append(f"{self._column(part.hint[0])[1]} IN ({values(part.hint[1])})")
         return " AND ".join(conditions)

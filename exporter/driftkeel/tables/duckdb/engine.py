@@ -18,8 +18,8 @@ from driftkeel.tables.sql.dialects import DUCKDB
 from driftkeel.tables.sql.text import bind, value
 
 _MOST_THREADS = 4
-# Beyond it, joins and loaded text spill to the scratch folder.
-_MEMORY = "640MB"
+# Beyond it, loaded text and joins spill to the scratch folder. The second applies once a join or a query needs it.
+_MEMORY, _MOST_MEMORY = "144MB", "640MB"
 
 _starting = threading.Lock()
 
@@ -59,7 +59,7 @@ class DuckDb:
             database, scratch = _shared_instance()
             self._connection, self._scratch = database.cursor(), Path(scratch.name)
         self._connection.execute("SET enable_progress_bar = false")
-        self._names = 0
+        self._names, self._has_room = 0, False
 
     def new_name(self) -> str:
         self._names += 1
@@ -72,11 +72,21 @@ class DuckDb:
 
     def columns(self, sql: str) -> list[Array]:
         try:
-            result = self._connection.execute(bind(sql, _literal)).fetchnumpy()
+            try:
+                result = self._connection.execute(bind(sql, _literal)).fetchnumpy()
+            except duckdb.OutOfMemoryException:
+                self.make_room()
+                result = self._connection.execute(bind(sql, _literal)).fetchnumpy()
         except duckdb.Error as error:
             kind = InvalidInputError if isinstance(error, duckdb.InvalidInputException) else DataError
             raise kind(_describe(error)) from None
         return [_unmasked(column) for column in result.values()]
+
+    def make_room(self) -> None:
+        """Raise the whole process's limit, for good."""
+        if not self._has_room:
+            self._connection.execute(f"SET GLOBAL memory_limit = '{_MOST_MEMORY}'")
+            self._has_room = True
 
     def types(self, source: str) -> dict[str, Any]:
         """DuckDB's type for each column."""

@@ -96,8 +96,9 @@ def _new_labels(folder):
     return f"400,000: {small}", f"4 million: {large}", "1.5x", against(costs[1][0] / costs[0][0], 1.5, most=True)
 
 
-def _joined_in_postgresql(folder):
+def _joined_in_postgresql(key, folder):
     own, costs = folder / "postgresql", []
+    indexed = ("log", "time"), ("labels", "id"), ("labels", "label_time")
     write(own / "baseline.parquet", log(10_000, first=10**9))
     with databases.postgresql() as address:
 
@@ -113,11 +114,11 @@ def _joined_in_postgresql(folder):
             times = f"to_timestamp({NOW + HOUR} - ({rows} - i) * {WEEK / 200_000})"
             databases.execute(
                 address,
-                f"CREATE TABLE log{rows} AS SELECT i AS id, {times} AS time, random() AS score "
+                f"CREATE TABLE log{rows} AS SELECT {key} AS id, {times} AS time, random() AS score "
                 f"FROM generate_series(1, {rows}) i",
                 f"CREATE TABLE labels{rows} AS SELECT id, CAST(random() < score AS INTEGER) AS label, "
                 f"time + random() * INTERVAL '1 hour' AS label_time FROM log{rows} ORDER BY 3",
-                *(f"CREATE INDEX ON {name}{rows} ({key})" for name, key in (("log", "time"), ("labels", "id"))),
+                *(f"CREATE INDEX ON {name}{rows} ({column})" for name, column in indexed),
                 "ANALYZE",
             )
             log_table, labels = ({"sql": {"url": address, "table": f"{name}{rows}"}} for name in ("log", "labels"))
@@ -187,7 +188,8 @@ WORK = {
 } | {
     "An idle cycle on the Parquet files": _idle_cycle,
     "100 new labels beside old ones in Parquet": _new_labels,
-    "A steady, indexed join in PostgreSQL: blocks a cycle": _joined_in_postgresql,
+    "A steady, indexed join in PostgreSQL: blocks a cycle": partial(_joined_in_postgresql, "i"),
+    "The same, with random ids": partial(_joined_in_postgresql, "gen_random_uuid()"),
     "100 growing logs, 100 new rows": _growing_logs,
     "A CSV with 500 features": _many_features,
     "A large CSV log": _large_csv,

@@ -68,15 +68,19 @@ class Csv:
         cells = [cell.strip(" :").lower() for cell in _cells(line, self.separator) if cell.strip()]
         return bool(cells) and cells[0] in _FOOTERS
 
-    def query(self, paths: Sequence[str], wanted: Collection[str]) -> str:
-        """The wanted columns as `c0`, `c1` and so on, the `file_index`, and whether the line is `malformed`."""
+    def query(self, paths: Sequence[str], wanted: Collection[str], largest: int) -> str:
+        """The wanted columns as `c0`, `c1` and so on, the `file_index`, and whether the line is `malformed`.
+
+        `largest` is the size of the largest file.
+        """
+        buffer = min(largest + 1024, 4_000_000)
         cells = [f"cell{index}" for index in range(len(self.names) + 1)]
         types = ", ".join(f"{cell}: 'VARCHAR'" for cell in cells)
         # No cell can be the null string, so a null is a cell that the line lacks.
         lines = (
             f"read_csv([{values(paths)}], auto_detect=false, header=false, delim={value(self.separator)}, quote='\"', "
             f"escape='\"', columns={{{types}}}, null_padding=true, strict_mode=false, parallel=false, nullstr=chr(1), "
-            "new_line='\\n', buffer_size=4194304, max_line_size=4000000, hive_partitioning=false)"
+            f"new_line='\\n', buffer_size={buffer}, max_line_size={buffer}, hive_partitioning=false)"
         )
         chosen = "".join(f"{cells[self.names.index(name)]} AS c{index}, " for index, name in enumerate(wanted))
         repeated = " AND ".join(
@@ -117,7 +121,7 @@ class Json:
     def is_footer(self, line: str) -> bool:
         return False
 
-    def query(self, paths: Sequence[str], wanted: Collection[str]) -> str:
+    def query(self, paths: Sequence[str], wanted: Collection[str], largest: int) -> str:
         keys = (self.paths[self.names.index(name)] for name in wanted)
         pointers = ["".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path) for path in keys]
         form = "format='array'" if self.array else "format='newline_delimited', ignore_errors=true"

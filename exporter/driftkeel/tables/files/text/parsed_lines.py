@@ -4,6 +4,7 @@ import glob
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
@@ -36,6 +37,10 @@ class Lines:
     # Whether it is a last line without its line break.
     is_last: bool = False
 
+    @cached_property
+    def size(self) -> int:
+        return self.copy.stat().st_size
+
 
 class ParsedLines:
     def __init__(self, engine: DuckDb, source: RowSource, fields: Collection[Field]) -> None:
@@ -55,7 +60,7 @@ class ParsedLines:
         wanted = list(dict.fromkeys(path.column for path in found.values()))
         cells = {field: in_file(f"c{wanted.index(path.column)}", path.steps) for field, path in found.items()}
         cells = _in_folders(self.columns.keys() - cells.keys(), batch) | cells
-        lines = layout.query([glob.escape(str(part.copy)) for part in batch], wanted)
+        lines = layout.query([glob.escape(str(part.copy)) for part in batch], wanted, max(part.size for part in batch))
         pieces = self._parse_into_pieces(layout, batch, cells, lines, keep)
         self._note_paths([field for field, path in found.items() if path.steps], pieces.values())
         for time in () if self._source.time_format else cells.keys() & self._times:
@@ -135,7 +140,7 @@ class ParsedLines:
         self, layout: Layout, batch: Sequence[Lines], cells: Mapping[Field, str], lines: str, keep: Slice | None
     ) -> dict[Lines, Piece]:
         plain = {field for field in cells.keys() - self._unusual if field.role in (Role.NUMBER, Role.TIME)}
-        if sum(part.copy.stat().st_size for part in batch) > _FEW_BYTES * max(len(plain), 2):
+        if sum(part.size for part in batch) > _FEW_BYTES * max(len(plain), 2):
             plain = set()
             for time in (
                 cells.keys() & self._times if self.date_orders.may_guess and not self._source.time_format else ()

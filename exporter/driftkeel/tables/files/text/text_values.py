@@ -24,6 +24,7 @@ _DAY_AND_MONTH = r"^\s*(?:[A-Za-z]+,? )?(\d\d?)([-/. ]) ?(\d\d?)[-/. ] ?\d\d"
 _FULL_YEAR = r"^\d\d?[-/.]\d\d?[-/.]\d{4}"
 _NAMED_MONTHS = [order.replace("M", month) for order in ("%d M Y", "M %d Y") for month in ("%b", "%B")]
 _SPREADSHEET_DAYS = 25569
+_CLEAR_LEAD = 20
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -34,6 +35,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
             digits = cell.strip(" +-%$€£")
             if not re.fullmatch(_GROUPED[found[1]], digits):
                 shown[found[1]] += 1
+        if abs(shown["."] - shown[","]) == _CLEAR_LEAD:
+            break
     return max(shown, key=shown.__getitem__) if any(shown.values()) else None
 
 
