@@ -2,6 +2,7 @@
 
 import gzip
 import sys
+import time
 import tracemalloc
 from contextlib import closing
 
@@ -17,6 +18,7 @@ from driftkeel.config.loading import load_config
 from driftkeel.errors import ConfigError
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables.files import http
+from driftkeel.tables.files import s3 as s3_files
 from driftkeel.web.server import listen, serve_in_background
 from tests.support.lakes import write_delta
 from tests.support.rows import BASELINE, ask, model_of, read, scored, write
@@ -142,6 +144,15 @@ def test_init_looks_at_s3(tmp_path, content, s3, monkeypatch):
     assert (
         load_config(tmp_path / "driftkeel.yml").models["churn"].predictions.url.get_secret_value() == "s3://logs/churn/"
     )
+
+
+def test_old_objects_in_s3_are_not_downloaded(tmp_path, s3, monkeypatch):
+    (client, access), saved, save = s3, [], s3_files.save
+    for number in range(15):
+        client.put_object(Bucket="logs", Key=f"{number}.csv", Body=b"time,score\n2020-01-01,0.5\n")
+    monkeypatch.setattr(s3_files, "save", lambda *given: saved.append(given[1]) or save(*given))
+    summary = read(tmp_path, now=time.time() + 60 * 86400, predictions={"url": "s3://logs/"} | access).predictions
+    assert (len(saved), summary.coverage) == (9, 1)
 
 
 def test_objects_in_s3_come_and_go(tmp_path, content, s3):

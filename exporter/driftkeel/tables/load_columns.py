@@ -43,7 +43,7 @@ def fetch(
     named = {f"x{index}": field for index, field in enumerate(fields.values())}
     sql, texts = query(named), [name for name, field in named.items() if field.role is Role.TEXT]
     coded_there = texts if engine.dialect is DUCKDB and limit is None else []
-    known = {name: names for name in coded_there if (names := _few_names(engine, sql, name))}
+    known = {name: names for name in coded_there if (names := _few_names(engine, query({name: named[name]}), name))}
     columns = [
         f"coalesce({DUCKDB.position(name, known[name])}, {len(known[name])}) AS {name}" if name in known else name
         for name in named

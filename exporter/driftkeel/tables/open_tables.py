@@ -79,7 +79,7 @@ class OpenTables(ExitStack):
             address, scratch = source.url.get_secret_value(), Path(self.enter_context(self._duckdb.scratch()))
             download = (S3Download if address.lower().startswith("s3:") else HttpDownload)(address, source, scratch)
             self.callback(download.close)
-            fetch = download.download if isinstance(download, S3Download) else None
+            fetch = download.download if isinstance(download, S3Download) else dict
             return FileTable(self._duckdb, source, download.place, download.files, fetch)
         assert source.file is not None
         return FileTable(self._duckdb, source, place_of(source.file), LocalFiles(self._folder, source.file).files)

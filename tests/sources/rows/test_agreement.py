@@ -13,6 +13,7 @@ from driftkeel.sources.rows import aggregation
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.sources.rows.replay_reader import replay_reader
 from driftkeel.tables import reread_schedule
+from driftkeel.tables.files.text import text_files
 from tests.support.histories import KINDS, History, assert_as_in_memory, histories
 from tests.support.rows import DAY, HOUR, NOW, ask, assert_same, read_all, scored, write
 
@@ -49,7 +50,7 @@ def test_cached_and_fresh_reads_agree(tmp_path_factory, history, suffix, changes
     write(folder / "log/0.csv", history.predictions())
     write(folder / "labels/0.csv", history.labels())
     asks = history.asks(folder, {"file": "log"}, {"file": "labels"} if history.joined else {})
-    with closing(RowReader(folder)) as reader:
+    with closing(RowReader(folder, lasting=True)) as reader, mock.patch.object(text_files, "_FEW_APPENDS", -99):
         reader.read(asks)
         for batch, change in enumerate(changes, 1):
             now += -5 * HOUR if change == "go back" else 1700 * batch

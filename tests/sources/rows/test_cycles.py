@@ -8,7 +8,8 @@ import pytest
 from driftkeel.sources.rows.incremental_summary import IncrementalSummary
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables import reread_schedule
-from driftkeel.tables.files.text import text_file
+from driftkeel.tables.files.text import text_file, text_files
+from driftkeel.tables.sql.text import bind
 from tests.support.rows import DAY, HOUR, NOW, ask, assert_same, only, read, scored, store, write
 from tests.support.services.databases import execute
 
@@ -17,7 +18,7 @@ THREADS = Path("/proc/self/task")
 
 @pytest.fixture
 def cycle(tmp_path):
-    with closing(RowReader(tmp_path)) as reader:
+    with closing(RowReader(tmp_path, lasting=True)) as reader:
         yield lambda **settings: reader.read([ask(tmp_path, **settings)])[0]
 
 
@@ -56,6 +57,7 @@ def test_a_line_counts_once_however_its_bytes_arrive(tmp_path, cycle):
 
 def test_an_edit_in_the_middle_of_a_growing_file_is_found(tmp_path, cycle, monkeypatch):
     monkeypatch.setattr(text_file, "_BLOCK", 256)
+    monkeypatch.setattr(text_files, "_COMPARED_BYTES", 8 * 256)
     rows = scored(300)
     write(tmp_path / "predictions.csv", rows[:-1])
     cycle()
@@ -63,6 +65,56 @@ def test_an_edit_in_the_middle_of_a_growing_file_is_found(tmp_path, cycle, monke
     size = write(tmp_path / "predictions.csv", rows).stat().st_size
     readings = [cycle() for _ in range(size // 256 // 8 + 1)]
     assert_same(readings[-1], read(tmp_path))
+
+
+def test_growing_logs_share_one_budget_for_comparing_and_are_never_parsed_again(tmp_path, cycle, queries, monkeypatch):
+    monkeypatch.setattr(text_files, "_COMPARED_BYTES", 1)
+    monkeypatch.setattr(text_files, "_FEW_APPENDS", 0)
+    monkeypatch.setattr(text_files, "_MOST_APPENDS", 10)
+    compare, compared = text_file.TextFile.compare, []
+    monkeypatch.setattr(text_file.TextFile, "compare", lambda *given: compared.append(given[0].path) or compare(*given))
+    for minute in range(9):
+        for log in range(4):
+            rows = scored(2 if minute else 100, log, NOW - DAY, NOW + 60 * minute, 1000 * (4 * minute + log))
+            write(tmp_path / f"log/{log}.csv", only(rows, "time", "score", "label"), "a")
+        queries.clear()
+        reading = cycle(now=NOW + 60 * minute, predictions={"file": "log"})
+        assert not minute or max(rows for _, rows in queries) == 8
+    assert [path.stem for path in compared] == list("01230123")
+    assert_same(reading, read(tmp_path, now=NOW + 480, predictions={"file": "log"}))
+
+
+def test_new_labels_open_no_earlier_file_of_labels_and_the_last_by_name_counts(tmp_path, cycle, queries):
+    rows, sources = scored(200), {"predictions": {"file": "log.parquet"}, "outcomes": {"file": "labels"}}
+    write(tmp_path / "log.parquet", only(rows, "id", "time", "score"))
+    write(tmp_path / "labels/5.parquet", only(rows[:150], "id", "label"))
+    cycle(**sources)
+    for name, label in (("7", 1), ("1", 0), ("6", 0)):
+        write(tmp_path / f"labels/{name}.parquet", [{"id": row["id"], "label": label} for row in rows[140:170]])
+        queries.clear()
+        reading = cycle(**sources)
+        assert not any("5.parquet" in bind(sql, str) for sql, _ in queries)
+        assert_same(reading, read(tmp_path, **sources))
+
+
+def test_a_large_join_in_a_database_sees_corrected_labels_within_a_turn(tmp_path, cycle, database, monkeypatch):
+    monkeypatch.setattr(reread_schedule, "SMALL", 0)
+    sources = {
+        "predictions": store(database, tmp_path, "log", only(scored(288), "id", "time", "score")),
+        "outcomes": store(database, tmp_path, "labels", only(scored(288), "id", "label")),
+    }
+    cycle(**sources)
+    execute(database, f"UPDATE {sources['outcomes']['sql']['table']} SET label = 1 - label")
+    readings = [cycle(now=NOW + turn * HOUR / 2, **sources) for turn in (1, 2)]
+    assert_same(readings[-1], read(tmp_path, now=NOW + HOUR, **sources))
+
+
+def test_a_table_is_not_surveyed_at_every_cycle(tmp_path, cycle, sqlite, queries):
+    source = store(sqlite, tmp_path, "predictions", scored(100))
+    cycle(predictions=source)
+    queries.clear()
+    cycle(predictions=source, now=NOW + 60)
+    assert [sql for sql, _ in queries if "AS edge" in sql] == []
 
 
 def test_a_parquet_file_that_is_being_written_waits(tmp_path, cycle):

@@ -3,7 +3,7 @@
 import errno
 import math
 import os
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -48,6 +48,9 @@ class FileTable(SourceTable):
     pieces: frozenset[Piece]
     _keep: Slice | None
     _text: TextFiles
+    _parquet: ParquetFiles
+    # The listing, and the day from which rows are kept, for which nothing is left to do.
+    _settled: tuple[Stamps, float] | None
 
     def __init__(
         self,
@@ -55,17 +58,20 @@ class FileTable(SourceTable):
         source: RowSource,
         place: str,
         listing: Callable[[], Stamps],
-        download: Callable[[Iterable[Path]], None] | None = None,
+        download: Callable[[Stamps], Stamps] = dict,
     ) -> None:
         """`download` fetches those of the listed files that are to be read."""
         self.engine, self.place, self.where = engine, place, source.where
         self.kinds, self.pieces = {}, frozenset()
         self.stamps: dict[Path, FileStamp] = {}
-        self._source, self._listing, self._download = source, listing, download or (lambda _: None)
+        self._source, self._listing, self._download = source, listing, download
         self._is_parquet: dict[Path, bool] = {}
         self._unfinished: list[Path] = []
         # Also those that are not read.
         self._seen: dict[Path, FileStamp] = {}
+        # Those that are read: as they are listed, and as they lie here.
+        self._recent: Stamps = {}
+        self._copies: Stamps = {}
         self._faults: dict[Path, str] = {}
         self._checked: dict[Hashable, list[str]] = {}
         self._strays = Strays(engine, self._lines)
@@ -78,26 +84,25 @@ class FileTable(SourceTable):
         self._keep, self._checked, self.merged = keep, {}, {}
         with self._naming_the_place():
             stamps, start = self._listing(), keep.spans[0][0] // DAY * DAY if keep and keep.time else -math.inf
-            if self._settled != (stamps, start) or self._parquet.faults or not self._text.is_verified:
+            is_settled = self._settled == (stamps, start) and self._download(self._recent) == self._copies
+            if not is_settled or self._parquet.faults or not self._text.is_verified:
                 self._settled = None
                 self._read_recent(stamps, start)
                 self._settled = stamps, start
 
     def _read_recent(self, stamps: Stamps, start: float) -> None:
         """What is read may show that more files are recent, or fewer."""
-        self.modified, self._seen = max(stamp.modified for stamp in stamps.values()), stamps
-        read = None
-        while (recent := self._old_files.without(stamps, start)) != read:
-            self._download(read := recent)
-            self._update(recent)
+        self.modified, self._seen, self._recent = max(stamp.modified for stamp in stamps.values()), stamps, {}
+        while (recent := self._old_files.without(stamps, start)) != self._recent:
+            self._recent, self._copies = recent, self._download(recent)
+            self._update(self._copies)
             if self._keep and (time := self._keep.time):
                 self._old_files.learn(self.pieces, stamps, time, bool(self._text.parsed.date_orders.day_first))
 
     def look(self) -> Stamps:
         """The files as they are now, without reading them."""
         with self._naming_the_place():
-            self._download(stamps := self._listing())
-            return stamps
+            return self._download(self._listing())
 
     def forget(self) -> None:
         """Free the rows that were loaded."""
@@ -233,8 +238,7 @@ class FileTable(SourceTable):
 
     def _start(self, fields: Collection[Field], keep: Slice | None) -> None:
         self._fields, self._keep = frozenset(fields), keep
-        # The listing, and the day from which rows are kept, that nothing is left to do for.
-        self._settled: tuple[Stamps, float] | None = None
+        self._settled = None
         self._old_files = OldFiles()
         self._text = TextFiles(self.engine, self._source, fields)
         self._parquet = ParquetFiles(self.engine, self._source, fields)

@@ -1,8 +1,9 @@
 """The objects that an `s3://` address names, kept as scratch files. Only new and changed ones are downloaded."""
 
 import hashlib
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -44,10 +45,11 @@ class S3Download:
         self._objects_listed = {self._path(key): (key, stamps[key]) for key in sorted(stamps, key=by_name)}
         return {file: stamp for file, (_, stamp) in self._objects_listed.items()}
 
-    def download(self, files: Iterable[Path]) -> None:
-        """Keep these, and no others."""
+    def download(self, files: Stamps) -> Stamps:
+        """Keep these, and no others. Gives the stamps of the copies."""
         with self._connected():
             self._download(self._held, {file: self._objects_listed[file] for file in files})
+        return {file: FileStamp.of(file) for file in files}
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
@@ -137,7 +139,9 @@ class S3Download:
             if held.get(file) != stamp or not file.exists():
                 answer = self._client.get_object(Bucket=self._bucket, Key=key)
                 save(answer["Body"].iter_chunks(BLOCK), file, self._source.timeout)
-                held[file] = _stamp(answer)
+                # An object that is damaged is as old as this says.
+                os.utime(file, (stamp.modified,) * 2)
+                held[file] = stamp
 
     def _log_path(self, key: str) -> Path:
         folder, _, name = key.rpartition("/")
@@ -153,7 +157,7 @@ class S3Download:
 def _stamp(entry: dict[str, Any]) -> FileStamp:
     """An object is only ever replaced whole, so its tag stands for a file's inode."""
     size = entry["Size"] if "Size" in entry else entry["ContentLength"]
-    return FileStamp(size, int(_tag(entry["ETag"]), 16), entry["LastModified"].timestamp() // 1, 0)
+    return FileStamp(size, int(_tag(entry["ETag"]), 16), entry["LastModified"].timestamp(), 0)
 
 
 def _matches(key: str, pattern: str) -> bool:

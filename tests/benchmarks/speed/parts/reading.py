@@ -110,8 +110,8 @@ def _joined_in_postgresql(key, folder):
             script("cycles", configure(own, {"m0": _BASELINE | keys}), *_minutes(cycles))
             return databases.execute(address, used)[0][0] - before
 
-        for rows in (200_000, 2_000_000):
-            times = f"to_timestamp({NOW + HOUR} - ({rows} - i) * {WEEK / 200_000})"
+        for rows in (500_000, 2_000_000):
+            times = f"to_timestamp({NOW + HOUR} - ({rows} - i) * {WEEK / 100_000})"
             databases.execute(
                 address,
                 f"CREATE TABLE log{rows} AS SELECT {key} AS id, {times} AS time, random() AS score "
@@ -126,7 +126,7 @@ def _joined_in_postgresql(key, folder):
                 first = blocks(1, **keys)
                 costs.append((blocks(21, **keys) - first) / 20)
     small, large = (f"{costs[at]:,.0f}, and {costs[at + 1]:,.0f} without the join" for at in (0, 2))
-    return f"A week: {small}", f"Ten: {large}", "1.5x", against(costs[2] / costs[0], 1.5, most=True)
+    return f"5 weeks: {small}", f"20: {large}", "1.5x", against(costs[2] / costs[0], 1.5, most=True)
 
 
 def _growing_logs(folder):

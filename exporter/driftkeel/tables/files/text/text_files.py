@@ -60,7 +60,7 @@ class TextFiles:
         parsed.delete(outdated | {piece for piece in parsed.pieces if piece.path in gone})
         self.merged = {}
         if len(parsed.pieces) > _FEW_APPENDS + 2 * len(stamps):
-            self.merged = parsed.merge(parsed.pieces.keys() - self._last_lines.values(), keep and keep.time)
+            self.merged = parsed.merge(parsed.pieces.keys() - self._last_lines.values(), keep.time if keep else None)
         # Rows that are deleted, or have left the window, keep their memory until the table is built anew.
         start = keep.spans[0][0] if keep and keep.time else 0.0
         self._built_from = self._built_from if self.files else start
