@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Hashable
 from contextlib import ExitStack, closing
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from driftkeel.config.rows import RowSource
 from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import Field, Slice
 from driftkeel.tables.files.file_table import FileTable
-from driftkeel.tables.files.listing import matching_files
+from driftkeel.tables.files.listing import LocalFiles
 from driftkeel.tables.frames import place_of
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.dialects import UNKNOWN
@@ -39,7 +39,11 @@ class OpenTables(ExitStack):
 
     def side_by_side(self, one: SourceTable, other: SourceTable) -> tuple[SourceTable, SourceTable]:
         """The tables in one engine: their own where they share it, and otherwise DuckDB."""
-        return (one, other) if one.engine is other.engine else (self._near(one), self._near(other))
+        if one.engine is not other.engine:
+            one, other = self._near(one), self._near(other)
+        if isinstance(one.engine, DuckDb):
+            one.engine.make_room()
+        return one, other
 
     def keep_only(self, places: Collection[Hashable]) -> None:
         for place in self._tables.keys() - places:
@@ -75,8 +79,7 @@ class OpenTables(ExitStack):
             address, scratch = source.url.get_secret_value(), Path(self.enter_context(self._duckdb.scratch()))
             download = (S3Download if address.lower().startswith("s3:") else HttpDownload)(address, source, scratch)
             self.callback(download.close)
-            return FileTable(self._duckdb, source, download.place, download.files)
+            fetch = download.download if isinstance(download, S3Download) else dict
+            return FileTable(self._duckdb, source, download.place, download.files, fetch)
         assert source.file is not None
-        return FileTable(
-            self._duckdb, source, place_of(source.file), partial(matching_files, self._folder, source.file)
-        )
+        return FileTable(self._duckdb, source, place_of(source.file), LocalFiles(self._folder, source.file).files)

@@ -12,6 +12,7 @@ from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
 from driftkeel.tables import reread_schedule
 from driftkeel.tables.fields import Piece, Slice, Span
+from driftkeel.tables.sql.dialects import DUCKDB
 
 # In a large window, ids are counted again once this share of its rows has come or gone.
 _TURNOVER = 0.1
@@ -25,8 +26,9 @@ class _Seen(NamedTuple):
 
 
 class IncrementalSummary:
-    def __init__(self, queries: SummaryQueries) -> None:
-        self.queries = queries
+    def __init__(self, queries: SummaryQueries, lasting: bool = False) -> None:
+        """One that is `lasting` is read at every cycle."""
+        self.queries, self._lasting = queries, lasting
         self._tallies = [Tallies() for _ in queries.versions]
         self._seen: _Seen | None = None
         self._rereads = reread_schedule.RereadSchedule()
@@ -37,6 +39,13 @@ class IncrementalSummary:
     def read(self, window: Window, now: float) -> Sequence[Tallies]:
         """Each version's part of the window. After an error, this summary is of no further use."""
         rows, seen = self.queries.rows, self._seen
+        if self._lasting:
+            rows.hold_joined()
+        if seen:
+            labeled = seen.label_pieces and rows.labels and rows.labels.table.as_merged(seen.label_pieces)
+            seen = seen._replace(
+                pieces=seen.pieces and rows.table.as_merged(seen.pieces), label_pieces=labeled or seen.label_pieces
+            )
         if seen is None or window.start < seen.window.start or now < seen.now:
             stale, slices = set(window.buckets), [Slice(rows.time, [(window.start, window.end)])]
             self._turnover = math.inf
@@ -93,9 +102,10 @@ class IncrementalSummary:
             if self._rows() <= reread_schedule.SMALL:
                 return set(buckets)
             stale |= set(range(seen.window.buckets.stop - 2, buckets.stop))
-            stale |= self._rereads.due(
-                now, buckets, places=math.ceil((window.end - window.start) / window.width / 32) * 32
-            )
+            # One join of the whole window costs a database less than looking up each label in twenty turns.
+            is_joined = rows.labels and rows.labels.id and rows.table.engine.dialect is not DUCKDB
+            places = math.ceil((window.end - window.start) / window.width / 32) * 32
+            stale |= self._rereads.due(now, buckets, 1 if is_joined else places)
         elif rows.labels:
             stale.update(self._relabeled(seen, window, now))
         before, pieces = seen.pieces or frozenset(), rows.table.pieces or frozenset()
