@@ -93,7 +93,7 @@ def _signals() -> list[Any]:
             (8, 9),
             Line("Recent PSI", across("driftkeel_recent_psi"), solid(BLUE)),
             Line("Limit", limit, dashed(RED)),
-            empty="Not judged: it needs new predictions, and a week of past",
+            empty="Not judged: it needs new predictions, and a day of past",
         )
         .min(0)
         .axis_soft_max(0.3),
