@@ -72,7 +72,7 @@ def test_a_version_that_is_broken_from_its_first_hour_is_not_retrained(tmp_path)
     second = USUAL.between(at(32, 18))
     config = configure(tmp_path, USUAL.spoiled(second).served_by_v2(second), baseline=VERSIONS)
     assert "retrain:psi" not in kinds(config, at(32, 18), at(37), 6 * HOUR)
-    assert "It began when this version went live, so roll that back" in verdict(config, at(34)).explanation
+    assert verdict(config, at(34)).explanation.startswith("Roll this version back: the change began when it went live.")
 
 
 def test_a_canary_that_comes_back_mended_pages_nobody(tmp_path):
@@ -116,7 +116,7 @@ def test_a_broken_canary_pages_with_the_advice_to_roll_back_and_is_not_retrained
     found = [kind.partition(":")[0] for kind in kinds(config, at(29, 10), at(35), 2 * HOUR)]
     assert (found[0], "retrain" in found, "warning" in found, found[-1]) == ("page", False, False, "resolved")
     (broken,) = driftkeel.check(config, at(31)).drifting
-    assert (broken.version, "v1 is sound on the same traffic, so roll back" in broken.explanation) == ("v2", True)
+    assert (broken.version, broken.explanation.startswith("Roll back to version v1, which is sound")) == ("v2", True)
 
 
 def test_a_change_in_the_world_moves_both_versions_and_both_are_retrained(tmp_path):
@@ -146,3 +146,36 @@ def test_the_rollout_of_a_long_thin_canary_is_no_shift(tmp_path):
     weeks = Traffic.of(42, per_hour=100)
     log = weeks.served_by_v2((weeks.between(at(14)) & weeks.some(0.02)) | weeks.between(at(26)))
     assert "page:shift" not in kinds(configure(tmp_path, log, baseline=VERSIONS), at(26), at(42), DAY)
+
+
+def with_shadow(live, shadow):
+    versions = np.repeat(["v1", "v2"], [live.times.size, shadow.times.size])
+    return replace(live + shadow, versions=versions)
+
+
+@pytest.mark.parametrize("baseline", [VERSIONS, {"learn": "7d"}], ids=["given", "learned"])
+@pytest.mark.parametrize(("shadow_from", "sampled", "left"), [(0, 1, 0), (28, 1, 0.01), (20, 0.1, 0)])
+def test_a_shadow_version_does_not_hide_that_the_live_one_has_stopped(tmp_path, baseline, shadow_from, sampled, left):
+    stop = at(30, 10.4)
+    live = USUAL.where((USUAL.times < stop) | USUAL.some(left))
+    shadow = USUAL.where(USUAL.between(at(shadow_from)) & USUAL.some(sampled))
+    config = configure(tmp_path, with_shadow(live, shadow), baseline=baseline)
+    ((kind, hours),) = events(config, stop - HOUR, stop + 6 * HOUR)
+    assert (kind, hours <= 4) == ("warning:psi", True)
+    report = driftkeel.check(config, stop + 4 * DAY)
+    stopped = next(one for one in report if one.version == "v1")
+    assert (report.exit_code, "no other version took its traffic" in stopped.psi.detail) == (3, True)
+    assert left or versions_at(config, stop + 8 * DAY) == {"v2": "stable"}
+
+
+def test_a_broken_shadow_version_is_no_burst(tmp_path):
+    shadow = USUAL.where(USUAL.between(at(30, 10))).spoiled(True)
+    config = configure(tmp_path, with_shadow(USUAL, shadow), baseline=VERSIONS)
+    assert versions_at(config, at(30, 12)) == {"v1": "stable", "v2": "drift"}
+
+
+@pytest.mark.parametrize("moment", [at(30, 10.4), at(30, 19.9), at(32, 23.5), at(2, 18)])
+@pytest.mark.parametrize("canary", [0, 0.5])
+def test_a_handover_is_no_stop_at_any_hour(tmp_path, moment, canary):
+    log = USUAL.served_by_v2(USUAL.between(moment) | USUAL.some(canary))
+    assert kinds(configure(tmp_path, log, baseline=VERSIONS), moment + HOUR, moment + 13 * HOUR, 2 * HOUR) == []

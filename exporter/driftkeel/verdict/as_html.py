@@ -14,7 +14,7 @@ from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.stats.quality import Quality
 from driftkeel.verdict.judge import UNKNOWN
-from driftkeel.verdict.verdict import Verdict
+from driftkeel.verdict.verdict import UNJUDGED, Verdict
 from driftkeel.wording import moment
 
 _MOST_IN_DETAIL = 25
@@ -60,6 +60,9 @@ _BY_REASON = {
     Reason.USUALLY_QUIET: Status.QUIET,
 }
 
+# An explanation puts these causes after the signals that were judged.
+_WORDS_OF = {Status.STALLED: FEED_STALLED} | dict.fromkeys((Status.LEARNING, Status.WARMING_UP, Status.QUIET), UNJUDGED)
+
 
 class SignalCell(NamedTuple):
     status: Status
@@ -91,13 +94,18 @@ class VerdictView:
     @property
     def version(self) -> str:
         """Empty where the baseline names none."""
-        return version_name(self.verdict)
+        return self.verdict.named_version or ""
 
     @cached_property
     def sentences(self) -> list[str]:
         """The first says what caused the status."""
-        is_stalled = self.status is Status.STALLED
-        return sorted(self.verdict.sentences, key=lambda text: not (is_stalled and FEED_STALLED in text))
+        cause = _WORDS_OF.get(self.status, "")
+        return sorted(self.verdict.sentences, key=lambda text: cause not in text)
+
+    @property
+    def lead(self) -> str:
+        """What to do, and what caused the status."""
+        return f"{self.verdict.advice} {self.sentences[0]}".lstrip()
 
     @property
     def cells(self) -> dict[str, SignalCell]:
@@ -159,10 +167,6 @@ class VerdictView:
         if self.verdict.baseline and (period := self.verdict.baseline.period):
             return not period.is_whole or (self.verdict.psi.known and period.labels is not Labels.OWN)
         return self.verdict.baseline_id == UNKNOWN
-
-
-def version_name(verdict: Verdict) -> str:
-    return "" if verdict.version == UNKNOWN else verdict.named_version or ""
 
 
 def verdicts_html(verdicts: Sequence[Verdict], fault: str | None = None) -> str:
