@@ -69,7 +69,10 @@ class Arrivals:
         oldest = age
         for own in (one for one in self._by_class if one.sum() >= _FEWEST_OF_A_CLASS):
             share, needed = min(own.sum() / self._labels.sum(), 1), self._settled(own, 1 - MATURE_SHARE)
-            if not self._is_hidden(own, age, needed):
+            # Few labels settle late by chance, and then only the sharpest fall stands out from the noise.
+            if hidden := [stop for stop in (needed, self._sharpest_fall(own, age)) if self._is_hidden(own, age, stop)]:
+                needed = max(hidden)
+            else:
                 needed = min(needed, self._settled(self._labels, (1 - MATURE_SHARE) * share))
                 needed *= self._shortfall(self._labels, age, needed) > _SURE * self._noise(self._labels, age, needed)
             if oldest < needed <= longest / math.sqrt(share) / self.window.width + 2:
@@ -83,6 +86,12 @@ class Arrivals:
         short, of_all = (self._shortfall(one, first, stop) for one in (own, self._labels))
         noise, noise_of_all = (self._noise(one, first, stop) for one in (own, self._labels))
         return _SURE * noise < short < of_all + _SURE * noise_of_all
+
+    def _sharpest_fall(self, labels: Floats, first: int) -> int:
+        """The age below which predictions lack these labels by the most standard errors."""
+        rows, found = self._rows[first:].cumsum(), labels[first:].cumsum()
+        lacking = rows * found[-1] / rows[-1] - found
+        return first + int((lacking / np.sqrt(rows * (rows[-1] - rows) + 1))[:-1].argmax()) + 1 if rows.size > 1 else 0
 
     def _begins_near_zero(self, labels: Floats, age: int) -> bool:
         """Labels that take this long have hardly begun to come in an eighth of the time."""
