@@ -75,12 +75,13 @@ class Analysis:
 
     @classmethod
     def of(cls, hours: Hours, threshold: float, kept: "Analysis | None") -> "Analysis":
-        own, past = hours.own[hours.searched], hours.past[hours.searched]
+        counts = (hours.own,) if hours.past is hours.own else (hours.own, hours.past)
         checksum = (
             hours.starts[-1],
             threshold,
             hours.draft_start or 0,
-            *(zlib.crc32(part.tobytes()) for part in (own[:-1], past[:-1], hours.expected)),
+            zlib.crc32(hours.expected.tobytes()),
+            *(zlib.crc32(part[hours.searched][:-1].tobytes()) for part in counts),
         )
         if kept and kept.checksum == checksum:
             return kept

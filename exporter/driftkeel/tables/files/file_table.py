@@ -78,9 +78,13 @@ class FileTable(SourceTable):
         self._start([], None)
 
     def _refresh(self, fields: Collection[Field], now: float, keep: Slice | None) -> None:
-        if not self._fields.issuperset(fields) or not _covers(self._keep, keep):
+        if not self._fields.issuperset(fields):
             self.forget()
             self._start(fields, keep)
+        elif not _covers(self._keep, keep):
+            # Only text is kept in part. What is known of Parquet files stands, and so do the tallies made of them.
+            self._text.clear()
+            self._settled, self._old_files = None, OldFiles()
         self._keep, self._checked, self.merged = keep, {}, {}
         with self._naming_the_place():
             stamps, start = self._listing(), keep.spans[0][0] // DAY * DAY if keep and keep.time else -math.inf
