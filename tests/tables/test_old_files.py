@@ -41,6 +41,16 @@ def test_only_a_few_old_files_are_opened(tmp_path, opened, monkeypatch, suffix):
     assert_same(reading, read_whole(tmp_path, monkeypatch))
 
 
+def test_footers_show_that_copied_parquet_files_are_old(tmp_path, opened, monkeypatch):
+    monkeypatch.setattr(file_table, "_MANY_FILES", 0)
+    daily(tmp_path, "parquet", lambda end: NOW)
+    write(tmp_path / "log/20.parquet", [*scored(2, end=NOW - 20 * DAY, start=NOW - 21 * DAY), *scored(1)])
+    reading = read(tmp_path, **LOG)
+    assert sorted(opened) == [*range(16), 20, DAYS - 1]
+    assert reading.predictions.output.rows == 9
+    assert_same(reading, read_whole(tmp_path, monkeypatch))
+
+
 @pytest.mark.parametrize("written", [lambda end: 0, lambda end: end - 400 * DAY, lambda end: NOW])
 def test_files_whose_own_times_mean_nothing_are_read(tmp_path, written):
     daily(tmp_path, written=written)

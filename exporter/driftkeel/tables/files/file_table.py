@@ -38,6 +38,8 @@ _OTHER_FORMATS = {
 }
 # How long before the newest file a Parquet file without its footer may have been written, and still be in progress.
 _WRITING_SECONDS = 3600
+# Of more than these, most are likely to be old although they were copied lately. Their footers tell at less cost.
+_MANY_FILES = 1500
 _CUT_SHORT = "the Parquet file is cut short; it may still be being written"
 _TIME_FORMAT = "set time_format, such as '%d/%m/%Y %H:%M'"
 _NO_TIME = "write one in each row, under the same name in every file, and give each CSV file a header"
@@ -93,6 +95,10 @@ class FileTable(SourceTable):
     def _read_recent(self, stamps: Stamps, start: float) -> None:
         """What is read may show that more files are recent, or fewer."""
         self.modified, self._seen, self._recent = max(stamp.modified for stamp in stamps.values()), stamps, {}
+        if self._keep and self._keep.time and not self.pieces:
+            paths = [path for path in self._old_files.without(stamps, start) if path.suffix == ".parquet"]
+            if len(paths) > _MANY_FILES:
+                self._old_files.learn_roughly(self._parquet.last_times(paths, self._keep.time), stamps, start)
         while (recent := self._old_files.without(stamps, start)) != self._recent:
             self._recent, self._copies = recent, self._download(recent)
             self._update(self._copies)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from driftkeel.file_stamp import FileStamp, Stamps
@@ -33,6 +33,11 @@ class OldFiles:
         old = sorted((path for path in stamps if ends.get(path, start) < start), key=ends.__getitem__)
         skipped = set(old[1:-_NEWEST_OLD_FILES])
         return {path: stamp for path, stamp in stamps.items() if path not in skipped}
+
+    def learn_roughly(self, last_rows: Mapping[str, float], stamps: Stamps, start: float) -> None:
+        """From times that may be in another zone, by file name."""
+        lasts = ((path, last_rows.get(str(path), start)) for path in stamps)
+        self._last_rows |= {path: (stamps[path], last) for path, last in lasts if last + _AHEAD < start}
 
     def learn(self, pieces: Iterable[Piece], stamps: Stamps, time: Field, has_date_order: bool) -> None:
         """From the files that were read. Only all of them together tell the order of day and month."""

@@ -11,6 +11,7 @@ from tests.benchmarks.speed.measure import against, check, script, table, under
 from tests.benchmarks.speed.workloads import NOW, WEEK, configure, log, logged, write
 from tests.support.command import Exposition
 from tests.support.services import databases
+from tests.support.services.servers import wait_for
 
 HOUR, DAY = 3600, 86400
 _FORMATS = {"parquet": "FORMAT parquet", "csv.gz": "FORMAT csv, COMPRESSION gzip", "jsonl": "FORMAT json"}
@@ -77,6 +78,19 @@ def _idle_cycle(folder):
     return f"36 days: {small:.3f}", f"A year: {large:.3f}", "A listing", f"A bare listing takes {listing:.3f}"
 
 
+def _steady(folder, count):
+    """The CPU seconds and megabytes of a cycle with something new, once the ratio has proved to be a fresh one's."""
+    cycles = script("cycles", folder, *_minutes(count)).report[3:]
+    fresh = Exposition(check(folder, _minutes(count)[-1]).output).value("outcome_logloss_ratio")
+    assert math.isclose(cycles[-1]["ratio"], fresh)
+    return _mean(cycles, "cpu"), _mean(cycles, "read") / 1e6
+
+
+def _compared(sizes, costs):
+    figures = (f"{size}: {cpu:.3f}, {read:.1f} MB read" for size, (cpu, read) in zip(sizes, costs, strict=True))
+    return *figures, "1.5x", against(costs[1][0] / costs[0][0], 1.5, most=True)
+
+
 def _new_labels(folder):
     costs = []
     for old in (400_000, 4_000_000):
@@ -87,17 +101,13 @@ def _new_labels(folder):
         for cycle in range(3, 8):
             write(own / f"new{cycle}/labels/{cycle}.parquet", f"SELECT id, label FROM ({rows(100, old + 100 * cycle)})")
         configure(own, {"m0": _BASELINE | {"predictions": {"file": "log"}, "outcomes": {"file": "labels"}}})
-        cycles = script("cycles", own, *_minutes(8)).report[3:]
-        assert math.isclose(
-            cycles[-1]["ratio"], Exposition(check(own, NOW + 420).output).value("outcome_logloss_ratio")
-        )
-        costs.append((_mean(cycles, "cpu"), _mean(cycles, "read") / 1e6))
-    small, large = (f"{cpu:.3f}, {read:.1f} MB read" for cpu, read in costs)
-    return f"400,000: {small}", f"4 million: {large}", "1.5x", against(costs[1][0] / costs[0][0], 1.5, most=True)
+        costs.append(_steady(own, 8))
+    return _compared(("400,000", "4 million"), costs)
 
 
 def _joined_in_postgresql(key, folder):
     own, costs = folder / "postgresql", []
+    others = "SELECT count(*) - 1 FROM pg_stat_activity WHERE backend_type = 'client backend'"
     indexed = ("log", "time"), ("labels", "id"), ("labels", "label_time")
     write(own / "baseline.parquet", log(10_000, first=10**9))
     with databases.postgresql() as address:
@@ -108,6 +118,8 @@ def _joined_in_postgresql(key, folder):
             )
             [(before,)] = databases.execute(address, used)
             script("cycles", configure(own, {"m0": _BASELINE | keys}), *_minutes(cycles))
+            # A connection reports its blocks as it ends.
+            wait_for(lambda: databases.execute(address, others) == [(0,)], what="the connections' end")
             return databases.execute(address, used)[0][0] - before
 
         for rows in (500_000, 2_000_000):
@@ -119,6 +131,7 @@ def _joined_in_postgresql(key, folder):
                 f"CREATE TABLE labels{rows} AS SELECT id, CAST(random() < score AS INTEGER) AS label, "
                 f"time + random() * INTERVAL '1 hour' AS label_time FROM log{rows} ORDER BY 3",
                 *(f"CREATE INDEX ON {name}{rows} ({column})" for name, column in indexed),
+                *(f"ALTER TABLE {name}{rows} SET (autovacuum_enabled = false)" for name in ("log", "labels")),
                 "ANALYZE",
             )
             log_table, labels = ({"sql": {"url": address, "table": f"{name}{rows}"}} for name in ("log", "labels"))
@@ -139,13 +152,8 @@ def _growing_logs(folder):
             new = log(100, rows + 100 * cycle, NOW + 60 * cycle, 60, part="i % 100")
             _in_parts(own / f"new{cycle}/log", new, "csv")
         configure(own, {"m0": _BASELINE | {"predictions": {"file": "log"}}})
-        cycles = script("cycles", own, *_minutes(33)).report[3:]
-        assert math.isclose(
-            cycles[-1]["ratio"], Exposition(check(own, NOW + 1920).output).value("outcome_logloss_ratio")
-        )
-        costs.append((_mean(cycles, "cpu"), _mean(cycles, "read") / 1e6))
-    small, large = (f"{cpu:.3f}, {read:.1f} MB read" for cpu, read in costs)
-    return f"11 MB: {small}", f"110 MB: {large}", "1.5x", against(costs[1][0] / costs[0][0], 1.5, most=True)
+        costs.append(_steady(own, 33))
+    return _compared(("11 MB", "110 MB"), costs)
 
 
 def _many_features(folder):
