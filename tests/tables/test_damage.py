@@ -95,7 +95,7 @@ def test_a_log_that_turned_unreadable_long_ago_is_still_an_error(tmp_path):
         b"PAR1 and no footer" * 20,
         b"PAR1 nonsense PAR1",
         b'[{"time": 1, "score": 0.5}, {"ti',
-        gzip.compress(b"x")[:10] + b"junk" * 9,
+        gzip.compress(b"x", mtime=0)[:10] + b"junk" * 9,
     ],
 )
 def test_an_unreadable_file_counts_where_it_was_written(tmp_path, clean, content):
