@@ -181,3 +181,11 @@ def test_another_versions_scores_are_not_the_ones_to_beat(tmp_path):
     log.rows = log.rows.assign(version=np.where(canary, "v8", "v7"), score=log.rows.score.mask(canary, 0.5))
     assert isinstance(trained(log, tmp_path), Rejection)
     assert isinstance(trained(log, tmp_path, version="v8"), Winner)
+
+
+def test_a_batch_at_the_very_end_of_the_window_is_learned_from(tmp_path):
+    log = Log(size=3000)
+    log.now, log.age = log.now // DAY * DAY, log.age // 1
+    window = {"start": iso_time(log.now - 7 * DAY), "end": iso_time(log.now)}
+    job = RetrainJob(log.write(tmp_path) | {"train_window": window}, tmp_path / "driftkeel.yml")
+    assert job.data.rows.times[-1] == log.now

@@ -53,7 +53,7 @@ def sound_rows(config: Config, name: str, span: Span, left_out: Sequence[Span], 
     notes = []
     if immature := int((rows.times > max(mature_until, start)).sum()):
         notes.append(f"{counted(immature, 'row')} after {iso_time(mature_until)}, while other labels are still to come")
-    rows = _without(rows, [*left_out, (mature_until, np.inf)])
+    rows = _without(rows, [*left_out, (np.nextafter(mature_until, np.inf), np.inf)])
     if not len(rows):
         return SoundRows(rows, 0, list(rows.features), notes)
     # The newer half of the earlier rows may already hold the change, since an onset is only an estimate.
