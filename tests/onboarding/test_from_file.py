@@ -75,6 +75,15 @@ def test_columns_are_recognised(save, init, columns, expected, task):
     assert verdict["psi"]["samples"] == pytest.approx(ROWS / 2, abs=1)
 
 
+def test_junk_lines_in_an_old_part_of_the_log_change_nothing(save, init, folder):
+    save("holdout.csv", score=SCORES, label=LABELS)
+    save(time=written(times(days=20)), score=SCORES, label=LABELS)
+    clean, _ = init("log.csv", "--baseline", "holdout.csv", config="clean.yml")
+    lines = (folder / "log.csv").read_text().splitlines(keepends=True)
+    (folder / "log.csv").write_text("".join([*lines[:99], "Traceback (most recent call last):\n" * 30, *lines[99:]]))
+    assert init("log.csv", "--baseline", "holdout.csv")[0] == clean
+
+
 def test_a_table_with_splits_and_no_time(save, init):
     split = np.repeat(["train", "reference", "live"], [500, 1300, 1200])
     save(id=IDS, age=AGES, note=IDS[::-1], same=[1] * ROWS, churn=LABELS, label=LABELS, split=split, score=SCORES)

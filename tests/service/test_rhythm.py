@@ -50,6 +50,18 @@ def test_a_shift_is_published_and_its_alert_starts_no_retrain(serve, target):
     assert (owner.exporter.act_on([AlertLabels("ModelSuddenShift", "m")]), target.calls) == (["ignored"], [])
 
 
+@pytest.mark.parametrize("late", [(0, 26), (25, 26)], ids=["the weeks before the window", "a day in the window"])
+def test_files_that_come_late_move_the_rhythm_as_they_do_for_check(serve, tmp_path, late):
+    log, moment = USUAL.spoiled(USUAL.between(at(25, 8), at(25, 16)), share=0.15), DEPLOY + 600
+    is_late = log.between(*(at(day, 0) for day in late))
+    owner = serve(log.where(~is_late), moment, predictions={"file": "log*.parquet"})
+    before = owner.metrics().value("driftkeel_recent_psi_limit")
+    write_parquet(tmp_path / "log-late.parquet", log.where(is_late).columns())
+    run_until(owner, moment + 600, step=200)
+    (served,), checked = owner.exporter.snapshot.verdicts["m"], verdict(owner.config, owner.clock.now())
+    assert before != served.shift.threshold == pytest.approx(checked.shift.threshold)
+
+
 def test_the_end_of_an_incident_cancels_its_request_and_check_agrees_throughout(serve, target):
     owner = serve(USUAL.spoiled(USUAL.between(DEPLOY, DEPLOY + 3 * DAY)), DEPLOY)
     for days in (1, 3, 3.4, 5):

@@ -83,6 +83,15 @@ def test_a_stray_quote_swallows_no_rows(tmp_path, monkeypatch, ending):
     assert (summary.output.rows, "1 of 97 rows" in summary.notes[0]) == (96, True)
 
 
+@pytest.mark.parametrize("row", ['"{time}","{score}","a"\n', '{time},{score},"{{""a"": 1, ""b"": ""x""}}"\n'])
+def test_a_writer_that_dies_in_any_place_of_a_line_and_goes_on_loses_only_that_line(tmp_path, row):
+    old, recent = (row.format(**one) for one in (OLD[0], RECENT[0]))
+    torn = [f"{old[:cut]}{old}{old * 4}" for cut in range(1, len(old))]
+    for cut, lines in enumerate(torn):
+        (tmp_path / f"{cut}.csv").write_text(f"time,score,note\n{old}{lines}{recent}")
+    assert read(tmp_path, predictions={"file": "*.csv"}).predictions.output.rows == len(torn)
+
+
 def test_a_log_that_turned_unreadable_long_ago_is_still_an_error(tmp_path):
     write(tmp_path / "predictions.csv", OLD + [row | {"time": "today"} for row in RECENT])
     os.utime(tmp_path / "predictions.csv", (NOW, NOW))

@@ -14,6 +14,8 @@ from driftkeel.summaries.window import DAY, HOUR
 # A read reaches this far into the last week, and so serves for this long.
 _AHEAD = DAY
 _RENEWED_AFTER, _RETRIED_AFTER = _AHEAD - HOUR, 120.0
+# A log that is written anew at each cycle would otherwise be read twice at each.
+_RENEWED_AFTER_BACKFILL = 300.0
 # Most pasts are read within this time, and then the first verdict has them.
 _PATIENCE = 2.0
 _PENDING = Failure("the model's past is still being read", pending=True)
@@ -45,7 +47,9 @@ class DistantPast:
             key: one for key, one in wanted.items() if any(isinstance(part, OutputHistory) for part in one[1].values())
         }
         due: dict[Hashable, ReadRequest] = {
-            key: _widened(request, name) for key, (request, _, name) in readable.items() if self._is_due(key, request)
+            key: _widened(request, name)
+            for key, (request, reading, name) in readable.items()
+            if self._is_due(key, request, reading)
         }
         if due and self._job is None:
             self._start(due)
@@ -56,10 +60,13 @@ class DistantPast:
         for key, (request, reading, name) in readable.items():
             reading[name] = self._summary(key, request.windows[name], request.now)
 
-    def _is_due(self, key: Hashable, request: ReadRequest) -> bool:
+    def _is_due(self, key: Hashable, request: ReadRequest, reading: Reading) -> bool:
         if (entry := self._entries.get(key)) is None:
             return True
         age = request.now - entry.read_at
+        backfilled_at = max(one.backfilled_at for one in reading.values() if isinstance(one, OutputHistory))
+        if backfilled_at > entry.read_at and age >= _RENEWED_AFTER_BACKFILL:
+            return True
         return not 0 <= age < (_RETRIED_AFTER if isinstance(entry.summary, Failure) else _RENEWED_AFTER)
 
     def _start(self, due: dict[Hashable, ReadRequest]) -> None:

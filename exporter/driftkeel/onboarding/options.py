@@ -94,12 +94,13 @@ class Options:
         return place | ({"base64": list(roles.base64)} if roles.base64 else {})
 
     def read(self, path: str) -> Roles:
-        table = read_table(self._as_read(path), Path.cwd(), also=[UNNAMED])
+        table = read_table(self._as_read(path), Path.cwd(), also=[UNNAMED], as_sample=True)
         if not len(next(iter(table.values()), ())):
             raise DataError(f"{path} has no rows")
         nested, named = Nested.of(table), [name for name in self.columns.values() if _PATH.search(name)]
         if (paths := [name for name in (*nested.paths, *named) if not find_column(name, table)]) or nested.base64:
-            table = read_table(self._as_read(path, nested.base64), Path.cwd(), also=[UNNAMED, *dict.fromkeys(paths)])
+            also = [UNNAMED, *dict.fromkeys(paths)]
+            table = read_table(self._as_read(path, nested.base64), Path.cwd(), also=also, as_sample=True)
         plain = {name.strip() or UNNAMED: column for name, column in table.items() if name not in nested.containers}
         for column in nested.not_json if self.is_table(path) else ():
             inside = [name for name in plain if name.startswith(f"{column}[")]

@@ -66,7 +66,8 @@ class Analysis:
     has_past: bool
     recent: RecentHours | None
     variation: Variation
-    day: int
+    # The day that the variation is for, and the rows that it rests on.
+    day: tuple[int, float]
     references: References
     # During an incident: the shares of each hour of the last week, as they should have been.
     usual_in_incident: Floats | None = None
@@ -142,7 +143,9 @@ def _searched(
         for one in episodes
     )
     bursts = tuple((starts[one[0]], ends[one[-1]]) for one in burst_hours)
-    day = int(starts[now] // HOUR) // DAY_HOURS
+    today = int(starts[now] // HOUR) // DAY_HOURS
+    days_ago = today - starts // HOUR // DAY_HOURS
+    day = today, float(search.volume[(days_ago > 1) & (days_ago <= 28)].sum())
     variation = kept.variation if kept and kept.day == day and kept.has_past else search.variation_before(now)
     references = search.references_of_last(_TAIL)
     if episodes and episodes[-1].over is None:

@@ -1,5 +1,6 @@
 """A model's output hour by hour, over weeks. It is dense and coarse, so that a thousand of them fit in memory."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +26,8 @@ class OutputHistory:
     histogram_bounds: tuple[float, ...] | None = None
     # Where the newest rows end as the source's deliveries usually do: the time from one delivery to the next.
     delivery_interval: float = 0.0
+    # When rows from before its window were last seen to arrive.
+    backfilled_at: float = -math.inf
 
     @classmethod
     def of(

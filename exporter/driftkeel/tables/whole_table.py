@@ -10,14 +10,19 @@ from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
-from driftkeel.tables.fields import Field, Role
+from driftkeel.tables.fields import ALWAYS, Field, Role, Slice
 from driftkeel.tables.load_columns import Column, fetch_table, inferred_columns, with_both_roles
 from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.tolerance import is_few
 
+# A sample is still one with this share of its lines left out.
+_JUNK_IN_A_SAMPLE = 0.1
 
-def read_table(source: RowSource, folder: Path, timezone: str = "UTC", also: Sequence[str] = ()) -> dict[str, Column]:
+
+def read_table(
+    source: RowSource, folder: Path, timezone: str = "UTC", also: Sequence[str] = (), as_sample: bool = False
+) -> dict[str, Column]:
     """Every column in the source's order: numbers, times as seconds since 1970, and anything else coded.
 
     Those of the names and paths in `also` that the source has come last.
@@ -28,7 +33,9 @@ def read_table(source: RowSource, folder: Path, timezone: str = "UTC", also: Seq
             raise DataError(f"{tables.of(source).place} has no rows")
         names += also
         table = tables.refresh(source, with_both_roles(names), 0)
-        table.check(None)
+        junk = sum(piece.malformed for piece in table.pieces or ())
+        if not (as_sample and 0 < junk < _JUNK_IN_A_SAMPLE * table.size([Slice()])):
+            table.check(None)
         columns = inferred_columns(partial(fetch_table, table), table, {}, dict.fromkeys(names), [])[1]
         dated = [Field(name, Role.TIME, timezone) for name, column in columns.items() if _looks_dated(column)]
         if dated:
@@ -44,7 +51,7 @@ def _looks_dated(column: Column) -> bool:
 def _times(table: SourceTable, time: Field) -> Floats | None:
     """The column as times, where it holds them."""
     try:
-        table.check(time, blanks=True)
+        table.check_within(time, ALWAYS, blanks=True, lines=False)
     except DataError:
         if any(time in piece.ambiguous for piece in table.pieces or ()):
             raise

@@ -55,6 +55,10 @@ class IncrementalSummary:
             slices = self._slices(seen, window, stale)
         changed = bool(stale) or rows.table.size(slices) > 0
         self._renew(window, stale, slices, now)
+        added = rows.table.pieces - seen.pieces if seen and seen.pieces is not None and rows.table.pieces else ()
+        if any(piece.share_in(rows.time, [(-math.inf, window.start)]) for piece in added):
+            for tallies in self._tallies:
+                tallies.backfilled_at = now
         # Rows that replace as many others may have other ids.
         if seen and seen.pieces and rows.table.pieces is not None:
             self._turnover += sum(

@@ -31,6 +31,8 @@ NEGATIVES = "negatives"
 class Tallies:
     parts: dict[Part, Any] = field(default_factory=dict)
     newest: float = -math.inf
+    # When rows from before the window last arrived.
+    backfilled_at: float = -math.inf
     # The share of the rows that repeat an id, and of the labeled ones. None where there are no ids.
     repeated: float | None = None
     repeated_labels: float | None = None

@@ -100,7 +100,7 @@ def output_history(read: WindowRead, tallies: Tallies) -> OutputHistory:
     if not everything.rows or read.lookback.is_distant:
         return history
     interval = rows.table.delivery_interval(rows.time, window.end_of(int(everything.buckets[-1])))
-    return replace(history, delivery_interval=interval) if interval else history
+    return replace(history, delivery_interval=interval, backfilled_at=tallies.backfilled_at)
 
 
 def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) -> OutcomeSummary:

@@ -35,11 +35,14 @@ def without_damage(text: str, causes: Counter[str]) -> str:
 def without_stray_quotes(text: str, layout: Csv) -> tuple[str, str]:
     """The whole rows, and then the lines of one whose quoted cell is still open."""
     opens = re.compile(f'(?:^|[{layout.separator}]) ?"(?:[^"]|"")*$')
+    # As DuckDB reads it: in a cell that begins with a quote, each further one ends or begins quoted text.
+    cell = f'(?: ?"[^"]*+"(?:"[^"]*+"|[^"{layout.separator}])*+|(?! ?")[^{layout.separator}]*+)'
+    closed = re.compile(f"{cell}(?:[{layout.separator}]{cell})*+")
     lines, end = text.split("\n")[:-1], -1
     for start in [index for index, line in enumerate(lines) if line.count('"') % 2]:
-        if start <= end or not opens.search(lines[start]):
+        if start <= end or closed.fullmatch(lines[start]):
             continue
-        if (end := _end_of_row(lines, start, layout)) == start:
+        if (end := _end_of_row(lines, start, layout) if opens.search(lines[start]) else start) == start:
             lines[start] = NO_ROW
         elif end == len(lines):
             return "\n".join([*lines[:start], ""]), "\n".join([*lines[start:], ""])
