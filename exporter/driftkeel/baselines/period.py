@@ -28,7 +28,7 @@ class Making(StrEnum):
     LEARNED = "learned"
     # The version before it lends its baseline until the period has passed.
     BORROWED = "borrowed"
-    # The same, and judged in full: the lender had none of its own either, or the version drifted at its period's end.
+    # The same, and judged in full: the lender had none of its own either, or the version has failed once.
     INHERITED = "inherited"
     ACCEPTED = "accepted"
 
@@ -55,6 +55,14 @@ class Period:
     left_out: tuple[Span, ...] = ()
     # Whether the version before it drifted from the baseline that it lends.
     follows_drift: bool = False
+    # The version to go back to, if the fault is this one's or has been handed down to it.
+    last_sound: str | None = None
+    # Whether it drifted when it was due to be learned. Only what follows its recovery is learned then.
+    has_failed: bool = False
+    # Where the model had not yet shown a whole period: the traffic that there was to hold this version against.
+    short_reference: Span | None = None
+    # The traffic whose outcomes it is to be held against, while their labels are not mature.
+    awaited_labels: Span | None = None
     labels: Labels = Labels.DRAFT
     # Where the stretch that its own outcomes are from ends.
     labels_end: float | None = None
@@ -62,6 +70,8 @@ class Period:
     # from which the version has had as many. Until then, those of all versions are judged together.
     label_share: float = 0.0
     labels_from: float | None = None
+    # After a retraining: the ratio to the lent outcomes from which on it has not helped.
+    unmended_ratio: float | None = None
     label_fault: str | None = None
     # Where it held one batch and nothing else, which may have been a load test: the hours that its rows filled.
     batch_hours: float | None = None

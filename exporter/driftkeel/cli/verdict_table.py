@@ -16,11 +16,11 @@ def print_verdicts(report: Report) -> None:
     out = console()
     names = [name for name in DETECTORS if any(name in verdict.signals for verdict in report)]
     headings = [DETECTORS[name].display.headings for name in names]
-    rows = [[one.model, one.version, *(cell for name in names for cell in _cells(one, name))] for one in report]
+    rows = [[one.model, one.shown_version, *(cell for name in names for cell in _cells(one, name))] for one in report]
     out.print(table(["model", "version", *chain(*headings)], rows, right=[*chain(*(own[1:] for own in headings))]))
     paragraphs = []
     for verdict in report:
-        paragraphs += [Text(), plain(f"{verdict.model} {verdict.version}", "bold"), plain(verdict.explanation)]
+        paragraphs += [Text(), plain(f"{verdict.model} {verdict.shown_version}", "bold"), plain(verdict.explanation)]
         if found := _found(verdict):
             paragraphs.append(plain(f"Found: {'; '.join(found)}.", "dim"))
         paragraphs += [plain(f"Note: {note}", "yellow") for note in verdict.notes]

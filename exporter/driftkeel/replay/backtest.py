@@ -15,6 +15,7 @@ from driftkeel.errors import ConfigError, DataError
 from driftkeel.evaluate.discovery import discovered
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.replay.events import Follower, Track
+from driftkeel.signals.signal import Reason
 from driftkeel.sources.request import Reader
 from driftkeel.summaries.window import DAY, bucket_width
 from driftkeel.times import iso_time
@@ -113,10 +114,10 @@ def replay(config: Config, times: Sequence[float], on_step: Callable[[], object]
                 judged = partial(evaluator.evaluate, models, registry.learned, now)
                 # A model that learns is not there before its first predictions. One that never comes says why last.
                 hidden = UNKNOWN if now < times[-1] else None
-                verdicts = [one for one in judged(insight=False) if one.baseline_id != hidden]
+                verdicts = [one for one in judged(insight=False) if _is_shown(one, hidden)]
                 # Only a page needs the insight, which costs more than the verdict.
                 if any(set(verdict.drifting) - follower_of(verdict).firing for verdict in verdicts):
-                    verdicts = [one for one in judged() if one.baseline_id != hidden]
+                    verdicts = [one for one in judged() if _is_shown(one, hidden)]
                 for verdict in verdicts:
                     follower_of(verdict).follow(verdict)
             for follower in followers.values():
@@ -126,6 +127,10 @@ def replay(config: Config, times: Sequence[float], on_step: Callable[[], object]
     finally:
         registry.close()
     return [follower.track for follower in followers.values()]
+
+
+def _is_shown(verdict: Verdict, hidden: str | None) -> bool:
+    return verdict.baseline_id != hidden or verdict.psi.reason is Reason.BAD_BASELINE
 
 
 def without_the_logs_end(track: Track, model: Model) -> Track:

@@ -63,7 +63,8 @@ class Track:
     def summary(self) -> str:
         span = f"from {iso_time(self.verdicts[0].at)} to {iso_time(self.verdicts[-1].at)}"
         totals = listed([counted(self.count(kind), kind) for kind in ("page", "warning", "retrain")])
-        return f"{self.model} {self.version}: {totals} in {counted(len(self.verdicts), 'step')} {span}"
+        version = self.verdicts[0].shown_version
+        return f"{self.model} {version}: {totals} in {counted(len(self.verdicts), 'step')} {span}"
 
     @property
     def judged(self) -> int:

@@ -1,11 +1,15 @@
 """What a verdict may say while its baseline is still being learned from the model's traffic."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import cast
 
 from driftkeel.baselines.period import Labels, Making, Period, filled_hours, is_steadier
+from driftkeel.rhythm.partial_window import caution
 from driftkeel.signals.detector import Evidence
-from driftkeel.signals.outcome.signal import OutcomeSignal
+from driftkeel.signals.outcome.signal import Cause, OutcomeSignal
+from driftkeel.signals.psi.signal import PsiSignal
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.readings import Failure, PredictionSummary
 from driftkeel.summaries.window import HOUR
@@ -14,7 +18,9 @@ from driftkeel.wording import moment
 
 # In parts of the period: a baseline that is this overdue is not merely being learned.
 _OVERDUE = 1 / 7
-_FIRST_HOURS = 3 / 168
+FIRST_HOURS = 3 / 168
+# In thresholds: a part of a week may be this far from the whole.
+_UNMISSABLE = 4.0
 
 
 def as_far_as_learned(signals: Mapping[str, Signal], period: Period, evidence: Evidence) -> dict[str, Signal]:
@@ -24,18 +30,43 @@ def as_far_as_learned(signals: Mapping[str, Signal], period: Period, evidence: E
         detail = "its baseline is of one batch, and these predictions may be its first steady traffic"
         return {name: _waiting(signal, Reason.WARMING_UP, detail) for name, signal in signals.items()}
     learning = f"its baseline is being learned, until {moment(period.end, now)}"
-    waits = period.is_draft or period.making is Making.BORROWED
-    if waits and now > period.end + _OVERDUE * period.length:
+    waits = period.is_draft or (period.is_lent and not _is_judged_in_full(period, now))
+    if period.is_draft and now > period.end + _OVERDUE * period.length:
         told["psi"] = _waiting(told["psi"], Reason.NO_DATA, "its baseline is overdue")
-    elif waits:
+    elif waits and not _must_page(signals, period, now):
         told["psi"] = _waiting(told["psi"], Reason.WARMING_UP, learning)
     if (outcome := told.get("outcome")) is None or period.labels is Labels.OWN:
         return told
-    is_told = outcome.state is State.DRIFT or (outcome.known and not waits)
+    is_told = not _has_helped(outcome, period) if outcome.state is State.DRIFT else outcome.known and not waits
     if not (period.labels is Labels.LENT and is_told):
         detail = learning if now < period.end else "its baseline waits for its labels"
         told["outcome"] = _waiting(outcome, Reason.WARMING_UP, detail)
     return told
+
+
+def _is_judged_in_full(period: Period, now: float) -> bool:
+    return period.short_reference is None and (period.making is Making.INHERITED or now >= period.end)
+
+
+def _must_page(signals: Mapping[str, Signal], period: Period, now: float) -> bool:
+    """Whether PSI drifts from a borrowed baseline, with no `shift` to speak for it, as in a batch."""
+    psi = cast("PsiSignal", signals["psi"])
+    if period.is_draft or psi.state is not State.DRIFT or ("shift" in signals and now < period.end):
+        return False
+    if period.short_reference is None:
+        return True
+    hours = (period.short_reference[1] - period.short_reference[0]) / HOUR
+    return (psi.score or 0) > psi.threshold * max(caution(hours, period.length / HOUR), _UNMISSABLE)
+
+
+def _has_helped(outcome: Signal, period: Period) -> bool:
+    """Whether a retrained version is better than the one that drifted, or only has harder cases."""
+    if period.unmended_ratio is None or not isinstance(outcome, OutcomeSignal):
+        return False
+    if any(limit.is_missed for limit in outcome.limits):
+        return False
+    is_better = period.unmended_ratio > max(outcome.ratio_since_onset or outcome.ratio or math.inf, 1)
+    return is_better or (outcome.diagnosis is not None and outcome.diagnosis.cause is Cause.MIX)
 
 
 def has_gone_live(period: Period, summary: PredictionSummary | Failure | None) -> bool:
@@ -61,7 +92,7 @@ def came_with_version(verdict: Verdict, period: Period) -> bool:
     onset = verdict.onset
     # Counted labels date a change by their arrival, which may be long after it.
     is_dated = verdict.at < period.end and not (period.pools_labels and "outcome" in verdict.drifting)
-    is_later = is_dated and onset is not None and onset > period.start + _FIRST_HOURS * period.length
+    is_later = is_dated and onset is not None and onset > period.start + FIRST_HOURS * period.length
     return borrows and onset is not None and (period.follows_drift or not is_later)
 
 

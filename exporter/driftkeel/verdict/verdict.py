@@ -98,6 +98,11 @@ class Verdict:
         return named_version(self.version, self.baseline_id)
 
     @property
+    def shown_version(self) -> str:
+        """For people. A drift that outlives deploys is judged over all versions together."""
+        return "(all)" if self.follows_drift and not self.named_version else self.version
+
+    @property
     def awaits_past(self) -> bool:
         """Whether the past is still being read, which may yet show that an incident in the window is over."""
         return any(signal.reason is Reason.READING_PAST for signal in self.signals.values())
@@ -179,7 +184,9 @@ class Verdict:
         if self.sound_version:
             return f"Roll back to version {self.sound_version}, which is sound on the same traffic."
         if self.follows_drift and self.drifting:
-            return "Run `driftkeel accept` if this is the new normal: the version before it drifted too."
+            if last_sound := self.baseline and self.baseline.period and self.baseline.period.last_sound:
+                return f"Roll back to version {last_sound}: every version since then has drifted."
+            return "The last deploy did not mend it. Find the cause, or run `driftkeel accept` if this is meant."
         return "Roll this version back: the change began when it went live." if self.shifted_from_the_start else ""
 
     def _repr_html_(self) -> str:

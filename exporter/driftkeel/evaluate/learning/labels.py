@@ -4,8 +4,9 @@ import math
 from dataclasses import replace
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Labels, Period
+from driftkeel.baselines.period import Labels, Making, Period
 from driftkeel.config.model import Model
+from driftkeel.errors import DataError
 from driftkeel.evaluate.learning.past import LONGEST_RAMP, Past, with_outcomes_of
 from driftkeel.signals.signal import State
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
@@ -17,18 +18,59 @@ _WHOLE_SHARE = 0.9
 
 
 def with_lent_labels(baseline: Baseline, lender: Baseline, model: Model) -> Baseline:
-    """As it is, where the lender has no outcomes to judge by."""
+    """Where the lender's labels are not mature yet, they are awaited."""
     period, theirs = baseline.period, lender.period
     assert period is not None
-    if lender.outcomes is None or lender.task != baseline.task or (theirs and theirs.labels is Labels.DRAFT):
+    if theirs and theirs.labels is Labels.DRAFT and lender.task == baseline.task:
+        own = None if theirs.is_lent else (theirs.start, min(theirs.end, period.start))
+        awaited = period.awaited_labels or theirs.awaited_labels or own
+        return replace(baseline, period=replace(period, awaited_labels=awaited)) if awaited else baseline
+    if lender.outcomes is None or lender.task != baseline.task:
         return baseline
     is_handed_on = theirs is not None and theirs.labels is Labels.LENT
     share = theirs.label_share if theirs and is_handed_on else lender.outcomes.losses.rows / lender.output.counts.rows
     since = None if model.counted_outcomes and not model.delay else period.start
     if theirs and is_handed_on and lender.version == baseline.version:
         since = theirs.labels_from
+    if theirs and is_handed_on:
+        period = replace(period, unmended_ratio=theirs.unmended_ratio)
     period = replace(period, labels=Labels.LENT, labels_end=None, label_share=share, labels_from=since)
-    return replace(with_outcomes_of(lender, baseline), period=period)
+    return replace(with_outcomes_of(lender, baseline), period=replace(period, awaited_labels=None))
+
+
+def with_awaited_labels(
+    past: Past, model: Model, baseline: Baseline, period: Period, verdict: Verdict
+) -> Baseline | None:
+    """With the outcomes of the traffic that it is held against, which are lent once they are mature."""
+    assert period.awaited_labels is not None
+    start, end = period.awaited_labels
+    no_longer_waiting = replace(baseline, period=replace(period, awaited_labels=None))
+    # A model's first counted labels are the quick ones, and it takes a whole period to see whether they have settled.
+    theirs = Period(Making.LEARNED, "", start, start + period.length if model.counted_outcomes else end, 0)
+    try:
+        lender = past.with_labels(verdict.model, model, past.baseline(verdict.model, model, None, theirs))
+    except DataError:
+        is_gone = not past.traffic(verdict.model, model, period.length).rows(None, start, end)
+        if is_gone or verdict.at > period.end + LONGEST_RAMP * period.length:
+            return no_longer_waiting
+        return None
+    assert lender.period is not None
+    if lender.outcomes is None:
+        return None
+    if mature_until(verdict) < (lender.period.labels_end or math.inf):
+        return None if baseline.outcomes else with_outcomes_of(lender, baseline)
+    return with_lent_labels(no_longer_waiting, replace(lender, period=None), model)
+
+
+def after_judging_labels(baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+    """Outcomes that failed against lent ones are not learned: its own count from its recovery on."""
+    outcome = verdict.outcome
+    if outcome is None or not outcome.known or period.has_failed == (outcome.state is State.DRIFT):
+        return None
+    if not period.has_failed:
+        return replace(baseline, period=replace(period, has_failed=True))
+    recovered = max(mature_until(verdict) - period.length / 7, period.labels_from or period.start)
+    return replace(baseline, period=replace(period, has_failed=False, labels_from=recovered))
 
 
 def once_labels_flow(past: Past, model: Model, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
@@ -46,11 +88,13 @@ def once_labels_flow(past: Past, model: Model, baseline: Baseline, period: Perio
 def is_worth_reading(period: Period, verdict: Verdict) -> bool:
     """Whether a whole period's own outcomes may now be ready to take over."""
     outcome = verdict.outcome
-    if outcome is None or period.labels is Labels.OWN or outcome.state is State.DRIFT:
+    if outcome is None or period.labels is Labels.OWN or outcome.state is State.DRIFT or period.awaited_labels:
         return False
     if period.labels is Labels.LENT:
+        if period.has_failed or outcome.state is State.ERROR:
+            return False
         return period.labels_from is not None or verdict.at > period.end + LONGEST_RAMP * period.length
-    return period.labels_end is None or _mature_until(verdict) >= period.labels_end
+    return period.labels_end is None or mature_until(verdict) >= period.labels_end
 
 
 def with_own_labels(past: Past, model: Model, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
@@ -58,7 +102,7 @@ def with_own_labels(past: Past, model: Model, baseline: Baseline, period: Period
     is_lent = period.labels is Labels.LENT
     if is_lent:
         first_end = max(period.end, (period.labels_from or 0) + period.length)
-        if _mature_until(verdict) < first_end:
+        if mature_until(verdict) < first_end:
             return None
         baseline = replace(
             with_outcomes_of(replace(baseline, outcomes=None), baseline), period=replace(period, labels_end=first_end)
@@ -66,11 +110,11 @@ def with_own_labels(past: Past, model: Model, baseline: Baseline, period: Period
     baseline = past.with_labels(verdict.model, model, baseline)
     read = baseline.period
     assert read is not None
-    if baseline.outcomes is None or read.labels_end is None or _mature_until(verdict) < read.labels_end:
+    if baseline.outcomes is None or read.labels_end is None or mature_until(verdict) < read.labels_end:
         return None if is_lent else baseline
     return replace(baseline, period=replace(read, labels=Labels.OWN, labels_from=read.labels_end - read.length))
 
 
-def _mature_until(verdict: Verdict) -> float:
+def mature_until(verdict: Verdict) -> float:
     delay = verdict.outcome.label_delay if verdict.outcome else None
     return -math.inf if delay is None else verdict.at - delay

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,14 +11,23 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Labels, Making, Period, Span
 from driftkeel.config.model import Model
 from driftkeel.errors import DataError, describe
-from driftkeel.evaluate.learning.labels import is_worth_reading, once_labels_flow, with_lent_labels, with_own_labels
+from driftkeel.evaluate.learning.labels import (
+    after_judging_labels,
+    is_worth_reading,
+    mature_until,
+    once_labels_flow,
+    with_awaited_labels,
+    with_lent_labels,
+    with_own_labels,
+)
 from driftkeel.evaluate.learning.lessons import Learning, Lesson
 from driftkeel.evaluate.learning.past import Past, Unsound
+from driftkeel.evaluate.learning.reference import Predecessor, References, lent
 from driftkeel.evaluate.learning.traffic import Traffic
 from driftkeel.signals.signal import Reason, State
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.names import NO_VERSION, class_name
-from driftkeel.summaries.window import HOUR, bucket_width
+from driftkeel.summaries.window import bucket_width
 from driftkeel.verdict.verdict import Verdict
 from driftkeel.wording import moment
 
@@ -103,23 +113,19 @@ class Learner:
         new = [version for version in self._traffic.serving if version not in known and (version or not known)]
         if not (new or known):
             raise NoTraffic(_TOO_FEW)
-        judged = {verdict.version: verdict for verdict in self.verdicts}
         pooled = known[None].period if None in known else None
         if pooled and self._stays_pooled(pooled):
             new = []
         # A version that was judged before they were pooled needs a baseline of a new identity.
         key = pooled.key if pooled else self.model.baseline[0].recipe or ""
         for index, version in enumerate(new[: max(limits.VERSIONS - len(self.verdicts), 0)]):
-            start = self._first_period(version, 0)
+            if index:
+                # What it borrows depends on the verdict on those before it.
+                return
+            since = 0 if pooled is None else self._last_day(self.verdicts) if pooled.follows_drift else pooled.start
+            start = self._first_period(version, since)
             period = Period(Making.LEARNED, key, start, start + self._length, self.now)
-            if version and period.end > self.now:
-                if index:
-                    # What it borrows depends on the verdict on those before it.
-                    return
-                if lent := self._borrowed(known, judged, version, period):
-                    yield lent
-                    continue
-            yield self._first_sound(version, period)
+            yield self._first_of(version, period, self._predecessor(known, period))
         self.learning.surveyed_at, self.learning.passed_over = self.now, dict(self.unmatched)
 
     def _stays_pooled(self, period: Period) -> bool:
@@ -128,45 +134,42 @@ class Learner:
             return not period.is_whole
         return period.follows_drift and any(one.drifting or not one.psi.known for one in self.verdicts)
 
-    def _borrowed(
-        self, known: Mapping[str | None, Baseline], judged: Mapping[str, Verdict], version: str, period: Period
-    ) -> Baseline | None:
-        """The baseline of the version that served before it, or else one from all traffic of the period before."""
-        rows, before = self._traffic.rows, (period.start - _LOOK_AGAIN * period.length, period.start)
-        last = max(known, key=lambda one: (one is not None, rows(one, *before)), default=None)
-        lender = known.get(last)
-        if lender is None or (lender.period and lender.period.is_draft):
-            return self._from_all_traffic(version, period)
-        was_lent = lender.period is not None and lender.period.is_lent
-        had_changed = lender.label in judged and _has_changed(judged[lender.label], period.start)
-        # A deploy after a drift is the answer to it, so the old baseline says nothing of what to expect.
-        if had_changed and not was_lent:
-            # Outcomes that had held up through the drift still do.
-            outcome, draft = judged[lender.label].outcome, self._first_sound(version, period)
-            is_sound = outcome is not None and outcome.known and outcome.state is not State.DRIFT
-            return with_lent_labels(draft, lender, self.model) if is_sound else draft
-        making = Making.INHERITED if was_lent else Making.BORROWED
-        return _lent(lender, version, replace(period, making=making, follows_drift=had_changed), self.model)
-
-    def _from_all_traffic(self, version: str, period: Period) -> Baseline | None:
-        traffic, earlier = self._traffic, replace(period, start=period.start - period.length, end=period.start)
-        first = traffic.first_period(None, 0, self.now)
-        if first is None or first > earlier.start:
-            return None
-        try:
-            lender = self.past.baseline(self.name, self.model, None, earlier)
-        except DataError:
-            return None
-        assert lender.period is not None
-        if sum(end - start for start, end in lender.period.left_out) > _LOOK_AGAIN * period.length:
-            return None
-        # Where no version lasts for a period, each is judged in full by this baseline.
+    def _predecessor(self, known: Mapping[str | None, Baseline], period: Period) -> Predecessor | None:
         before = period.start - _LOOK_AGAIN * period.length, period.start
-        lasted = any(traffic.rows(one, 0, earlier.start + 1) and traffic.rows(one, *before) for one in traffic.versions)
-        lender = replace(lender, period=replace(lender.period, labels=Labels.OWN))
-        return _lent(
-            lender, version, replace(period, making=Making.BORROWED if lasted else Making.INHERITED), self.model
-        )
+        # A version that is back from long ago does not follow those that came after it.
+        earlier = [
+            name
+            for name, one in known.items()
+            if period.end > self.now or one.period is None or one.period.start <= period.start
+        ]
+        if not earlier:
+            return None
+        last = known[max(earlier, key=lambda one: (one is not None, self._traffic.rows(one, *before)))]
+        return Predecessor(last, next((one for one in self.verdicts if one.version == last.label), None), period.start)
+
+    def _first_of(self, version: str | None, period: Period, before: Predecessor | None) -> Baseline:
+        """A version's first baseline, which is its own only if there is nothing to hold it against."""
+        if before and before.needed_retraining:
+            # One that is broken from the start is no answer to the drift.
+            with suppress(Unsound):
+                return self._after_retraining(version, period, before)
+        if version and (borrowed := self._references.lent_to(version, period, before)):
+            return borrowed
+        if before and (theirs := before.baseline.period) and theirs.is_draft:
+            draft = self._first_sound(version, replace(period, short_reference=theirs.short_reference))
+            return with_lent_labels(draft, before.baseline, self.model) if theirs.labels is Labels.LENT else draft
+        return self._first_sound(version, period)
+
+    def _after_retraining(self, version: str | None, period: Period, before: Predecessor) -> Baseline:
+        """Its mix begins afresh. Its outcomes need not be as good as they once were, if the world has got harder."""
+        draft = self._first_sound(version, replace(period, short_reference=(period.start, period.start)))
+        held = with_lent_labels(draft, before.baseline, self.model)
+        assert held.period is not None
+        ratio = before.unmended_ratio
+        # Pooled labels would hold those of the version that drifted.
+        if ratio is None or (ratio > 1 and held.period.pools_labels):
+            return draft
+        return replace(held, period=replace(held.period, unmended_ratio=ratio))
 
     def _read_again(self) -> Iterator[Lesson]:
         judged = {verdict.baseline_id: verdict for verdict in self.verdicts}
@@ -185,7 +188,8 @@ class Learner:
             start = self._first_period(baseline.version, period.end)
             anew = Period(period.making, period.key, start, start + period.length, self.now)
             return self._first_sound(baseline.version, anew)
-        if period.follows_drift and baseline.version and verdict.drifting and len(self.verdicts) == 1:
+        outlives_deploys = period.follows_drift and period.making is Making.INHERITED and verdict.drifting
+        if outlives_deploys and baseline.version and len(self.verdicts) == 1:
             # A drift that outlives deploys is the model's. Judged as a whole, it is one alert, and not one for each.
             return replace(baseline, version=None, period=replace(period, key=f"{period.key} since {period.start}"))
         # Ever more seldom, since labels that come at once show that in the first hours.
@@ -193,26 +197,49 @@ class Learner:
         may_flow = period.pools_labels and self._is_due("flow", baseline, pause)
         if may_flow and (flowing := once_labels_flow(self.past, self.model, baseline, period, verdict)):
             return flowing
+        if period.awaited_labels and (labeled := self._with_awaited_labels(baseline, period, verdict)):
+            return labeled
         if period.is_whole:
             return self._with_labels(baseline, period, verdict)
+        return self._with_predictions(baseline, period, verdict)
+
+    def _with_predictions(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+        """A version's own take the place of borrowed ones only if it has been judged against those, and passed."""
         delivered = self.now - self._delay
+        if period.is_lent and (verdict.awaits_past or verdict.psi.state is State.ERROR):
+            return None
+        if period.is_lent and period.short_reference and delivered >= period.short_reference[0] + period.length:
+            return self._references.grown(baseline, period, verdict)
         # An accepted change is judged from its first hours on, so its baseline grows each time that they have doubled.
         has_doubled = delivered - period.read_at >= max(period.read_at - period.start, bucket_width(period.length))
         if not (delivered >= period.end or (period.making is Making.ACCEPTED and has_doubled)):
             return None
         # A draft cannot tell which side of a shift is the sound one. Its period's other days can.
         if verdict.drifting and not period.is_draft:
-            # A shift is taken for the rhythm in the end, and then only PSI can go on paging.
-            in_full = replace(baseline, period=replace(period, making=Making.INHERITED))
-            return in_full if period.making is Making.BORROWED else None
+            is_news = period.is_lent and not period.has_failed
+            return replace(baseline, period=replace(period, has_failed=True)) if is_news else None
+        if period.has_failed:
+            return self._on_trial_again(baseline, period, verdict)
         renewed = self._read_anew(baseline.version, period, verdict)
         assert renewed.period is not None
         if renewed.period.is_whole:
             log.info("%r: the baseline of %r is learned, and stays as it is", self.name, renewed.label)
         elif period.is_lent:
             # A version that has to begin its period anew goes on borrowing.
-            return _lent(baseline, baseline.version, replace(renewed.period, making=period.making), self.model)
-        return with_lent_labels(renewed, baseline, self.model)
+            return lent(baseline, baseline.version, replace(renewed.period, making=period.making), self.model)
+        return renewed if period.labels is Labels.DRAFT else with_lent_labels(renewed, baseline, self.model)
+
+    def _on_trial_again(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+        """A version that has recovered begins its period anew, so that the days on which it failed are not learned."""
+        start = self._traffic.first_period(baseline.version, self._last_day([verdict]), self.now)
+        if start is None or not verdict.psi.known:
+            return None
+        anew = replace(period, start=start, end=start + period.length, making=Making.INHERITED)
+        return replace(baseline, period=replace(anew, has_failed=False, follows_drift=False, last_sound=None))
+
+    def _last_day(self, verdicts: Sequence[Verdict]) -> float:
+        """When the last day with predictions began."""
+        return max((one.psi.last_row or self.now for one in verdicts), default=self.now) - _LOOK_AGAIN * self._length
 
     def _read_anew(self, version: str | None, period: Period, verdict: Verdict) -> Baseline:
         incidents: list[Span] = [one.left_out for one in verdict.incidents if one.left_out]
@@ -224,11 +251,21 @@ class Learner:
         return self._first_sound(version, replace(period, start=start, end=start + period.length))
 
     def _with_labels(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+        if period.labels is Labels.LENT and (marked := after_judging_labels(baseline, period, verdict)):
+            return marked
         if not is_worth_reading(period, verdict):
             return None
         if period.labels_end is None and not self._is_due("labels", baseline, _LOOK_AGAIN * period.length):
             return None
         return with_own_labels(self.past, self.model, baseline, period, verdict)
+
+    def _with_awaited_labels(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+        """The first of them are taken in too, since the time that labels take is only measured against some."""
+        assert period.awaited_labels is not None
+        look = "mature" if mature_until(verdict) >= period.awaited_labels[1] else None if baseline.outcomes else "first"
+        if verdict.outcome and look and self._is_due(look, baseline, _LOOK_AGAIN * period.length):
+            return with_awaited_labels(self.past, self.model, baseline, period, verdict)
+        return None
 
     def _is_due(self, look: str, baseline: Baseline, pause: float) -> bool:
         """If so, it counts as done."""
@@ -260,6 +297,10 @@ class Learner:
         return self.past.traffic(self.name, self.model, self._length)
 
     @property
+    def _references(self) -> References:
+        return References(self.name, self.model, self.past, self._traffic)
+
+    @property
     def _delay(self) -> float:
         return getattr(self.model.predictions, "delay", 0.0)
 
@@ -270,17 +311,3 @@ class Learner:
 
 def period_length(model: Model) -> float:
     return model.baseline[0].learn or model.window
-
-
-def _lent(lender: Baseline, version: str | None, period: Period, model: Model) -> Baseline:
-    period = replace(period, left_out=(), labels=Labels.DRAFT, labels_end=None, labels_from=None)
-    borrowed = replace(lender, version=version, effective_from=None, provisional=False, period=period)
-    return with_lent_labels(borrowed, lender, model)
-
-
-def _has_changed(verdict: Verdict, until: float) -> bool:
-    """A version that has just handed its traffic over has no state of PSI any more, and its incident ends there."""
-    psi = verdict.psi
-    has_moved = (psi.adjusted or psi.estimate or 0) > max(psi.threshold, psi.noise_floor or 0)
-    has_shifted = any(incident.end is None or incident.end + HOUR >= until for incident in verdict.incidents)
-    return bool(verdict.drifting or has_moved or has_shifted)

@@ -92,8 +92,8 @@ class Traffic:
         for name in sorted(seen, key=seen.__getitem__):
             start = self.first_period(name, 0, now)
             lasts = start is not None and (self.versions[name].buckets[-1] + 1) * self.width >= start + self.length
-            # Of versions that come and go, only the first to borrow hands anything on.
-            if lasts or follows_lasting or name in serving or seen[name] > settled:
+            # Of versions that come and go, only those up to the first with a whole reference hand anything on.
+            if lasts or follows_lasting or name in serving or settled < math.inf:
                 moments.add(seen[name] + delay)
                 settled = math.inf if seen[name] > settled else settled
             if start is not None and (lasts or name in serving):

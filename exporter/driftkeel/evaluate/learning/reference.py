@@ -1,0 +1,147 @@
+"""What a new version is held against until it has passed: the last sound reference."""
+
+from dataclasses import dataclass, replace
+
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.period import Labels, Making, Period, Span
+from driftkeel.config.model import Model
+from driftkeel.errors import DataError
+from driftkeel.evaluate.learning.labels import with_lent_labels
+from driftkeel.evaluate.learning.past import Past
+from driftkeel.evaluate.learning.traffic import Traffic
+from driftkeel.rhythm.analysis import Incident
+from driftkeel.signals.outcome.signal import Cause
+from driftkeel.signals.signal import State
+from driftkeel.summaries.window import DAY, HOUR
+from driftkeel.verdict.learning import FIRST_HOURS
+from driftkeel.verdict.verdict import Verdict
+
+# In parts of a period. Less traffic than this says nothing of what a model does.
+_SHORTEST = 1 / 7
+# A retraining has helped if it wins back this much of the quality that was lost.
+_WON_BACK = 0.25
+
+
+@dataclass(frozen=True)
+class Predecessor:
+    """The version that served before a new one, and the last verdict on it."""
+
+    baseline: Baseline
+    verdict: Verdict | None
+    replaced_at: float
+
+    @property
+    def incidents(self) -> list[Incident]:
+        """Those that lasted until it was replaced, which ends them too."""
+        found = self.verdict.incidents if self.verdict else ()
+        return [one for one in found if one.end is None or one.end + HOUR >= self.replaced_at]
+
+    @property
+    def has_moved(self) -> bool:
+        """A version that has just handed its traffic over has no state of PSI any more."""
+        if self.verdict is None:
+            return False
+        psi = self.verdict.psi
+        return bool(self.incidents) or (psi.adjusted or psi.estimate or 0) > max(psi.threshold, psi.noise_floor or 0)
+
+    @property
+    def has_drifted(self) -> bool:
+        return self.has_moved or bool(self.verdict and self.verdict.drifting)
+
+    @property
+    def needed_retraining(self) -> bool:
+        """Whether it had passed, and then drifted for good. Its mix says nothing of its successor's then."""
+        period, verdict, yesterday = self.baseline.period, self.verdict, self.replaced_at - DAY
+        if verdict is None or not self.has_drifted or (period and (period.is_lent or period.is_draft)):
+            return False
+        if not self.has_moved:
+            return period is None or period.labels is Labels.OWN
+        if verdict.psi.in_batches:
+            return (verdict.psi.newest or 0) <= yesterday
+        return all(one.start <= yesterday for one in self.incidents)
+
+    @property
+    def unmended_ratio(self) -> float | None:
+        """Of a retrained successor's outcomes. None if the old ones cannot be expected back."""
+        period, outcome = self.baseline.period, self.verdict and self.verdict.outcome
+        if outcome is None or outcome.state is not State.DRIFT or (period and period.labels is not Labels.OWN):
+            return 1.0
+        if outcome.diagnosis and outcome.diagnosis.cause in (Cause.BASE_RATE, Cause.MIX):
+            return None
+        return 1 + (1 - _WON_BACK) * max((outcome.ratio_since_onset or outcome.ratio or 1) - 1, 0)
+
+    @property
+    def last_sound(self) -> str | None:
+        """None where it drifted by itself, since no rollback mends that."""
+        period = self.baseline.period
+        if not self.has_drifted:
+            return self.baseline.version
+        if period is None or self.verdict is None:
+            return None
+        at_once = any(one.start <= period.start + FIRST_HOURS * period.length for one in self.incidents)
+        return period.last_sound if at_once or self.verdict.differs_from_lender else None
+
+
+@dataclass(frozen=True)
+class References:
+    """Of one model."""
+
+    name: str
+    model: Model
+    past: Past
+    traffic: Traffic
+
+    def lent_to(self, version: str, period: Period, before: Predecessor | None) -> Baseline | None:
+        """None if the model has shown too little as yet."""
+        if before is None:
+            return self._of_traffic(version, replace(period, making=Making.BORROWED), 0)
+        lender, theirs = before.baseline, before.baseline.period
+        making = Making.INHERITED if theirs and theirs.is_lent else Making.BORROWED
+        period = replace(period, making=making, follows_drift=before.has_drifted, last_sound=before.last_sound)
+        if theirs is None or theirs.is_whole or (theirs.is_lent and (before.has_drifted or not theirs.short_reference)):
+            short = theirs.short_reference if theirs and theirs.is_lent else None
+            return lent(lender, version, replace(period, short_reference=short), self.model)
+        faults = tuple((one.start - HOUR, period.start) for one in before.incidents)
+        if theirs.making is Making.ACCEPTED:
+            shown = self._read(lender.version, (theirs.start, period.start), (*theirs.left_out, *faults)) or lender
+            borrowed = lent(shown, version, _short_of(period, theirs.start), self.model)
+            return with_lent_labels(borrowed, lender, self.model)
+        since = theirs.short_reference[0] if theirs.short_reference else 0
+        found = self._of_traffic(version, replace(period, left_out=faults), since)
+        return with_lent_labels(found, lender, self.model) if found and theirs.labels is Labels.LENT else found
+
+    def grown(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline:
+        """Once a whole period has passed since a short reference began. A version that drifts adds nothing to it."""
+        assert period.short_reference is not None
+        span = period.short_reference[0], period.short_reference[0] + period.length
+        incidents = tuple(one.left_out for one in verdict.incidents if one.left_out)
+        whole = None if verdict.drifting else self._read(None, span, incidents)
+        period = replace(period, short_reference=None)
+        if whole is None:
+            return replace(baseline, period=period)
+        return with_lent_labels(lent(whole, baseline.version, period, self.model), baseline, self.model)
+
+    def _of_traffic(self, version: str, period: Period, since: float) -> Baseline | None:
+        """All versions' traffic of up to a period before this one's."""
+        first = self.traffic.first_period(None, since, period.read_at)
+        if first is None or period.start - first < _SHORTEST * period.length:
+            return None
+        start = max(first, period.start - period.length)
+        shown = self._read(None, (start, period.start), period.left_out)
+        return shown and lent(shown, version, _short_of(period, start), self.model)
+
+    def _read(self, version: str | None, span: Span, left_out: tuple[Span, ...]) -> Baseline | None:
+        try:
+            return self.past.baseline(self.name, self.model, version, Period(Making.LEARNED, "", *span, 0, left_out))
+        except DataError:
+            return None
+
+
+def lent(lender: Baseline, version: str | None, period: Period, model: Model) -> Baseline:
+    period = replace(period, left_out=(), labels=Labels.DRAFT, labels_end=None, labels_from=None)
+    borrowed = replace(lender, version=version, effective_from=None, provisional=False, period=period)
+    return with_lent_labels(borrowed, lender, model)
+
+
+def _short_of(period: Period, start: float) -> Period:
+    return replace(period, short_reference=(start, period.start)) if period.start - start < period.length else period

@@ -1,0 +1,127 @@
+"""A new version is held against the last sound reference, so that its label never hides a fault."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import driftkeel
+from tests.support import command
+from tests.support.traffic import DAY, HOUR, Traffic, at, configure, events, kinds, verdict, write_parquet
+
+USUAL = Traffic.of(36, per_hour=150)
+LEARN = {"learn": "7d"}
+
+
+def deployed(log, *times):
+    """v1, and the next version from each of these times on."""
+    return replace(log, versions=np.char.add("v", (1 + np.searchsorted(times, log.times)).astype(str)))
+
+
+def bad(start, end=np.inf):
+    return USUAL.spoiled(USUAL.between(start, end))
+
+
+def labeled(folder, log, blind, late=1):
+    """Where it is `blind`, the scores are as ever, and say nothing of the labels."""
+    config, columns = configure(folder, log, output="score", baseline=LEARN), log.columns("score")
+    random, scores = np.random.default_rng(1), columns["score"]
+    labels = random.random(scores.size) < np.where(blind, random.permutation(scores), scores)
+    write_parquet(folder / "log.parquet", columns | {"label": labels, "label_time": log.times + late * DAY})
+    return config
+
+
+@pytest.mark.parametrize(("day", "late"), [(14, 1), (3, 1), (8, 10)])
+@pytest.mark.parametrize("is_blind", [True, False])
+def test_a_version_passes_on_mature_labels(tmp_path, day, late, is_blind):
+    config = labeled(tmp_path, deployed(USUAL, at(day, 10)), USUAL.between(at(day, 10)) & is_blind, late)
+    assert verdict(config, at(35)).outcome.state == ("drift" if is_blind else "stable")
+
+
+def test_a_loss_of_quality_is_handed_on_although_the_mix_had_passed(tmp_path):
+    config = labeled(tmp_path, deployed(USUAL, at(8, 10), at(22, 10)), USUAL.between(at(8, 10)), late=8)
+    found = verdict(config, at(35))
+    assert (found.drifting, found.advice.partition(":")[0]) == (("outcome",), "Roll back to version v1")
+
+
+def test_the_outcomes_on_which_a_version_failed_are_not_learned(tmp_path):
+    blind = USUAL.between(at(8, 10), at(17)) | USUAL.between(at(33))
+    config = labeled(tmp_path, deployed(USUAL, at(8, 10)), blind)
+    assert [kind for kind in kinds(config, at(9), at(36), DAY) if not kind.startswith(("held", "retrain"))] == [
+        "page:outcome",
+        "resolved:outcome",
+        "page:outcome",
+    ]
+
+
+@pytest.mark.parametrize(("still_blind", "drifting"), [(1, ("outcome",)), (0.4, ()), (0, ())])
+def test_a_retraining_must_win_some_quality_back(tmp_path, still_blind, drifting):
+    blind = USUAL.between(at(12), at(18)) | (USUAL.between(at(18)) & USUAL.some(still_blind))
+    config = labeled(tmp_path, deployed(USUAL, at(18)), blind)
+    assert [verdict(config, at(day)).drifting for day in (22, 35)] == [drifting, drifting]
+
+
+def test_a_new_versions_bad_batch_pages_and_is_not_learned(tmp_path):
+    log = Traffic.batches([0, 31, 59, 90, 120, 151])
+    config = configure(tmp_path, deployed(log.spoiled(log.between(at(90), at(91))), at(90)), baseline=LEARN)
+    assert kinds(config, at(89), at(153), 2 * DAY) == ["page:psi", "held:psi", "resolved:psi"]
+    assert [verdict(config, at(day)).psi.state for day in (91, 110, 152)] == ["drift", "drift", "stable"]
+
+
+def test_a_bad_deploy_in_the_first_week_pages_and_is_not_learned(tmp_path):
+    config = configure(tmp_path, deployed(bad(at(3, 10)), at(3, 10)), baseline=LEARN)
+    assert verdict(config, at(3, 16)).drifting == ("shift",)
+    assert [verdict(config, at(day)).psi.state for day in (11, 35)] == ["drift", "drift"]
+
+
+@pytest.mark.parametrize(("first_day", "deploys"), [(0, [1.4]), (0, [4.9]), (5, [7.3]), (4, [4.5, 5.2, 7.4, 9.4])])
+def test_healthy_deploys_in_the_first_week_are_silent(tmp_path, first_day, deploys):
+    log = deployed(USUAL.where(USUAL.between(at(first_day))), *map(at, deploys))
+    config = configure(tmp_path, log, baseline=LEARN)
+    assert kinds(config, at(first_day, 3), at(18), 15 * HOUR) == []
+    learned = verdict(config, at(18))
+    assert (learned.state, learned.learning_until) == ("stable", None)
+
+
+@pytest.mark.parametrize("is_bad", [True, False])
+def test_a_deploy_soon_after_an_accept_is_held_against_it(tmp_path, is_bad):
+    log = bad(at(15, 10)).spoiled(USUAL.between(at(17, 15)) & is_bad, 0.6, answer=0)
+    config = configure(tmp_path, deployed(log, at(17, 15)), baseline=LEARN)
+    assert command.driftkeel("accept", "m", "-c", config, "--at", int(at(16, 12))).returncode == 0
+    assert [verdict(config, at(day)).psi.state for day in (25, 35)] == ["drift" if is_bad else "stable"] * 2
+
+
+@pytest.mark.parametrize(("fault_ends", "state"), [(np.inf, "drift"), (at(15, 15), "stable")])
+def test_a_hotfix_ends_the_page_only_if_it_works(tmp_path, fault_ends, state):
+    config = configure(tmp_path, deployed(bad(at(15, 10), fault_ends), at(15, 15)), baseline=LEARN)
+    soon, later = (verdict(config, moment) for moment in (at(15, 20), at(35)))
+    assert (soon.version, soon.shift.state, later.version, later.state) == ("v2", state, "v2", state)
+    assert "Roll" not in soon.advice
+
+
+@pytest.mark.parametrize(
+    ("log", "stuck_from"), [(USUAL, at(3, 10)), (bad(at(10)), at(14, 10))], ids=["in the first week", "after a drift"]
+)
+def test_a_stuck_new_version_pages(tmp_path, log, stuck_from):
+    log = deployed(log, stuck_from)
+    config, columns = configure(tmp_path, log, output="score", baseline=LEARN), log.columns("score")
+    stuck = np.where(log.between(stuck_from), 0.31, columns["score"])
+    write_parquet(tmp_path / "log.parquet", columns | {"score": stuck})
+    assert all(verdict(config, stuck_from + later).drifting for later in (5 * HOUR, 12 * DAY))
+
+
+def test_backtest_warns_of_a_model_that_is_stuck_from_the_start(tmp_path):
+    config = configure(tmp_path, USUAL, output="score", baseline=LEARN)
+    write_parquet(tmp_path / "log.parquet", {"time": USUAL.times, "score": np.full(USUAL.times.size, 0.31)})
+    kind, hours = events(config, at(1), at(4), DAY)[0]
+    assert (kind.partition(":")[0], hours <= 24) == ("warning", True)
+
+
+def test_two_bad_versions_in_a_row_are_rolled_back_to_the_last_sound_one(tmp_path):
+    log = deployed(bad(at(15, 10), at(17, 10)), at(15, 10), at(16, 10))
+    log = replace(log, versions=np.where(log.between(at(17, 10)), "v1", log.versions))
+    config = configure(tmp_path, log, baseline=LEARN)
+    found, printed = verdict(config, at(16, 16)), command.driftkeel("check", "-c", config, "--at", int(at(16, 16)))
+    assert found.explanation.startswith("Roll back to version v1:")
+    assert ("m (all)" in printed.stdout, found.version in printed.stdout) == (True, False)
+    assert not any(one.drifting for one in driftkeel.check(config, at(18)))
