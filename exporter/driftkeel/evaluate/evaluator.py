@@ -37,7 +37,7 @@ Configured = Mapping[str, Sequence[Loaded]]
 # A reading may show that more is needed: a longer past, then the latest batch, or a version that is back.
 _MOST_READS = 3
 # A baseline may be learned, then one for a second version, and then their labels.
-_MOST_LESSONS = 10
+_MOST_LESSONS = 16
 # A running exporter learns for so long in a cycle, and leaves the other models for the next.
 _LEARNING_SECONDS = 10.0
 

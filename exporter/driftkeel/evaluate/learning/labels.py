@@ -74,7 +74,10 @@ def after_judging_labels(baseline: Baseline, period: Period, verdict: Verdict) -
 
 
 def once_labels_flow(past: Past, model: Model, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
-    """With the time from which its own counted labels can be judged, if that has come."""
+    """With the time from which its own labels can be judged, if that has come."""
+    if model.delay or not model.counted_outcomes:
+        has_a_day = mature_until(verdict) >= period.start + period.length / 7
+        return replace(baseline, period=replace(period, labels_from=period.start)) if has_a_day else None
     labels = past.labels(verdict.model, model, baseline, Lookback(SourceRole.OUTCOMES, model.window), verdict.at)
     expected = _WHOLE_SHARE * period.label_share * (verdict.psi.samples or 0)
     if labels is None or labels.losses.rows < max(expected, FEWEST_PREDICTIONS):
@@ -88,7 +91,7 @@ def once_labels_flow(past: Past, model: Model, baseline: Baseline, period: Perio
 def is_worth_reading(period: Period, verdict: Verdict) -> bool:
     """Whether a whole period's own outcomes may now be ready to take over."""
     outcome = verdict.outcome
-    if outcome is None or period.labels is Labels.OWN or outcome.state is State.DRIFT or period.awaited_labels:
+    if outcome is None or period.labels is Labels.OWN or outcome.state is State.DRIFT:
         return False
     if period.labels is Labels.LENT:
         if period.has_failed or outcome.state is State.ERROR:

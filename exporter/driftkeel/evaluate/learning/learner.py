@@ -66,8 +66,11 @@ class Learner:
         if self.now < learning.retry_at:
             return lessons
         try:
-            lessons.extend(self._new())
-            lessons.extend(self._read_again())
+            # What a new version is held against depends on the verdict on the outcomes before it.
+            lessons.extend(self._read_again(self._with_labels))
+            if not lessons:
+                lessons.extend(self._new())
+                lessons.extend(self._read_again(self._renewed))
             learning.obstacle = None
         except Exception as error:  # noqa: BLE001
             reason = Reason.BAD_BASELINE if isinstance(error, Unsound) else Reason.READ_FAILED
@@ -154,7 +157,7 @@ class Learner:
             with suppress(Unsound):
                 return self._after_retraining(version, period, before)
         if version and (borrowed := self._references.lent_to(version, period, before)):
-            return borrowed
+            return self._references.with_labels_pooled(borrowed, before) if before else borrowed
         if before and (theirs := before.baseline.period) and theirs.is_draft:
             draft = self._first_sound(version, replace(period, short_reference=theirs.short_reference))
             return with_lent_labels(draft, before.baseline, self.model) if theirs.labels is Labels.LENT else draft
@@ -171,16 +174,11 @@ class Learner:
             return draft
         return replace(held, period=replace(held.period, unmended_ratio=ratio))
 
-    def _read_again(self) -> Iterator[Lesson]:
+    def _read_again(self, renewed: Callable[[Baseline, Period, Verdict], Baseline | None]) -> Iterator[Lesson]:
         judged = {verdict.baseline_id: verdict for verdict in self.verdicts}
         for slot, baseline in enumerate(self.baselines):
             verdict = baseline and judged.get(baseline.identity)
-            if (
-                baseline
-                and baseline.period
-                and verdict
-                and (again := self._renewed(baseline, baseline.period, verdict))
-            ):
+            if baseline and baseline.period and verdict and (again := renewed(baseline, baseline.period, verdict)):
                 yield Lesson(slot if slot < len(self.model.baseline) else 0, again)
 
     def _renewed(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
@@ -192,21 +190,12 @@ class Learner:
         if outlives_deploys and baseline.version and len(self.verdicts) == 1:
             # A drift that outlives deploys is the model's. Judged as a whole, it is one alert, and not one for each.
             return replace(baseline, version=None, period=replace(period, key=f"{period.key} since {period.start}"))
-        # Ever more seldom, since labels that come at once show that in the first hours.
-        pause = min((self.now - period.start) / 2, _LOOK_AGAIN * period.length)
-        may_flow = period.pools_labels and self._is_due("flow", baseline, pause)
-        if may_flow and (flowing := once_labels_flow(self.past, self.model, baseline, period, verdict)):
-            return flowing
-        if period.awaited_labels and (labeled := self._with_awaited_labels(baseline, period, verdict)):
-            return labeled
-        if period.is_whole:
-            return self._with_labels(baseline, period, verdict)
-        return self._with_predictions(baseline, period, verdict)
+        return None if period.is_whole else self._with_predictions(baseline, period, verdict)
 
     def _with_predictions(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
         """A version's own take the place of borrowed ones only if it has been judged against those, and passed."""
         delivered = self.now - self._delay
-        if period.is_lent and (verdict.awaits_past or verdict.psi.state is State.ERROR):
+        if period.is_lent and not _is_judged(verdict):
             return None
         if period.is_lent and period.short_reference and delivered >= period.short_reference[0] + period.length:
             return self._references.grown(baseline, period, verdict)
@@ -251,6 +240,15 @@ class Learner:
         return self._first_sound(version, replace(period, start=start, end=start + period.length))
 
     def _with_labels(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+        # Ever more seldom, since labels that come at once show that in the first hours.
+        pause = min((self.now - period.start) / 2, _LOOK_AGAIN * period.length)
+        may_flow = period.pools_labels and self._is_due("flow", baseline, pause)
+        if may_flow and (flowing := once_labels_flow(self.past, self.model, baseline, period, verdict)):
+            return flowing
+        if period.awaited_labels:
+            return self._with_awaited_labels(baseline, period, verdict)
+        if not period.is_whole:
+            return None
         if period.labels is Labels.LENT and (marked := after_judging_labels(baseline, period, verdict)):
             return marked
         if not is_worth_reading(period, verdict):
@@ -307,6 +305,11 @@ class Learner:
     @property
     def _length(self) -> float:
         return period_length(self.model)
+
+
+def _is_judged(verdict: Verdict) -> bool:
+    psi = verdict.psi
+    return not (verdict.awaits_past or psi.state is State.ERROR or psi.reason is Reason.PREDICTIONS_STOPPED)
 
 
 def period_length(model: Model) -> float:

@@ -20,6 +20,8 @@ from driftkeel.verdict.verdict import Verdict
 _SHORTEST = 1 / 7
 # A retraining has helped if it wins back this much of the quality that was lost.
 _WON_BACK = 0.25
+# Two versions that began within this many label delays were hardly judged by their outcomes.
+_LABEL_DELAYS = 2.5
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Predecessor:
     @property
     def unmended_ratio(self) -> float | None:
         """Of a retrained successor's outcomes. None if the old ones cannot be expected back."""
-        period, outcome = self.baseline.period, self.verdict and self.verdict.outcome
+        period, outcome = self.baseline.period, self.verdict.outcome if self.verdict else None
         if outcome is None or outcome.state is not State.DRIFT or (period and period.labels is not Labels.OWN):
             return 1.0
         if outcome.diagnosis and outcome.diagnosis.cause in (Cause.BASE_RATE, Cause.MIX):
@@ -109,6 +111,15 @@ class References:
         since = theirs.short_reference[0] if theirs.short_reference else 0
         found = self._of_traffic(version, replace(period, left_out=faults), since)
         return with_lent_labels(found, lender, self.model) if found and theirs.labels is Labels.LENT else found
+
+    def with_labels_pooled(self, borrowed: Baseline, before: Predecessor) -> Baseline:
+        """Where versions are gone before their labels are mature, those of all versions are judged together."""
+        period, outcome = borrowed.period, before.verdict.outcome if before.verdict else None
+        assert period is not None
+        since = period.start - _LABEL_DELAYS * ((outcome and outcome.label_delay) or 0)
+        if len(self.traffic.begun_in(since, period.start)) < 2:
+            return borrowed
+        return replace(borrowed, period=replace(period, labels_from=None, last_sound=None))
 
     def grown(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline:
         """Once a whole period has passed since a short reference began. A version that drifts adds nothing to it."""

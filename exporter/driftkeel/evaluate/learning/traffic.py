@@ -46,6 +46,9 @@ class Traffic:
         own = self._of(version)
         return own.within(range(int(start // self.width), int(-(-end // self.width)))).rows
 
+    def begun_in(self, start: float, end: float) -> list[str]:
+        return [name for name, own in self.versions.items() if own.rows and start <= own.buckets[0] * self.width < end]
+
     def first_period(self, version: str | None, not_before: float, now: float) -> float | None:
         """When the first period with enough of its predictions begins, or one that may yet have them."""
         own, span = self._of(version), round(self.length / self.width)
@@ -91,7 +94,11 @@ class Traffic:
         follows_lasting = False
         for name in sorted(seen, key=seen.__getitem__):
             start = self.first_period(name, 0, now)
-            lasts = start is not None and (self.versions[name].buckets[-1] + 1) * self.width >= start + self.length
+            last = (self.versions[name].buckets[-1] + 1) * self.width
+            # A batch lasts until the next.
+            lasts = start is not None and (
+                last >= start + self.length or not self.rows(None, last, start + self.length)
+            )
             # Of versions that come and go, only those up to the first with a whole reference hand anything on.
             if lasts or follows_lasting or name in serving or settled < math.inf:
                 moments.add(seen[name] + delay)
