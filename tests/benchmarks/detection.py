@@ -112,7 +112,7 @@ def report_real(streams, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, metavar="DIR", help="a folder of real streams; see docs/detection.md")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="a folder of real streams; see docs/benchmarks.md")
     parser.add_argument("--seeds", type=int, default=30, help="streams of each kind per family; 0 for none")
     parser.add_argument("--tuning", action="store_true", help="run only what settings may be chosen on")
     arguments = parser.parse_args()
