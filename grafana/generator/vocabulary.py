@@ -48,7 +48,7 @@ RETRAINS: Words = {
     "fleet_cap": ("Held: fleet cap", AMBER),
     "paused": ("Paused", AMBER),
     "broken_input": ("Held: broken input", AMBER),
-    "other_version_sound": ("Held: roll back", AMBER),
+    "other_version_sound": ("Held: other version sound", AMBER),
     "sudden_shift": ("Held: sudden shift", AMBER),
     "few_labels": ("Held: few labels", AMBER),
     "awaiting_alert": ("Held: awaits alert", AMBER),

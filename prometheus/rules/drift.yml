@@ -81,7 +81,8 @@ groups:
         {{ with printf "min({__name__=~'driftkeel_(last_row|window_end)_timestamp_seconds',%s,signal='outcome'})" $of | query -}}
         {{ $labeled = (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" | print $labeled " to " }}{{ end }}{{ end -}}
         {{ if printf "driftkeel_other_version_sound{%[1]s} == 1 unless on () driftkeel_retrain_state{%[1]s,state='promoted'} == 1" $of | query -}}
-        Roll back: another version is sound on the same traffic. {{ end -}}
+        {{ if printf "driftkeel_newer_version_sound{%s} == 1" $of | query }}Finish the rollout: a newer
+        {{- else }}Roll back: another{{ end }} version is sound on the same traffic. {{ end -}}
         {{ with printf "max(psi_score{%s})" $of | query }}PSI {{ . | first | value | printf "%.2f" }}{{ $window }}
         {{- with printf "max(driftkeel_psi_threshold{%s})" $of | query }},
         limit {{ . | first | value | printf "%.2f" }}{{ end }}
@@ -176,7 +177,8 @@ groups:
         {{ with printf "min({__name__=~'driftkeel_(last_row|window_end)_timestamp_seconds',%s,signal='outcome'})" $of | query -}}
         {{ $labeled = (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" | print $labeled " to " }}{{ end }}{{ end -}}
         {{ if printf "driftkeel_other_version_sound{%[1]s} == 1 unless on () driftkeel_retrain_state{%[1]s,state='promoted'} == 1" $of | query -}}
-        Roll back: another version is sound on the same traffic. {{ end -}}
+        {{ if printf "driftkeel_newer_version_sound{%s} == 1" $of | query }}Finish the rollout: a newer
+        {{- else }}Roll back: another{{ end }} version is sound on the same traffic. {{ end -}}
         {{ $ratio := printf "topk(1, {__name__=~'outcome_logloss_ratio|driftkeel_outcome_(error_rate|absolute_error)_ratio',%s})" $of | query -}}
         {{ $cause := printf "topk(1, driftkeel_outcome_cause{%s} == 1)" $of | query -}}
         {{ $broken := printf "driftkeel_input_broken{%s} == 1" $of | query -}}
@@ -238,7 +240,8 @@ groups:
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
         {{ if printf "driftkeel_retrain_state{%s,state='promoted'} == 1" $of | query }}A retrained version waits to be deployed.
         {{- else if printf "driftkeel_other_version_sound{%s} == 1" $of | query -}}
-        Roll back: another version is sound on the same traffic.
+        {{ if printf "driftkeel_newer_version_sound{%s} == 1" $of | query }}Finish the rollout: a newer
+        {{- else }}Roll back: another{{ end }} version is sound on the same traffic.
         {{- else }}Look at what was deployed when it began, and roll back if that is the cause.{{ end }}
         {{ range printf "topk(1, driftkeel_recent_bin_psi{%s})" $of | query -}}
         {{ $bin := printf "%s,bin=%q" $of .Labels.bin -}}

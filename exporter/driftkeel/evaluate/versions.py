@@ -48,7 +48,7 @@ def has_handed_over(evidence: Evidence) -> bool:
 
 def with_siblings(verdicts: Sequence[Verdict], unmatched: Mapping[str, float]) -> list[Verdict]:
     """Each verdict with what the model's other versions say about it. The first reports those that have no baseline."""
-    marked = [replace(one, sound_version=_sound_version(one, verdicts)) if one.drifting else one for one in verdicts]
+    marked = [_with_sound_version(one, verdicts) if one.drifting else one for one in verdicts]
     if unmatched and marked:
         versions = listed([repr(version[:40]) for version in unmatched])
         note = f"{counted(sum(unmatched.values()), 'prediction')} of {versions} have no baseline"
@@ -80,14 +80,19 @@ def _is_waiting(evidence: Evidence) -> bool:
     return since is not None and evidence.now - since < WEEK and not has_served
 
 
-def _sound_version(verdict: Verdict, verdicts: Sequence[Verdict]) -> str | None:
+def _with_sound_version(verdict: Verdict, verdicts: Sequence[Verdict]) -> Verdict:
     """It must have been judged on what this one fails. Where it has no shift signal, its window speaks for it."""
     for other in verdicts:
         alike = [other.signals.get(name, other.psi if name == "shift" else None) for name in verdict.drifting]
         is_stable = not other.drifting and all(signal and signal.state is State.STABLE for signal in alike)
         if is_stable and not _may_follow(other, verdict):
-            return other.version
-    return None
+            return replace(verdict, sound_version=other.version, sound_is_newer=_age(other) < _age(verdict))
+    return verdict
+
+
+def _age(verdict: Verdict) -> tuple[float, float]:
+    """By its first prediction. A baseline may be put anew for an old version, so that only decides a tie."""
+    return -(verdict.serving_since or 0), -(verdict.effective_from or 0)
 
 
 def _may_follow(other: Verdict, verdict: Verdict) -> bool:

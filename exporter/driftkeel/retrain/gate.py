@@ -40,10 +40,8 @@ def hold_on(verdict: Verdict, retrains: Retrains, situation: Situation) -> tuple
     if looks_broken(verdict):
         return Hold.BROKEN_INPUT, "this looks like broken input"
     if verdict.sound_version:
-        return (
-            Hold.OTHER_VERSION_SOUND,
-            f"version {verdict.sound_version} is sound on the same traffic; roll back to it",
-        )
+        step = "finish its rollout" if verdict.sound_is_newer else "roll back to it"
+        return Hold.OTHER_VERSION_SOUND, f"version {verdict.sound_version} is sound on the same traffic; {step}"
     if why := _may_be_undone(verdict, situation.now):
         return Hold.SUDDEN_SHIFT, why
     if is_looping(retrains):
@@ -62,6 +60,8 @@ def _may_be_undone(verdict: Verdict, now: float) -> str | None:
         return "the version has no baseline of its own yet; roll it back, accept it, or send the retrain by hand"
     if verdict.shifted_from_the_start:
         return "the change came with this version; roll it back, or send the retrain by hand"
+    if verdict.psi.in_first_batch:
+        return "the change came with the first predictions, which may be a load test; if not, send the retrain by hand"
     if any(one.over is None and (one.is_fading or now - one.start < DAY) for one in verdict.incidents):
         return "the change was sudden, and may yet be rolled back"
     if verdict.psi.in_batches and now - (verdict.psi.onset or 0) < DAY:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
+from driftkeel.rhythm.trials import STEADY_HOURS, TRIAL_DAYS
 from driftkeel.rhythm.usual_mix import Variation, distances, leaning, span_sums
 from driftkeel.rhythm.volume import LONG_WEEKEND
 from driftkeel.summaries.arrays import Bools, Floats, Ints
@@ -13,7 +14,6 @@ from driftkeel.summaries.arrays import Bools, Floats, Ints
 # In thresholds: the PSI that it takes where the past has a day like this one, and where it has none.
 _AFTER_A_LIKE_DAY, AFTER_NO_LIKE_DAY = 4.0, 15.0
 _LIKE_VOLUME = 1.5
-_STEADY_HOURS, _TRIAL_DAYS = 6, 4
 # Where the hour of the day moves the mix, the weekday may move it by so many times as much.
 _SWINGS = 6.0
 _SATURDAY = 5 * DAY_HOURS
@@ -23,11 +23,11 @@ def first_steady_hour(volume: Floats) -> int | None:
     """Where a go-live begins: with predictions in several hours of a day, and after any days of trials."""
     busy = np.flatnonzero(volume)
     days = np.cumsum(np.diff(busy // DAY_HOURS, prepend=-1) > 0)
-    after_trials = np.flatnonzero((np.diff(busy) > LONG_WEEKEND) & (days[:-1] <= _TRIAL_DAYS)) + 1
+    after_trials = np.flatnonzero((np.diff(busy) > LONG_WEEKEND) & (days[:-1] <= TRIAL_DAYS)) + 1
     first = int(after_trials.max(initial=0))
     busy, days = busy[first:], days[first:]
-    steady = busy[: 1 - _STEADY_HOURS][busy[_STEADY_HOURS - 1 :] - busy[: 1 - _STEADY_HOURS] < DAY_HOURS]
-    return int(steady[0]) if steady.size and days[busy == steady[0]] <= _TRIAL_DAYS + 1 else None
+    steady = busy[: 1 - STEADY_HOURS][busy[STEADY_HOURS - 1 :] - busy[: 1 - STEADY_HOURS] < DAY_HOURS]
+    return int(steady[0]) if steady.size and days[busy == steady[0]] <= TRIAL_DAYS + 1 else None
 
 
 def surges(served: Floats) -> Ints:

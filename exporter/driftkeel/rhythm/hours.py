@@ -10,6 +10,7 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Making
+from driftkeel.rhythm.trials import go_live_after_trials
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.stats.psi import psi_terms
@@ -48,8 +49,20 @@ class Hours:
 
     @cached_property
     def volume(self) -> Floats:
-        """The predictions of all versions."""
-        return self._by_row([history.all_versions.sum(axis=1, keepdims=True) for history in self.histories])[:, 0]
+        """The predictions of all versions. As in every array here, those of the `trials` are left out."""
+        return self._without_trials(self._whole_volume)
+
+    @cached_property
+    def trials(self) -> range:
+        """The rows from a load test up to the go-live, once steady traffic has shown that it was no batch."""
+        volume = self._whole_volume[:-1]
+        if volume[: 3 * DAY_HOURS].any() or (live := go_live_after_trials(volume)) is None:
+            return range(0)
+        counts, first_day = self._grouped([one.all_versions for one in self.histories]), slice(live, live + DAY_HOURS)
+        before, after = (self._is_like_baseline(part) for part in (counts[:live], counts[:-1][first_day]))
+        # A first evening is like the days that follow, and health checks after a batch are not like the baseline.
+        is_trial = after and (not before or volume[:live].max() > 2 * volume[first_day].max())
+        return range(int((volume > 0).argmax()), live) if is_trial else range(0)
 
     @cached_property
     def first_searched(self) -> int:
@@ -75,7 +88,7 @@ class Hours:
     @cached_property
     def own(self) -> Floats:
         """This version's predictions, with a column for each group of bins."""
-        return self._grouped([history.own for history in self.histories])
+        return self._without_trials(self._grouped([history.own for history in self.histories]))
 
     @cached_property
     def past(self) -> Floats:
@@ -86,11 +99,10 @@ class Hours:
         # The days that it was a canary for are too thin to be the past of its rollout.
         if (days > _CANARY_SHARE * days.max()).sum() > _OWN_DAYS:
             return self.own
-        everything = self._grouped([history.all_versions for history in self.histories])
+        everything = self._without_trials(self._grouped([history.all_versions for history in self.histories]))
         others = (everything - self.own)[(everything > self.own).any(axis=1)]
         # After a retrain, it is only like the last days of the version before it.
-        mixes = (part.sum(axis=0) / part.sum() for part in (others, others[-DAY_HOURS:]) if part.size)
-        related = any(psi_terms(self.expected, mix, 1e-3).sum() < UNRELATED_PSI for mix in mixes)
+        related = self._is_like_baseline(others) or self._is_like_baseline(others[-DAY_HOURS:])
         # An accepted change is the same model's, however large it is.
         is_accepted = self.baseline.period is not None and self.baseline.period.making is Making.ACCEPTED
         return everything if related or is_accepted else self.own
@@ -127,6 +139,18 @@ class Hours:
     def row_at(self, time: float) -> int:
         """The row that holds a time, or the nearest that there is."""
         return max(int(np.searchsorted(self.starts, time, side="right")) - 1, 0)
+
+    def _is_like_baseline(self, counts: Floats) -> bool:
+        rows = counts.sum()
+        return bool(rows and psi_terms(self.expected, counts.sum(axis=0) / rows, 1e-3).sum() < UNRELATED_PSI)
+
+    def _without_trials(self, hourly: Floats) -> Floats:
+        live = self.trials.stop
+        return np.concatenate([np.zeros_like(hourly[:live]), hourly[live:]]) if live else hourly
+
+    @cached_property
+    def _whole_volume(self) -> Floats:
+        return self._by_row([history.all_versions.sum(axis=1, keepdims=True) for history in self.histories])[:, 0]
 
     @cached_property
     def _newest(self) -> OutputHistory:

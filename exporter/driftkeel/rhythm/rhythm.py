@@ -12,11 +12,13 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Making
 from driftkeel.rhythm.analysis import Analysis, Incident, RecentHours
 from driftkeel.rhythm.bursts import RARE_BURSTS
-from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
+from driftkeel.rhythm.hours import DAY_HOURS, LONGEST_BURST, WEEK_HOURS, Hours
 from driftkeel.rhythm.partial_window import HeldHours, PartialWindow
+from driftkeel.rhythm.trials import PAUSE
 from driftkeel.rhythm.volume import (
     Runs,
     is_being_written,
+    is_still_served,
     is_usually_quiet,
     may_be_rare_batches,
     replaced_by_reruns,
@@ -35,6 +37,8 @@ _ONE_BATCH = 3 * HOUR
 LONGEST_PAST = 400 * DAY
 # In mean hours: a burst that would make the others look like silence.
 _DWARFING = 10
+# A shadow's promotion looks like the live version's failure, so it warns, but only for so long.
+TOLD_HOURS = 12
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,10 @@ class Rhythm:
         bursts = self._current.bursts if self._current else ()
         if len({start // DAY for start, end in bursts if end > self.hours.now - WEEK}) <= RARE_BURSTS:
             over |= dict.fromkeys(bursts, "a burst came on top of them")
+        if trials := self.hours.trials:
+            over[self.hours.starts[trials.start], self.hours.starts[trials.stop]] = (
+                "they were a trial before the go-live"
+            )
         period = self.hours.baseline.period
         return over | dict.fromkeys(replaced, "the batch was run again") | (period.not_judged if period else {})
 
@@ -120,6 +128,12 @@ class Rhythm:
     def recent(self) -> RecentHours | None:
         """None without a day of past, or without recent predictions."""
         return self._current.recent if self._current else None
+
+    @property
+    def burst_since(self) -> float | None:
+        """When a burst began that no whole hour of the usual traffic has followed yet."""
+        bursts = self._current.bursts if self._current else ()
+        return next((start for start, end in bursts if end > self.hours.now - HOUR), None)
 
     @cached_property
     def stopped_since(self) -> float | None:
@@ -129,7 +143,7 @@ class Rhythm:
 
     @cached_property
     def stopped_alone_since(self) -> float | None:
-        """When the version stopped, if others go on without having taken its traffic. It is retired a week later."""
+        """When the version stopped, if others go on without having taken its traffic, until it is retired."""
         hours, total = self.hours, self.hours.volume
         if all(history.own is history.all_versions for history in hours.histories):
             return None
@@ -139,7 +153,11 @@ class Rhythm:
         missed = stop + np.flatnonzero(total[stop:] > own[stop:])
         if not missed.size or hours.now - hours.starts[missed[0]] > WEEK:
             return None
-        return None if was_taken_over(own, total, stop, self._delivered) else hours.starts[stop]
+        if was_taken_over(own, total, stop, self._delivered):
+            return None
+        earlier = own[:-TOLD_HOURS]
+        was_told = self._stop_in(earlier, Runs.of(earlier), TOLD_HOURS) is not None
+        return None if was_told and is_still_served(own, total, stop, self._delivered) else hours.starts[stop]
 
     @property
     def last_hour(self) -> tuple[float, float | None]:
@@ -154,20 +172,41 @@ class Rhythm:
 
     def is_usually_quiet(self, window: Window) -> bool:
         rows = range(self.hours.row_at(window.start), self.hours.row_at(window.end) + 1)
-        return self.stopped_since is None and is_usually_quiet(self.hours.volume, rows)
+        has_recurred = self._runs.firsts.size > 1 or not self._runs.are_short
+        return has_recurred and self.stopped_since is None and is_usually_quiet(self.hours.volume, rows)
+
+    @property
+    def batch_patience(self) -> float | None:
+        """Where predictions come in batches, or have come in one: how long after a batch the next is overdue."""
+        batch = self._batch_by(self.hours.volume.size)
+        return batch and (batch[1] - batch[0]) * HOUR
 
     @cached_property
     def took_over(self) -> float | None:
-        """When the version began to predict, or came back after a week or more, if another did before it."""
+        """When the version began to predict, or came back after a week or more, if another did in between."""
         own = np.flatnonzero(self.hours.own.any(axis=1))
-        began = own[np.diff(own, prepend=-WEEK_HOURS) >= WEEK_HOURS][-1:]
-        return self.hours.starts[began[0]] if began.size and self.hours.volume[: began[0]].any() else None
+        served = np.append(0, (self.hours.volume > 0).cumsum())
+        follows_another = served[own] > served[np.append(0, own + 1)[:-1]]
+        began = own[(np.diff(own, prepend=-WEEK_HOURS) >= WEEK_HOURS) & follows_another]
+        return self.hours.starts[began[-1]] if began.size else None
+
+    @property
+    def serving_since(self) -> float:
+        own = self.hours.own.any(axis=1)
+        return float(self.hours.starts[own.argmax() if own.any() else -1])
 
     @property
     def first_prediction(self) -> float | None:
         """Of any version, where the past is known to have none before it."""
         first = int((self.hours.volume > 0).argmax())
         return self.hours.starts[first] if first and self.is_complete else None
+
+    def is_in_first_batch(self, time: float) -> bool:
+        """Whether the version's predictions began with a few hours on their own, and these had not ended by then."""
+        runs = Runs.of(self.hours.own.sum(axis=1), PAUSE)
+        if not (self.is_complete and runs.firsts.size and runs.firsts[0] > 0):
+            return False
+        return bool(runs.lasts[0] - runs.firsts[0] < LONGEST_BURST and self.hours.row_at(time) <= runs.lasts[0])
 
     def windows(self, usual: Mapping[str, Lookback]) -> dict[str, Lookback]:
         """The windows to read: the usual ones, or for a model that works in batches, those that reach the latest."""
@@ -178,7 +217,7 @@ class Rhythm:
             windows |= history_windows(LONGEST_PAST)
         for name, lookback in usual.items() if self._settings.follows_batches else ():
             window = lookback.at(hours.now)
-            batch = self._runs.overdue_after(end := hours.row_at(window.end))
+            batch = self._batch_by(end := hours.row_at(window.end))
             if lookback.role is not SourceRole.HISTORY and batch and end <= batch[1]:
                 start = hours.starts[batch[0]] - HOUR
                 windows[name] = lookback._replace(start=start) if start < window.start else lookback
@@ -194,10 +233,14 @@ class Rhythm:
         held = HeldHours.of(self.hours, summary, length, self.ended_spans)
         return held.as_partial(self._settings.threshold, variation)
 
-    def _stop_in(self, volume: Floats, runs: Runs) -> int | None:
+    def _batch_by(self, hour: int) -> tuple[int, int] | None:
+        return self._runs.overdue_after(hour) or self._runs.only_batch(hour)
+
+    def _stop_in(self, volume: Floats, runs: Runs, hours_ago: int = 0) -> int | None:
+        delivered = self._delivered - hours_ago
         if batch := runs.overdue_after(volume.size):
-            return int(runs.lasts[-1]) + 1 if self._delivered > batch[1] else None
-        return silent_since(volume, self._delivered)
+            return int(runs.lasts[-1]) + 1 if delivered > batch[1] else None
+        return silent_since(volume, delivered)
 
     @property
     def _delivered(self) -> int:

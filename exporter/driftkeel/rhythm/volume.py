@@ -17,6 +17,9 @@ _LATENESS = 0.15
 _RECENT_BATCHES = 13
 _WHOLE_BATCH = 0.8
 _LONGEST_BATCH = 2 * DAY_HOURS
+# Longer traffic that has not come again is more likely a model that stopped.
+_ONLY_BATCH = 3
+_MONTH = 31 * DAY_HOURS
 # More frequent batches have a weekly rhythm, and several of them fill the window.
 _SHORTEST_CYCLE = 5 * DAY_HOURS
 # A version's traffic is lost if this much of its share is missing. A smaller share vanishes in the model's variation.
@@ -26,17 +29,17 @@ _ROWS_AT_A_HANDOVER = 300
 
 @dataclass(frozen=True, eq=False)
 class Runs:
-    """The stretches of predictions that more than a day of near silence parts: each one's first and last hour."""
+    """The stretches of predictions that a pause of near silence parts: each one's first and last hour."""
 
     firsts: Ints
     lasts: Ints
 
     @classmethod
-    def of(cls, volume: Floats) -> "Runs":
+    def of(cls, volume: Floats, pause: int = DAY_HOURS + 6) -> "Runs":
         # The volume of the hour that the average prediction is made in.
         typical = volume @ volume / max(volume.sum(), 1)
         busy = np.flatnonzero(volume > _SILENT_SHARE / 2 * typical)
-        breaks = np.flatnonzero(np.diff(busy) > DAY_HOURS + 6)
+        breaks = np.flatnonzero(np.diff(busy) > pause)
         return cls(np.append(busy[:1], busy[breaks + 1]), np.append(busy[breaks], busy[-1:]))
 
     @property
@@ -51,6 +54,12 @@ class Runs:
             return None
         # The longest gaps may be batches that were missed.
         return int(firsts[-1]), int(firsts[-1] + gaps[gaps <= 1.5 * cycle].max() + _LATENESS * cycle)
+
+    def only_batch(self, hour: int) -> tuple[int, int] | None:
+        """The same, where there has been one batch and nothing else. The next may take a month."""
+        if self.firsts.size != 1 or not 0 < self.firsts[0] <= hour or self.lasts[0] - self.firsts[0] > _ONLY_BATCH:
+            return None
+        return int(self.firsts[0]), int(self.firsts[0] + (1 + _LATENESS) * _MONTH)
 
 
 def replaced_by_reruns(volume: Floats, runs: Runs) -> list[tuple[int, int]]:
@@ -142,10 +151,26 @@ def was_taken_over(own: Floats, total: Floats, stop: int, delivered: int) -> boo
     return bool(share < _NOTICEABLE or lost < max(needed * expected, 4 * np.sqrt(expected), _MISSED))
 
 
+def is_still_served(own: Floats, total: Floats, stop: int, delivered: int) -> bool:
+    """Whether the others make as many predictions as the model did with one version, as after a shadow's time.
+
+    Where that is too long ago, they must have made about as many as the version that stopped.
+    """
+    others, after = total - own, np.arange(stop, min(delivered, stop + WEEK_HOURS))
+    first, both = sorted(int((one > 0).argmax()) for one in (own, others))
+    earlier = after - WEEK_HOURS * ((stop + after.size - 1 - both) // WEEK_HOURS + 1)
+    if (known := earlier > first).any():
+        return bool(total[after[known]].sum() >= _LOST * total[earlier[known]].sum())
+    before = slice(max(both, stop - WEEK_HOURS), stop)
+    return bool(others[before].sum() >= _LOST * own[before].sum())
+
+
 def is_usually_quiet(volume: Floats, hours: range) -> bool:
-    """Whether these hours had next to no predictions in earlier weeks, although others have many."""
+    """Whether these hours have next to no predictions, as in earlier weeks, although others have many."""
     first = int((volume > 0).argmax())
     usual = usual_volume(volume, np.array(hours), first).sum()
+    if volume[hours.start : hours.stop].sum() > 2 * _MISSED:
+        return False
     return bool(usual < _MISSED and usual < _SILENT_SHARE * volume[first:].mean() * len(hours))
 
 

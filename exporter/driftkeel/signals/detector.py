@@ -138,8 +138,11 @@ def with_known_cause(signal: S, evidence: Evidence, patience: float) -> S:
     for cause, since in starts.items():
         if since is not None and evidence.now - since < patience:
             return replace(signal, reason=Reason.WARMING_UP, detail=f"warming up {cause} ({signal.detail})")
-    if rhythm and evidence.now - (rhythm.first_prediction or 0) < min(patience, DAY):
-        return replace(signal, reason=Reason.WARMING_UP, detail=f"warming up on its first day ({signal.detail})")
+    first, end = (rhythm and rhythm.first_prediction) or 0, signal.window.end if signal.window else evidence.now
+    if first and end - first < min(patience, DAY):
+        cause = "on its first day" if evidence.now - first < DAY else "until its first labels are due"
+        return replace(signal, reason=Reason.WARMING_UP, detail=f"warming up {cause} ({signal.detail})")
     if rhythm and signal.window and rhythm.is_usually_quiet(signal.window):
-        return replace(signal, reason=Reason.USUALLY_QUIET, detail=f"{signal.detail}, as is usual at these hours")
+        found = signal.detail.partition(";")[0]
+        return replace(signal, reason=Reason.USUALLY_QUIET, detail=f"{found}, as is usual at these hours")
     return signal

@@ -48,6 +48,7 @@ def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bo
         provisional=baseline.provisional,
         incidents=evidence.rhythm.incidents if evidence.rhythm else (),
         last_hour=evidence.rhythm.last_hour if evidence.rhythm else (None, None),
+        serving_since=evidence.rhythm.serving_since if evidence.rhythm else None,
         learning_until=baseline.period.end if baseline.period and not baseline.period.is_whole else None,
         follows_drift=baseline.period is not None and baseline.period.follows_drift,
         outgrew_baseline=baseline.period is not None and has_gone_live(baseline.period, predictions),

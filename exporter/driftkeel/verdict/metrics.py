@@ -39,6 +39,7 @@ EFFECTIVE_FROM = per_model("driftkeel_baseline_effective_timestamp_seconds", "Wh
 OTHER_SOUND = per_model(
     "driftkeel_other_version_sound", "1 while it drifts, and another version on the same traffic does not."
 )
+NEWER_SOUND = per_model("driftkeel_newer_version_sound", "1 where that sound version is the newer one.")
 LEARNING_END = per_model("driftkeel_learning_end_timestamp_seconds", "While the baseline is being learned: until when.")
 HOURLY = per_model(
     "driftkeel_hourly_predictions",
@@ -78,6 +79,7 @@ def _entries(verdict: Verdict) -> Iterator[Entry]:
     yield HOURLY, verdict.last_hour[1], "usual"
     yield DISCARDED, verdict.discarded or None
     yield OTHER_SOUND, 1 if verdict.sound_version else None
+    yield NEWER_SOUND, 1 if verdict.sound_is_newer else None
     yield NOTES, len(verdict.notes)
 
 

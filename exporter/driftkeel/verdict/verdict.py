@@ -64,6 +64,9 @@ class Verdict:
     replaced: bool = False
     # While it drifts: a version that does not, on the same traffic.
     sound_version: str | None = None
+    sound_is_newer: bool = False
+    # The hour of the version's first prediction in the weeks that were read.
+    serving_since: float | None = None
     insight: Insight = field(default_factory=Insight)
     # The model's predictions in the last whole hour, and how many that hour usually has.
     last_hour: tuple[float | None, float | None] = None, None
@@ -177,7 +180,8 @@ class Verdict:
     def advice(self) -> str:
         """What whoever is on call should do, where that is known."""
         if self.sound_version:
-            return f"Roll back to version {self.sound_version}, which is sound on the same traffic."
+            step = "Finish the rollout of" if self.sound_is_newer else "Roll back to"
+            return f"{step} version {self.sound_version}, which is sound on the same traffic."
         if self.follows_drift and self.drifting:
             return "Run `driftkeel accept` if this is the new normal: the version before it drifted too."
         return "Roll this version back: the change began when it went live." if self.shifted_from_the_start else ""

@@ -93,6 +93,9 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         signal = judge_outcomes(held_out, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name)))
         signal = replace(signal, label_delay=labels.end and evidence.now - labels.end)
         signal = signal.with_rows_in(outcomes_in(reading, signal.window).losses.buckets) if signal.window else signal
+        if signal.state is State.INSUFFICIENT and not summary.losses.rows and self._awaits_batch_labels(evidence):
+            detail = "the latest batch's labels have not come yet"
+            return replace(signal, reason=Reason.WARMING_UP, detail=detail, feed_stalled=False)
         if signal.state is State.INSUFFICIENT and summary.mature_until is not None:
             newest = (
                 f": its newest label is from {moment(summary.newest_label, evidence.now)}"
@@ -103,6 +106,14 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         if signal.state is State.INSUFFICIENT and labels.end is None and not labels.whole_past.has_earlier:
             return replace(signal, reason=Reason.WARMING_UP)
         return with_known_cause(signal, evidence, self.window + (signal.label_delay or 0))
+
+    def _awaits_batch_labels(self, evidence: Evidence) -> bool:
+        """A batch's labels may come all at once, and then as rarely as the batches do."""
+        rhythm, summary = evidence.rhythm, evidence.reading.outcomes
+        if self.delay is not None or rhythm is None or (patience := rhythm.batch_patience) is None:
+            return False
+        newest = summary.newest_label if isinstance(summary, OutcomeSummary) else None
+        return evidence.now - (newest or rhythm.first_prediction or 0) < patience
 
     def failed(self, reason: Reason, detail: str) -> OutcomeSignal | None:
         return self._error(reason, detail) if self.required else None
@@ -131,7 +142,9 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             return None
         if period.label_fault and period.is_whole:
             return self._error(Reason.BAD_BASELINE, period.label_fault)
-        is_overdue = evidence.now > period.end + (self.delay or period.length)
+        is_overdue = evidence.now > period.end + (self.delay or period.length) and not self._awaits_batch_labels(
+            evidence
+        )
         reason = Reason.NO_DATA if is_overdue else Reason.WARMING_UP
         detail = "too few labels have come to learn a baseline from"
         return OutcomeSignal(state=State.INSUFFICIENT, threshold=self.threshold, reason=reason, detail=detail)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from driftkeel.rhythm.rhythm import Rhythm, history_windows
+from driftkeel.rhythm.rhythm import TOLD_HOURS, Rhythm, history_windows
 from driftkeel.signals.detector import Detector, Display, Evidence, Plot, with_known_cause
 from driftkeel.signals.psi.judge import PsiSettings, judge_predictions
 from driftkeel.signals.psi.metrics import psi_entries
@@ -65,7 +65,15 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
             fullest, why = _coarse_bucket(evidence)
             if fullest >= _BLIND_SHARE:
                 return replace(signal, state=State.INSUFFICIENT, reason=Reason.NOISY, detail=why)
+        if is_calm and self._is_on_an_old_first_batch(evidence, summary):
+            detail = f"its only batch has a PSI of {signal.score:.2f}, and it takes a second to know when they are due"
+            return replace(signal, state=State.INSUFFICIENT, reason=Reason.WARMING_UP, detail=detail)
         return with_known_cause(signal, evidence, self.window)
+
+    def _is_on_an_old_first_batch(self, evidence: Evidence, summary: PredictionSummary) -> bool:
+        """The model may be a monthly one, or have stopped."""
+        rhythm, is_old = evidence.rhythm, evidence.now - (summary.newest or evidence.now) > self.window
+        return bool(is_old and rhythm and rhythm.batch_patience and not rhythm.works_in_batches)
 
     def failed(self, reason: Reason, detail: str) -> PsiSignal:
         return PsiSignal(state=State.ERROR, threshold=self.threshold, reason=reason, detail=detail)
@@ -112,7 +120,7 @@ def _why_stopped(rhythm: Rhythm, since: float, now: float) -> str:
     if since == rhythm.stopped_alone_since:
         return (
             f"this version's predictions stopped by {moment(since, now)}, and no other version took its traffic; "
-            "if that is meant, this ends after a week"
+            f"if a shadow was promoted or ended, this passes within {TOLD_HOURS} hours"
         )
     if rhythm.works_in_batches:
         return f"the next batch is overdue: the last one came by {moment(since, now)}"

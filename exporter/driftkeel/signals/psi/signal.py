@@ -19,6 +19,8 @@ class PsiSignal(Signal):
     # While drifting: whether the last day is nearer to the baseline again, and whether the model works in batches.
     has_passed: bool = False
     in_batches: bool = False
+    # While drifting: whether it began with the version's first batch, which may have been a load test.
+    in_first_batch: bool = False
     noise_floor: float | None = None
     bins: tuple[Bin, ...] = ()
     # While drifting.

@@ -54,6 +54,14 @@ class ShiftDetector(Detector[ShiftSignal]):
                 (State.INSUFFICIENT, Reason.READING_PAST) if failure.pending else (State.ERROR, Reason.READ_FAILED)
             )
             return ShiftSignal(state=state, threshold=self.threshold, reason=reason, detail=failure.message)
+        if rhythm and not rhythm.open_incident and (since := rhythm.burst_since):
+            detail = (
+                f"more predictions than usual have come since {moment(since, evidence.now)}, with another mix, "
+                "which may be a backfill or a bad deploy in a surge"
+            )
+            return ShiftSignal(
+                state=State.INSUFFICIENT, threshold=self.threshold, reason=Reason.WARMING_UP, detail=detail
+            )
         if rhythm is None or (recent := rhythm.recent) is None:
             return None
         incident = rhythm.open_incident
