@@ -204,6 +204,25 @@ tests:
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
 
+- name: beside a sound version that is newer
+  interval: 1m
+  input_series:
+  - {values: 1x5, series: 'driftkeel_model_info{model="churn", version="v7", task="binary", retrain="alertmanager"}'}
+  - {values: 0.5x5, series: 'psi_score{model="churn", version="v7"}'}
+  - {values: 1x5, series: 'driftkeel_other_version_sound{model="churn", version="v7"}'}
+  - {values: 1x5, series: 'driftkeel_newer_version_sound{model="churn", version="v7"}'}
+  alert_rule_test:
+  - alertname: ModelDataDrift
+    eval_time: 4m
+    exp_alerts:
+    - exp_labels: {model: churn, version: v7, task: binary, retrain: alertmanager, job: driftkeel, severity: critical}
+      exp_annotations:
+        summary: 'churn v7: scores shifted.'
+        description: 'Finish the rollout: a newer version is sound on the same traffic. PSI 0.50.'
+        retrain: 'No retrain starts meanwhile.'
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
+
 - name: beside a sound version, then held as sudden, then retrained
   interval: 1m
   input_series:

@@ -162,7 +162,7 @@ def test_a_shadow_version_does_not_hide_that_the_live_one_has_stopped(tmp_path, 
     config = configure(tmp_path, with_shadow(live, shadow), baseline=baseline)
     ((kind, hours),) = events(config, stop - HOUR, stop + 6 * HOUR)
     assert (kind, hours <= 4) == ("warning:psi", True)
-    report = driftkeel.check(config, stop + 4 * DAY)
+    report = driftkeel.check(config, stop + (4 * DAY if sampled < 1 else 12 * HOUR))
     stopped = next(one for one in report if one.version == "v1")
     assert (report.exit_code, "no other version took its traffic" in stopped.psi.detail) == (3, True)
     assert left or versions_at(config, stop + 8 * DAY) == {"v2": "stable"}
@@ -179,3 +179,44 @@ def test_a_broken_shadow_version_is_no_burst(tmp_path):
 def test_a_handover_is_no_stop_at_any_hour(tmp_path, moment, canary):
     log = USUAL.served_by_v2(USUAL.between(moment) | USUAL.some(canary))
     assert kinds(configure(tmp_path, log, baseline=VERSIONS), moment + HOUR, moment + 13 * HOUR, 2 * HOUR) == []
+
+
+@pytest.mark.parametrize("baseline", [VERSIONS, {"learn": "7d"}], ids=["given", "learned"])
+@pytest.mark.parametrize("shadow_from", [0, 28.4])
+@pytest.mark.parametrize("left", ["v1", "v2"], ids=["ended", "promoted"])
+def test_the_end_of_a_shadows_time_warns_for_half_a_day_at_most(tmp_path, baseline, shadow_from, left):
+    stop, log = at(30, 12), with_shadow(USUAL, USUAL.where(USUAL.between(at(shadow_from))))
+    config = configure(tmp_path, log.where((log.times < stop) | (log.versions == left)), baseline=baseline)
+    assert [list(versions_at(config, stop + hours * HOUR)) for hours in (16, 90)] == [[left], [left]]
+
+
+def test_a_version_that_stops_with_half_of_the_users_warns_for_days(tmp_path):
+    log = USUAL.served_by_v2(USUAL.between(at(20)) & USUAL.some(0.5))
+    config = configure(tmp_path, log.where((log.times < at(30, 10)) | (log.versions == "v1")), baseline=VERSIONS)
+    assert versions_at(config, at(34)) == {"v1": "stable", "v2": "insufficient"}
+
+
+def test_an_old_version_that_drifts_beside_a_sound_new_one_is_not_rolled_back(tmp_path):
+    new = USUAL.between(at(33, 10))
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(30)) & ~new).served_by_v2(new), baseline=VERSIONS)
+    (old,) = driftkeel.check(config, at(33, 11.5)).drifting
+    assert (old.version, old.advice.partition(",")[0]) == ("v1", "Finish the rollout of version v2")
+
+
+def load_test(start, hours=3):
+    return Traffic(np.linspace(start, start + hours * HOUR, 5000), HELD_OUT.spoiled(True).answers[:5000])
+
+
+@pytest.mark.parametrize("live", [at(3, 19), at(4, 10), at(7, 10)], ids=["that evening", "Friday", "Monday"])
+def test_a_load_test_is_not_trained_on_and_leaves_the_window_after_the_go_live(tmp_path, live):
+    config = configure(tmp_path, load_test(at(3, 10)) + USUAL.where(USUAL.between(live)))
+    assert "retrain:psi" not in kinds(config, at(3, 11), live + DAY, 3 * HOUR)
+    after = verdict(config, live + 8 * HOUR)
+    assert (after.drifting, "a trial before the go-live" in " ".join(after.notes)) == ((), True)
+
+
+def test_a_bad_first_batch_pages_and_health_checks_after_it_are_no_go_live(tmp_path):
+    checks = Traffic(np.arange(at(4), at(7), 600), np.zeros(432, int))
+    config = configure(tmp_path, load_test(at(3, 10), 0.5) + checks)
+    assert kinds(config, at(3, 14), at(6), 12 * HOUR)[:2] == ["page:psi", "held:psi"]
+    assert "a trial" not in " ".join(verdict(config, at(6)).notes)

@@ -137,7 +137,7 @@ def test_a_bad_deploy_after_a_burst_still_pages(tmp_path):
 
 def test_more_traffic_excuses_neither_a_lasting_change_nor_a_stuck_output(tmp_path):
     lasting = configure(tmp_path, USUAL + backfill(DEPLOY, 48, 48_000))
-    assert [verdict(lasting, DEPLOY + hours * HOUR).shift.state for hours in (4, 9)] == ["stable", "drift"]
+    assert [verdict(lasting, DEPLOY + hours * HOUR).shift.state for hours in (4, 9)] == ["insufficient", "drift"]
     retries = USUAL + backfill(DEPLOY, 4, 4000)
     assert "shift" in verdict(configure(tmp_path, retries.spoiled(retries.between(DEPLOY), 1)), DEPLOY + HOUR).drifting
 
@@ -208,3 +208,30 @@ def test_the_last_hour_stands_beside_the_same_hour_of_earlier_weeks(tmp_path):
     counts = [USUAL.between(at(day, 9), at(day, 10)).sum() for day in (23, 16, 9, 2)]
     assert verdict(config, at(23, 10.5)).last_hour == (counts[0], np.median(counts[1:]))
     assert verdict(config, at(2, 10.5)).last_hour == (counts[3], None)
+
+
+def surge(start, times):
+    extra = Traffic.of(32, per_hour=300 * (times - 1), seed=5, first_day=28)
+    return USUAL + extra.where(extra.between(start))
+
+
+@pytest.mark.parametrize("times", [2, 3, 6])
+@pytest.mark.parametrize("lead", [0.7, 3])
+def test_a_bad_deploy_in_a_surge_pages_within_two_hours(tmp_path, times, lead):
+    deploy = at(30, 11.1)
+    log = surge(deploy - lead * HOUR, times)
+    assert "shift" in verdict(configure(tmp_path, log.spoiled(log.between(deploy))), deploy + 2 * HOUR).drifting
+
+
+@pytest.mark.parametrize("times", [2, 6])
+def test_a_change_that_comes_with_its_surge_is_never_green(tmp_path, times):
+    log = surge(at(30, 11), times)
+    config = configure(tmp_path, log.spoiled(log.between(at(30, 11))))
+    assert "stable" not in {verdict(config, at(30, hour)).state for hour in (12, 13.02, 15.5, 19, 20.1)}
+
+
+def test_a_backfill_in_a_surge_raises_nothing(tmp_path):
+    config = configure(
+        tmp_path, surge(at(30, 9), 2).where(surge(at(30, 9), 2).times < at(31)) + backfill(at(30, 11), 2, 5000)
+    )
+    assert kinds(config, at(30, 11), at(30, 16)) == []

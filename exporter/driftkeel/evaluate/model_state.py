@@ -55,7 +55,7 @@ class ModelState:
         }
         is_new = not needed.keys() <= self.further.keys()
         if needed:
-            self.further, self.further_needed_at = {**self.further, **needed}, now
+            self.further, self.further_needed_at = {**needed, **self.further}, now
         elif now - self.further_needed_at > WEEK:
             self.further = {}
         return is_new
@@ -82,6 +82,9 @@ class ModelState:
             self._note_arrivals(rhythm, now)
             if rhythm.is_complete:
                 self.windows = rhythm.windows(self.settings.windows)
+                self.further = {
+                    name: rhythm.with_earlier_batches(one._replace(start=None)) for name, one in self.further.items()
+                }
         return evidence
 
     def remember(self, verdicts: Sequence[Verdict]) -> None:

@@ -14,6 +14,8 @@ _SURPLUS = 1.25
 _MISSING = 0.4
 # For each row of its surplus, a surge moves the mix by less than this share of what the change does.
 _UNUSUAL_IN_A_SURGE = 0.4
+# More than this many times the usual is a job, whose first rows may well have the usual mix.
+_LARGEST_SURGE = 10
 # Office hours are a little more of the week.
 _BUSY_HOURS = 0.2
 
@@ -35,22 +37,25 @@ def burst_at(noticed: int, search: ChangeSearch, usual: Floats) -> range | None:
     run = slice(int(calm[calm < at][-1]) + 1, int(calm[calm >= at][0]))
     if not has_surplus[at] or (burst := hours[run]).size > LONGEST_BURST or not _is_steady_before(burst, search):
         return None
-    calm_rows = normal[0, run]
+    calm_rows, may_miss = normal[0, run], _MISSING
     if (surge := _surge_before(noticed - burst[0], own[burst], usual[burst], calm_rows)).size:
         # The usual predictions had risen already, so it is their new number that must go on.
         level = (volumes[0, run][surge] / np.maximum(calm_rows[surge], 1)).max()
         burst, calm_rows = burst[surge[-1] + 1 :], level * calm_rows[surge[-1] + 1 :]
+        # A surge that began inside an hour is larger than that hour shows.
+        may_miss /= 2
     actual, expected = own[burst].sum(axis=0), calm_rows @ usual[burst]
     missing = np.maximum(expected - np.sqrt(expected) - actual, 0).sum()
     displaced = np.maximum(expected - actual * expected.sum() / actual.sum(), 0).sum()
-    return range(burst[0], burst[-1] + 1) if missing <= _MISSING * displaced else None
+    return range(burst[0], burst[-1] + 1) if missing <= may_miss * displaced else None
 
 
 def _surge_before(noticed: int, own: Floats, usual: Floats, calm_rows: Floats) -> Ints:
     """Among hours with a surplus: those before the change in which the surplus had the usual mix."""
     rows = own.sum(axis=1)
     unusual = np.abs(own - rows[:, None] * usual).sum(axis=1) / (rows - calm_rows)
-    return np.flatnonzero(unusual[:noticed] < _UNUSUAL_IN_A_SURGE * unusual[noticed])
+    is_surge = (unusual < _UNUSUAL_IN_A_SURGE * unusual[noticed]) & (rows < _LARGEST_SURGE * calm_rows)
+    return np.flatnonzero(is_surge[:noticed])
 
 
 def _is_steady_before(burst: Ints, search: ChangeSearch) -> bool:

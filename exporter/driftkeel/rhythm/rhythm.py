@@ -223,6 +223,15 @@ class Rhythm:
                 windows[name] = lookback._replace(start=start) if start < window.start else lookback
         return windows
 
+    def with_earlier_batches(self, lookback: Lookback) -> Lookback:
+        """For a model that works in batches, the lengths before a window hold as many batches."""
+        window = lookback.at(self.hours.now)
+        firsts = self._runs.firsts[self._runs.firsts <= self.hours.row_at(window.end)]
+        if not (self._settings.follows_batches and self.works_in_batches and firsts.size):
+            return lookback
+        start = self.hours.starts[firsts[-1 - lookback.earlier_lengths :][0]] - HOUR
+        return lookback._replace(start=start) if start < window.start else lookback
+
     def partial_window(self, summary: PredictionSummary, length: float) -> PartialWindow | None:
         """None if a window of this length holds its hours as usual, or a whole batch."""
         if self.works_in_batches and is_being_written(self.hours.volume, self._runs):

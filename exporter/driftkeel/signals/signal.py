@@ -61,6 +61,8 @@ class Signal:
     effective_samples: float | None = None
     # When the change began. Set only while drifting.
     onset: float | None = None
+    # Whether the change may have begun before the onset, where more than the window was searched.
+    may_be_older: bool | None = None
     # Whether its verdict rests on the detector's `further_windows` too.
     needs_further_windows: bool = False
     # False where a whole table was judged, so that the window's times mean nothing.
@@ -108,4 +110,5 @@ class Signal:
             return ""
         # A change at the window's start may be older than the window.
         at_start = self.onset < self.window.start + (self.window.end - self.window.start) / 50
-        return f" since {moment(self.onset, now)}{' or earlier' if at_start else ''}"
+        may_be_older = at_start if self.may_be_older is None else self.may_be_older
+        return f" since {moment(self.onset, now)}{' or earlier' if may_be_older else ''}"

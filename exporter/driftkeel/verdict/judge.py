@@ -14,7 +14,7 @@ from driftkeel.signals.outcome.labels import outcomes_in
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary, Reading
-from driftkeel.summaries.window import DAY, Window
+from driftkeel.summaries.window import DAY
 from driftkeel.verdict.learning import as_far_as_learned, came_with_version, has_gone_live, notes_on
 from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import MatureLabels, Verdict
@@ -62,7 +62,7 @@ def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bo
     return replace(
         verdict,
         differs_from_lender=baseline.period is not None and came_with_version(verdict, baseline.period),
-        mature_labels=_mature_labels(reading, outcome.window, now - settings.delay) if outcome else None,
+        mature_labels=_mature_labels(reading, outcome, now - settings.delay) if outcome else None,
         broken_input=_broken_input(verdict, evidence, predictions, settings) if predictions else None,
         insight=_insight(verdict, evidence, predictions, settings) if insight else Insight(),
     )
@@ -121,9 +121,10 @@ def _onset_precision(predictions: PredictionSummary) -> float:
     return window.width if filled > 2 and 6 * filled > window.buckets.stop - buckets[0] else 0.0
 
 
-def _mature_labels(reading: Reading, window: Window | None, end: float) -> MatureLabels:
-    if window is None:
+def _mature_labels(reading: Reading, outcome: Signal, end: float) -> MatureLabels:
+    if (window := outcome.window) is None:
         return MatureLabels(end, np.zeros(0), np.zeros(0))
+    window = replace(window, start=min(window.start, outcome.onset or window.start))
     summary, buckets = outcomes_in(reading, window), window.buckets
     rows = sum_by(summary.losses.buckets - buckets.start, summary.losses.counts, len(buckets))
     starts = np.maximum(np.arange(buckets.start, buckets.stop) * window.width, window.start)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from driftkeel.signals.outcome.questions import LossQuestion, Question
 from driftkeel.stats.changepoint import heaviest_run
 from driftkeel.stats.periods import Periods
-from driftkeel.stats.stretches import SURE, Stretches, burstiness, evidence
+from driftkeel.stats.stretches import SURE, Stretches, burstiness, evidence, from_each
 from driftkeel.stats.swings import Swings
 from driftkeel.summaries.arrays import Floats, Ints, floats
 from driftkeel.summaries.window import DAY, Window
@@ -105,6 +105,13 @@ class ChangeSearch:
         patience = 0 if self._swings.before(onset).is_dwarfed_by(self._changes[at]) else _LASTING_DAYS * self.window.day
         has_ended = _has_ended(shown, self.window.day) and len(buckets) - heaviest_run(shown).stop >= patience
         return Change(1.0, onset) if self._sizes[at] >= 0.5 and not has_ended else Change()
+
+    def traced_back(self, onset: int, earlier: Periods) -> int:
+        """The first bucket of a change that the window begins with, given the periods before the window."""
+        before, after = self._held_out.argmax(), self._likelihoods.sum(axis=0).argmax()
+        likelihoods = self.question.likelihood.of(earlier)
+        gains = from_each(likelihoods[:, after] - likelihoods[:, before])
+        return int(earlier.first_buckets[gains.argmax()]) if gains.max() > 0 else onset
 
     def _tried(self, at: int) -> Change:
         buckets, shown = self._shown(at)

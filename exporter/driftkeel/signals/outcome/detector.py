@@ -89,7 +89,7 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         if summary.kind and baseline.period and (since := baseline.period.labels_from):
             reading = own_labels_since(reading, since)
             summary = cast("OutcomeSummary", reading.outcomes)
-        labels = Labels(reading, summary, self.delay is None, held_out.positive_rate)
+        labels = self._labels(evidence, Labels(reading, summary, self.delay is None, held_out.positive_rate))
         signal = judge_outcomes(held_out, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name)))
         signal = replace(signal, label_delay=labels.end and evidence.now - labels.end)
         signal = signal.with_rows_in(outcomes_in(reading, signal.window).losses.buckets) if signal.window else signal
@@ -106,6 +106,16 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         if signal.state is State.INSUFFICIENT and labels.end is None and not labels.whole_past.has_earlier:
             return replace(signal, reason=Reason.WARMING_UP)
         return with_known_cause(signal, evidence, self.window + (signal.label_delay or 0))
+
+    def _labels(self, evidence: Evidence, plain: Labels) -> Labels:
+        """Earlier batches stand in for the latest, unless labels have stopped coming."""
+        rhythm, newest = evidence.rhythm, plain.summary.newest_label
+        if not (rhythm and rhythm.works_in_batches and (patience := rhythm.batch_patience)):
+            return plain
+        labels = replace(plain, in_batches=True)
+        if plain.summary.losses.rows or (newest and evidence.now - newest < patience):
+            return labels
+        return labels if not newest and evidence.now - (labels.end or 0) < 2 * patience else plain
 
     def _awaits_batch_labels(self, evidence: Evidence) -> bool:
         """A batch's labels may come all at once, and then as rarely as the batches do."""

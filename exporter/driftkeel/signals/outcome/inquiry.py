@@ -46,6 +46,15 @@ class Inquiry:
         change = max(changes, key=lambda one: one.rank)
         return self._or_going_on(change, self._loss_searches[-1]) if self._loss_searches else change
 
+    def onset(self, bucket: int, of_ranking: bool) -> int:
+        """A window of one batch cannot date a change, so the batches before it are searched."""
+        first = int(self.labels.labeled.losses.buckets[0])
+        earlier = self.labels.own_past.losses.within(range(first))
+        searches = [self._ranking_search] if of_ranking and self._ranking_search else self._loss_searches
+        if not (self.labels.in_batches and bucket <= first and earlier.rows and searches):
+            return bucket
+        return max(searches, key=lambda search: search.run().rank).traced_back(first, self._periods(earlier))
+
     @property
     def _was_of_ranking(self) -> bool:
         return bool(self.earlier and self.earlier.diagnosis and self.earlier.diagnosis.cause is Cause.RANKING)

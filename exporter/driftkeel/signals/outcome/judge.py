@@ -6,7 +6,7 @@ from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.signals.outcome.change_search import Change
 from driftkeel.signals.outcome.diagnosis import diagnose, skill_ratio
 from driftkeel.signals.outcome.inquiry import Inquiry
-from driftkeel.signals.outcome.labels import Labels
+from driftkeel.signals.outcome.labels import Labels, outcomes_in
 from driftkeel.signals.outcome.limits import held_to, still_missed
 from driftkeel.signals.outcome.questions import ratio_that_matters
 from driftkeel.signals.outcome.signal import Limit, OutcomeSignal
@@ -53,7 +53,9 @@ def judge_outcomes(
         needs_further_windows=needs_past,
     )
     if change.bucket is not None:
-        return _changed(signal, baseline, labels, change.bucket, lost_ranking, settings.cutoff)
+        return _changed(
+            signal, baseline, labels, inquiry.onset(change.bucket, lost_ranking), lost_ranking, settings.cutoff
+        )
     if not has_ratio:
         return signal
     if any(limit.is_missed for limit in signal.limits):
@@ -124,9 +126,10 @@ def _lacks_negatives(kind: LossKind, summary: OutcomeSummary) -> bool:
 def _changed(
     signal: OutcomeSignal, baseline: BaselineOutcomes, labels: Labels, bucket: int, lost_ranking: bool, cutoff: float
 ) -> OutcomeSignal:
-    window = labels.labeled.window
-    onset = window.start_of(bucket)
-    mature, labeled = (one.within(replace(one.window, start=onset)) for one in (labels.mature, labels.labeled))
+    onset = (labels.own_past if labels.in_batches else labels.labeled).window.start_of(bucket)
+    mature, labeled = (
+        outcomes_in(labels.reading, replace(one.window, start=onset)) for one in (labels.mature, labels.labeled)
+    )
     since = labeled if lost_ranking else mature
     diagnosis = diagnose(baseline, since, cutoff, lost_ranking)
     # Labels that are still coming have a rate of their own.
@@ -137,6 +140,7 @@ def _changed(
         reason=None,
         detail="",
         onset=onset,
+        may_be_older=not labels.own_past.losses.within(range(bucket)).rows if labels.in_batches else None,
         ratio_since_onset=_ratio(baseline, mature.losses),
         skill_ratio=skill_ratio(baseline, since.losses),
         diagnosis=replace(diagnosis, base_rate_moved=diagnosis.base_rate_moved and knows_rate),

@@ -41,6 +41,8 @@ class Labels:
     learns_delay: bool
     # The baseline's, for a binary model.
     positive_rate: float | None = None
+    # Whether the window holds one batch of a feed that is alive, so that earlier ones say what it cannot.
+    in_batches: bool = False
 
     @property
     def own_past(self) -> OutcomeSummary:
@@ -54,7 +56,7 @@ class Labels:
     def may_be_immature(self) -> bool:
         """Whether so many labels are missing that only older predictions can show if they will come."""
         summary, rate = self.summary, self.positive_rate
-        is_alive = summary.losses.rows or (summary.newest_label or 0) > summary.window.start
+        is_alive = self.in_batches or summary.losses.rows or (summary.newest_label or 0) > summary.window.start
         if not (self.learns_delay and is_alive and self._missing):
             return False
         usual, found = np.array([summary.predictions.rows]), [summary.predictions.rows - self._missing]
