@@ -197,9 +197,9 @@ def test_a_version_that_stops_with_half_of_the_users_warns_for_days(tmp_path):
 
 
 def test_an_old_version_that_drifts_beside_a_sound_new_one_is_not_rolled_back(tmp_path):
-    new = USUAL.between(at(33, 10))
+    new = USUAL.between(at(32, 10)) & USUAL.some(0.8)
     config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(30)) & ~new).served_by_v2(new), baseline=VERSIONS)
-    (old,) = driftkeel.check(config, at(33, 11.5)).drifting
+    (old,) = driftkeel.check(config, at(32, 16)).drifting
     assert (old.version, old.advice.partition(",")[0]) == ("v1", "Finish the rollout of version v2")
 
 
