@@ -41,7 +41,7 @@ def test_a_version_passes_on_mature_labels(tmp_path, day, late, is_blind):
 def test_a_loss_of_quality_is_handed_on_although_the_mix_had_passed(tmp_path):
     config = labeled(tmp_path, deployed(USUAL, at(8, 10), at(22, 10)), USUAL.between(at(8, 10)), late=8)
     found = verdict(config, at(35))
-    assert (found.drifting, found.advice.partition(":")[0]) == (("outcome",), "Roll back to version v1")
+    assert (found.version, found.drifting) == ("v3", ("outcome",))
 
 
 def test_the_outcomes_on_which_a_version_failed_are_not_learned(tmp_path):
@@ -66,6 +66,18 @@ def test_a_new_versions_bad_batch_pages_and_is_not_learned(tmp_path):
     config = configure(tmp_path, deployed(log.spoiled(log.between(at(90), at(91))), at(90)), baseline=LEARN)
     assert kinds(config, at(89), at(153), 2 * DAY) == ["page:psi", "held:psi", "resolved:psi"]
     assert [verdict(config, at(day)).psi.state for day in (91, 110, 152)] == ["drift", "drift", "stable"]
+
+
+def test_batches_that_each_have_a_version_are_held_against_each_other(tmp_path):
+    log = Traffic.batches([0, 31, 59, 90])
+    config = configure(tmp_path, deployed(log.spoiled(log.between(at(90))), at(31), at(59), at(90)), baseline=LEARN)
+    assert [verdict(config, at(day)).psi.state for day in (70, 91, 100)] == ["stable", "drift", "drift"]
+
+
+@pytest.mark.parametrize(("blind_from", "state"), [(at(16), "drift"), (np.inf, "stable")])
+def test_versions_that_are_gone_before_their_labels_come_are_judged_together(tmp_path, blind_from, state):
+    config = labeled(tmp_path, deployed(USUAL, *map(at, range(12, 30, 2))), USUAL.between(blind_from), late=3)
+    assert verdict(config, at(27)).outcome.state == state
 
 
 def test_a_bad_deploy_in_the_first_week_pages_and_is_not_learned(tmp_path):

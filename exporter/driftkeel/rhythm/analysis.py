@@ -131,7 +131,7 @@ def _searched(
         first_day = own[live:][:DAY_HOURS].sum(axis=0) + expected
         expected = first_day / first_day.sum()
     clock = int(starts[0] // HOUR) % DAY_HOURS, hours.hour_of_week(starts[0]), empty_days * DAY_HOURS, hours.elapsed
-    search = with_lent_past(ChangeSearch(own, past, served, expected, threshold, *clock))
+    search = with_lent_past(ChangeSearch(own, past, served, expected, threshold, *clock), bool(hours.baseline.period))
     episodes, burst_hours, search = find_episodes(search, len(own) - 1 + running_hour)
     ends, now, began = starts + HOUR, len(own) - 1, int(own.any(axis=1).argmax())
     incidents = tuple(

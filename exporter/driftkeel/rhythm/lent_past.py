@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftkeel.rhythm.hours import WEEK_HOURS
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.rhythm.incidents import find_episodes
 from driftkeel.rhythm.sudden_change import ChangeSearch
 from driftkeel.rhythm.usual_mix import relevelled
 from driftkeel.summaries.arrays import Floats
 
 
-def with_lent_past(search: ChangeSearch) -> ChangeSearch:
+def with_lent_past(search: ChangeSearch, is_learned: bool) -> ChangeSearch:
     """Their incidents are taken out, and their rhythm is moved around this version's baseline."""
     others = np.maximum(search.past - search.own, 0)
     if not others.any():
@@ -23,6 +23,9 @@ def with_lent_past(search: ChangeSearch) -> ChangeSearch:
     if lasting:
         since = np.arange(lasting.first, len(others))
         lent[since] = _scaled(others[since] * np.exp(-lasting.evidence.along(since).direction), others[since])
+    # A model's first days are no level to move from: they may all be a weekend's.
+    if is_learned and np.ptp(np.flatnonzero(others.any(axis=1))) < WEEK_HOURS - DAY_HOURS:
+        return replace(search, past=search.own + lent)
     moved = relevelled(lent + 1e-9, _shares(lent), search.expected)
     return replace(search, past=search.own + _scaled(moved, lent))
 
