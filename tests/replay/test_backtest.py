@@ -5,13 +5,13 @@ import pytest
 
 import driftkeel as library
 from driftkeel.config.loading import load_config
-from driftkeel.replay.backtest import moments
+from driftkeel.replay.backtest import schedule
 from driftkeel.times import iso_time
 from tests.support.command import driftkeel
 from tests.support.logs import write_config, write_csv, write_held_out
 from tests.support.services.browser import page_text
 from tests.support.summaries import DAY, NOW, calibrated
-from tests.support.traffic import Traffic, at, configure
+from tests.support.traffic import Traffic, at, configure, write_parquet
 
 TIMES = np.linspace(NOW - 60 * DAY, NOW, 24_001)[1:]
 BAD_DAYS = (TIMES > NOW - 40 * DAY) & (TIMES <= NOW - 30 * DAY)
@@ -82,7 +82,7 @@ def test_a_replay_that_saw_nothing_does_not_pass_for_a_quiet_one(tmp_path):
 def test_no_step_lies_in_the_future(tmp_path, first):
     now = NOW + 3600
     write_csv(tmp_path / "predictions.csv", time=[first, now], score=[0.1, 0.2])
-    assert moments(load_config(write_config(tmp_path)), None, None, None, now)[-1] == now
+    assert schedule(load_config(write_config(tmp_path)), None, None, None, now).times[-1] == now
 
 
 def test_a_model_whose_file_is_missing_is_reported_and_the_others_are_replayed(tmp_path):
@@ -101,3 +101,41 @@ def test_the_end_of_the_log_is_no_stop(tmp_path, outcomes):
     config = configure(tmp_path, log.where(log.times < at(15, 11)), **{"outcomes": outcomes} if outcomes else {})
     (track,) = json.loads(driftkeel("backtest", "-c", config, "--format", "json").stdout)["models"]
     assert [event for event in track["events"] if "psi" in event["signals"]] == []
+
+
+def fleet(folder, logs, **settings):
+    configure(folder, Traffic.of(1))
+    for name, one in logs.items():
+        write_parquet(folder / f"{name}.parquet", one.columns())
+    own = {name: {"predictions": {"file": f"{name}.parquet"}} | settings.get(name, {}) for name in logs}
+    return write_config(folder, {name: one | {"baseline": {"file": "baseline.parquet"}} for name, one in own.items()})
+
+
+@pytest.mark.parametrize(("start", "first_step"), [(None, at(19)), (at(8), at(12))])
+def test_a_model_is_not_judged_before_its_own_log_begins(tmp_path, start, first_step):
+    config = fleet(tmp_path, {"young": Traffic.of(22, 60, first_day=12), "old": Traffic.of(22, 60)})
+    young, old = library.backtest(config, start).tracks
+    assert (young.model, young.events, old.events) == ("young", [], [])
+    assert first_step <= young.verdicts[0].at <= first_step + DAY
+
+
+def test_one_models_slow_labels_stop_no_other_and_a_real_stop_is_still_told(tmp_path):
+    logs = {"slow": Traffic.of(16, 60), "quick": Traffic.of(16, 60), "dead": Traffic.of(12, 60)}
+    slow, quick, dead = library.backtest(fleet(tmp_path, logs, slow={"outcomes": {"delay": "9d"}})).tracks
+    assert (quick.events, [one.alerts for one in dead.events]) == ([], [("ModelPredictionsStopped",)])
+    assert (slow.verdicts[-1].at, quick.verdicts[-1].at) == (at(25), at(16))
+
+
+@pytest.mark.parametrize("days", [[-9000], [-365, -30], [-9000] * 120, [25], [-400, 4000]])
+def test_a_few_misdated_rows_do_not_stretch_the_replay(tmp_path, days):
+    log = Traffic.of(21, 80)
+    clean, odd = (
+        schedule(load_config(configure(tmp_path, one)), None, None, None, at(22))
+        for one in (log, log + Traffic.batches(days, rows=1))
+    )
+    assert odd == clean
+
+
+def test_a_batch_long_before_the_next_is_replayed(tmp_path):
+    config = load_config(configure(tmp_path, Traffic.batches([0, 90, 120], rows=50)))
+    assert schedule(config, None, None, None, at(130)).times[0] == at(7, 3)

@@ -10,7 +10,7 @@ from driftkeel.config.values import parse_duration
 from driftkeel.errors import ConfigError
 from driftkeel.python_api.config_dict import ConfigLike, duration_text, opened
 from driftkeel.python_api.moments import require_zone
-from driftkeel.replay.backtest import moments, replay, with_past_models, without_the_logs_end
+from driftkeel.replay.backtest import replay, schedule, with_past_models
 from driftkeel.replay.events import Event, Track
 from driftkeel.replay.report import tracks_html, tracks_json
 from driftkeel.times import seconds_of
@@ -63,9 +63,7 @@ def backtest(
         settings = with_past_models(given, first, last)
         require_zone("start", start, settings)
         require_zone("end", end, settings)
-        tracks = replay(settings, moments(settings, first, last, seconds, time.time()))
-    if end is None:
-        tracks = [without_the_logs_end(track, settings.models[track.model]) for track in tracks]
+        tracks = replay(settings, schedule(settings, first, last, seconds, time.time()))
     return Backtest(tuple(tracks))
 
 

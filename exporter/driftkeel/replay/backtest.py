@@ -2,12 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 from driftkeel.config.loading import parse_settings
-from driftkeel.config.model import Model
 from driftkeel.config.retrain import Retrain
 from driftkeel.config.root import Config
 from driftkeel.config.rows import RowSource
@@ -15,6 +15,7 @@ from driftkeel.errors import ConfigError, DataError
 from driftkeel.evaluate.discovery import discovered
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.replay.events import Follower, Track
+from driftkeel.signals.signal import Reason, State
 from driftkeel.sources.request import Reader
 from driftkeel.summaries.window import DAY, bucket_width
 from driftkeel.times import iso_time
@@ -23,6 +24,30 @@ from driftkeel.verdict.verdict import Verdict
 
 MOST_STEPS = 20_000
 _PROMETHEUS_HISTORY = 30 * 86400.0
+
+
+class Span(NamedTuple):
+    """Of one model: its first full window, the end of its log, and when its last labels are mature."""
+
+    first: float
+    logs_end: float
+    last: float
+
+
+@dataclass(frozen=True)
+class Schedule:
+    times: Sequence[float]
+    # By model: its first and last step, where those are not the whole replay's.
+    own: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    # Steps after this only wait for labels, and have not seen the predictions stop.
+    logs_end: float = math.inf
+
+    def steps_of(self, model: str) -> tuple[float, float]:
+        return self.own.get(model, (self.times[0], self.times[-1]))
+
+    def includes(self, model: str, now: float) -> bool:
+        first, last = self.steps_of(model)
+        return first <= now <= last
 
 
 def with_past_models(config: Config, start: float | None, end: float | None) -> Config:
@@ -37,18 +62,32 @@ def with_past_models(config: Config, start: float | None, end: float | None) -> 
     return fleet.config
 
 
-def moments(config: Config, start: float | None, end: float | None, step: float | None, now: float) -> list[float]:
-    """When to judge: by default seven times a window, from the first full window to the last mature label."""
+def schedule(config: Config, start: float | None, end: float | None, step: float | None, now: float) -> Schedule:
+    """When to judge: by default seven times a window, from each model's first full window to its last mature label."""
     shortest = min(model.window for model in config.models.values())
-    step = step or max(1, math.floor(shortest / 7 / bucket_width(shortest))) * bucket_width(shortest)
-    if start is None or end is None:
-        firsts, lasts = zip(*_spans(config, now if end is None else end), strict=True)
-        if end is None:
-            # The last step is at the log's end, since any later one would find that predictions have stopped.
-            end = _on_a_step(max(lasts), bucket_width(shortest), now)
-            start = end - max((end - min(firsts)) // step, 0) * step if start is None else start
-            end = max(start, end)
-        start = min(_on_a_step(min(firsts), step, now), end) if start is None else start
+    width = bucket_width(shortest)
+    step = step or max(1, math.floor(shortest / 7 / width)) * width
+    if start is not None and end is not None:
+        return Schedule(_steps(start, end, step))
+    spans = _spans(config, now if end is None else end)
+    firsts, logs_ends, lasts = zip(*spans.values(), strict=True)
+    earliest, logs_end = min(firsts), math.inf
+    if end is None:
+        # The last step is at the log's end, since any later one would find that predictions have stopped.
+        final, logs_end = (_on_a_step(max(ends), width, now) for ends in (lasts, logs_ends))
+        first = final - max((final - earliest) // step, 0) * step if start is None else start
+        times = _steps(first, max(first, final), step)
+    else:
+        times = _steps(min(_on_a_step(earliest, step, now), end), end, step)
+    own = {}
+    for name, span in spans.items():
+        first = min(span.first, times[-1]) if start is None and span.first > earliest else times[0]
+        last = max(first, span.last, logs_end)
+        own[name] = first, next((time for time in times if time >= last), times[-1])
+    return Schedule(times, own, logs_end)
+
+
+def _steps(start: float, end: float, step: float) -> list[float]:
     steps = math.floor((end - start) / step) + 1
     if steps < 1:
         raise ConfigError(f"nothing to replay from {iso_time(start)} to {iso_time(end)}; check --from and --to")
@@ -66,12 +105,12 @@ def _on_a_step(moment: float, step: float, now: float) -> float:
     return later - step if moment <= now < later else later
 
 
-def _spans(config: Config, now: float) -> list[tuple[float, float]]:
+def _spans(config: Config, now: float) -> dict[str, Span]:
     """A model whose log cannot be read has none, and its track will say why."""
-    spans, errors = [], []
+    spans, errors = {}, []
     for name in config.models:
         try:
-            spans.append(_span(name, config, now))
+            spans[name] = _span(name, config, now)
         except DataError as error:
             errors.append(error)
     if not spans:
@@ -79,19 +118,23 @@ def _spans(config: Config, now: float) -> list[tuple[float, float]]:
     return spans
 
 
-def _span(name: str, config: Config, now: float) -> tuple[float, float]:
+def _span(name: str, config: Config, now: float) -> Span:
     model = config.models[name]
     if not isinstance(model.predictions, RowSource):
-        return now - _PROMETHEUS_HISTORY, now - bucket_width(model.window)
+        last = now - bucket_width(model.window)
+        return Span(now - _PROMETHEUS_HISTORY, last, last)
     from driftkeel.replay.time_span import time_span
 
-    first, last = time_span(name, model, config.folder)
-    return min(first + model.window, last), max(last, min(last + model.delay, now))
+    first, last = time_span(name, model, config.folder, now)
+    return Span(min(first + model.window, last), last, max(last, min(last + model.delay, now)))
 
 
-def replay(config: Config, times: Sequence[float], on_step: Callable[[], object] = lambda: None) -> list[Track]:
+def replay(
+    config: Config, steps: Schedule | Sequence[float], on_step: Callable[[], object] = lambda: None
+) -> list[Track]:
     """A retrain changes no baseline, since history cannot show what a retrained model would have predicted."""
-
+    plan = steps if isinstance(steps, Schedule) else Schedule(steps)
+    times = plan.times
     step = times[1] - times[0] if times[1:] else DAY
 
     def open_rows() -> Reader:
@@ -99,38 +142,76 @@ def replay(config: Config, times: Sequence[float], on_step: Callable[[], object]
 
         return replay_reader(config.folder, times[0], times[-1], step)
 
-    def follower_of(verdict: Verdict) -> Follower:
-        key = verdict.model, verdict.version
-        if key not in followers:
-            followers[key] = Follower(Track(*key, config.models[verdict.model], step), _policy(config, verdict.model))
-        return followers[key]
-
-    registry = ModelRegistry(config, open_rows=open_rows)
-    followers: dict[tuple[str, str], Follower] = {}
+    registry, fleet = ModelRegistry(config, open_rows=open_rows), _Followers(config, step)
     try:
         for now in times:
             for evaluator, models in registry.groups.items():
                 judged = partial(evaluator.evaluate, models, registry.learned, now)
-                # A model that learns is not there before its first predictions. One that never comes says why last.
-                hidden = UNKNOWN if now < times[-1] else None
-                verdicts = [one for one in judged(insight=False) if one.baseline_id != hidden]
+                verdicts = _shown(judged(insight=False), plan)
                 # Only a page needs the insight, which costs more than the verdict.
-                if any(set(verdict.drifting) - follower_of(verdict).firing for verdict in verdicts):
-                    verdicts = [one for one in judged() if one.baseline_id != hidden]
-                for verdict in verdicts:
-                    follower_of(verdict).follow(verdict)
-            for follower in followers.values():
-                if follower.track.verdicts[-1].at < now:
+                if any(set(one.drifting) - fleet.of(one).firing for one in verdicts if one.drifting):
+                    verdicts = _shown(judged(), plan)
+                fleet.follow(verdicts)
+            for follower in fleet.followers.values():
+                if follower.track.verdicts[-1].at < now and plan.includes(follower.track.model, now):
                     follower.retire(now)
             on_step()
     finally:
         registry.close()
-    return [follower.track for follower in followers.values()]
+    return [_without_stops_after(plan.logs_end, track) for track in fleet.finish()]
 
 
-def without_the_logs_end(track: Track, model: Model) -> Track:
-    """A replay that runs on until the last labels are mature has not seen the predictions stop."""
-    end = track.verdicts[-1].at - model.delay
+class _Followers:
+    """One for each version, from its model's first row on."""
+
+    def __init__(self, config: Config, step: float) -> None:
+        self._config, self._step = config, step
+        self.followers: dict[tuple[str, str], Follower] = {}
+        # By model: its verdicts from before its first row. They count only if that row never comes.
+        self._early: dict[str, list[Verdict]] = {name: [] for name in config.models}
+
+    def of(self, verdict: Verdict) -> Follower:
+        key, config = (verdict.model, verdict.version), self._config
+        if key not in self.followers:
+            track = Track(*key, config.models[verdict.model], self._step)
+            self.followers[key] = Follower(track, _policy(config, verdict.model))
+        return self.followers[key]
+
+    def follow(self, verdicts: Sequence[Verdict]) -> None:
+        for verdict in filter(_has_begun, verdicts):
+            self._early.pop(verdict.model, None)
+        for verdict in verdicts:
+            if verdict.model in self._early:
+                self._early[verdict.model].append(verdict)
+            else:
+                self.of(verdict).follow(verdict)
+
+    def finish(self) -> list[Track]:
+        """In the config's order."""
+        for verdict in (verdict for early in self._early.values() for verdict in early):
+            self.of(verdict).follow(verdict)
+        order = {name: at for at, name in enumerate(self._config.models)}
+        return sorted((one.track for one in self.followers.values()), key=lambda track: order[track.model])
+
+
+def _shown(verdicts: Sequence[Verdict], plan: Schedule) -> list[Verdict]:
+    """A model that learns is not there before its first predictions. One that never comes says why last."""
+    return [
+        one
+        for one in verdicts
+        if plan.includes(one.model, one.at) and (one.baseline_id != UNKNOWN or one.at == plan.steps_of(one.model)[1])
+    ]
+
+
+def _has_begun(verdict: Verdict) -> bool:
+    """Whether there is more to say of the model than that it has no rows."""
+    return any(
+        one.samples or one.state is not State.INSUFFICIENT or one.reason is Reason.PREDICTIONS_STOPPED
+        for one in verdict.signals.values()
+    )
+
+
+def _without_stops_after(end: float, track: Track) -> Track:
     events = [one for one in track.events if one.at <= end or one.alerts != ("ModelPredictionsStopped",)]
     return replace(track, events=events)
 

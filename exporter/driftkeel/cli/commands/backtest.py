@@ -20,7 +20,7 @@ from driftkeel.cli.options import add_config, add_models, config_of, duration_ar
 from driftkeel.config.root import Config
 from driftkeel.errors import naming_file
 from driftkeel.evaluate.check import only_models
-from driftkeel.replay.backtest import moments, replay, with_past_models, without_the_logs_end
+from driftkeel.replay.backtest import Schedule, replay, schedule, with_past_models
 from driftkeel.replay.events import Track
 from driftkeel.replay.report import tracks_html, tracks_json
 from driftkeel.times import iso_time
@@ -40,9 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     config = only_models(with_past_models(config_of(arguments), arguments.start, arguments.end), arguments.model)
-    tracks = _replay(config, moments(config, arguments.start, arguments.end, arguments.step, time.time()))
-    if arguments.end is None:
-        tracks = [without_the_logs_end(track, config.models[track.model]) for track in tracks]
+    tracks = _replay(config, schedule(config, arguments.start, arguments.end, arguments.step, time.time()))
     if arguments.format == "json":
         print(json.dumps(tracks_json(tracks), indent=2))
     else:
@@ -55,16 +53,16 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if all(track.judged for track in tracks) else 3
 
 
-def _replay(config: Config, times: Sequence[float]) -> list[Track]:
+def _replay(config: Config, steps: Schedule) -> list[Track]:
     if not sys.stderr.isatty():
-        return replay(config, times)
+        return replay(config, steps)
     from rich.progress import Progress
 
     from driftkeel.cli.terminal import console
 
     with Progress(console=console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Replaying", total=len(times))
-        return replay(config, times, lambda: progress.advance(task))
+        task = progress.add_task("Replaying", total=len(steps.times))
+        return replay(config, steps, lambda: progress.advance(task))
 
 
 def _print(tracks: Sequence[Track]) -> None:
