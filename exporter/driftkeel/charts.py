@@ -16,7 +16,7 @@ BLUE, ORANGE, RED, GREY, PURPLE, GREEN = "#3b7ddd", "#e8890c", "#d6403a", "#8a91
 _DAY = 86400
 _TIME_STEPS = (5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, *(_DAY * n for n in (1, 2, 4, 7, 14, 28)))
 # As many as a phone has room for.
-_MOST_TICKS = 5
+_MOST_TICKS, _MOST_DOTS = 5, 15
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,11 @@ def line_chart(
     def down(y: float) -> float:
         return round(100 * (ticks[-1] - y) / (ticks[-1] - ticks[0]), 1)
 
-    def path(line: Line) -> str:
-        pairs = zip(xs, line.values, strict=True)
-        return _path([f"{across(x):g} {down(y):g}" if y is not None and _is_known(y) else None for x, y in pairs])
+    def points(line: Line) -> list[str | None]:
+        pairs: Iterable[tuple[float, float | None]] = zip(xs, line.values, strict=True)
+        if line.style == "dashed" and len(set(line.values)) == 1:
+            pairs = ((x, line.values[0]) for x in (first, last))
+        return [f"{across(x):g} {down(y):g}" if y is not None and _is_known(y) else None for x, y in pairs]
 
     name_of = moment if unit == "time" else "row {:,.0f}".format
     lanes = [(kind, [(across(x), name_of(x)) for x in kind.xs if first <= x <= last]) for kind in marks]
@@ -73,7 +75,8 @@ def line_chart(
         render_page(
             "chart.html",
             title=title,
-            lines=[(line, path(line)) for line in lines],
+            lines=[(line, _path(points(line))) for line in lines],
+            dots=[(line, dots) for line in lines if line.style == "solid" and (dots := _dots(points(line)))],
             lanes=[lane for lane in lanes if lane[1]],
             y_ticks=[(down(y), amount(y) if abs(y) >= 1000 else f"{y:g}") for y in ticks],
             x_ticks=[(across(x), name) for x, name in (_time_ticks(first, last) if unit == "time" else rows).items()],
@@ -89,6 +92,12 @@ def _path(points: Sequence[str | None]) -> str:
     # "h0" draws a dot, so that a point between two gaps shows.
     steps = zip([None, *points], points, strict=False)
     return "".join(f"L{point}" if before else f"M{point}h0" for before, point in steps if point)
+
+
+def _dots(points: Sequence[str | None]) -> str:
+    """A line of few points is hard to see, and one of a single point has no length."""
+    known = list(filter(None, points))
+    return "".join(f"M{point}h0" for point in known) if len(known) <= _MOST_DOTS else ""
 
 
 def _ticks(low: float, high: float) -> list[float]:

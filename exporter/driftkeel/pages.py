@@ -9,7 +9,7 @@ from functools import cache, partial
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from driftkeel import __version__
-from driftkeel.wording import amount, counted, duration, figure, moment, percent, sentence
+from driftkeel.wording import amount, counted, duration, figure, moment, moment_or_day, percent, sentence
 
 
 def render_page(template: str, **values: object) -> str:
@@ -25,7 +25,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {one.__name__: one for one in (amount, counted, duration, figure, moment, percent, sentence)}
+    wordings = (amount, counted, duration, figure, moment, moment_or_day, percent, sentence)
+    environment.filters |= {one.__name__: one for one in wordings}
     # JSON is YAML too, and no value can break out of it.
     environment.filters |= {"json": partial(json.dumps, default=str, ensure_ascii=False), "shell": shlex.quote}
     environment.filters["source_hash"] = _source_hash

@@ -39,6 +39,25 @@ def moment(time: float, now: float = math.inf, seconds: bool = False) -> str:
     return when.strftime(f"%a {when.day} %b{year} %H:%M{':%S' * seconds} UTC")
 
 
+def stretch(start: float, end: float | None, now: float) -> str:
+    """
+    >>> stretch(0, None, now=9000), stretch(0, 3600, now=9000)
+    ('since Thu 1 Jan 00:00 UTC', 'from Thu 1 Jan 00:00 UTC to Thu 1 Jan 01:00 UTC')
+    """
+    return f"since {moment(start, now)}" if end is None else f"from {moment(start, now)} to {moment(end, now)}"
+
+
+def moment_or_day(time: float, day: str | None, now: float) -> str:
+    """The day alone, for a time that was written as a date.
+
+    >>> moment_or_day(-3600, "1970-01-01", now=0)
+    'Thu 1 Jan'
+    """
+    if day is None:
+        return moment(time, now)
+    return moment(datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp(), now).removesuffix(" 00:00 UTC")
+
+
 def duration(seconds: float) -> str:
     """In the largest unit that it is about one of, or at least two.
 

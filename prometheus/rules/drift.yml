@@ -257,5 +257,7 @@ groups:
         {{- with printf "max(driftkeel_samples{%s,signal='shift'})" $of | query }},
         {{ . | first | value | printf "%.0f" }} predictions{{ end }}.
         {{- else }}A shift was the last verdict, and there is no newer one.{{ end }}
+        {{- range printf "topk(1, driftkeel_feature_psi_since_onset{%s})" $of | query }}
+        Feature {{ .Labels.feature }} moved most (PSI {{ .Value | printf "%.2f" }} since the change).{{ end }}
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21

@@ -176,6 +176,7 @@ tests:
   - {values: 1.3x5 stale, series: 'driftkeel_recent_psi{model="churn", version="v7"}'}
   - {values: 0.25x5 stale, series: 'driftkeel_recent_psi_limit{model="churn", version="v7"}'}
   - {values: 1200x5 stale, series: 'driftkeel_samples{model="churn", version="v7", signal="shift"}'}
+  - {values: 2.1x5 stale, series: 'driftkeel_feature_psi_since_onset{model="churn", version="v7", feature="usage"}'}
   - {values: 0.9x5 stale, series: 'driftkeel_recent_bin_psi{model="churn", version="v7", bin="REFUND"}'}
   - {values: 0.4x5 stale, series: 'driftkeel_recent_bin_psi{model="churn", version="v7", bin="SEARCH"}'}
   - {values: 0.1x5 stale, series: 'driftkeel_recent_share_ratio{model="churn", version="v7", bin="REFUND", of="usual"}'}
@@ -190,6 +191,7 @@ tests:
         description: >-
           Look at what was deployed when it began, and roll back if that is the cause. Class REFUND went from the usual
           10% to 60%. PSI 1.30 against the usual since the change, limit 0.25, 1200 predictions.
+          Feature usage moved most (PSI 2.10 since the change).
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
   - alertname: ModelSuddenShift

@@ -13,14 +13,15 @@ import pytest
 from driftkeel.config.loading import load_config
 from driftkeel.errors import ConfigError
 from driftkeel.retrain.requests import FLEET
-from driftkeel.store.request import Stage
+from driftkeel.store.request import Retrains, Stage
 from driftkeel.store.shard import Shard
+from driftkeel.web.app import create_app
 from driftkeel.web.status.page import render_status
 from driftkeel.web.status.retraining import Retraining
 from driftkeel.wording import moment
 from tests.support.logs import write_csv
 from tests.support.owner import Owner
-from tests.support.services.exporter import SHIFTED, USUAL, baseline_of
+from tests.support.services.exporter import SHIFTED, TOKEN, USUAL, baseline_of
 from tests.support.services.target import Target, answer
 
 
@@ -137,6 +138,18 @@ def test_a_promotion_is_listed_and_warns_of_nothing(site, start):
     assert re.search(r"v2 the API [\w :]+ UTC in force v1 the config the start \w+ \d", shown(owner, "baselines"))
 
 
+def test_a_retrained_version_that_predicts_no_longer_waits_to_be_deployed(site, start):
+    log_versions(site, ("v1", SHIFTED, 3000, 10))
+    owner = start(site.model(trigger="direct"))
+    owner.exporter.change_baseline("m", baseline_of(SHIFTED, "v2", effective_from=time.time() - 600), None)
+    owner.settle(2)
+    assert "waits to be deployed" in shown(owner, "version-v1")
+    log_versions(site, ("v1", SHIFTED, 3000, 10), ("v2", SHIFTED, 500, 10))
+    owner.settle(2)
+    assert "The retrained version v2 has made 1,000 predictions" in shown(owner, "version-v1")
+    assert "deploy" not in shown(owner)
+
+
 def test_a_shard_says_where_its_other_models_are(site):
     site.configure({"m": site.model()})
     owner = Owner(site.config)
@@ -174,3 +187,16 @@ def test_discovered_models_are_listed_once_they_are_found(site):
     owner.settle()
     assert re.search(r"all 2 2 learning .* x learning .* y learning", shown(owner))
     owner.close()
+
+
+def test_a_result_is_taken_for_a_request_that_another_replica_has_just_sent(site, start):
+    idle = start(site.model())
+    sent = latest(start(site.model(trigger="direct")))
+    assert idle.exporter.snapshot.retrains.get("m", Retrains()).find(sent.id) is None
+    client, path = create_app(idle.exporter).test_client(), "/api/v1/retrains/{}/result"
+    idle.inbox.call = lambda work: work()
+    known, unknown = (
+        client.post(path.format(name), json={"status": "failed"}, headers={"Authorization": f"Bearer {TOKEN}"})
+        for name in (sent.id, "none")
+    )
+    assert (known.json.get("state"), unknown.status_code) == ("failed", 404)

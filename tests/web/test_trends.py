@@ -1,15 +1,18 @@
 """The status page's charts hold the figures that the verdicts had."""
 
+import re
+
 import numpy as np
 import pytest
 
 import driftkeel
-from driftkeel.web.status.trends import trends
-from tests.support.incidents import NOW, troubled_models
+from driftkeel.baselines.history import BaselineHistory
+from driftkeel.web.status.trends import trend_charts, trends
+from tests.support.incidents import NOW, scored, troubled_models
 from tests.support.logs import write_config
 from tests.support.owner import Owner
 from tests.support.services.exporter import Site
-from tests.support.traffic import DAY, HOUR, Traffic, at, configure, verdict
+from tests.support.traffic import DAY, HOUR, VERSIONS, Traffic, at, configure, verdict, write_parquet
 
 
 def drawn(config, model, now):
@@ -41,9 +44,9 @@ def test_an_incident_shows_in_recent_psi_and_leaves_the_windows(tmp_path):
     log = Traffic.of(20, per_hour=150)
     config = configure(tmp_path, log.spoiled(log.between(at(16, 9), at(16, 19)), share=0.9))
     charts = drawn(config, "m", at(19, 12))
-    times, recent, _ = charts["recent PSI"]
+    times, recent, limit = charts["recent PSI"]
     assert recent[(times > at(16, 11)) & (times <= at(16, 19))].min() > 1
-    assert np.nanmax(recent[(times <= at(16, 9)) | (times > at(17, 12))]) < 0.2
+    assert np.nanmax((recent / limit)[(times <= at(16, 9)) | (times > at(16, 21))]) < 1
     assert charts["PSI"][1][-1] == pytest.approx(verdict(config, at(19, 12)).psi.score, abs=0.005)
 
 
@@ -71,3 +74,50 @@ def test_a_model_in_its_first_hour_is_drawn_by_the_minute(tmp_path):
     site.configure()
     times, psi = drawn(site.config, "m", None)["PSI"]
     assert (times.size > 50, psi[-1]) == (True, pytest.approx(1.08, abs=0.1))
+
+
+@pytest.mark.parametrize(("days", "spoiled_from"), [(4, 99), (6.5, 99), (20, 99), (20, 19.3)])
+def test_recent_psi_and_its_limit_are_what_a_check_said_from_the_second_day(tmp_path, days, spoiled_from):
+    log = Traffic.of(21, per_hour=150)
+    config = configure(tmp_path, log.spoiled(log.between(at(spoiled_from)), share=0.9))
+    times, psi, limit = drawn(config, "m", at(days, 9.5))["recent PSI"]
+    assert days > 14 or times[np.isfinite(psi)][0] <= at(1, 12)
+    for point in (-1, -5, -30):
+        shift = verdict(config, times[point]).shift
+        assert (psi[point], limit[point]) == pytest.approx((shift.recent_psi, shift.threshold), rel=0.1)
+
+
+def test_a_new_version_is_not_drawn_against_the_old_ones_mix(tmp_path):
+    log = Traffic.of(21, per_hour=400)
+    is_new = log.between(at(20, 9))
+    log = log.spoiled(~is_new, share=0.3).served_by_v2(is_new)
+    held_out = Traffic.of(7).spoiled(True, share=0.3)
+    write_parquet(tmp_path / "old.parquet", held_out.columns())
+    config = configure(tmp_path, log, baseline=[VERSIONS[1], {"file": "old.parquet", "version": "v1"}])
+    owner = Owner(config, at(20, 14.5))
+    owner.settle()
+    owner.close()
+    snapshot = owner.exporter.snapshot
+    (new,) = (one for one in snapshot.verdicts["m"] if one.version == "v2")
+    (limit, psi), *_ = (one.lines for one in trends(new, snapshot.config.models["m"]) if "last hours" in one.title)
+    assert (new.shift.state, psi.values[-1]) == ("stable", new.shift.recent_psi)
+    assert not np.greater(psi.values, limit.values).any()
+
+
+def test_each_batch_is_a_dot_beside_the_earlier_ones_and_the_onset(tmp_path):
+    times = np.repeat([at(7 * week, 2) for week in range(12)], 1000)
+    rows = scored(times)
+    write_parquet(
+        tmp_path / "log.parquet", rows | {"label": np.where(times > at(49), 1 - rows["label"], rows["label"])}
+    )
+    write_parquet(tmp_path / "held.parquet", scored(times[:5000], seed=2))
+    model = {"baseline": {"file": "held.parquet"}, "predictions": {"file": "log.parquet"}, "outcomes": {"delay": "30d"}}
+    owner = Owner(write_config(tmp_path, {"m": model}), at(80, 17))
+    owner.settle()
+    owner.close()
+    (found,), model = owner.exporter.snapshot.verdicts["m"], owner.exporter.snapshot.config.models["m"]
+    auc = trends(found, model)[-1]
+    assert (auc.title, auc.times.tolist()) == ("AUC, per batch", [at(day, 2) for day in (21, 28, 35, 42, 49)])
+    assert [value > 0.6 for value in auc.lines[-1].values] == [True] * 4 + [False]
+    chart = trend_charts(found, model, BaselineHistory(), [])[-1]
+    assert (re.search(r'class="dots".*?d="(.*?)"', chart)[1].count("M"), "change began" in chart) == (5, True)

@@ -6,7 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.insight.insight import Direction, FeatureMovement, Insight, InsightSettings, Movement, SegmentMovement
+from driftkeel.insight.insight import (
+    Direction,
+    FeatureMovement,
+    Insight,
+    InsightSettings,
+    Movement,
+    SegmentMovement,
+    SinceOnset,
+)
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.distance import kolmogorov_smirnov, wasserstein
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
@@ -14,6 +22,7 @@ from driftkeel.summaries.grid import MISSING_CELL
 from driftkeel.summaries.names import OTHER
 from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.summaries.tally import Counts
+from driftkeel.summaries.window import DAY
 
 
 def what_moved(baseline: Baseline, summary: PredictionSummary, settings: InsightSettings) -> Insight:
@@ -24,6 +33,36 @@ def what_moved(baseline: Baseline, summary: PredictionSummary, settings: Insight
         return insight
     sides = grid, baseline.output.counts, output
     return replace(insight, ks=kolmogorov_smirnov(*sides), wasserstein=wasserstein(*sides))
+
+
+def moved_since(
+    onset: float, end: float | None, baseline: Baseline, summary: PredictionSummary, settings: InsightSettings
+) -> SinceOnset | None:
+    """None where there are too few rows since then to tell."""
+    recent = summary.since(onset)
+    features = [
+        replace(one, moved=False) if one.moved and _is_usual(one.name, baseline, summary, recent, settings) else one
+        for one in _features(baseline, recent, settings)
+    ]
+    since = SinceOnset(
+        recent.window.start, end, tuple(sorted(features, key=_most_moved)), _segments(baseline, recent, settings)
+    )
+    return since if since.features or since.segments else None
+
+
+def _is_usual(
+    name: str, baseline: Baseline, whole: PredictionSummary, recent: PredictionSummary, settings: InsightSettings
+) -> bool:
+    """Whether a feature is as it was at these hours of earlier days, since a few hours are never like a whole day."""
+    buckets, day = recent.window.buckets, round(DAY / recent.window.width)
+    counts, now = whole.features[name], recent.features[name]
+    assert isinstance(counts, Counts)
+    assert isinstance(now, Counts)
+    earlier = counts.where((counts.buckets < buckets.start) & ((counts.buckets - buckets.start) % day < len(buckets)))
+    if len(buckets) >= day or earlier.rows < FEWEST_PREDICTIONS:
+        return False
+    usual = replace(baseline.features[name], counts=earlier.pooled())
+    return not _shift(Comparison.of(usual, now), usual.counts, recent, settings, among=1).moved
 
 
 def _features(baseline: Baseline, summary: PredictionSummary, settings: InsightSettings) -> tuple[FeatureMovement, ...]:

@@ -1,8 +1,10 @@
 """The values that explain a verdict."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from driftkeel.stats.quality import Quality
+from driftkeel.wording import amount, listed, stretch
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,39 @@ class SegmentMovement(Movement):
 
 
 @dataclass(frozen=True)
+class SinceOnset:
+    """Features and segments in the predictions since a change began, which a whole window would dilute."""
+
+    start: float
+    # None while predictions keep coming.
+    end: float | None
+    features: tuple[FeatureMovement, ...]
+    segments: tuple[SegmentMovement, ...]
+
+    def span(self, now: float) -> str:
+        return stretch(self.start, self.end, now)
+
+    def sentences(self, now: float) -> Iterator[str]:
+        return moved_sentences(self.features, self.segments, self.span(now))
+
+
+def moved_sentences(
+    features: Sequence[FeatureMovement], segments: Sequence[SegmentMovement], span: str
+) -> Iterator[str]:
+    if names := [f"{one.name} (PSI {one.psi:.2f}{_means(one.direction)})" for one in features if one.moved]:
+        yield f"Features that moved: {listed(names)}, {span}."
+    if names := [f"{one.segment} {one.value} (PSI {one.psi:.2f})" for one in segments if one.moved]:
+        yield f"Segments that moved: {listed(names)}, {span}."
+
+
+def _means(change: Direction | None) -> str:
+    if change is None or change.category is not None:
+        return ""
+    before, now = amount(change.baseline), amount(change.current)
+    return f", mean {before} to {now}" * (before != now)
+
+
+@dataclass(frozen=True)
 class SegmentOutcome:
     segment: str
     value: str
@@ -76,6 +111,7 @@ class Insight:
     # Features and segments come most moved first.
     features: tuple[FeatureMovement, ...] = ()
     segments: tuple[SegmentMovement, ...] = ()
+    since_onset: SinceOnset | None = None
     ks: float | None = None
     wasserstein: float | None = None
     # From the calibrated scores alone, so it cannot see concept drift.

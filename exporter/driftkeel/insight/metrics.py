@@ -9,6 +9,9 @@ from driftkeel.stats.quality import Quality
 
 FEATURE_PSI = per_model("driftkeel_feature_psi", "PSI of a feature. Read it beside its noise floor.", "feature")
 FEATURE_NOISE_FLOOR = per_model("driftkeel_feature_psi_noise_floor", "The feature's noise floor.", "feature")
+FEATURE_SINCE_ONSET = per_model(
+    "driftkeel_feature_psi_since_onset", "PSI of a feature since the output changed. Only if it has moved.", "feature"
+)
 FEATURE_MISSING = per_model(
     "driftkeel_feature_missing_ratio", "Share of missing values. of is baseline or current.", "feature", "of"
 )
@@ -53,6 +56,8 @@ def _feature_drift(insight: Insight) -> Iterator[Entry]:
         yield FEATURE_NOISE_FLOOR, feature.noise_floor, feature.name
         yield FEATURE_MISSING, feature.baseline_missing, feature.name, "baseline"
         yield FEATURE_MISSING, feature.current_missing, feature.name, "current"
+    for feature in insight.since_onset.features[:MOST_FEATURES] if insight.since_onset else ():
+        yield FEATURE_SINCE_ONSET, feature.psi if feature.moved else None, feature.name
     for shift in insight.segments[: limits.SERIES]:
         yield SEGMENT_PSI, shift.psi, shift.segment, shift.value
         yield SEGMENT_NOISE_FLOOR, shift.noise_floor, shift.segment, shift.value

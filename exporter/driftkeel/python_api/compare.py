@@ -51,7 +51,7 @@ def compare(reference: object, current: object, **model_keys: Any) -> Verdict:
     if verdict.outcome is None and _has_column(reference, label) and not _has_column(current, label):
         lacks = f"the reference frame has labels and the current frame has no column {label}"
         notes += (f"{lacks}, so outcomes are not judged; if it has them, give the column one name in both",)
-    return replace(verdict, signals=signals, notes=notes)
+    return replace(verdict, signals=signals, notes=notes, insight=replace(verdict.insight, since_onset=None))
 
 
 def _has_column(table: object, name: str) -> bool:

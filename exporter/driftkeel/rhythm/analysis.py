@@ -114,9 +114,8 @@ class Analysis:
         return replace(self, recent=_nearest_to_limit(starts, spans, psi, limit))
 
 
-def _searched(
-    hours: Hours, threshold: float, running_hour: bool, checksum: tuple[float, ...], kept: Analysis | None
-) -> Analysis:
+def search_in(hours: Hours, threshold: float) -> tuple[ChangeSearch, Floats]:
+    """With the start of each of its hours, which are the last of the history's."""
     empty_days = hours.first_searched // DAY_HOURS
     own, past, served, starts = (
         part[hours.searched][empty_days * DAY_HOURS :] for part in (hours.own, hours.past, hours.volume, hours.starts)
@@ -131,7 +130,14 @@ def _searched(
         first_day = own[live:][:DAY_HOURS].sum(axis=0) + expected
         expected = first_day / first_day.sum()
     clock = int(starts[0] // HOUR) % DAY_HOURS, hours.hour_of_week(starts[0]), empty_days * DAY_HOURS, hours.elapsed
-    search = with_lent_past(ChangeSearch(own, past, served, expected, threshold, *clock))
+    return with_lent_past(ChangeSearch(own, past, served, expected, threshold, *clock)), starts
+
+
+def _searched(
+    hours: Hours, threshold: float, running_hour: bool, checksum: tuple[float, ...], kept: Analysis | None
+) -> Analysis:
+    search, starts = search_in(hours, threshold)
+    own, served = search.own, search.served
     episodes, burst_hours, search = find_episodes(search, len(own) - 1 + running_hour)
     ends, now, began = starts + HOUR, len(own) - 1, int(own.any(axis=1).argmax())
     incidents = tuple(

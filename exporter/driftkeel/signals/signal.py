@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Self
 
 from driftkeel.summaries.window import Window
-from driftkeel.wording import duration, moment
+from driftkeel.wording import duration, moment, stretch
 
 if TYPE_CHECKING:
     from driftkeel.summaries.arrays import Ints
@@ -87,11 +87,11 @@ class Signal:
         return window and Window(self.first_row or window.start, self.last_row or window.end, window.width)
 
     def with_rows_in(self, buckets: "Ints", not_before: float | None = None) -> Self:
-        """Given the sorted buckets of its window that have rows. A quiet night does not end them."""
+        """Given the sorted buckets of its window that have rows. A quiet night ends only a batch."""
         if (window := self.window) is None or not buckets.size:
             return self
         first, last = max(window.start_of(int(buckets[0])), not_before or -math.inf), window.end_of(int(buckets[-1]))
-        has_ended = window.end - last > window.day * window.width
+        has_ended = window.buckets.stop - 1 - buckets[-1] > min(window.day, buckets[-1] - buckets[0] + 1)
         return replace(self, first_row=first, last_row=last if has_ended else None)
 
     def span(self, now: float) -> str:
@@ -99,8 +99,19 @@ class Signal:
         if (covered := self.covered) is None or not self.is_dated:
             return "in all rows"
         length = duration(max(covered.end - covered.start, 1)).removeprefix("1 ")
-        is_old = now - covered.end > max(2 * covered.width, 60)
+        is_old = self.last_row is not None or now - covered.end > max(2 * covered.width, 60)
         return f"in the {length} up to {moment(covered.end, now)}" if is_old else f"in the last {length}"
+
+    @property
+    def changed_until(self) -> float | None:
+        """Where the rows since the onset end, if no more have come."""
+        return self.last_row if self.onset is not None and (self.last_row or 0) > self.onset else None
+
+    def span_of_change(self, now: float) -> str:
+        """The time that its figures since the onset cover."""
+        if self.onset is None or self.changed_until is None:
+            return self.since(now).strip() or self.span(now)
+        return stretch(self.onset, self.changed_until, now)
 
     def since(self, now: float) -> str:
         """The onset, as the end of a clause."""

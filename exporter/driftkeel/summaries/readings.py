@@ -118,6 +118,8 @@ class OutcomeSummary:
     by_label: Counts = field(default_factory=Counts.empty)
     distinct_ids: float | None = None
     newest_label: float | None = None
+    # Where labels have only dates: the newest, in ISO form. `newest_label` is then the start of that day.
+    newest_label_date: str | None = None
     # The root mean square of how long the labels took, where that is known.
     label_wait: float | None = None
     # Whether the source has predictions from before the window.

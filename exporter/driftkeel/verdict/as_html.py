@@ -15,7 +15,7 @@ from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.stats.quality import Quality
 from driftkeel.verdict.judge import UNKNOWN
 from driftkeel.verdict.verdict import UNJUDGED, Verdict
-from driftkeel.wording import moment
+from driftkeel.wording import stretch
 
 _MOST_IN_DETAIL = 25
 _MEASURES = {
@@ -85,6 +85,8 @@ class VerdictView:
 
     @cached_property
     def status(self) -> Status:
+        if self.verdict.has_stopped and self.verdict.drifting:
+            return Status.STOPPED
         broken, outcome = self.verdict.broken_input, self.verdict.outcome
         found = [self._status_of(signal) for signal in self.verdict.signals.values()]
         found += [Status.BROKEN] * bool(broken and broken.ongoing)
@@ -122,18 +124,18 @@ class VerdictView:
         """Of the same hours as the sentence that says where the predictions went."""
         psi, shift, now = self.verdict.psi, self.verdict.shift, self.verdict.at
         if shift and shift.bins:
-            bins, span, reference = shift.bins, shift.since(now), "Usual"
+            bins, span, reference = shift.bins, shift.span_of_change(now), "Usual"
         elif psi.bins_since_onset and psi.onset:
-            bins, span, reference = psi.bins_since_onset, f" since {moment(psi.onset, now)}", "Baseline"
+            bins, span, reference = psi.bins_since_onset, stretch(psi.onset, psi.changed_until, now), "Baseline"
         else:
-            bins, span, reference = psi.bins, f" {psi.span(now)}", "Baseline"
+            bins, span, reference = psi.bins, psi.span(now), "Baseline"
         reference = "Usual" if psi.is_partial else reference
         if not bins:
             return None
         if psi.of_classes:
             by_move = sorted(bins, key=lambda part: -part.psi)
-            return Shares(f"Classes{span}", reference, [(part.name, part) for part in by_move])
-        return Shares(f"Scores{span}", reference, [(part.name.rpartition(": ")[2], part) for part in bins])
+            return Shares(f"Classes {span}", reference, [(part.name, part) for part in by_move])
+        return Shares(f"Scores {span}", reference, [(part.name.rpartition(": ")[2], part) for part in bins])
 
     @property
     def qualities(self) -> dict[str, Quality]:
@@ -145,7 +147,7 @@ class VerdictView:
         if outcome.diagnosis and outcome.onset:
             # A diagnosis knows no cutoff but a half.
             accuracy = outcome.diagnosis.quality.accuracy if outcome.cutoff in (None, 0.5) else None
-            since[outcome.since(now).strip()] = replace(outcome.diagnosis.quality, accuracy=accuracy)
+            since[outcome.span_of_change(now)] = replace(outcome.diagnosis.quality, accuracy=accuracy)
         # A baseline that is being learned is made of these same labels.
         before = insight.baseline_quality if outcome.reason is not Reason.WARMING_UP else None
         return since | {outcome.span(now): insight.quality} | ({"baseline": before} if before else {})

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftkeel.insight.feature_drift import what_moved
+from driftkeel.insight.feature_drift import moved_since, what_moved
 from driftkeel.insight.insight import Insight
 from driftkeel.insight.quality import with_expectation, with_quality
 from driftkeel.signals.detector import Evidence
@@ -106,6 +106,10 @@ def _insight(
     cutoff = settings.insight.cutoff
     if predictions:
         insight = with_expectation(what_moved(baseline, predictions, settings.insight), baseline, predictions, cutoff)
+        changed = next((one for one in (verdict.shift, verdict.psi) if one and one.onset), None)
+        if changed and changed.onset and changed.onset >= predictions.window.start:
+            since_onset = moved_since(changed.onset, changed.changed_until, baseline, predictions, settings.insight)
+            insight = replace(insight, since_onset=since_onset)
     if outcome is None or outcome.window is None or not isinstance(outcomes, OutcomeSummary):
         return insight
     since = replace(outcomes.window, start=outcome.onset or outcome.window.start)

@@ -32,7 +32,7 @@ FIRST_ROW = per_model(
 )
 LAST_ROW = per_model(
     "driftkeel_last_row_timestamp_seconds",
-    "Where the rows in the signal's window end, if its last day has none.",
+    "Where the rows in the signal's window end, if they were a batch or have stopped.",
     "signal",
 )
 EFFECTIVE_FROM = per_model("driftkeel_baseline_effective_timestamp_seconds", "When the baseline took effect.")

@@ -113,6 +113,10 @@ class Verdict:
         return tuple(name for name, signal in self.signals.items() if signal.state is State.DRIFT)
 
     @property
+    def has_stopped(self) -> bool:
+        return self.psi.reason is Reason.PREDICTIONS_STOPPED
+
+    @property
     def retrain_signals(self) -> tuple[str, ...]:
         """Those of them that ask for a retrain."""
         return tuple(name for name in self.drifting if DETECTORS[name].retrains and self.signals[name].remedy)
@@ -166,12 +170,17 @@ class Verdict:
     @property
     def explanation(self) -> str:
         """The verdict in a few plain sentences."""
-        return self.explain(self.drifting)
+        return self.explain(self._leading)
 
     @property
     def sentences(self) -> list[str]:
         """Those of the explanation that follow the advice. The first says what caused the state."""
-        return self._sentences(self.drifting)
+        return self._sentences(self._leading)
+
+    @property
+    def _leading(self) -> tuple[str, ...]:
+        """Once predictions have stopped, a drift is old news."""
+        return ("psi",) if self.has_stopped else self.drifting
 
     @property
     def advice(self) -> str:
@@ -198,7 +207,7 @@ class Verdict:
         broken = self.broken_input
         is_broken = broken is not None and (broken.explains_drift if self.drifting else broken.ongoing)
         of_input = [broken.sentence(self.at, self.psi.is_dated)] if broken else []
-        sentences = of_input * is_broken
+        sentences = of_input * (is_broken and not self.has_stopped)
         for name, signal in sorted(self.signals.items(), key=lambda named: (named[0] not in about, urgency(named[1]))):
             if signal.reason is Reason.PREDICTIONS_STOPPED:
                 sentences += map(sentence, signal.detail.split("; "))

@@ -80,7 +80,8 @@ def test_a_feed_of_dates_is_silent_from_the_end_of_its_last_day(tmp_path, hours,
     labels = [row | {"label_time": row["time"].date()} for row in rows if row["time"] < at(NOW)]
     write(tmp_path / "labels.csv", only(labels, "id", "label", "label_time"))
     summary = read(tmp_path, now=NOW + hours * HOUR, outcomes={"file": "labels.csv"}).outcomes
-    assert (summary.newest_label, summary.mature_until) == (NOW, NOW if is_stalled else None)
+    assert (summary.newest_label, summary.mature_until) == (NOW - DAY, NOW if is_stalled else None)
+    assert summary.newest_label_date == str(at(NOW - DAY).date())
 
 
 @pytest.mark.parametrize(("written", "is_day"), [("2026-10-25 00:00:00", False), ("2026-10-25", True)])

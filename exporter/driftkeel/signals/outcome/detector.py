@@ -23,7 +23,7 @@ from driftkeel.summaries.readings import (
     PredictionSummary,
     SourceRole,
 )
-from driftkeel.wording import moment
+from driftkeel.wording import moment_or_day
 
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
@@ -94,11 +94,8 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         signal = replace(signal, label_delay=labels.end and evidence.now - labels.end)
         signal = signal.with_rows_in(outcomes_in(reading, signal.window).losses.buckets) if signal.window else signal
         if signal.state is State.INSUFFICIENT and summary.mature_until is not None:
-            newest = (
-                f": its newest label is from {moment(summary.newest_label, evidence.now)}"
-                if summary.newest_label
-                else ""
-            )
+            when = summary.newest_label and moment_or_day(summary.newest_label, summary.newest_label_date, evidence.now)
+            newest = f": its newest label is from {when}" if when else ""
             return replace(signal, reason=Reason.LABELS_STALLED, detail=f"the {FEED_STALLED}{newest}")
         if signal.state is State.INSUFFICIENT and labels.end is None and not labels.whole_past.has_earlier:
             return replace(signal, reason=Reason.WARMING_UP)

@@ -82,6 +82,7 @@ def _measured(baseline: BaselineOutcomes, labels: Labels, settings: OutcomeSetti
         cutoff=settings.cutoff if baseline.kind is LossKind.BINARY else None,
         label_coverage=min(rows / mature.predictions.rows, 1.0) if mature.predictions.rows else None,
         newest_label=summary.newest_label,
+        newest_label_date=summary.newest_label_date,
         feed_stalled=summary.mature_until is not None,
         needs_further_windows=labels.may_be_immature and summary.has_earlier,
     )

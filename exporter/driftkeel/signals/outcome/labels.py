@@ -9,7 +9,7 @@ from driftkeel.stats.maturity import MATURE_SHARE, Arrivals
 from driftkeel.stats.stretches import from_each
 from driftkeel.summaries.readings import OUTCOMES, OutcomeSummary, Reading
 from driftkeel.summaries.tally import Counts
-from driftkeel.summaries.window import Window
+from driftkeel.summaries.window import DAY, Window
 
 # The names of the window with the weeks before it: of the version, and of all versions.
 OWN_PAST, WHOLE_PAST = "own_outcomes", "all_outcomes"
@@ -54,7 +54,8 @@ class Labels:
     def may_be_immature(self) -> bool:
         """Whether so many labels are missing that only older predictions can show if they will come."""
         summary, rate = self.summary, self.positive_rate
-        is_alive = summary.losses.rows or (summary.newest_label or 0) > summary.window.start
+        newest = (summary.newest_label or 0) + DAY * bool(summary.newest_label_date)
+        is_alive = summary.losses.rows or newest > summary.window.start
         if not (self.learns_delay and is_alive and self._missing):
             return False
         usual, found = np.array([summary.predictions.rows]), [summary.predictions.rows - self._missing]

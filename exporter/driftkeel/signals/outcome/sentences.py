@@ -41,7 +41,7 @@ def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> I
 
 
 def outcome_headline(outcome: OutcomeSignal, now: float) -> Headline:
-    since = outcome.since(now).strip() or outcome.span(now)
+    since = outcome.span_of_change(now)
     if missed := next((limit for limit in outcome.limits if limit.is_missed), None):
         return Headline(_against_limit(missed), outcome.span(now))
     if outcome.diagnosis and outcome.lost_ranking:

@@ -73,6 +73,7 @@ class OutcomeSignal(Signal):
     label_delay: float | None = None
     label_coverage: float | None = None
     newest_label: float | None = None
+    newest_label_date: str | None = None
     feed_stalled: bool = False
 
     @property

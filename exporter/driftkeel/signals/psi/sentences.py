@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from driftkeel.insight.insight import Insight
+from driftkeel.insight.insight import Insight, moved_sentences
 from driftkeel.signals.bins import biggest_move
 from driftkeel.signals.psi.signal import PsiSignal
 from driftkeel.signals.signal import State
-from driftkeel.wording import counted, listed
+from driftkeel.wording import counted
 
 
 def psi_sentences(psi: PsiSignal, insight: Insight, now: float) -> Iterator[str]:
@@ -27,7 +27,5 @@ def psi_sentences(psi: PsiSignal, insight: Insight, now: float) -> Iterator[str]
         yield from biggest_move(psi.bins_since_onset or psi.bins, psi.of_classes, "since then" if since_onset else span)
     if psi.has_passed:
         yield "The last day is like the baseline again, so this starts no retrain."
-    if segments := [f"{one.segment} {one.value} (PSI {one.psi:.2f})" for one in insight.segments if one.moved]:
-        yield f"Segments that moved: {listed(segments)}, {span}."
-    if features := [f"{one.name} (PSI {one.psi:.2f})" for one in insight.features if one.moved]:
-        yield f"Features that moved: {listed(features)}, {span}."
+    since = insight.since_onset
+    yield from since.sentences(now) if since else moved_sentences(insight.features, insight.segments, span)

@@ -15,8 +15,8 @@ from driftkeel.signals.shift.metrics import shift_entries
 from driftkeel.signals.shift.signal import ShiftSignal
 from driftkeel.signals.signal import Reason, State
 from driftkeel.summaries.readings import Failure, Lookback, PredictionSummary
-from driftkeel.summaries.window import HOUR, Window
-from driftkeel.wording import counted, moment
+from driftkeel.summaries.window import DAY, HOUR, Window
+from driftkeel.wording import counted, moment, stretch
 
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
@@ -60,11 +60,14 @@ class ShiftDetector(Detector[ShiftSignal]):
         if incident is None and rhythm.stopped_since:
             return None
         own = rhythm.hours.own[rhythm.hours.row_at(recent.start) :]
+        last = rhythm.hours.starts[-1 - int(own.any(axis=1)[::-1].argmax())] + HOUR
+        has_ended = bool(rhythm.stopped_since or rhythm.works_in_batches) or evidence.now - last > DAY
         return ShiftSignal(
             state=State.DRIFT if incident else State.STABLE,
             threshold=float(recent.limit),
             window=Window(recent.start, evidence.now, HOUR),
             first_row=recent.start + HOUR * int(own.any(axis=1).argmax()),
+            last_row=float(last) if has_ended and last < evidence.now else None,
             samples=float(recent.rows),
             onset=incident.start if incident else None,
             recent_psi=float(recent.psi),
@@ -80,17 +83,19 @@ class ShiftDetector(Detector[ShiftSignal]):
 
     @classmethod
     def headline(cls, shift: ShiftSignal, now: float, /) -> Headline:
-        since = f"since {moment(shift.window.start, now)}" if shift.onset and shift.window else shift.span(now)
+        since = stretch(shift.window.start, shift.last_row, now) if shift.onset and shift.window else shift.span(now)
         return Headline(f"PSI {shift.recent_psi:.2f}, limit {shift.threshold:.2f}", since)
 
     @staticmethod
-    def sentences(shift: ShiftSignal, _insight: Insight, now: float, /) -> Iterator[str]:
+    def sentences(shift: ShiftSignal, insight: Insight, now: float, /) -> Iterator[str]:
         if shift.state is State.DRIFT:
             subject = "The class mix has" if shift.of_classes else "Scores have"
             rows = counted(shift.samples or 0, "prediction")
-            figures = f"PSI {shift.recent_psi:.2f} against the usual since then, {rows}"
+            span = f"from then to {moment(shift.last_row, now)}" if shift.last_row else "since then"
+            figures = f"PSI {shift.recent_psi:.2f} against the usual {span}, {rows}"
             yield f"{subject} shifted suddenly{shift.since(now)}: {figures}."
             yield from biggest_move(shift.bins, shift.of_classes, "in those hours")
+            yield from insight.since_onset.sentences(now) if insight.since_onset else ()
 
     def _bins(self, rhythm: Rhythm, recent: RecentHours) -> tuple[Bin, ...]:
         hours, history = rhythm.hours, rhythm.hours.histories[-1]

@@ -13,7 +13,7 @@ from driftkeel.errors import DataError
 from driftkeel.sources.request import ReadRequest
 from driftkeel.sources.rows.incremental_summary import IncrementalSummary
 from driftkeel.sources.rows.labeled_predictions import Labels
-from driftkeel.sources.rows.labels.freshness import LabelFreshness, with_whole_days
+from driftkeel.sources.rows.labels.freshness import LabelFreshness, Written
 from driftkeel.sources.rows.read_plan import ReadPlan, WindowRead
 from driftkeel.sources.rows.shared_passes import SharedPasses, Summarizer
 from driftkeel.sources.rows.summary_queries import SummaryQueries
@@ -44,7 +44,7 @@ class RowReader:
         self._passes = SharedPasses(self._new_summarizer)
         self._feeds: dict[Hashable, LabelTimes] = {}
         # What each feed said in this cycle.
-        self._times: dict[Hashable, Floats | Failure] = {}
+        self._times: dict[Hashable, Written | Failure] = {}
 
     def read(self, requests: Sequence[ReadRequest]) -> list[Reading]:
         plans = [ReadPlan(request, self._tables) for request in requests]
@@ -109,7 +109,7 @@ class RowReader:
             else:
                 read.plan.reading[name] = output_history(read, tallies)
 
-    def _label_times(self, labels: Labels, width: float, now: float) -> Floats | Failure:
+    def _label_times(self, labels: Labels, width: float, now: float) -> Written | Failure:
         assert labels.time is not None
         key = labels, width
         if key not in self._times:
@@ -118,7 +118,7 @@ class RowReader:
             if isinstance(times, Failure):
                 self._times[key] = Failure(f"{labels.table.place}: {times.message}")
             else:
-                self._times[key] = with_whole_days(times, labels.time.zone, now)
+                self._times[key] = Written.of(times, labels.time.zone, now)
         return self._times[key]
 
 

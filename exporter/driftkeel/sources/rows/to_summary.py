@@ -11,7 +11,7 @@ from driftkeel import limits
 from driftkeel.errors import DataError
 from driftkeel.sources.label_silence import UNMISSABLE, silent_since
 from driftkeel.sources.rows.labeled_predictions import Labels, Rows
-from driftkeel.sources.rows.labels.freshness import mature_until
+from driftkeel.sources.rows.labels.freshness import Written, mature_until
 from driftkeel.sources.rows.labels.loss_sql import Fault
 from driftkeel.sources.rows.labels.negative import third_labels
 from driftkeel.sources.rows.read_plan import WindowRead
@@ -103,8 +103,9 @@ def output_history(read: WindowRead, tallies: Tallies) -> OutputHistory:
     return replace(history, delivery_interval=interval, backfilled_at=tallies.backfilled_at)
 
 
-def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) -> OutcomeSummary:
-    """`times` are those at which labels were written, where they have any."""
+def outcome_summary(read: WindowRead, tallies: Tallies, feed: Written | None) -> OutcomeSummary:
+    """There is a `feed` where labels have times."""
+    times = feed.times if feed else None
     request, labels, window, everything = read.plan.request, read.rows.labels, read.window, tallies.tally(Counts, ROWS)
     assert labels is not None
     notes = _output_notes(read, _faults(everything)) + _label_notes(labels, everything, request.cells, window.start)
@@ -121,8 +122,7 @@ def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) ->
         until = silent_since(window, read.lookback.delay, times, everything)
     mature = window.buckets if until is None else Window(window.start, until, window.width).buckets
     losses, written = tallies.tally(Losses, LOSSES).within(mature), labels.table.modified if labels.id else None
-    if times is not None:
-        written = float(times[-1]) if times.size else None
+    written = feed.newest if feed else written
     return OutcomeSummary(
         window,
         losses,
@@ -132,6 +132,7 @@ def outcome_summary(read: WindowRead, tallies: Tallies, times: Floats | None) ->
         has_earlier=(read.rows.table.earliest(read.rows.time) or math.inf) <= window.start,
         distinct_ids=_distinct(losses.rows, tallies.repeated_labels),
         newest_label=None if written is None else min(written, request.now),
+        newest_label_date=feed.newest_date if feed else None,
         mature_until=until,
         segments={
             name: {

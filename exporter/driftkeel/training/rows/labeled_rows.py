@@ -15,7 +15,7 @@ from driftkeel.config.rows import FeatureType
 from driftkeel.errors import DataError
 from driftkeel.sources.rows.column_mapping import ColumnMapping
 from driftkeel.sources.rows.labeled_predictions import Rows
-from driftkeel.sources.rows.labels.freshness import LabelFreshness, mature_until, with_whole_days
+from driftkeel.sources.rows.labels.freshness import LabelFreshness, Written, mature_until
 from driftkeel.stats.maturity import Arrivals, fair_age
 from driftkeel.summaries.arrays import Bools, Floats, Ints
 from driftkeel.summaries.cells import Cells
@@ -203,7 +203,7 @@ def _feed_alive_until(rows: Rows, model: Model, window: Window, now: float, logg
         return math.inf
     times = None
     if labels.time:
-        times = with_whole_days(LabelFreshness(labels, window.width).times(now), labels.time.zone, now)
+        times = Written.of(LabelFreshness(labels, window.width).times(now), labels.time.zone, now).times
     found = Counts.of(np.ceil(logged["t"] / window.width) - 1, logged["given"], 1)
     rate = math.inf
     if labels.kind is LossKind.BINARY and found.rows:

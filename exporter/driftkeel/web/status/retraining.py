@@ -85,12 +85,20 @@ class Retraining:
         if shared and shared.is_open:
             return NoRequest("shared", f"The request for {shared.version}, which has the same baseline, covers it.")
         if verdict.replaced and shared and shared.state is Stage.PROMOTED and not shared.calmed:
-            return NoRequest("awaits deploy", "A retrained version has its baseline, and waits to be deployed.")
+            return self._after_promotion(verdict)
         if cause := _why_not_wanted(verdict):
             return NoRequest("not wanted", cause)
         if self.is_paused:
             return NoRequest("paused", "An operator has paused retraining. `driftkeel retrain resume` ends that.")
         return self._awaited(verdict, self.policy)
+
+    def _after_promotion(self, verdict: Verdict) -> NoRequest:
+        for other in self.snapshot.verdicts[self.model]:
+            if other is not verdict and other.psi.samples and not other.has_stopped and self.has_brought(other):
+                made = f"{counted(other.psi.samples, 'prediction')} {other.psi.span(other.at)}"
+                text = f"The retrained version {other.version} has made {made}. Move the rest of the traffic to it."
+                return NoRequest("rolling out", text)
+        return NoRequest("awaits deploy", "A retrained version has its baseline, and waits to be deployed.")
 
     def _awaited(self, verdict: Verdict, policy: Retrain) -> NoRequest:
         situation = gate.Situation(now=self.now, policy=policy, in_force=None)

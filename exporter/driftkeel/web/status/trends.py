@@ -1,7 +1,7 @@
 """A version's last weeks, worked out on request from the summaries that its verdict rests on. Nothing is recorded."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from markupsafe import Markup
@@ -11,27 +11,29 @@ from driftkeel.charts import GREEN, GREY, ORANGE, PURPLE, RED, Line, Marks, line
 from driftkeel.config.model import Model
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.rhythm.rhythm import Rhythm
-from driftkeel.rhythm.usual_mix import distances, usual_mixes
 from driftkeel.rhythm.volume import usual_volume
 from driftkeel.signals.detector import Evidence
 from driftkeel.signals.outcome.judge import FEWEST_LABELS
 from driftkeel.signals.outcome.labels import OWN_PAST
+from driftkeel.signals.shift.signal import ShiftSignal
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.stats.psi import psi_terms
 from driftkeel.stats.quality import quality_of
 from driftkeel.stats.ratio import MeanLoss
 from driftkeel.store.request import Request
-from driftkeel.summaries.arrays import Floats, Ints, sum_by
+from driftkeel.summaries.arrays import Floats, sum_by
 from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary
-from driftkeel.summaries.window import HOUR
+from driftkeel.summaries.window import DAY, HOUR
 from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import Verdict
+from driftkeel.web.status.recent_psi import recent_psi
 from driftkeel.wording import duration
 
-_SHOWN_HOURS = 2 * WEEK_HOURS
+_SHOWN_HOURS, _SHOWN_HOURS_OF_BATCHES = 2 * WEEK_HOURS, 14 * WEEK_HOURS
 # A model with fewer hours than this is drawn from its window's own, finer buckets.
 _FEWEST_HOURS = 6
+_PAUSE_IN_A_BATCH = 3 * HOUR
 # A point pools so many buckets that it usually has this many rows.
 _ROWS_PER_POINT, _POOLINGS = 200, (1, 3, 6, 12, 24)
 
@@ -42,6 +44,12 @@ class Trend:
     times: Floats
     lines: Sequence[Line]
     covering: tuple[float, ...] = (0,)
+
+    def without_gaps(self) -> "Trend":
+        """A point for each batch, joined to the next."""
+        kept = np.flatnonzero(np.isfinite(np.array(self.lines[-1].values, float)))
+        lines = [replace(line, values=[line.values[at] for at in kept.tolist()]) for line in self.lines]
+        return replace(self, times=self.times[kept], lines=lines)
 
 
 def trend_charts(verdict: Verdict, model: Model, history: BaselineHistory, requests: Sequence[Request]) -> list[Markup]:
@@ -60,7 +68,10 @@ def trend_charts(verdict: Verdict, model: Model, history: BaselineHistory, reque
     def chart(trend: Trend) -> Markup:
         times = trend.times.tolist()
         start = first if now - times[0] > (now - first) / 4 else times[0]
-        return line_chart(trend.title, times, trend.lines, marks, covering=trend.covering, x_range=(start, now))
+        # A point stands at the end of its rows, and so after an onset among them.
+        start = min([start, *(onset for onset in marks[0].xs if onset > start - DAY)])
+        x_range = start - (now - start) / 50, now
+        return line_chart(trend.title, times, trend.lines, marks, covering=trend.covering, x_range=x_range)
 
     return list(map(chart, drawn))
 
@@ -72,27 +83,32 @@ def trends(verdict: Verdict, model: Model) -> list[Trend]:
     rhythm = Rhythm.of(kept.baseline, kept.reading, kept.now, VerdictSettings.of(model).rhythm)
     is_old = rhythm is not None and rhythm.hours.volume[:-_FEWEST_HOURS].any()
     found = [
-        *(_hourly(rhythm, model) if rhythm and is_old else _in_window(kept, model)),
-        *_outcomes(kept, verdict),
+        *(_hourly(rhythm, model, verdict) if rhythm and is_old else _in_window(kept, model)),
+        *_outcomes(kept, verdict, rhythm is not None and rhythm.works_in_batches),
     ]
     return [trend for trend in found if np.isfinite(np.array(trend.lines[-1].values, float)).any()]
 
 
-def _hourly(rhythm: Rhythm, model: Model) -> Iterator[Trend]:
+def _hourly(rhythm: Rhythm, model: Model, verdict: Verdict) -> Iterator[Trend]:
     hours = rhythm.hours
     first = int((hours.volume > 0).argmax())
-    shown = np.arange(max(first, hours.volume.size - _SHOWN_HOURS), hours.volume.size)
+    reach = _SHOWN_HOURS_OF_BATCHES if rhythm.works_in_batches else _SHOWN_HOURS
+    shown = np.arange(max(first, hours.volume.size - reach), hours.volume.size)
     ends = np.minimum(hours.starts[shown] + HOUR, hours.now)
     if not (hours.baseline.period and hours.baseline.period.is_draft):
         length = max(1, round(model.window / HOUR))
-        psi = Line("PSI", [_window_psi(rhythm, row, length, model.epsilon) for row in shown.tolist()])
+        values = [_window_psi(rhythm, row, length, model.epsilon) for row in shown.tolist()]
+        if verdict.psi.known and values[-1] is not None:
+            # The verdict allows for a window that holds only some hours of the week.
+            values[-1] = verdict.psi.score
+        psi = Line("PSI", values)
         is_young = bool(hours.own.any(axis=1).argmax() > shown[0] - length + DAY_HOURS)
         yield Trend(
             f"PSI over {'up to ' * is_young}{duration(length * HOUR)}, against the baseline",
             ends,
             [_level("limit", model.thresholds.psi, ends, ORANGE), psi],
         )
-        yield from _recent_psi(rhythm, shown, model.thresholds.psi)
+        yield from _recent_psi(rhythm, ends, model.thresholds.psi, verdict.shift)
     # The running hour is not whole yet.
     usual = Line("usual", usual_volume(hours.volume, shown[:-1], first).tolist(), GREY, "wide")
     is_shared = hours.own[shown].sum() < 0.999 * hours.volume[shown].sum()
@@ -113,22 +129,18 @@ def _window_psi(rhythm: Rhythm, last: int, length: int, epsilon: float) -> float
     return None if is_new or has_ended else _psi(hours.expected, counts.sum(axis=0), epsilon)
 
 
-def _recent_psi(rhythm: Rhythm, shown: Ints, threshold: float) -> Iterator[Trend]:
-    hours = rhythm.hours
-    past, running = hours.past.copy(), np.append(0, hours.own.sum(axis=1).cumsum())
-    for incident in rhythm.incidents:
-        past[(hours.starts >= incident.start) & (hours.starts < (incident.end or np.inf))] = 0
-    # Each point reaches back until it has enough rows, but no further than a day.
-    enough = np.searchsorted(running, running[shown + 1] - _ROWS_PER_POINT, side="right") - 1
-    firsts = np.maximum(enough, np.maximum(shown + 1 - DAY_HOURS, 0))
-    has_rows = (running[shown + 1] - running[firsts] >= FEWEST_PREDICTIONS) & hours.own[shown].any(axis=1)
-    judged = has_rows & (shown >= int((hours.volume > 0).argmax()) + WEEK_HOURS)
-    if not judged.any():
-        return
-    psi, ends = np.full(shown.size, np.nan), np.minimum(hours.starts[shown] + HOUR, hours.now)
-    psi[judged] = distances(hours.own, usual_mixes(past, hours.expected), firsts[judged], shown[judged]).min(axis=0)
-    lines = [_level("lowest limit", threshold, ends, ORANGE), Line("recent PSI", psi.tolist())]
-    yield Trend("PSI of the last hours, against the usual", ends, lines)
+def _recent_psi(rhythm: Rhythm, ends: Floats, threshold: float, shift: ShiftSignal | None) -> Iterator[Trend]:
+    psi, limit = recent_psi(rhythm.hours, threshold, ends.size)
+    if (
+        shift
+        and shift.recent_psi is not None
+        and (served := np.flatnonzero(rhythm.hours.own[-ends.size :].any(axis=1))).size
+    ):
+        # The verdict is the last point, as its running hour has rules of its own.
+        psi[served[-1]], limit[served[-1]] = shift.recent_psi, shift.threshold
+    lines = [Line("limit", limit.tolist(), ORANGE, "dashed"), Line("recent PSI", psi.tolist())]
+    trend = Trend("PSI of the last hours, against the usual", ends, lines)
+    yield trend.without_gaps() if rhythm.works_in_batches else trend
 
 
 def _in_window(kept: Evidence, model: Model) -> Iterator[Trend]:
@@ -151,14 +163,15 @@ def _in_window(kept: Evidence, model: Model) -> Iterator[Trend]:
     )
 
 
-def _outcomes(kept: Evidence, verdict: Verdict) -> Iterator[Trend]:
+def _outcomes(kept: Evidence, verdict: Verdict, in_batches: bool) -> Iterator[Trend]:
     """Of mature labels, by the time of the prediction. The weeks before the window are read only in case of doubt."""
     outcome, held_out = verdict.outcome, kept.baseline.outcomes
     summary = past if isinstance(past := kept.reading.get(OWN_PAST), OutcomeSummary) else kept.reading.outcomes
     if not (outcome and outcome.known and outcome.window and held_out and isinstance(summary, OutcomeSummary)):
         return
     held_out, width = held_out.as_seen_by(summary), summary.window.width
-    oldest = min(outcome.window.start, max(summary.window.start, kept.now - _SHOWN_HOURS * HOUR))
+    reach = (_SHOWN_HOURS_OF_BATCHES if in_batches else _SHOWN_HOURS) * HOUR
+    oldest = min(outcome.window.start, max(summary.window.start, outcome.window.end - reach))
     # A loss of ranking shows in labels that are not mature yet.
     stop = (summary.window if outcome.lost_ranking else outcome.window).buckets.stop
     losses = summary.losses.within(range(int(oldest // width), stop))
@@ -166,14 +179,19 @@ def _outcomes(kept: Evidence, verdict: Verdict) -> Iterator[Trend]:
         return
     length = _pooling(sum_by(losses.buckets - losses.buckets[0], losses.counts))
     stops = np.arange(stop, losses.buckets[0], -length)[::-1]
-    parts = [losses.within(range(end - length, end)) for end in stops.tolist()]
+    starts = stops - length
+    if in_batches:
+        filled = np.unique(losses.buckets)
+        is_apart = np.diff(filled) > max(1, _PAUSE_IN_A_BATCH / width)
+        starts, stops = filled[np.append(True, is_apart)], filled[np.append(is_apart, True)] + 1
+    parts = [losses.within(range(*ends)) for ends in zip(starts.tolist(), stops.tolist(), strict=True)]
     each = [quality_of(held_out.kind, part) if part.rows >= FEWEST_LABELS else None for part in parts]
     ends, usual = np.minimum(stops * width, kept.now), MeanLoss.of(held_out.losses, held_out.kind).divisor
     is_mature = (stops <= outcome.window.buckets.stop).tolist()
     ratios = [
         (one.mean_loss or 0) / usual if one and mature else None for one, mature in zip(each, is_mature, strict=True)
     ]
-    per = f"per {_length(length * width)}"
+    per = "per batch" if in_batches else f"per {_length(length * width)}"
     yield Trend(f"Loss over the baseline's, {per}", ends, [_level("baseline", 1.0, ends), Line("loss", ratios)])
     aucs = Line("AUC", [one.auc if one else None for one in each])
     yield Trend(f"AUC, {per}", ends, [_level("baseline", held_out.quality.auc, ends), aucs], covering=(0.5, 1))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, time, timedelta
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -33,16 +34,27 @@ def last_in_each_bucket(times: Floats, width: float) -> Floats:
     return ordered[np.diff(np.ceil(ordered / width), append=math.inf) > 0]
 
 
-def with_whole_days(times: Floats, zone: str, now: float) -> Floats:
-    """Where a feed has only dates, each lasts until its day ends, so that yesterday's is not a day old at midnight."""
-    ends, info = [], ZoneInfo(zone)
-    for seconds in times[times > 0][::-1]:
-        day = datetime.fromtimestamp(seconds, info).date()
-        start, end = (datetime.combine(day + timedelta(days), time(), info).timestamp() for days in (0, 1))
-        if seconds != start:
-            return times
-        ends.append(min(end, now))
-    return np.array(ends[::-1], np.float64)
+class Written(NamedTuple):
+    """When a feed's labels were written."""
+
+    # Where it has only dates, each lasts until its day ends, so that yesterday's is not a day old at midnight.
+    times: Floats
+    # As the feed has it, and its date if that is all that the feed has.
+    newest: float | None
+    newest_date: str | None = None
+
+    @classmethod
+    def of(cls, times: Floats, zone: str, now: float) -> "Written":
+        ends, info, newest = [], ZoneInfo(zone), float(times[-1]) if times.size else None
+        for seconds in times[times > 0][::-1]:
+            day = datetime.fromtimestamp(seconds, info).date()
+            start, end = (datetime.combine(day + timedelta(days), time(), info).timestamp() for days in (0, 1))
+            if seconds != start:
+                return cls(times, newest)
+            ends.append(min(end, now))
+        if not ends:
+            return cls(np.zeros(0), None)
+        return cls(np.array(ends[::-1], np.float64), newest, datetime.fromtimestamp(times[-1], info).date().isoformat())
 
 
 class LabelFreshness:

@@ -1,0 +1,54 @@
+"""The shift signal's figure and limit at each past hour, from the same search that reaches its verdict."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftkeel.rhythm.analysis import search_in
+from driftkeel.rhythm.hours import DAY_HOURS, Hours
+from driftkeel.rhythm.incidents import find_episodes
+from driftkeel.rhythm.sudden_change import ChangeSearch, Spans, in_first_week, limits
+from driftkeel.rhythm.usual_mix import distances
+from driftkeel.summaries.arrays import Floats
+
+
+def recent_psi(hours: Hours, threshold: float, length: int) -> Floats:
+    """PSI and limit in each of so many last hours, or NaN.
+
+    They are of the span that is nearest to its limit or, during an incident, of all hours since it began.
+    """
+    search, _ = search_in(hours, threshold)
+    size = len(search.own)
+    episodes, _, search = find_episodes(search, size)
+    figures, volume = np.full((2, max(size, length)), np.nan), search.own.sum(axis=1)
+    searched = figures[:, -size:]
+    calm_starts = [0, *(size if one.over is None else one.last + 1 for one in episodes)]
+    for start, stop in zip(calm_starts, [*(one.first for one in episodes), size], strict=True):
+        for spans, psi, limit in _judged(search, range(max(start, size - length), stop), start):
+            # Where an hour is set more than once, the last counts.
+            order = np.argsort(psi / limit)
+            searched[:, spans.lasts[order]] = psi[order], limit[order]
+    for one, stop in zip(episodes, calm_starts[1:], strict=True):
+        lasts = one.first + np.flatnonzero(volume[one.first : stop])
+        if lasts.size:
+            searched[0, lasts] = distances(search.own, one.evidence.usual, np.full(lasts.size, one.first), lasts)
+            searched[1, lasts] = threshold
+    figures[:, ~np.isfinite(figures[1])] = np.nan
+    return figures[:, -length:]
+
+
+def _judged(search: ChangeSearch, lasts: range, not_before: int) -> Iterator[tuple[Spans, Floats, Floats]]:
+    volume, early = search.own.sum(axis=1), search.early_hours
+    if hours := range(max(lasts.start, early.start), min(lasts.stop, early.stop)):
+        live = early.start - DAY_HOURS
+        own, served = (part[live : early.stop] for part in (search.own, search.served))
+        spans = Spans.ending_in(volume[live:], range(hours.start - live, hours.stop - live), max(not_before - live, 0))
+        if spans.rows.size:
+            psi, limit = in_first_week(search.first_week, own, served, spans, search.threshold, None)
+            yield Spans(spans.firsts + live, spans.lasts + live, spans.rows), psi, limit
+    spans = Spans.ending_in(volume, range(max(lasts.start, search.first_judged), lasts.stop), not_before)
+    days = (spans.lasts + search.phase) // DAY_HOURS
+    for day in np.unique(days):
+        part = spans.where(days == day)
+        variation = search.variation_before(part.lasts[0])
+        yield part, search.distance(part), limits(search.volume, part, variation, search.threshold)

@@ -1,0 +1,69 @@
+"""Each figure names the rows that it is of, and the news comes first."""
+
+import re
+
+import numpy as np
+import pytest
+
+import driftkeel
+from driftkeel.insight.metrics import FEATURE_PSI, FEATURE_SINCE_ONSET, insight_entries
+from driftkeel.verdict.as_html import VerdictView
+from tests.support.incidents import scored
+from tests.support.logs import write_config, write_csv
+from tests.support.traffic import DAY, HOUR, Traffic, at, configure, hour_of, verdict, write_parquet
+
+NOW = at(16, 15)
+
+
+def shifted(folder, onset, end=NOW):
+    """Its scores and `feature_0` change at the onset. `hour` never changes, but no few hours are like a whole day."""
+    times = np.arange(at(0), end, 45.0) + 1
+    write_parquet(folder / "log.parquet", scored(times, times > onset) | {"hour": hour_of(times)})
+    write_parquet(folder / "held.parquet", scored(times[:5760], seed=2) | {"hour": hour_of(times[:5760])})
+    model = {"baseline": {"file": "held.parquet"}, "predictions": {"file": "log.parquet"}}
+    return verdict(write_config(folder, {"m": model | {"features": ["feature_0", "feature_5", "hour"]}}), NOW)
+
+
+def test_a_sudden_shift_names_the_features_that_moved_since_it_began(tmp_path):
+    found = shifted(tmp_path, NOW - 4 * HOUR)
+    said = re.findall(
+        r"Features that moved: feature_0 \(PSI [\d.]+, mean ([\d.]+) to ([\d.]+)\), (.*?UTC)", found.explanation
+    )
+    ((before, now, span),) = said
+    assert (round(float(before)), round(float(now)), span) == (10, 13, "since Wed 19 Feb 11:00 UTC")
+    assert f"Features {span}, against the baseline" in found._repr_html_()
+    gauges = {(metric, *labels): value for metric, value, *labels in insight_entries(found.insight)}
+    assert (gauges[FEATURE_PSI, "feature_0"] < 0.05, gauges[FEATURE_SINCE_ONSET, "feature_0"] > 1.5) == (True, True)
+    assert gauges[FEATURE_SINCE_ONSET, "hour"] is None
+
+
+@pytest.mark.parametrize(("hours", "end"), [(48, "Mon 17 Feb 15:00 UTC"), (8, "Wed 19 Feb 07:00 UTC")])
+def test_a_stop_comes_before_a_drift_whose_figures_say_where_they_end(tmp_path, hours, end):
+    view = VerdictView(shifted(tmp_path, NOW - 4 * DAY, end=NOW - hours * HOUR))
+    assert (view.status, view.verdict.drifting) == ("stopped", ("shift",))
+    assert view.lead.startswith(f"Predictions stopped by {end}")
+    assert view.verdict.explanation.startswith(view.lead)
+    span = f"from Sat 15 Feb 15:00 UTC to {end}"
+    assert (view.cells["shift"].span, view.shares.title) == (span, f"Scores {span}")
+    assert (f"from then to {end}" in view.sentences[2], f"), {span}." in view.verdict.explanation) == (True, True)
+
+
+@pytest.mark.parametrize("hours", [3, 15, 88])
+def test_a_batch_is_not_stretched_to_the_present(tmp_path, hours):
+    config = configure(tmp_path, Traffic.batches(range(0, 71, 7), hour=2), window="21d")
+    view = VerdictView(verdict(config, at(70, 2 + hours)))
+    assert view.cells["shift"].span == "in the hour up to Mon 14 Apr 02:00 UTC"
+    weekly = verdict(configure(tmp_path, Traffic.batches(range(0, 71, 7), hour=2)), at(70, 2 + hours))
+    assert weekly.psi.span(weekly.at) == view.cells["shift"].span
+
+
+def test_labels_that_have_only_dates_are_given_no_time(tmp_path):
+    rows = scored(np.arange(at(0), NOW, 300.0))
+    ids, is_labeled = np.arange(rows["time"].size), rows["time"] < at(6)
+    write_csv(tmp_path / "baseline.csv", score=rows["score"], label=rows["label"])
+    write_csv(tmp_path / "predictions.csv", id=ids, time=rows["time"], score=rows["score"])
+    days = rows["time"].astype("datetime64[s]").astype("datetime64[D]").astype(str)
+    write_csv(tmp_path / "labels.csv", id=ids[is_labeled], label=rows["label"][is_labeled], label_time=days[is_labeled])
+    model = {"outcomes": {"file": "labels.csv"}, "timezone": "Europe/Berlin"}
+    (found,) = driftkeel.check(write_config(tmp_path, {"m": model}), NOW)
+    assert "its newest label is from Sat 8 Feb." in found.explanation
