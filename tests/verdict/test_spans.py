@@ -50,7 +50,7 @@ def test_a_stop_comes_before_a_drift_whose_figures_say_where_they_end(tmp_path, 
 
 @pytest.mark.parametrize("hours", [3, 15, 88])
 def test_a_batch_is_not_stretched_to_the_present(tmp_path, hours):
-    config = configure(tmp_path, Traffic.batches(range(0, 71, 7), hour=2), window="21d")
+    config = configure(tmp_path, Traffic.batches(range(0, 71, 5), hour=2))
     view = VerdictView(verdict(config, at(70, 2 + hours)))
     assert view.cells["shift"].span == "in the hour up to Mon 14 Apr 02:00 UTC"
     weekly = verdict(configure(tmp_path, Traffic.batches(range(0, 71, 7), hour=2)), at(70, 2 + hours))

@@ -77,14 +77,17 @@ def test_a_model_in_its_first_hour_is_drawn_by_the_minute(tmp_path):
 
 
 @pytest.mark.parametrize(("days", "spoiled_from"), [(4, 99), (6.5, 99), (20, 99), (20, 19.3)])
-def test_recent_psi_and_its_limit_are_what_a_check_said_from_the_second_day(tmp_path, days, spoiled_from):
+def test_recent_psi_agrees_with_each_check_from_the_second_day(tmp_path, days, spoiled_from):
     log = Traffic.of(21, per_hour=150)
     config = configure(tmp_path, log.spoiled(log.between(at(spoiled_from)), share=0.9))
     times, psi, limit = drawn(config, "m", at(days, 9.5))["recent PSI"]
     assert days > 14 or times[np.isfinite(psi)][0] <= at(1, 12)
     for point in (-1, -5, -30):
         shift = verdict(config, times[point]).shift
-        assert (psi[point], limit[point]) == pytest.approx((shift.recent_psi, shift.threshold), rel=0.1)
+        assert (psi[point] > limit[point]) == (shift.state == "drift")
+        if point == -1 or shift.state == "drift":
+            assert (psi[point], limit[point]) == pytest.approx((shift.recent_psi, shift.threshold), rel=0.01)
+    assert not (psi > limit)[times <= at(spoiled_from, -1)].any()
 
 
 def test_a_new_version_is_not_drawn_against_the_old_ones_mix(tmp_path):
@@ -104,11 +107,12 @@ def test_a_new_version_is_not_drawn_against_the_old_ones_mix(tmp_path):
     assert not np.greater(psi.values, limit.values).any()
 
 
-def test_each_batch_is_a_dot_beside_the_earlier_ones_and_the_onset(tmp_path):
+@pytest.mark.parametrize("bad", [1, 3])
+def test_each_batch_is_a_dot_beside_the_earlier_ones_and_the_onset(tmp_path, bad):
     times = np.repeat([at(7 * week, 2) for week in range(12)], 1000)
     rows = scored(times)
     write_parquet(
-        tmp_path / "log.parquet", rows | {"label": np.where(times > at(49), 1 - rows["label"], rows["label"])}
+        tmp_path / "log.parquet", rows | {"label": np.where(times > at(56 - 7 * bad), 1 - rows["label"], rows["label"])}
     )
     write_parquet(tmp_path / "held.parquet", scored(times[:5000], seed=2))
     model = {"baseline": {"file": "held.parquet"}, "predictions": {"file": "log.parquet"}, "outcomes": {"delay": "30d"}}
@@ -118,6 +122,7 @@ def test_each_batch_is_a_dot_beside_the_earlier_ones_and_the_onset(tmp_path):
     (found,), model = owner.exporter.snapshot.verdicts["m"], owner.exporter.snapshot.config.models["m"]
     auc = trends(found, model)[-1]
     assert (auc.title, auc.times.tolist()) == ("AUC, per batch", [at(day, 2) for day in (21, 28, 35, 42, 49)])
-    assert [value > 0.6 for value in auc.lines[-1].values] == [True] * 4 + [False]
+    assert [value > 0.6 for value in auc.lines[-1].values] == [True] * (5 - bad) + [False] * bad
+    assert ("01:00 UTC or earlier" in found.sentences[0]) == (bad > 1)
     chart = trend_charts(found, model, BaselineHistory(), [])[-1]
     assert (re.search(r'class="dots".*?d="(.*?)"', chart)[1].count("M"), "change began" in chart) == (5, True)

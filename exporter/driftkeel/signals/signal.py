@@ -61,6 +61,8 @@ class Signal:
     effective_samples: float | None = None
     # When the change began. Set only while drifting.
     onset: float | None = None
+    # Whether the rows before the window show the change too.
+    began_earlier: bool = False
     # Whether its verdict rests on the detector's `further_windows` too.
     needs_further_windows: bool = False
     # False where a whole table was judged, so that the window's times mean nothing.
@@ -111,7 +113,8 @@ class Signal:
         """The time that its figures since the onset cover."""
         if self.onset is None or self.changed_until is None:
             return self.since(now).strip() or self.span(now)
-        return stretch(self.onset, self.changed_until, now)
+        is_all = self.onset <= (self.first_row or 0)
+        return self.span(now) if is_all else stretch(self.onset, self.changed_until, now)
 
     def since(self, now: float) -> str:
         """The onset, as the end of a clause."""
@@ -119,4 +122,4 @@ class Signal:
             return ""
         # A change at the window's start may be older than the window.
         at_start = self.onset < self.window.start + (self.window.end - self.window.start) / 50
-        return f" since {moment(self.onset, now)}{' or earlier' if at_start else ''}"
+        return f" since {moment(self.onset, now)}{' or earlier' if at_start or self.began_earlier else ''}"

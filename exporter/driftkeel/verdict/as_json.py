@@ -25,7 +25,9 @@ _TIMES = frozenset(
         "last_row",
     }
 )
-_INTERNAL = frozenset({"is_dated", "mature_labels", "needs_further_windows", "width"})
+_INTERNAL = frozenset(
+    {"began_earlier", "has_later_labels", "is_dated", "mature_labels", "needs_further_windows", "width"}
+)
 
 
 def verdict_json(verdict: Verdict) -> dict[str, Any]:

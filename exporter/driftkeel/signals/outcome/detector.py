@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self, cast
 from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.baselines.period import Period
 from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
-from driftkeel.signals.outcome.judge import OutcomeSettings, judge_outcomes
+from driftkeel.signals.outcome.judge import FEWEST_LABELS, OutcomeSettings, judge_outcomes
 from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels, outcomes_in, own_labels_since
 from driftkeel.signals.outcome.limits import unmeasurable
 from driftkeel.signals.outcome.metrics import outcome_entries
@@ -15,6 +15,7 @@ from driftkeel.signals.outcome.plots import outcome_plots
 from driftkeel.signals.outcome.sentences import FEED_STALLED, outcome_headline, outcome_sentences
 from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.signal import Reason, State
+from driftkeel.stats.ratio import MeanLoss
 from driftkeel.summaries.readings import (
     OUTCOMES,
     Failure,
@@ -93,6 +94,7 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         signal = judge_outcomes(held_out, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name)))
         signal = replace(signal, label_delay=labels.end and evidence.now - labels.end)
         signal = signal.with_rows_in(outcomes_in(reading, signal.window).losses.buckets) if signal.window else signal
+        signal = self._with_extent(signal, labels, held_out)
         if signal.state is State.INSUFFICIENT and summary.mature_until is not None:
             when = summary.newest_label and moment_or_day(summary.newest_label, summary.newest_label_date, evidence.now)
             newest = f": its newest label is from {when}" if when else ""
@@ -100,6 +102,21 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         if signal.state is State.INSUFFICIENT and labels.end is None and not labels.whole_past.has_earlier:
             return replace(signal, reason=Reason.WARMING_UP)
         return with_known_cause(signal, evidence, self.window + (signal.label_delay or 0))
+
+    def _with_extent(self, signal: OutcomeSignal, labels: Labels, held_out: BaselineOutcomes) -> OutcomeSignal:
+        """Whether a change reaches beyond the window, which may hold only one batch."""
+        if signal.onset is None or signal.window is None:
+            return signal
+        past, first = labels.own_past.losses, signal.window.buckets.start
+        last_before = past.buckets[past.buckets < first].max(initial=0)
+        before = past.within(range(last_before + 1 - signal.window.day, last_before + 1))
+        limit = self.threshold * MeanLoss.of(held_out.losses, held_out.kind).divisor
+        was_worse = before.rows >= FEWEST_LABELS and before.mean_loss >= limit
+        return replace(
+            signal,
+            began_earlier=bool(was_worse and signal.onset <= (signal.first_row or 0)),
+            has_later_labels=labels.labeled.losses.rows > labels.mature.losses.rows,
+        )
 
     def failed(self, reason: Reason, detail: str) -> OutcomeSignal | None:
         return self._error(reason, detail) if self.required else None

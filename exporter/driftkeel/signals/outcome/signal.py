@@ -75,6 +75,12 @@ class OutcomeSignal(Signal):
     newest_label: float | None = None
     newest_label_date: str | None = None
     feed_stalled: bool = False
+    # Whether predictions after its window have labels, which a loss of ranking rests on too.
+    has_later_labels: bool = False
+
+    @property
+    def changed_until(self) -> float | None:
+        return None if self.lost_ranking and self.has_later_labels else super().changed_until
 
     @property
     def lost_ranking(self) -> bool:

@@ -1,4 +1,4 @@
-"""The shift signal's figure and limit at each past hour, from the same search that reaches its verdict."""
+"""Recent PSI and its limit at each past hour, from the same search that finds sudden shifts."""
 
 from collections.abc import Iterator
 
@@ -11,11 +11,13 @@ from driftkeel.rhythm.sudden_change import ChangeSearch, Spans, in_first_week, l
 from driftkeel.rhythm.usual_mix import distances
 from driftkeel.summaries.arrays import Floats
 
+_ROWS_PER_POINT = 200
+
 
 def recent_psi(hours: Hours, threshold: float, length: int) -> Floats:
     """PSI and limit in each of so many last hours, or NaN.
 
-    They are of the span that is nearest to its limit or, during an incident, of all hours since it began.
+    They are of the shortest span that has enough rows or, during an incident, of all hours since it began.
     """
     search, _ = search_in(hours, threshold)
     size = len(search.own)
@@ -26,7 +28,7 @@ def recent_psi(hours: Hours, threshold: float, length: int) -> Floats:
     for start, stop in zip(calm_starts, [*(one.first for one in episodes), size], strict=True):
         for spans, psi, limit in _judged(search, range(max(start, size - length), stop), start):
             # Where an hour is set more than once, the last counts.
-            order = np.argsort(psi / limit)
+            order = np.argsort(np.where(spans.rows >= _ROWS_PER_POINT, 1, -1) / spans.rows)
             searched[:, spans.lasts[order]] = psi[order], limit[order]
     for one, stop in zip(episodes, calm_starts[1:], strict=True):
         lasts = one.first + np.flatnonzero(volume[one.first : stop])

@@ -59,7 +59,11 @@ def trend_charts(verdict: Verdict, model: Model, history: BaselineHistory, reque
     sent = [one.sent_at or one.opened_at for one in requests if one.baseline == verdict.baseline_id or one.went_out]
     changes = [record.changed_at for record in (*history.past, *history.in_force)]
     marks = [
-        Marks("change began", sorted(filter(None, onsets)), RED),
+        Marks(
+            "change began" + " by" * any(one.began_earlier for one in verdict.signals.values()),
+            sorted(filter(None, onsets)),
+            RED,
+        ),
         Marks("retrain request", [min(time, verdict.at) for time in sent], PURPLE, "diamond"),
         Marks("new baseline", list(filter(None, changes)), GREEN, "square"),
     ]
