@@ -63,9 +63,11 @@ def line_chart(
         return round(100 * (ticks[-1] - y) / (ticks[-1] - ticks[0]), 1)
 
     def points(line: Line) -> list[str | None]:
-        pairs: Iterable[tuple[float, float | None]] = zip(xs, line.values, strict=True)
-        if line.style == "dashed" and len(set(line.values)) == 1:
-            pairs = ((x, line.values[0]) for x in (first, last))
+        own = [y for y in line.values if y is not None and _is_known(y)]
+        # A level spans the chart, since beside a single point it would have no length.
+        if line.style == "dashed" and len(set(own)) == 1 and len(own) in (1, len(xs)):
+            return [f"{edge} {down(own[0]):g}" for edge in (0, 100)]
+        pairs = zip(xs, line.values, strict=True)
         return [f"{across(x):g} {down(y):g}" if y is not None and _is_known(y) else None for x, y in pairs]
 
     name_of = moment if unit == "time" else "row {:,.0f}".format

@@ -119,7 +119,7 @@ groups:
         {{ range printf "driftkeel_retrain_held{%s} == 1" $of | query }}{{ $held = .Labels.reason }}{{ end -}}
         {{ range printf "driftkeel_retrain_state{%s} == 1" $of | query }}{{ $state = .Labels.state }}{{ end -}}
         {{ $broken := printf "driftkeel_input_broken{%s} == 1" $of | query -}}
-        {{ if eq $state "promoted" }}The retrain is done, and its new version waits to be deployed.
+        {{ if eq $state "promoted" }}The retrain is done, and its new version has yet to take over.
         {{- else if eq $labels.retrain "off" }}{{ if $broken }}This looks like broken input. {{ end }}No retrain is set up.
         {{- else if printf "driftkeel_retrain_stopped{%s} == 1" $of | query -}}
         Retraining has stopped: two retrains in a row did not end the drift.
@@ -236,7 +236,7 @@ groups:
         since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}{{ end }}.
       description: >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
-        {{ if printf "driftkeel_retrain_state{%s,state='promoted'} == 1" $of | query }}A retrained version waits to be deployed.
+        {{ if printf "driftkeel_retrain_state{%s,state='promoted'} == 1" $of | query }}A retrained version has yet to take over.
         {{- else if printf "driftkeel_other_version_sound{%s} == 1" $of | query -}}
         Roll back: another version is sound on the same traffic.
         {{- else }}Look at what was deployed when it began, and roll back if that is the cause.{{ end }}

@@ -270,7 +270,7 @@ tests:
       exp_annotations:
         summary: 'churn v7: scores shifted.'
         description: 'PSI 0.50.'
-        retrain: 'The retrain is done, and its new version waits to be deployed.'
+        retrain: 'The retrain is done, and its new version has yet to take over.'
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
   - alertname: ModelSuddenShift
@@ -280,7 +280,7 @@ tests:
       exp_annotations:
         summary: 'churn v7: sudden shift in scores.'
         description: >-
-          A retrained version waits to be deployed. Scores over 0.9 went from the usual 10% to 45%.
+          A retrained version has yet to take over. Scores over 0.9 went from the usual 10% to 45%.
           PSI 0.80 against the usual since the change.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21

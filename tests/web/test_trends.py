@@ -7,6 +7,7 @@ import pytest
 
 import driftkeel
 from driftkeel.baselines.history import BaselineHistory
+from driftkeel.charts import Line, line_chart
 from driftkeel.web.status.trends import trend_charts, trends
 from tests.support.incidents import NOW, scored, troubled_models
 from tests.support.logs import write_config
@@ -123,6 +124,13 @@ def test_each_batch_is_a_dot_beside_the_earlier_ones_and_the_onset(tmp_path, bad
     auc = trends(found, model)[-1]
     assert (auc.title, auc.times.tolist()) == ("AUC, per batch", [at(day, 2) for day in (21, 28, 35, 42, 49)])
     assert [value > 0.6 for value in auc.lines[-1].values] == [True] * (5 - bad) + [False] * bad
-    assert ("01:00 UTC or earlier" in found.sentences[0]) == (bad > 1)
+    assert ("or earlier" in found.sentences[0], found.outcome.began_earlier) == (bad > 1, bad > 1)
     chart = trend_charts(found, model, BaselineHistory(), [])[-1]
     assert (re.search(r'class="dots".*?d="(.*?)"', chart)[1].count("M"), "change began" in chart) == (5, True)
+
+
+@pytest.mark.parametrize(("xs", "limit", "psi"), [([5], [0.6], [0.02]), ([4, 5], [None, 0.6], [None, 0.02])])
+def test_a_single_point_and_its_limit_can_be_seen(xs, limit, psi):
+    chart = line_chart("PSI", xs, [Line("limit", limit, style="dashed"), Line("PSI", psi)])
+    assert re.search(r'class="dashed" stroke="\S+" d="M0 (\S+)h0L100 \1"', chart)
+    assert 'class="dots"' in chart

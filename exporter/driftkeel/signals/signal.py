@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Self
 
-from driftkeel.summaries.window import Window
+from driftkeel.summaries.window import DAY, Window
 from driftkeel.wording import duration, moment, stretch
 
 if TYPE_CHECKING:
@@ -113,8 +113,8 @@ class Signal:
         """The time that its figures since the onset cover."""
         if self.onset is None or self.changed_until is None:
             return self.since(now).strip() or self.span(now)
-        is_all = self.onset <= (self.first_row or 0)
-        return self.span(now) if is_all else stretch(self.onset, self.changed_until, now)
+        is_one_batch = self.onset <= (self.first_row or 0) and self.changed_until - self.onset < DAY
+        return self.span(now) if is_one_batch else stretch(self.onset, self.changed_until, now)
 
     def since(self, now: float) -> str:
         """The onset, as the end of a clause."""

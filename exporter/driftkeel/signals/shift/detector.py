@@ -60,7 +60,7 @@ class ShiftDetector(Detector[ShiftSignal]):
         if incident is None and rhythm.stopped_since:
             return None
         own = rhythm.hours.own[rhythm.hours.row_at(recent.start) :]
-        last = rhythm.hours.starts[-1 - int(own.any(axis=1)[::-1].argmax())] + HOUR
+        last = rhythm.hours.starts[-1 - int(own[::-1].any(axis=1).argmax())] + HOUR
         has_ended = bool(rhythm.stopped_since or rhythm.works_in_batches) or evidence.now - last > DAY
         return ShiftSignal(
             state=State.DRIFT if incident else State.STABLE,
