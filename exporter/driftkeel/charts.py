@@ -63,12 +63,13 @@ def line_chart(
         return round(100 * (ticks[-1] - y) / (ticks[-1] - ticks[0]), 1)
 
     def points(line: Line) -> list[str | None]:
-        own = [y for y in line.values if y is not None and _is_known(y)]
-        # A level spans the chart, since beside a single point it would have no length.
-        if line.style == "dashed" and len(set(own)) == 1 and len(own) in (1, len(xs)):
-            return [f"{edge} {down(own[0]):g}" for edge in (0, 100)]
         pairs = zip(xs, line.values, strict=True)
-        return [f"{across(x):g} {down(y):g}" if y is not None and _is_known(y) else None for x, y in pairs]
+        own = [(across(x), down(y)) if y is not None and _is_known(y) else None for x, y in pairs]
+        heights = [point[1] for point in own if point]
+        # A level spans the chart, since beside a single point it would have no length.
+        if line.style == "dashed" and len(set(heights)) == 1 and len(heights) in (1, len(xs)):
+            own = [(0, heights[0]), *filter(None, own), (100, heights[0])]
+        return [f"{point[0]:g} {point[1]:g}" if point else None for point in own]
 
     name_of = moment if unit == "time" else "row {:,.0f}".format
     lanes = [(kind, [(across(x), name_of(x)) for x in kind.xs if first <= x <= last]) for kind in marks]

@@ -132,5 +132,5 @@ def test_each_batch_is_a_dot_beside_the_earlier_ones_and_the_onset(tmp_path, bad
 @pytest.mark.parametrize(("xs", "limit", "psi"), [([5], [0.6], [0.02]), ([4, 5], [None, 0.6], [None, 0.02])])
 def test_a_single_point_and_its_limit_can_be_seen(xs, limit, psi):
     chart = line_chart("PSI", xs, [Line("limit", limit, style="dashed"), Line("PSI", psi)])
-    assert re.search(r'class="dashed" stroke="\S+" d="M0 (\S+)h0L100 \1"', chart)
+    assert re.search(r'class="dashed" stroke="\S+" d="M0 (\S+)h0L[^"]*L100 \1"', chart)
     assert 'class="dots"' in chart
