@@ -124,7 +124,7 @@ def test_each_batch_is_a_dot_beside_the_earlier_ones_and_the_onset(tmp_path, bad
     auc = trends(found, model)[-1]
     assert (auc.title, auc.times.tolist()) == ("AUC, per batch", [at(day, 2) for day in (21, 28, 35, 42, 49)])
     assert [value > 0.6 for value in auc.lines[-1].values] == [True] * (5 - bad) + [False] * bad
-    assert ("or earlier" in found.sentences[0], found.outcome.began_earlier) == (bad > 1, bad > 1)
+    assert found.outcome.onset == at(56 - 7 * bad, 1)
     chart = trend_charts(found, model, BaselineHistory(), [])[-1]
     assert (re.search(r'class="dots".*?d="(.*?)"', chart)[1].count("M"), "change began" in chart) == (5, True)
 

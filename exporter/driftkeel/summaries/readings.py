@@ -11,7 +11,7 @@ import numpy as np
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.tally import Counts, Losses, Tally
-from driftkeel.summaries.window import HOUR, Window
+from driftkeel.summaries.window import DAY, HOUR, Window
 
 # The names of the model's own two windows.
 PREDICTIONS, OUTCOMES = "predictions", "outcomes"
@@ -135,6 +135,11 @@ class OutcomeSummary:
     @property
     def independent_share(self) -> float:
         return min(1.0, self.distinct_ids / max(self.losses.rows, 1)) if self.distinct_ids else 1.0
+
+    @property
+    def fed_until(self) -> float | None:
+        """The latest that the newest label may be from, since a date lasts until its day ends."""
+        return self.newest_label and self.newest_label + DAY * bool(self.newest_label_date)
 
     def within(self, window: Window) -> "OutcomeSummary":
         """The window must have the same buckets."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self, cast
 from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.baselines.period import Period
 from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
-from driftkeel.signals.outcome.judge import FEWEST_LABELS, OutcomeSettings, judge_outcomes
+from driftkeel.signals.outcome.judge import OutcomeSettings, judge_outcomes
 from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels, outcomes_in, own_labels_since
 from driftkeel.signals.outcome.limits import unmeasurable
 from driftkeel.signals.outcome.metrics import outcome_entries
@@ -15,7 +15,6 @@ from driftkeel.signals.outcome.plots import outcome_plots
 from driftkeel.signals.outcome.sentences import FEED_STALLED, outcome_headline, outcome_sentences
 from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.signal import Reason, State
-from driftkeel.stats.ratio import MeanLoss
 from driftkeel.summaries.readings import (
     OUTCOMES,
     Failure,
@@ -90,11 +89,13 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         if summary.kind and baseline.period and (since := baseline.period.labels_from):
             reading = own_labels_since(reading, since)
             summary = cast("OutcomeSummary", reading.outcomes)
-        labels = Labels(reading, summary, self.delay is None, held_out.positive_rate)
+        labels = self._labels(evidence, Labels(reading, summary, self.delay is None, held_out.positive_rate))
         signal = judge_outcomes(held_out, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name)))
         signal = replace(signal, label_delay=labels.end and evidence.now - labels.end)
         signal = signal.with_rows_in(outcomes_in(reading, signal.window).losses.buckets) if signal.window else signal
-        signal = self._with_extent(signal, labels, held_out)
+        if signal.state is State.INSUFFICIENT and not summary.losses.rows and self._awaits_batch_labels(evidence):
+            detail = "the latest batch's labels have not come yet"
+            return replace(signal, reason=Reason.WARMING_UP, detail=detail, feed_stalled=False)
         if signal.state is State.INSUFFICIENT and summary.mature_until is not None:
             when = summary.newest_label and moment_or_day(summary.newest_label, summary.newest_label_date, evidence.now)
             newest = f": its newest label is from {when}" if when else ""
@@ -103,20 +104,23 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             return replace(signal, reason=Reason.WARMING_UP)
         return with_known_cause(signal, evidence, self.window + (signal.label_delay or 0))
 
-    def _with_extent(self, signal: OutcomeSignal, labels: Labels, held_out: BaselineOutcomes) -> OutcomeSignal:
-        """Whether a change reaches beyond the window, which may hold only one batch."""
-        if signal.onset is None or signal.window is None:
-            return signal
-        past, first = labels.own_past.losses, signal.window.buckets.start
-        last_before = past.buckets[past.buckets < first].max(initial=0)
-        before = past.within(range(last_before + 1 - signal.window.day, last_before + 1))
-        limit = self.threshold * MeanLoss.of(held_out.losses, held_out.kind).divisor
-        was_worse = before.rows >= FEWEST_LABELS and before.mean_loss >= limit
-        return replace(
-            signal,
-            began_earlier=bool(was_worse and signal.onset <= (signal.first_row or 0)),
-            has_later_labels=labels.labeled.losses.rows > labels.mature.losses.rows,
-        )
+    def _labels(self, evidence: Evidence, plain: Labels) -> Labels:
+        """Earlier batches stand in for the latest, unless labels have stopped coming."""
+        rhythm, newest = evidence.rhythm, plain.summary.fed_until
+        if not (rhythm and rhythm.works_in_batches and (patience := rhythm.batch_patience)):
+            return plain
+        labels = replace(plain, in_batches=True)
+        if plain.summary.losses.rows or (newest and evidence.now - newest < patience):
+            return labels
+        return labels if not newest and evidence.now - (labels.end or 0) < 2 * patience else plain
+
+    def _awaits_batch_labels(self, evidence: Evidence) -> bool:
+        """A batch's labels may come all at once, and then as rarely as the batches do."""
+        rhythm, summary = evidence.rhythm, evidence.reading.outcomes
+        if self.delay is not None or rhythm is None or (patience := rhythm.batch_patience) is None:
+            return False
+        newest = summary.fed_until if isinstance(summary, OutcomeSummary) else None
+        return evidence.now - (newest or rhythm.first_prediction or 0) < patience
 
     def failed(self, reason: Reason, detail: str) -> OutcomeSignal | None:
         return self._error(reason, detail) if self.required else None
@@ -145,7 +149,9 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             return None
         if period.label_fault and period.is_whole:
             return self._error(Reason.BAD_BASELINE, period.label_fault)
-        is_overdue = evidence.now > period.end + (self.delay or period.length)
+        is_overdue = evidence.now > period.end + (self.delay or period.length) and not self._awaits_batch_labels(
+            evidence
+        )
         reason = Reason.NO_DATA if is_overdue else Reason.WARMING_UP
         detail = "too few labels have come to learn a baseline from"
         return OutcomeSignal(state=State.INSUFFICIENT, threshold=self.threshold, reason=reason, detail=detail)

@@ -60,7 +60,7 @@ def trend_charts(verdict: Verdict, model: Model, history: BaselineHistory, reque
     changes = [record.changed_at for record in (*history.past, *history.in_force)]
     marks = [
         Marks(
-            "change began" + " by" * any(one.began_earlier for one in verdict.signals.values()),
+            "change began" + " by" * any(one.may_be_older for one in verdict.signals.values()),
             sorted(filter(None, onsets)),
             RED,
         ),
