@@ -13,7 +13,7 @@ from driftkeel.replay.report import tracks_html
 from tests.support.incidents import NOW, large_fleet, troubled_models
 from tests.support.logs import write_config
 from tests.support.services.browser import DESKTOP, PHONE, layout_faults, opened, text_of
-from tests.support.traffic import DAY, HOUR
+from tests.support.traffic import DAY, HOUR, at
 
 
 @pytest.fixture(scope="module")
@@ -62,9 +62,9 @@ def test_a_backtest_says_which_baselines_it_learned(tmp_path):
 
 def test_each_reason_for_not_judging_is_kept(tmp_path):
     config = load_config(write_config(tmp_path, {"dead": troubled_models(tmp_path)["dead"]}))
-    (track,) = replay(config, [NOW - 30 * DAY, NOW - 29 * DAY, NOW - 5 * DAY, NOW - DAY, NOW])
+    (track,) = replay(config, [at(0, 1), at(0, 2), NOW - 5 * DAY, NOW - DAY, NOW])
     before, after = (caveat for caveat in track.caveats if caveat.startswith("psi"))
-    assert "at 2 steps, between Sun 26 Jan 2025 15:30 UTC and Mon 27 Jan 2025 15:30 UTC: no predictions" in before
+    assert "at 2 steps, between Mon 3 Feb 2025 01:00 UTC and Mon 3 Feb 2025 02:00 UTC: warming up" in before
     assert "at 2 steps, between Mon 24 Feb 2025 15:30 UTC and Tue 25 Feb 2025 15:30 UTC: predictions stopped" in after
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.tally import Counts, Losses, Tally
-from driftkeel.summaries.window import HOUR, Window
+from driftkeel.summaries.window import DAY, HOUR, Window
 
 # The names of the model's own two windows.
 PREDICTIONS, OUTCOMES = "predictions", "outcomes"
@@ -118,6 +118,8 @@ class OutcomeSummary:
     by_label: Counts = field(default_factory=Counts.empty)
     distinct_ids: float | None = None
     newest_label: float | None = None
+    # Where labels have only dates: the newest, in ISO form. `newest_label` is then the start of that day.
+    newest_label_date: str | None = None
     # The root mean square of how long the labels took, where that is known.
     label_wait: float | None = None
     # Whether the source has predictions from before the window.
@@ -133,6 +135,11 @@ class OutcomeSummary:
     @property
     def independent_share(self) -> float:
         return min(1.0, self.distinct_ids / max(self.losses.rows, 1)) if self.distinct_ids else 1.0
+
+    @property
+    def fed_until(self) -> float | None:
+        """The latest that the newest label may be from, since a date lasts until its day ends."""
+        return self.newest_label and self.newest_label + DAY * bool(self.newest_label_date)
 
     def within(self, window: Window) -> "OutcomeSummary":
         """The window must have the same buckets."""

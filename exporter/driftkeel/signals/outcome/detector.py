@@ -23,7 +23,7 @@ from driftkeel.summaries.readings import (
     PredictionSummary,
     SourceRole,
 )
-from driftkeel.wording import moment
+from driftkeel.wording import moment_or_day
 
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
@@ -97,11 +97,8 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             detail = "the latest batch's labels have not come yet"
             return replace(signal, reason=Reason.WARMING_UP, detail=detail, feed_stalled=False)
         if signal.state is State.INSUFFICIENT and summary.mature_until is not None:
-            newest = (
-                f": its newest label is from {moment(summary.newest_label, evidence.now)}"
-                if summary.newest_label
-                else ""
-            )
+            when = summary.newest_label and moment_or_day(summary.newest_label, summary.newest_label_date, evidence.now)
+            newest = f": its newest label is from {when}" if when else ""
             return replace(signal, reason=Reason.LABELS_STALLED, detail=f"the {FEED_STALLED}{newest}")
         if signal.state is State.INSUFFICIENT and labels.end is None and not labels.whole_past.has_earlier:
             return replace(signal, reason=Reason.WARMING_UP)
@@ -109,7 +106,7 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
 
     def _labels(self, evidence: Evidence, plain: Labels) -> Labels:
         """Earlier batches stand in for the latest, unless labels have stopped coming."""
-        rhythm, newest = evidence.rhythm, plain.summary.newest_label
+        rhythm, newest = evidence.rhythm, plain.summary.fed_until
         if not (rhythm and rhythm.works_in_batches and (patience := rhythm.batch_patience)):
             return plain
         labels = replace(plain, in_batches=True)
@@ -122,7 +119,7 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         rhythm, summary = evidence.rhythm, evidence.reading.outcomes
         if self.delay is not None or rhythm is None or (patience := rhythm.batch_patience) is None:
             return False
-        newest = summary.newest_label if isinstance(summary, OutcomeSummary) else None
+        newest = summary.fed_until if isinstance(summary, OutcomeSummary) else None
         return evidence.now - (newest or rhythm.first_prediction or 0) < patience
 
     def failed(self, reason: Reason, detail: str) -> OutcomeSignal | None:

@@ -84,6 +84,7 @@ def _measured(baseline: BaselineOutcomes, labels: Labels, settings: OutcomeSetti
         cutoff=settings.cutoff if baseline.kind is LossKind.BINARY else None,
         label_coverage=min(rows / mature.predictions.rows, 1.0) if mature.predictions.rows else None,
         newest_label=summary.newest_label,
+        newest_label_date=summary.newest_label_date,
         feed_stalled=summary.mature_until is not None,
         needs_further_windows=labels.may_be_immature and summary.has_earlier,
     )
@@ -140,6 +141,7 @@ def _changed(
         reason=None,
         detail="",
         onset=onset,
+        has_later_labels=labeled.losses.rows > mature.losses.rows,
         may_be_older=not labels.own_past.losses.within(range(bucket)).rows if labels.in_batches else None,
         ratio_since_onset=_ratio(baseline, mature.losses),
         skill_ratio=skill_ratio(baseline, since.losses),
