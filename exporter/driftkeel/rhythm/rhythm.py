@@ -202,9 +202,10 @@ class Rhythm:
         return self.hours.starts[first] if first and self.is_complete else None
 
     def is_in_first_batch(self, time: float) -> bool:
-        """Whether the version's predictions began with a few hours on their own, and these had not ended by then."""
-        runs = Runs.of(self.hours.own.sum(axis=1), PAUSE)
-        if not (self.is_complete and runs.firsts.size and runs.firsts[0] > 0):
+        """Whether the time lies in the version's first few hours of predictions, and a pause has followed them."""
+        own = self.hours.own.sum(axis=1)
+        runs = Runs.of(own, PAUSE)
+        if not (self.is_complete and runs.firsts.size and runs.firsts[0] > 0 and runs.lasts[0] < own.size - 2):
             return False
         return bool(runs.lasts[0] - runs.firsts[0] < LONGEST_BURST and self.hours.row_at(time) <= runs.lasts[0])
 
