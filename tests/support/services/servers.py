@@ -47,7 +47,7 @@ def free_port():
     pytest.fail("no port is left")
 
 
-def wait_for(condition, seconds=60, what="the condition"):
+def wait_for(condition, seconds=180, what="the condition"):
     """The condition's first true value."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
