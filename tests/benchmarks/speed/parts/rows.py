@@ -50,7 +50,7 @@ def beside_peers(folder):
     rows = [[names[name], *(f"{cost.cpu:.2f}, {cost.megabytes:,.0f}" for cost in own)] for name, own in whole.items()]
     rows += [
         ["Less CPU than Evidently (target 10x)", *saved("Evidently", (10, 10, 10))],
-        ["Less CPU than frouros (1.5x, 2x, 1.5x)", *saved("frouros", (1.5, 2, 1.5))],
+        ["Less CPU than frouros (2x, 2x, 1.5x)", *saved("frouros", (2, 2, 1.5))],
         ["Peak MB (under 300)", *(under(cost.megabytes, 300) for cost in whole["driftkeel"])],
     ]
     yield table("A whole process: CPU seconds, peak MB", ["", *SHAPES], rows)
