@@ -112,6 +112,18 @@ def test_a_first_burst_with_a_mix_of_its_own_raises_nothing(tmp_path, start, hou
     assert (later.drifting, "a burst came on top of them" in " ".join(later.notes)) == ((), True)
 
 
+def test_a_burst_of_a_class_that_the_baseline_lacks_is_a_shift(tmp_path):
+    usual, held_out = (one.where(one.answers != 0) for one in (USUAL, Traffic.of(14, per_hour=100, seed=99)))
+    config = configure(tmp_path, usual + Traffic(np.full(600, DEPLOY + 60), np.zeros(600, int)), held_out)
+    assert verdict(config, DEPLOY + HOUR).drifting == ("shift",)
+
+
+def test_a_window_of_a_day_keeps_all_of_its_rows_in_the_first_week(tmp_path):
+    log = Traffic.of(2) + Traffic(np.full(3000, at(1, 12.5)), np.full(3000, 4))
+    psi = verdict(configure(tmp_path, log, window="1d"), at(2)).psi
+    assert (psi.state, psi.samples) == ("drift", log.between(at(1)).sum())
+
+
 def test_a_monthly_batch_beside_steady_traffic_raises_nothing(tmp_path):
     config = configure(tmp_path, USUAL + backfill(at(9, 3), 1, 30_000) + backfill(at(39, 3), 1, 30_000))
     assert kinds(config, at(9), at(42), 13 * HOUR) == []

@@ -12,6 +12,8 @@ RARE_BURSTS = 2
 _SURPLUS = 1.25
 # Of the rows that the change would have taken from the other groups: how many may really be missing.
 _MISSING = 0.4
+# A backfill is the same model's work, so no more of it than this is in classes that the baseline lacks, or missing.
+_UNSEEN = 0.1
 # For each row of its surplus, a surge moves the mix by less than this share of what the change does.
 _UNUSUAL_IN_A_SURGE = 0.4
 # More than this many times the usual is a job, whose first rows may well have the usual mix.
@@ -45,6 +47,8 @@ def burst_at(noticed: int, search: ChangeSearch, usual: Floats) -> range | None:
         # A surge that began inside an hour is larger than that hour shows.
         may_miss /= 2
     actual, expected = own[burst].sum(axis=0), calm_rows @ usual[burst]
+    if actual[search.expected == 0].sum() > _UNSEEN * (actual.sum() - expected.sum()):
+        return None
     missing = np.maximum(expected - np.sqrt(expected) - actual, 0).sum()
     displaced = np.maximum(expected - actual * expected.sum() / actual.sum(), 0).sum()
     return range(burst[0], burst[-1] + 1) if missing <= may_miss * displaced else None

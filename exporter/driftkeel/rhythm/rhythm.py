@@ -51,6 +51,8 @@ class RhythmSettings:
     follows_batches: bool = True
     # How long ago the oldest prediction in any window was made.
     oldest: float = WEEK
+    # A shorter window than a week shows a change soon by itself, so only a whole week of past adds to it.
+    judges_first_week: bool = True
 
     @property
     def reach(self) -> float:
@@ -274,7 +276,7 @@ class Rhythm:
 
     @cached_property
     def _current(self) -> Analysis | None:
-        needed = DAY_HOURS if self.is_complete else WEEK_HOURS
+        needed = DAY_HOURS if self.is_complete and self._settings.judges_first_week else WEEK_HOURS
         if not self.hours.volume[self.hours.searched][self.hours.first_searched : -needed].any():
             return None
         self.analysis = Analysis.of(self.hours, self._settings.threshold, self.analysis)

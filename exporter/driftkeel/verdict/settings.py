@@ -9,6 +9,7 @@ from driftkeel.rhythm.rhythm import RhythmSettings
 from driftkeel.signals.detector import Detector
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.summaries.readings import Lookback
+from driftkeel.summaries.window import WEEK
 
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
@@ -27,7 +28,9 @@ class VerdictSettings:
     @classmethod
     def of(cls, model: "Model") -> "VerdictSettings":
         late, unset = getattr(model.predictions, "delay", 0.0), "window" not in model.model_fields_set
-        rhythm = RhythmSettings(model.timezone, model.thresholds.psi, late, unset, model.window + model.delay)
+        rhythm = RhythmSettings(
+            model.timezone, model.thresholds.psi, late, unset, model.window + model.delay, model.window >= WEEK
+        )
         detectors = tuple(kind.of(model) for kind in DETECTORS.values())
         return cls(
             detectors,
