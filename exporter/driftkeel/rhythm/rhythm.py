@@ -287,4 +287,4 @@ def _is_one_batch(summary: PredictionSummary, now: float) -> bool:
     if summary.newest is None or summary.oldest is None:
         return False
     span = summary.newest - summary.oldest
-    return span < 1 or (span <= _ONE_BATCH and now - summary.newest >= max(span, _ONE_BATCH / 2))
+    return summary.is_one_moment or (span <= _ONE_BATCH and now - summary.newest >= max(span, _ONE_BATCH / 2))

@@ -100,9 +100,11 @@ class ChangeSearch:
 
     def first_change(self, lasts: range, not_before: int) -> int | None:
         """The first of these hours in which a span ends that is past its limit."""
-        early = range(max(lasts.start, self.early_hours.start), min(lasts.stop, self.early_hours.stop))
-        if early and (noticed := self._first_early_change(early, not_before)) is not None:
-            return noticed
+        elapsed = self.elapsed if self.early_hours.stop == len(self.own) else None
+        if early := self.judged_early(lasts, not_before, elapsed):
+            spans, psi, limit = early
+            if (is_changed := psi > limit).any():
+                return int(spans.lasts[is_changed.argmax()])
         spans = Spans.ending_in(
             self.own.sum(axis=1), range(max(lasts.start, self.first_judged), lasts.stop), not_before
         )
@@ -146,17 +148,17 @@ class ChangeSearch:
             return Variation(self._freedom, unit=np.inf)
         return Variation.fit(self._freedom, spans.rows[earlier], distance[:, earlier])
 
-    def _first_early_change(self, lasts: range, not_before: int) -> int | None:
-        live = self.early_hours.start - DAY_HOURS
-        own, served = (part[live : self.early_hours.stop] for part in (self.own, self.served))
-        spans = Spans.ending_in(
-            own.sum(axis=1), range(lasts.start - live, lasts.stop - live), max(not_before - live, 0)
-        )
+    def judged_early(self, lasts: range, not_before: int, elapsed: float | None) -> tuple[Spans, Floats, Floats] | None:
+        """The spans that end in these hours and in the first week, if any do, with their PSI and their limits."""
+        early, live = self.early_hours, self.early_hours.start - DAY_HOURS
+        if not (hours := range(max(lasts.start, early.start) - live, min(lasts.stop, early.stop) - live)):
+            return None
+        own, served = (part[live : early.stop] for part in (self.own, self.served))
+        spans = Spans.ending_in(own.sum(axis=1), hours, max(not_before - live, 0))
         if not spans.rows.size:
             return None
-        elapsed = self.elapsed if self.early_hours.stop == len(self.own) else None
-        is_changed = np.greater(*in_first_week(self.first_week, own, served, spans, self.threshold, elapsed))
-        return live + int(spans.lasts[is_changed.argmax()]) if is_changed.any() else None
+        psi, limit = in_first_week(self.first_week, own, served, spans, self.threshold, elapsed)
+        return Spans(spans.firsts + live, spans.lasts + live, spans.rows), psi, limit
 
     @cached_property
     def _volumes(self) -> Floats:

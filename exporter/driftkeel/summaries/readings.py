@@ -102,6 +102,11 @@ class PredictionSummary:
         """Distinct ids over rows: a customer who is scored again every day is still one customer."""
         return min(1.0, self.distinct_ids / max(self.output.rows, 1)) if self.distinct_ids else 1.0
 
+    @property
+    def is_one_moment(self) -> bool:
+        """Whether all of its rows have the same time, as those of one batch may."""
+        return self.newest is not None and self.newest - (self.oldest or 0) < 1
+
     def since(self, start: float) -> "PredictionSummary":
         window = replace(self.window, start=max(start, self.window.start))
         return replace(_cut(self, lambda one: one.within(window.buckets)), window=window)

@@ -80,8 +80,7 @@ def _may_be_going_live(period: Period, summary: PredictionSummary | Failure | No
     """Until it is written, a later batch looks the same."""
     if period.batch_hours is None or not isinstance(summary, PredictionSummary) or not summary.output.rows:
         return False
-    is_one_moment = summary.newest is not None and summary.newest - (summary.oldest or 0) < 1
-    return not is_one_moment and summary.since(summary.window.end - HOUR).output.rows > 0
+    return not summary.is_one_moment and summary.since(summary.window.end - HOUR).output.rows > 0
 
 
 def came_with_version(verdict: Verdict, period: Period) -> bool:

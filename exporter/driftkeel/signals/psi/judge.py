@@ -81,8 +81,6 @@ def judge_predictions(
         return replace(measured, reason=Reason.WARMING_UP, detail=detail)
     onset = _onset(comparison, summary.window, settings, rhythm)
     since = bins_of(comparison.since(int(onset // summary.window.width)), settings.epsilon)
-    # A load test takes time. A file that each run overwrites has only first batches, which must get their retrain.
-    is_one_moment = summary.newest is not None and summary.newest - (summary.oldest or 0) < 1
     return replace(
         measured,
         state=State.DRIFT,
@@ -92,7 +90,8 @@ def judge_predictions(
         bins_since_onset=since,
         has_passed=not (rhythm and rhythm.open_incident) and _has_passed(comparison, summary.window, settings.epsilon),
         in_batches=bool(rhythm and rhythm.works_in_batches),
-        in_first_batch=bool(rhythm and not is_one_moment and rhythm.is_in_first_batch(onset)),
+        # A load test takes time. A file that each run overwrites has only first batches, which must get their retrain.
+        in_first_batch=bool(rhythm and not summary.is_one_moment and rhythm.is_in_first_batch(onset)),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from driftkeel.rhythm.analysis import search_in
 from driftkeel.rhythm.hours import DAY_HOURS, Hours
 from driftkeel.rhythm.incidents import find_episodes
-from driftkeel.rhythm.sudden_change import ChangeSearch, Spans, in_first_week, limits
+from driftkeel.rhythm.sudden_change import ChangeSearch, Spans, limits
 from driftkeel.rhythm.usual_mix import distances
 from driftkeel.summaries.arrays import Floats
 
@@ -40,14 +40,9 @@ def recent_psi(hours: Hours, threshold: float, length: int) -> Floats:
 
 
 def _judged(search: ChangeSearch, lasts: range, not_before: int) -> Iterator[tuple[Spans, Floats, Floats]]:
-    volume, early = search.own.sum(axis=1), search.early_hours
-    if hours := range(max(lasts.start, early.start), min(lasts.stop, early.stop)):
-        live = early.start - DAY_HOURS
-        own, served = (part[live : early.stop] for part in (search.own, search.served))
-        spans = Spans.ending_in(volume[live:], range(hours.start - live, hours.stop - live), max(not_before - live, 0))
-        if spans.rows.size:
-            psi, limit = in_first_week(search.first_week, own, served, spans, search.threshold, None)
-            yield Spans(spans.firsts + live, spans.lasts + live, spans.rows), psi, limit
+    if early := search.judged_early(lasts, not_before, None):
+        yield early
+    volume = search.own.sum(axis=1)
     spans = Spans.ending_in(volume, range(max(lasts.start, search.first_judged), lasts.stop), not_before)
     days = (spans.lasts + search.phase) // DAY_HOURS
     for day in np.unique(days):
