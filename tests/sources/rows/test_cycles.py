@@ -127,6 +127,19 @@ def test_a_parquet_file_that_is_being_written_waits(tmp_path, cycle):
     assert cycle(predictions={"file": "log"}).predictions.output.rows == 15
 
 
+@pytest.mark.parametrize("written", [4, 40, -9])
+def test_a_parquet_file_that_is_being_rewritten_waits_too(tmp_path, cycle, written):
+    write(tmp_path / "log/1.parquet", scored(10))
+    file, log = write(tmp_path / "log/2.parquet", scored(5)), {"predictions": {"file": "log"}}
+    first, whole = cycle(**log), file.read_bytes()
+    file.write_bytes(whole[:written])
+    reading = cycle(**log)
+    assert (reading.predictions.output.rows, "2.parquet is cut short" in reading.predictions.notes[0]) == (10, True)
+    assert_same(reading, read(tmp_path, **log))
+    file.write_bytes(whole)
+    assert_same(cycle(**log), first)
+
+
 def test_a_source_recovers_from_a_failure(tmp_path, cycle):
     file = write(tmp_path / "predictions.csv", scored(10))
     first, content = cycle(), file.read_bytes()

@@ -14,7 +14,7 @@ from driftkeel.summaries.window import DAY
 from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import ALWAYS, Field, Piece, Slice, Span
 from driftkeel.tables.files.old_files import OldFiles
-from driftkeel.tables.files.parquet_files import ParquetFiles
+from driftkeel.tables.files.parquet_files import PARQUET_MAGIC, ParquetFiles
 from driftkeel.tables.files.strays import Counted, Strays, in_whole
 from driftkeel.tables.files.text.layout import Json
 from driftkeel.tables.files.text.text_files import TextFiles
@@ -24,7 +24,6 @@ from driftkeel.tables.sql.columns import STORED_AS
 from driftkeel.tables.sql.text import listed
 from driftkeel.tables.tolerance import is_few, tolerate
 
-_PARQUET_MAGIC = b"PAR1"
 _PACKED = "compressed with {}; unpack it, or use gzip"
 # By a file's first four bytes.
 _OTHER_FORMATS = {
@@ -38,8 +37,6 @@ _OTHER_FORMATS = {
 }
 # How long before the newest file a Parquet file without its footer may have been written, and still be in progress.
 _WRITING_SECONDS = 3600
-# Of more than these, most are likely to be old although they were copied lately. Their footers tell at less cost.
-_MANY_FILES = 1500
 _CUT_SHORT = "the Parquet file is cut short; it may still be being written"
 _TIME_FORMAT = "set time_format, such as '%d/%m/%Y %H:%M'"
 _NO_TIME = "write one in each row, under the same name in every file, and give each CSV file a header"
@@ -86,12 +83,13 @@ class FileTable(SourceTable):
         elif not _covers(self._keep, keep):
             # Only text is kept in part. What is known of Parquet files stands, and so do the tallies made of them.
             self._text.clear()
-            self._settled, self._old_files = None, OldFiles()
+            self._settled, self._old_files = None, OldFiles(self._download, not self._source.time_format)
         self._keep, self._checked, self.merged = keep, {}, {}
         with self._naming_the_place():
             stamps, start = self._listing(), keep.spans[0][0] // DAY * DAY if keep and keep.time else -math.inf
             is_settled = self._settled == (stamps, start) and self._download(self._recent) == self._copies
-            if not is_settled or self._parquet.faults or not self._text.is_verified:
+            may_mend = is_settled and not all(self._is_old(path, start) for path in self._parquet.faults)
+            if not is_settled or may_mend or not self._text.is_verified:
                 self._settled = None
                 self._read_recent(stamps, start)
                 self._settled = stamps, start
@@ -99,14 +97,11 @@ class FileTable(SourceTable):
     def _read_recent(self, stamps: Stamps, start: float) -> None:
         """What is read may show that more files are recent, or fewer."""
         self.modified, self._seen, self._recent = max(stamp.modified for stamp in stamps.values()), stamps, {}
-        if self._keep and self._keep.time and not self.pieces:
-            paths = [path for path in self._old_files.without(stamps, start) if path.suffix == ".parquet"]
-            if len(paths) > _MANY_FILES:
-                self._old_files.learn_roughly(self._parquet.last_times(paths, self._keep.time), stamps, start)
-        while (recent := self._old_files.without(stamps, start)) != self._recent:
+        time = self._keep.time if self._keep else None
+        while (recent := self._old_files.without(stamps, start, time)) != self._recent:
             self._recent, self._copies = recent, self._download(recent)
             self._update(self._copies)
-            if self._keep and (time := self._keep.time):
+            if time:
                 self._old_files.learn(self.pieces, stamps, time, bool(self._text.parsed.date_orders.day_first))
 
     def look(self) -> Stamps:
@@ -249,7 +244,7 @@ class FileTable(SourceTable):
     def _start(self, fields: Collection[Field], keep: Slice | None) -> None:
         self._fields, self._keep = frozenset(fields), keep
         self._settled = None
-        self._old_files = OldFiles()
+        self._old_files = OldFiles(self._download, not self._source.time_format)
         self._text = TextFiles(self.engine, self._source, fields)
         self._parquet = ParquetFiles(self.engine, self._source, fields)
 
@@ -260,10 +255,8 @@ class FileTable(SourceTable):
             start, end = _ends(path)
             if start in _OTHER_FORMATS:
                 faults[path] = _OTHER_FORMATS[start]
-            elif start != _PARQUET_MAGIC or end == _PARQUET_MAGIC:
-                formats[path] = start == _PARQUET_MAGIC
-            elif self._is_parquet.get(path):
-                raise DataError(f"{path.name}: {_CUT_SHORT}")
+            elif start != PARQUET_MAGIC or end == PARQUET_MAGIC:
+                formats[path] = start == PARQUET_MAGIC
             elif stamps[path].modified < (self.modified or 0) - _WRITING_SECONDS:
                 faults[path] = _CUT_SHORT
             else:
@@ -303,5 +296,6 @@ def _worst(faults: Mapping[Path, float]) -> Path:
 def _ends(path: Path) -> tuple[bytes, bytes]:
     with path.open("rb", buffering=0) as file:
         start = file.read(4)
-        file.seek(-len(start), os.SEEK_END)
+        # A Parquet writer begins with the bytes that it will end with.
+        file.seek(max(file.seek(0, os.SEEK_END) - 4, 4))
         return start, file.read(4)

@@ -33,6 +33,8 @@ class Stored(NamedTuple):
 
 Schema = tuple[tuple[str, Stored], ...]
 
+PARQUET_MAGIC = b"PAR1"
+
 _SMALL_FILE = 2**20
 _KINDS = {
     "VARCHAR": Kind.TEXT,
@@ -72,20 +74,6 @@ class ParquetFiles:
         self._add({path: stamp for path, stamp in new.items() if stamp.size <= _SMALL_FILE})
         for path in [path for path in new if new[path].size > _SMALL_FILE]:
             self._add({path: new[path]})
-
-    def last_times(self, paths: Sequence[Path], time: Field) -> dict[str, float]:
-        """From their footers, by file name, where those have timestamps in every row. Its zone is taken for UTC."""
-        last = "epoch(TRY_CAST(stats_max_value AS TIMESTAMPTZ))"
-        sql = (
-            f"SELECT file_name, max({last}) FROM parquet_metadata({_listed(paths)}) "
-            f"WHERE path_in_schema = {value(time.name)} GROUP BY file_name "
-            f"HAVING bool_and(type = 'INT64' AND stats_null_count IS NOT DISTINCT FROM 0 AND {last} IS NOT NULL)"
-        )
-        try:
-            return dict(zip(*self._engine.columns(sql), strict=True))
-        except DataError:
-            # Measuring them names the damaged one.
-            return {}
 
     def lines(self, piece: Piece, time: Field) -> str:
         """A query for `strays.py`."""

@@ -51,14 +51,8 @@ def _hourly(folder, suffix):
     return days, year
 
 
-def _dated(folders, is_copy):
-    for path in (folders[-1] / "log").iterdir():
-        os.utime(path, (NOW, NOW if is_copy else NOW - (8759 - int(path.name.partition(".")[0])) * HOUR))
-    return folders
-
-
-def _cold_check(suffix, is_copy, folder):
-    small, large = (check(own, NOW) for own in _dated(_hourly(folder, suffix), is_copy))
+def _cold_check(suffix, folder):
+    small, large = (check(own, NOW) for own in _hourly(folder, suffix))
     assert math.isclose(*(Exposition(cost.output).value("outcome_logloss_ratio") for cost in (small, large)))
     return (
         f"36 days: {small.cpu:.2f}",
@@ -69,7 +63,7 @@ def _cold_check(suffix, is_copy, folder):
 
 
 def _idle_cycle(folder):
-    folders = _dated(_hourly(folder, "parquet"), False)
+    folders = _hourly(folder, "parquet")
     small, large = (_mean(script("cycles", own, *_minutes(6)).report[1:], "cpu") for own in folders)
     began = os.times()
     for _ in range(20):
@@ -190,9 +184,8 @@ def _a_file_each(folder):
 
 
 WORK = {
-    f"A cold `check` on hourly {name} files{', all just copied' * is_copy}": partial(_cold_check, suffix, is_copy)
+    f"A cold `check` on hourly {name} files, all just copied": partial(_cold_check, suffix)
     for name, suffix in (("Parquet", "parquet"), ("CSV.gz", "csv.gz"), ("JSON Lines", "jsonl"))
-    for is_copy in (False, True)
 } | {
     "An idle cycle on the Parquet files": _idle_cycle,
     "100 new labels beside old ones in Parquet": _new_labels,
