@@ -6,7 +6,7 @@ from hypothesis import settings
 # Tests share the cores, and scikit-learn's threads would spin while they wait for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-pytest_plugins = ["tests.support.row_fixtures", "tests.support.site_fixtures"]
+pytest_plugins = ["tests.support.files.row_fixtures", "tests.support.running.site_fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -12,8 +12,8 @@ from driftkeel.signals.signal import Reason
 from driftkeel.store.request import Hold, Stage
 from grafana.generator import vocabulary
 from grafana.generator.files import dashboard_files
-from tests.support.catalog import CATALOG
-from tests.support.dashboards import DASHBOARDS, data_panels
+from tests.support.project.catalog import CATALOG
+from tests.support.project.dashboards import DASHBOARDS, data_panels
 
 RULES = [
     rule

@@ -10,7 +10,7 @@ import yaml
 from driftkeel.baselines.baseline import Baseline, named_version
 from driftkeel.config.values import parse_duration
 from driftkeel.replay.events import WARNING_DELAYS
-from tests.support.catalog import CATALOG
+from tests.support.project.catalog import CATALOG
 from tests.support.services.servers import debian_program
 
 RULES = sorted(Path(__file__).parents[2].glob("prometheus/rules/*.yml"))

@@ -13,7 +13,7 @@ from driftkeel.errors import DataError
 from driftkeel.signals.detector import Evidence
 from driftkeel.verdict.judge import judge
 from driftkeel.verdict.settings import VerdictSettings
-from tests.support.summaries import NOW, calibrated, reading
+from tests.support.simulated.summaries import NOW, calibrated, reading
 
 FORMATS = Path(__file__).with_name("formats")
 SCORES, LABELS = calibrated(np.random.default_rng(0), 600)

@@ -8,7 +8,7 @@ import pytest
 from driftkeel.baselines.cache import BaselineCache
 from driftkeel.errors import DataError
 from driftkeel.summaries.readings import Failure
-from tests.support.rows import baseline_of, column, model_of, only, scored, store, write
+from tests.support.files.rows import baseline_of, column, model_of, only, scored, store, write
 from tests.support.services.databases import execute
 
 ROWS = [row | {"tenure": row["id"] % 40, "plan": "ab"[row["id"] % 2], "zip": row["id"] % 3} for row in scored(200)]

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftkeel.summaries.outcomes import LossKind
-from tests.support.outcomes import HOUR, WEEK, binary, classes, probabilities, regression, verdict
+from tests.support.simulated.outcomes import HOUR, WEEK, binary, classes, probabilities, regression, verdict
 
 _LENGTHS = np.array([1, 2, 3, 4, 6, 9, 15, 23, 36, 56, 87, 136, 169])[:, None]
 

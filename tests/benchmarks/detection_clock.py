@@ -12,8 +12,8 @@ from river import drift
 from driftkeel.signals.signal import State
 from tests.benchmarks.detection import print_header, print_row
 from tests.benchmarks.detection_storms import storms
-from tests.support.outcomes import binary, verdict
-from tests.support.traffic import DAY, HOUR, MONDAY, Traffic, at, hour_of, is_weekend
+from tests.support.simulated.outcomes import binary, verdict
+from tests.support.simulated.traffic import DAY, HOUR, MONDAY, Traffic, at, hour_of, is_weekend
 
 START, CHANGE, END = at(28), at(38, 10), at(42)
 # Whether there are storms, and the mean days that a positive's label takes and a negative's.

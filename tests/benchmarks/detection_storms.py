@@ -15,7 +15,7 @@ from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels
 from driftkeel.signals.signal import State
 from driftkeel.summaries.readings import OUTCOMES, Reading
 from driftkeel.summaries.window import Window
-from tests.support.outcomes import HOUR, WEEK, binary, summary
+from tests.support.simulated.outcomes import HOUR, WEEK, binary, summary
 
 
 def storms(random, hours):

@@ -15,7 +15,7 @@ from driftkeel import Baseline
 from driftkeel.signals.detector import Evidence
 from driftkeel.verdict.judge import judge
 from driftkeel.verdict.settings import VerdictSettings
-from tests.support.summaries import NOW, reading
+from tests.support.simulated.summaries import NOW, reading
 
 SEEDS, ROWS, SHIFTS = 20, 20_000, (-1, -0.5, 0.5, 1)
 # What each model makes of the true log odds.

@@ -12,8 +12,8 @@ import numpy as np
 from driftkeel.summaries.window import DAY, HOUR, WEEK
 from driftkeel.times import iso_time
 from tests.benchmarks.shift import SETTINGS, Stream
-from tests.support.logs import write_config
-from tests.support.traffic import kinds, write_parquet
+from tests.support.files.logs import write_config
+from tests.support.simulated.traffic import kinds, write_parquet
 
 
 def alerts(folder, stream, start, past):

@@ -12,7 +12,7 @@ import numpy as np
 from driftkeel import RetrainJob
 from driftkeel.trainer.retraining import Winner, retrain
 from driftkeel.training.estimator import load_factory
-from tests.support.trainer_cases import TRAPS, VARIANTS, Log, reversed_odds, served_odds
+from tests.support.files.trainer_cases import TRAPS, VARIANTS, Log, reversed_odds, served_odds
 
 
 def promoted(log):

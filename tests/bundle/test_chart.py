@@ -10,7 +10,7 @@ import pytest
 import requests
 import yaml
 
-from tests.support.command import driftkeel
+from tests.support.running.command import driftkeel
 from tests.support.services.alerting import Inbox, alertmanager_on, silence
 from tests.support.services.exporter import TOKEN, Site
 from tests.support.services.kubernetes import chart_config, merged_by_the_operator, objects_in, of_kind

@@ -8,8 +8,8 @@ import pytest
 
 from driftkeel.config.loading import load_config
 from driftkeel.config.named_files import secret_files
-from tests.support.certificates import issue, write_web_config
-from tests.support.command import driftkeel
+from tests.support.running.command import driftkeel
+from tests.support.services.certificates import issue, write_web_config
 from tests.support.services.exporter import USUAL, baseline_of
 from tests.support.services.kubernetes import OPERATOR_KINDS, api_server
 

@@ -9,7 +9,7 @@ import yaml
 
 from driftkeel.bundle.inline_secrets import refuse_inline_secrets
 from driftkeel.errors import ConfigError
-from tests.support.command import driftkeel
+from tests.support.running.command import driftkeel
 from tests.support.services.servers import debian_program
 
 ROOT = Path(__file__).parents[2]

@@ -11,7 +11,7 @@ import pytest
 import requests
 import yaml
 
-from tests.support.command import driftkeel
+from tests.support.running.command import driftkeel
 from tests.support.services.alerting import Inbox
 from tests.support.services.servers import debian_program, free_port, program, running, wait_for
 

@@ -9,8 +9,8 @@ import yaml
 from cloudcoil.models.prometheus_operator import v1, v1alpha1
 
 from driftkeel.config.loading import document_for_server
-from tests.support.certificates import write_web_config
-from tests.support.command import driftkeel
+from tests.support.running.command import driftkeel
+from tests.support.services.certificates import write_web_config
 from tests.support.services.kubernetes import objects_in, of_kind
 from tests.support.services.servers import debian_program
 

@@ -12,12 +12,12 @@ from prometheus_client import CollectorRegistry, generate_latest
 import driftkeel
 from driftkeel.bundle.local import write_local_stack
 from driftkeel.config.loading import config_for_server, load_config
-from tests.support.command import DRIFTKEEL, Exposition
-from tests.support.command import driftkeel as run
-from tests.support.docs import GUIDES, ROOT, blocks, commands
-from tests.support.recorded import scored
+from tests.support.project.docs import GUIDES, ROOT, blocks, commands
+from tests.support.running.command import DRIFTKEEL, Exposition
+from tests.support.running.command import driftkeel as run
 from tests.support.services.alerting import Inbox, alertmanager
 from tests.support.services.servers import debian_program, free_port, running, wait_for
+from tests.support.simulated.recorded import scored
 
 README, GUIDE = ROOT / "README.md", GUIDES / "prometheus.md"
 PATIENCE = 180

@@ -7,7 +7,7 @@ import time
 import pytest
 import requests
 
-from tests.support.dashboards import DASHBOARDS, data_panels, filled_in, queries_of
+from tests.support.project.dashboards import DASHBOARDS, data_panels, filled_in, queries_of
 from tests.support.services.chain import ROUTERS, SCORERS, whole_chain
 from tests.support.services.servers import wait_for
 

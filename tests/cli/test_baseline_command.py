@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import driftkeel as library
-from tests.support.command import driftkeel
-from tests.support.logs import write_config, write_csv, write_held_out
-from tests.support.summaries import NOW, calibrated, spread_over
+from tests.support.files.logs import write_config, write_csv, write_held_out
+from tests.support.running.command import driftkeel
+from tests.support.simulated.summaries import NOW, calibrated, spread_over
 
 
 def test_the_saved_file_gives_the_same_verdict_as_the_rows(tmp_path):

@@ -10,11 +10,11 @@ from sklearn.metrics import log_loss
 
 import driftkeel as library
 from driftkeel.errors import ConfigError
-from tests.support.catalog import CATALOG
-from tests.support.command import Exposition, driftkeel
-from tests.support.logs import write_config, write_csv, write_held_out
+from tests.support.files.logs import write_config, write_csv, write_held_out
+from tests.support.project.catalog import CATALOG
+from tests.support.running.command import Exposition, driftkeel
 from tests.support.services.servers import free_port
-from tests.support.summaries import NOW, calibrated, spread_over
+from tests.support.simulated.summaries import NOW, calibrated, spread_over
 
 AT = "2026-10-28T00:00:00Z"
 

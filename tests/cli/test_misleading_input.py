@@ -11,9 +11,9 @@ from driftkeel.config.loading import load_config
 from driftkeel.errors import DataError
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.times import iso_time
-from tests.support.command import driftkeel
-from tests.support.logs import write_config, write_csv, write_held_out
-from tests.support.summaries import DAY, NOW, calibrated, spread_over
+from tests.support.files.logs import write_config, write_csv, write_held_out
+from tests.support.running.command import driftkeel
+from tests.support.simulated.summaries import DAY, NOW, calibrated, spread_over
 
 SCORES, LABELS = calibrated(np.random.default_rng(1), 2000)
 TIMES, IDS = spread_over(2000), np.arange(2000)

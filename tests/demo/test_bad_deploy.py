@@ -10,7 +10,7 @@ from driftkeel.demo.bad_deploy import SECONDS_AN_HOUR, BadDeploy
 from driftkeel.demo.moderation import DECISIONS, HELD_OUT_MIX
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.times import parse_time
-from tests.support.logs import write_config
+from tests.support.files.logs import write_config
 
 MOMENTS = {
     "a weekday noon": "2026-10-28T12:31:00Z",

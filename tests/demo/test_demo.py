@@ -6,7 +6,7 @@ import socket
 import pytest
 import requests
 
-from tests.support.command import DRIFTKEEL, Exposition, driftkeel
+from tests.support.running.command import DRIFTKEEL, Exposition, driftkeel
 from tests.support.services.servers import debian_program, free_port, prometheus, running, wait_for
 
 

@@ -16,9 +16,9 @@ from driftkeel.cli.commands import doctor as command
 from driftkeel.doctor.chain import _check_delivery
 from driftkeel.doctor.prometheus import Prometheus
 from driftkeel.doctor.server import Server
-from tests.support.certificates import issue, write_web_config
-from tests.support.command import DRIFTKEEL, driftkeel
+from tests.support.running.command import DRIFTKEEL, driftkeel
 from tests.support.services.alerting import Inbox, alertmanager_on, silence
+from tests.support.services.certificates import issue, write_web_config
 from tests.support.services.exporter import Site
 from tests.support.services.servers import free_port, prometheus, running, wait_for
 

@@ -6,7 +6,7 @@ from driftkeel.signals.detector import Evidence
 from driftkeel.signals.outcome.signal import Cause
 from driftkeel.verdict.judge import judge
 from driftkeel.verdict.settings import VerdictSettings
-from tests.support.summaries import NOW, calibrated, reading
+from tests.support.simulated.summaries import NOW, calibrated, reading
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ import yaml
 import driftkeel
 from driftkeel import limits
 from driftkeel.errors import ConfigError
-from tests.support import command
-from tests.support.owner import Owner
-from tests.support.traffic import DAY, Traffic, at, write_parquet
+from tests.support.running import command
+from tests.support.running.owner import Owner
+from tests.support.simulated.traffic import DAY, Traffic, at, write_parquet
 
 USUAL = Traffic.of(28, per_hour=100)
 DEFAULTS = {"baseline": {"learn": "7d"}, "predictions": {"file": "log.parquet"}, "columns": {"model": "model"}}

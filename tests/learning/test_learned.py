@@ -8,9 +8,9 @@ import pytest
 
 import driftkeel
 from driftkeel.errors import ConfigError
-from tests.support import command
-from tests.support.owner import Owner
-from tests.support.traffic import DAY, HOUR, Traffic, at, configure, events, kinds, verdict, write_parquet
+from tests.support.running import command
+from tests.support.running.owner import Owner
+from tests.support.simulated.traffic import DAY, HOUR, Traffic, at, configure, events, kinds, verdict, write_parquet
 
 USUAL = Traffic.of(28)
 LEARN = {"learn": "7d"}

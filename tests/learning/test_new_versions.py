@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import driftkeel
-from tests.support import command
-from tests.support.traffic import DAY, HOUR, Traffic, at, configure, events, kinds, verdict, write_parquet
+from tests.support.running import command
+from tests.support.simulated.traffic import DAY, HOUR, Traffic, at, configure, events, kinds, verdict, write_parquet
 
 USUAL = Traffic.of(36, per_hour=150)
 LEARN = {"learn": "7d"}

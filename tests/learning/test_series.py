@@ -8,12 +8,12 @@ from prometheus_client import Counter
 import driftkeel
 from driftkeel.config.loading import load_config
 from driftkeel.replay.backtest import replay
-from tests.support import command
-from tests.support.counters import DAY, HOUR, NOW, Scrapes
-from tests.support.owner import Owner
-from tests.support.recorded import run_app, scored
+from tests.support.running import command
+from tests.support.running.owner import Owner
 from tests.support.services.servers import prometheus
-from tests.support.traffic import write_parquet
+from tests.support.simulated.counters import DAY, HOUR, NOW, Scrapes
+from tests.support.simulated.recorded import run_app, scored
+from tests.support.simulated.traffic import write_parquet
 
 START, ROWS = NOW - 21 * DAY, 150
 RECORDED = {"discover": True, "defaults": {"recorder": True, "baseline": {"learn": "7d"}}}

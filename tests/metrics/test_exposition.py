@@ -1,6 +1,6 @@
 from driftkeel.metrics.exposition import assemble, render
 from driftkeel.metrics.metric import Metric
-from tests.support.command import Exposition
+from tests.support.running.command import Exposition
 
 GAUGE, COUNTER = Metric("score", "A score.", ("model",)), Metric("sent_total", "Requests.", ("model",), "counter")
 

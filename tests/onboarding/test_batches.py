@@ -9,7 +9,7 @@ import yaml
 import driftkeel
 from driftkeel.cli.main import main
 from driftkeel.summaries.window import DAY, HOUR
-from tests.support.logs import write_csv
+from tests.support.files.logs import write_csv
 
 ROWS = 1000
 IN_FORCE = "the latest stays in force until the next is overdue, and a missed one warns."

@@ -4,9 +4,9 @@ import yaml
 
 import driftkeel
 from driftkeel.cli.main import main
-from tests.support.counters import DAY, HOUR, MINUTE, NOW, Scrapes
-from tests.support.recorded import run_app
 from tests.support.services.servers import prometheus
+from tests.support.simulated.counters import DAY, HOUR, MINUTE, NOW, Scrapes
+from tests.support.simulated.recorded import run_app
 
 
 def batches(size, cycle, latest):

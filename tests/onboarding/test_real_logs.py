@@ -13,8 +13,8 @@ import driftkeel
 from driftkeel import Baseline
 from driftkeel.cli.main import main
 from driftkeel.onboarding import database
-from tests.support.rows import at, store
-from tests.support.summaries import DAY, calibrated
+from tests.support.files.rows import at, store
+from tests.support.simulated.summaries import DAY, calibrated
 
 ROWS = 2000
 RANDOM = np.random.default_rng(3)

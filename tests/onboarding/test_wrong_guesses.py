@@ -25,7 +25,7 @@ from tests.onboarding.test_real_logs import (
     ratio,
     words,
 )
-from tests.support.summaries import DAY
+from tests.support.simulated.summaries import DAY
 
 RANDOM = np.random.default_rng(4)
 IS_LATE = np.arange(ROWS) >= ROWS // 2

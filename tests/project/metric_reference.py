@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from driftkeel.metrics.metric import PER_MODEL
-from tests.support.catalog import OF_SERVICE, OF_VERDICTS
+from tests.support.project.catalog import OF_SERVICE, OF_VERDICTS
 
 PAGE = Path(__file__).parents[2] / "docs" / "metrics.md"
 

@@ -7,10 +7,10 @@ import time
 
 import numpy as np
 
-from tests.support.docs import ROOT, blocks
-from tests.support.logs import write_config, write_csv, write_held_out
+from tests.support.files.logs import write_config, write_csv, write_held_out
+from tests.support.project.docs import ROOT, blocks
 from tests.support.services.servers import running, wait_for
-from tests.support.summaries import calibrated
+from tests.support.simulated.summaries import calibrated
 
 # Only the schedule changes, and the user's own task is added.
 ADDITIONS = """

@@ -12,11 +12,11 @@ from driftkeel.config.loading import load_config
 from driftkeel.config.schema import config_schema
 from driftkeel.recording import series
 from tests.project import metric_reference
-from tests.support.catalog import CATALOG
-from tests.support.command import driftkeel as command
-from tests.support.docs import PAGES, blocks
-from tests.support.logs import write_config, write_csv
-from tests.support.summaries import NOW, spread_over
+from tests.support.files.logs import write_config, write_csv
+from tests.support.project.catalog import CATALOG
+from tests.support.project.docs import PAGES, blocks
+from tests.support.running.command import driftkeel as command
+from tests.support.simulated.summaries import NOW, spread_over
 
 CONFIGS = [
     pytest.param(block, id=f"{page.stem}-{number}")

@@ -14,9 +14,9 @@ import yaml
 from driftkeel import Baseline
 from driftkeel.times import iso_time
 from driftkeel.training.saved_model import load_model
-from tests.support.churn import customers, write_churn
-from tests.support.command import DRIFTKEEL, Exposition, driftkeel
-from tests.support.docs import GUIDES, ROOT, blocks, commands
+from tests.support.files.churn import customers, write_churn
+from tests.support.project.docs import GUIDES, ROOT, blocks, commands
+from tests.support.running.command import DRIFTKEEL, Exposition, driftkeel
 from tests.support.services.servers import free_port, running, wait_for
 
 DAY = 86400

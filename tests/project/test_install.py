@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 import requests
 
-from tests.support.docs import ROOT
-from tests.support.logs import write_config, write_csv, write_held_out
+from tests.support.files.logs import write_config, write_csv, write_held_out
+from tests.support.project.docs import ROOT
 from tests.support.services.servers import free_port, program, running, wait_for
-from tests.support.summaries import calibrated, spread_over
+from tests.support.simulated.summaries import calibrated, spread_over
 
 pytestmark = pytest.mark.xdist_group("install")
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]

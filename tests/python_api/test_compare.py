@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss
 
 import driftkeel
 from driftkeel.errors import ConfigError, DataError
-from tests.support.summaries import calibrated
+from tests.support.simulated.summaries import calibrated
 
 ROWS = 2000
 LIBRARIES = {

@@ -11,11 +11,11 @@ import pytest
 
 import driftkeel
 from driftkeel.errors import ConfigError
-from tests.support.command import driftkeel as command
-from tests.support.docs import ROOT, blocks
-from tests.support.logs import write_config, write_csv, write_held_out
+from tests.support.files.logs import write_config, write_csv, write_held_out
+from tests.support.project.docs import ROOT, blocks
+from tests.support.running.command import driftkeel as command
 from tests.support.services.browser import page_text
-from tests.support.summaries import DAY, NOW, calibrated
+from tests.support.simulated.summaries import DAY, NOW, calibrated
 
 ROWS = 6000
 BERLIN = ZoneInfo("Europe/Berlin")

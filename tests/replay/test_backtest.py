@@ -7,11 +7,11 @@ import driftkeel as library
 from driftkeel.config.loading import load_config
 from driftkeel.replay.backtest import schedule
 from driftkeel.times import iso_time
-from tests.support.command import driftkeel
-from tests.support.logs import write_config, write_csv, write_held_out
+from tests.support.files.logs import write_config, write_csv, write_held_out
+from tests.support.running.command import driftkeel
 from tests.support.services.browser import page_text
-from tests.support.summaries import DAY, NOW, calibrated
-from tests.support.traffic import Traffic, at, configure, write_parquet
+from tests.support.simulated.summaries import DAY, NOW, calibrated
+from tests.support.simulated.traffic import Traffic, at, configure, write_parquet
 
 TIMES = np.linspace(NOW - 60 * DAY, NOW, 24_001)[1:]
 BAD_DAYS = (TIMES > NOW - 40 * DAY) & (TIMES <= NOW - 30 * DAY)

@@ -21,7 +21,7 @@ from driftkeel.errors import ConfigError
 from driftkeel.retrain.delivery import LONGEST_RETRY_AFTER, compose, deliver
 from tests.support.services.servers import debian_program, free_port
 from tests.support.services.target import Target, answer, hang, hang_up
-from tests.support.verdicts import START, Story, policy
+from tests.support.simulated.verdicts import START, Story, policy
 
 SIGNING_KEY = "whsec_ZHJpZnRrZWVsIHRlc3Qga2V5"
 

@@ -7,7 +7,7 @@ import pytest
 from driftkeel.retrain import gate, lifecycle
 from driftkeel.store.request import Stage
 from driftkeel.verdict.verdict import TrainWindow
-from tests.support.verdicts import DAY, HOUR, START, Story, broken
+from tests.support.simulated.verdicts import DAY, HOUR, START, Story, broken
 
 
 def held_by(story):

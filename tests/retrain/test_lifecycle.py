@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from driftkeel.retrain import gate, lifecycle
 from driftkeel.retrain.lifecycle import Conflict
 from driftkeel.store.request import KEPT_REQUESTS, Stage
-from tests.support.verdicts import DAY, HOUR, Story, broken
+from tests.support.simulated.verdicts import DAY, HOUR, Story, broken
 
 ENDS = {Stage.PROMOTED, Stage.REJECTED, Stage.FAILED}
 NEXT = {

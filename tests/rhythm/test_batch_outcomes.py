@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.support.logs import write_config
-from tests.support.traffic import DAY, HOUR, at, kinds, verdict, write_parquet
+from tests.support.files.logs import write_config
+from tests.support.simulated.traffic import DAY, HOUR, at, kinds, verdict, write_parquet
 
 ROWS, MONTHS = 1500, [0, 30, 61, 91, 122]
 

@@ -7,7 +7,19 @@ import pytest
 
 import driftkeel
 from driftkeel.times import iso_time
-from tests.support.traffic import DAY, HELD_OUT, HOUR, VERSIONS, Traffic, at, configure, events, hour_of, kinds, verdict
+from tests.support.simulated.traffic import (
+    DAY,
+    HELD_OUT,
+    HOUR,
+    VERSIONS,
+    Traffic,
+    at,
+    configure,
+    events,
+    hour_of,
+    kinds,
+    verdict,
+)
 
 USUAL = Traffic.of(46)
 GO_LIVES = {"Monday noon": at(28, 11), "Wednesday night": at(30, 22), "Saturday morning": at(33, 6)}

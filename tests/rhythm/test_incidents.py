@@ -5,7 +5,7 @@ import pytest
 
 from driftkeel.signals.outcome.detector import OutcomeDetector
 from driftkeel.times import iso_time
-from tests.support.traffic import (
+from tests.support.simulated.traffic import (
     DAY,
     HELD_OUT,
     HOUR,

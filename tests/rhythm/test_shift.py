@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.support.traffic import (
+from tests.support.simulated.traffic import (
     DAY,
     HOUR,
     SPAM,

@@ -4,7 +4,18 @@ import numpy as np
 import pytest
 
 import driftkeel
-from tests.support.traffic import DAY, HELD_OUT, HOUR, Traffic, at, configure, events, in_office, kinds, verdict
+from tests.support.simulated.traffic import (
+    DAY,
+    HELD_OUT,
+    HOUR,
+    Traffic,
+    at,
+    configure,
+    events,
+    in_office,
+    kinds,
+    verdict,
+)
 
 USUAL = Traffic.of(42)
 STOP = at(30, 10.4)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from driftkeel import Baseline
-from tests.support import rows
-from tests.support.counters import Scrapes
+from tests.support.files import rows
 from tests.support.services.servers import prometheus
-from tests.support.traffic import CLASSES, HELD_OUT, HOUR, Traffic, at, configure, events, verdict
+from tests.support.simulated.counters import Scrapes
+from tests.support.simulated.traffic import CLASSES, HELD_OUT, HOUR, Traffic, at, configure, events, verdict
 
 DEPLOY = at(15, 10)
 _USUAL = Traffic.of(16, per_hour=120)

@@ -8,7 +8,7 @@ import time
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
-from tests.support.owner import Owner
+from tests.support.running.owner import Owner
 from tests.support.services.exporter import SHIFTED, USUAL, baseline_of
 from tests.support.services.servers import wait_for
 

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from tests.support.command import DRIFTKEEL
+from tests.support.running.command import DRIFTKEEL
 from tests.support.services.exporter import SHIFTED, baseline_of
 from tests.support.services.servers import free_port, program, wait_for
 from tests.support.services.target import Target, answer, hang, hang_up

@@ -7,9 +7,9 @@ import pytest
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.times import parse_time
-from tests.support.logs import write_csv, write_held_out
+from tests.support.files.logs import write_csv, write_held_out
 from tests.support.services.servers import wait_for
-from tests.support.summaries import calibrated
+from tests.support.simulated.summaries import calibrated
 
 
 class Log:

@@ -4,7 +4,7 @@ import pytest
 
 from driftkeel.service.alerts import AlertLabels
 from driftkeel.web.app import create_app
-from tests.support.owner import Owner
+from tests.support.running.owner import Owner
 from tests.support.services.exporter import SHIFTED, baseline_of
 
 

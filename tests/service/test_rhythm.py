@@ -8,8 +8,19 @@ from driftkeel import Baseline
 from driftkeel.evaluate import distant_past
 from driftkeel.evaluate.distant_past import DistantPast
 from driftkeel.service.alerts import AlertLabels
-from tests.support.owner import Owner
-from tests.support.traffic import CLASSES, DAY, HELD_OUT, HOUR, VERSIONS, Traffic, at, configure, verdict, write_parquet
+from tests.support.running.owner import Owner
+from tests.support.simulated.traffic import (
+    CLASSES,
+    DAY,
+    HELD_OUT,
+    HOUR,
+    VERSIONS,
+    Traffic,
+    at,
+    configure,
+    verdict,
+    write_parquet,
+)
 
 USUAL = Traffic.of(40)
 DEPLOY = at(29, 10)

@@ -3,7 +3,7 @@
 import pytest
 
 from driftkeel.service.scheduler import LONGEST_TURN, SAMPLING, TURNS, Scheduler
-from tests.support.owner import SetClock
+from tests.support.running.owner import SetClock
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from driftkeel.signals.detector import Evidence
 from driftkeel.signals.input.broken_input import BrokenCause
 from driftkeel.verdict.judge import judge
 from driftkeel.verdict.settings import VerdictSettings
-from tests.support.summaries import DAY, HOUR, NOW, calibrated, reading
+from tests.support.simulated.summaries import DAY, HOUR, NOW, calibrated, reading
 
 BASELINE = Baseline.from_predictions(
     calibrated(np.random.default_rng(0), 4000)[0], features={"tenure": np.arange(4000.0)}

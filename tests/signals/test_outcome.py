@@ -11,7 +11,17 @@ from driftkeel.stats.odds import logit, sigmoid
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.window import Window
 from tests.benchmarks.detection_budget import STABLE, peak_evidence
-from tests.support.outcomes import HOUR, WEEK, Rows, binary, classes, probabilities, regression, summary, verdict
+from tests.support.simulated.outcomes import (
+    HOUR,
+    WEEK,
+    Rows,
+    binary,
+    classes,
+    probabilities,
+    regression,
+    summary,
+    verdict,
+)
 
 WORSE = {
     "inverted scores": (binary, {}, {"skill": -1}),

@@ -6,9 +6,9 @@ from sklearn import metrics
 
 import driftkeel
 from driftkeel.signals.signal import State
-from tests.support.logs import write_config
-from tests.support.outcomes import binary, classes, probabilities, regression
-from tests.support.traffic import DAY, at, write_parquet
+from tests.support.files.logs import write_config
+from tests.support.simulated.outcomes import binary, classes, probabilities, regression
+from tests.support.simulated.traffic import DAY, at, write_parquet
 
 NOW = at(7)
 

@@ -5,9 +5,9 @@ import pytest
 
 import driftkeel
 from driftkeel.signals.signal import Reason, State
-from tests.support.logs import write_config
-from tests.support.outcomes import binary
-from tests.support.traffic import DAY, HOUR, Traffic, at, write_parquet
+from tests.support.files.logs import write_config
+from tests.support.simulated.outcomes import binary
+from tests.support.simulated.traffic import DAY, HOUR, Traffic, at, write_parquet
 
 TIMES = Traffic.of(35, per_hour=150).times
 NOW = at(35)

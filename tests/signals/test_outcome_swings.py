@@ -7,9 +7,9 @@ import driftkeel
 from driftkeel.signals.outcome.signal import Cause
 from driftkeel.signals.signal import Remedy, State
 from driftkeel.summaries.outcomes import LossKind
-from tests.support.logs import write_config
-from tests.support.outcomes import Rows, binary, regression, verdict
-from tests.support.traffic import DAY, HOUR, Traffic, at, hour_of, is_weekend, kinds, write_parquet
+from tests.support.files.logs import write_config
+from tests.support.simulated.outcomes import Rows, binary, regression, verdict
+from tests.support.simulated.traffic import DAY, HOUR, Traffic, at, hour_of, is_weekend, kinds, write_parquet
 
 TIMES = Traffic.of(42, per_hour=400).times
 CHANGE = at(30, 10)

@@ -13,7 +13,7 @@ from driftkeel.summaries.readings import Failure, PredictionSummary, Reading
 from driftkeel.summaries.tally import Counts
 from driftkeel.verdict.judge import judge, withdrawn
 from driftkeel.verdict.settings import VerdictSettings
-from tests.support.summaries import DAY, HOUR, NOW, WEEK, calibrated, reading, spread_over
+from tests.support.simulated.summaries import DAY, HOUR, NOW, WEEK, calibrated, reading, spread_over
 
 HELD_OUT, HELD_OUT_LABELS = calibrated(np.random.default_rng(0), 4000)
 BASELINE = Baseline.from_predictions(HELD_OUT, HELD_OUT_LABELS)

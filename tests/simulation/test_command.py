@@ -7,7 +7,7 @@ import pytest
 from driftkeel import simulate
 from driftkeel.simulation.scenarios import concept_drift
 from driftkeel.stats.odds import sigmoid
-from tests.support.command import driftkeel
+from tests.support.running.command import driftkeel
 
 STREAM = concept_drift(1)
 

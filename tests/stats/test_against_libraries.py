@@ -9,7 +9,7 @@ from driftkeel import Baseline
 from driftkeel.signals.detector import Evidence
 from driftkeel.verdict.judge import judge
 from driftkeel.verdict.settings import VerdictSettings
-from tests.support.summaries import NOW, calibrated, reading
+from tests.support.simulated.summaries import NOW, calibrated, reading
 
 OUTPUTS = {
     "normal": lambda random, rows: random.normal(100, 15, rows),

@@ -6,7 +6,7 @@ from driftkeel.signals.outcome.questions import Cells
 from driftkeel.stats.likelihoods import LossSize, Rate, Slope
 from driftkeel.stats.periods import Periods
 from driftkeel.stats.stretches import burstiness, evidence
-from tests.support.outcomes import binary, classes
+from tests.support.simulated.outcomes import binary, classes
 
 
 def periods_of(baseline, rows, count):

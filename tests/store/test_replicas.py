@@ -15,7 +15,7 @@ import requests
 from driftkeel.store.postgres import Postgres
 from driftkeel.store.shard import Shard
 from driftkeel.store.store import Store
-from tests.support.owner import Owner
+from tests.support.running.owner import Owner
 from tests.support.services.databases import execute
 from tests.support.services.exporter import SHIFTED, USUAL, baseline_of
 from tests.support.services.launcher import killed_afterwards, launcher_in

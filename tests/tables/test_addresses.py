@@ -20,8 +20,8 @@ from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables.files import http
 from driftkeel.tables.files import s3 as s3_files
 from driftkeel.web.server import listen, serve_in_background
-from tests.support.lakes import write_delta
-from tests.support.rows import BASELINE, ask, model_of, read, scored, write
+from tests.support.files.lakes import write_delta
+from tests.support.files.rows import BASELINE, ask, model_of, read, scored, write
 from tests.support.services.servers import free_port, running
 
 URL = "http://127.0.0.1:1/secret-path/log?key=hunter2"

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from driftkeel.baselines.cache import BaselineCache
-from tests.support.rows import DAY, NOW, assert_same, at, model_of, read, scored, store, write
+from tests.support.files.rows import DAY, NOW, assert_same, at, model_of, read, scored, store, write
 
 ROWS = scored(48)
 

@@ -9,7 +9,7 @@ from driftkeel.baselines.cache import BaselineCache
 from driftkeel.replay.time_span import time_span
 from driftkeel.tables.files.text import text_file
 from driftkeel.training.rows.labeled_rows import labeled_rows
-from tests.support.rows import DAY, NOW, assert_same, model_of, read, scored, seconds, store, write
+from tests.support.files.rows import DAY, NOW, assert_same, model_of, read, scored, seconds, store, write
 
 OLD, RECENT = scored(20, start=NOW - 100 * DAY, end=NOW - 90 * DAY), scored(96)
 LINES = {

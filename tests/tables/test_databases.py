@@ -19,7 +19,7 @@ from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables import reread_schedule
 from driftkeel.tables.databases.database import Database
 from driftkeel.tables.sql.text import bind
-from tests.support.rows import DAY, NOW, ask, assert_same, at, model_of, only, read, scored, seconds, store
+from tests.support.files.rows import DAY, NOW, ask, assert_same, at, model_of, only, read, scored, seconds, store
 from tests.support.services.databases import execute
 from tests.support.services.servers import free_port, wait_for
 

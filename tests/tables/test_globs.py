@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.rows import assert_same, read, scored, write
+from tests.support.files.rows import assert_same, read, scored, write
 
 ROWS = scored(30)
 

@@ -9,8 +9,8 @@ from deltalake import DeltaTable
 from pyarrow import parquet
 
 from driftkeel.sources.rows.reader import RowReader
-from tests.support.lakes import write_delta
-from tests.support.rows import NOW, ask, assert_same, baseline_of, read, scored, seconds, store, write
+from tests.support.files.lakes import write_delta
+from tests.support.files.rows import NOW, ask, assert_same, baseline_of, read, scored, seconds, store, write
 
 
 def rows_in(folder, pattern):

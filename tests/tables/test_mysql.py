@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from tests.support.histories import KINDS, History, assert_as_in_memory
-from tests.support.rows import assert_same, only, read, read_all, scored, store
+from tests.support.files.histories import KINDS, History, assert_as_in_memory
+from tests.support.files.rows import assert_same, only, read, read_all, scored, store
 from tests.support.services.databases import execute
 
 ROWS = scored(60)

@@ -7,7 +7,7 @@ import pytest
 
 from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables.files import file_table, old_files
-from tests.support.rows import DAY, NOW, ask, assert_same, read, scored, write
+from tests.support.files.rows import DAY, NOW, ask, assert_same, read, scored, write
 
 LOG = {"predictions": {"file": "log"}, "window": "2d"}
 DAYS = 30

@@ -14,8 +14,8 @@ from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables import reread_schedule
 from driftkeel.tables.databases import fetched_table
 from driftkeel.tables.databases.database import Database
-from tests.support.histories import KINDS, History, assert_as_in_memory
-from tests.support.rows import DAY, HOUR, NOW, ask, assert_same, only, read, read_all, scored, seconds, store
+from tests.support.files.histories import KINDS, History, assert_as_in_memory
+from tests.support.files.rows import DAY, HOUR, NOW, ask, assert_same, only, read, read_all, scored, seconds, store
 from tests.support.services.databases import execute
 
 ROWS = scored(300, start=NOW - 30 * DAY)

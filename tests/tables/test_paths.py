@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from driftkeel.baselines.cache import BaselineCache
-from tests.support.rows import assert_same, baseline_of, model_of, only, read, scored, store, write
+from tests.support.files.rows import assert_same, baseline_of, model_of, only, read, scored, store, write
 from tests.support.services.databases import engine_for, execute
 
 ROWS = only(scored(40), "time", "score", "label")

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from driftkeel.sources.rows.replay_reader import replay_reader
-from tests.support.histories import KINDS, History
-from tests.support.rows import DAY, NOW, assert_same, read, read_all
+from tests.support.files.histories import KINDS, History
+from tests.support.files.rows import DAY, NOW, assert_same, read, read_all
 from tests.support.services import databases
 
 pytestmark = pytest.mark.skipif(not os.environ.get("DRIFTKEEL_TEST_TRINO"), reason="set DRIFTKEEL_TEST_TRINO=1")

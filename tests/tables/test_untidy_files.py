@@ -15,7 +15,7 @@ from driftkeel.baselines.cache import BaselineCache
 from driftkeel.errors import ConfigError
 from driftkeel.summaries.readings import Failure
 from driftkeel.tables.files.text import parsed_lines
-from tests.support.rows import NOW, assert_same, baseline_of, model_of, only, read, scored, seconds, write
+from tests.support.files.rows import NOW, assert_same, baseline_of, model_of, only, read, scored, seconds, write
 
 ROWS = only(scored(96), "time", "score", "label")
 BERLIN = ZoneInfo("Europe/Berlin")

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.churn import write_churn
-from tests.support.command import driftkeel
+from tests.support.files.churn import write_churn
+from tests.support.running.command import driftkeel
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,10 @@ from driftkeel.trainer.mlflow_model import _load_pyfunc
 from driftkeel.trainer.mlflow_registry import log_trial
 from driftkeel.trainer.retraining import retrain
 from driftkeel.training.saved_model import current_version, load_model
-from tests.support.command import DRIFTKEEL
-from tests.support.docs import ROOT
+from tests.support.files.trainer_cases import Log, reversed_odds
+from tests.support.project.docs import ROOT
+from tests.support.running.command import DRIFTKEEL
 from tests.support.services.servers import free_port, running, wait_for
-from tests.support.trainer_cases import Log, reversed_odds
 
 pytestmark = pytest.mark.xdist_group("mlflow")
 

@@ -10,11 +10,11 @@ import requests
 from driftkeel import Baseline, RetrainJob
 from driftkeel.errors import ConfigError, DataError
 from driftkeel.trainer.exporter_api import Refused, Unreachable
-from tests.support.command import DRIFTKEEL
-from tests.support.docs import ROOT, blocks
+from tests.support.files.trainer_cases import Log, reversed_odds
+from tests.support.project.docs import ROOT, blocks
+from tests.support.running.command import DRIFTKEEL
 from tests.support.services.alerting import Inbox
 from tests.support.services.servers import free_port, running, wait_for
-from tests.support.trainer_cases import Log, reversed_odds
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from driftkeel.training.candidate import Rejection
 from driftkeel.training.logistic import softmax
 from driftkeel.training.recalibration import Recalibrated
 from driftkeel.training.saved_model import load_model, save_model
-from tests.support.trainer_cases import DAY
+from tests.support.files.trainer_cases import DAY
 
 KINDS = ("binary", "probabilities", "classes", "regression")
 CLASSES = np.array(["billing", "refund", "other"])

@@ -15,10 +15,10 @@ from driftkeel.training.candidate import Rejection
 from driftkeel.training.estimator import load_factory
 from driftkeel.training.saved_model import load_model
 from driftkeel.training.target import BINARY
-from tests.support.command import DRIFTKEEL, driftkeel
+from tests.support.files.trainer_cases import DAY, TRAPS, VARIANTS, Log, reversed_odds, served_odds
+from tests.support.running.command import DRIFTKEEL, driftkeel
 from tests.support.services.servers import free_port, running, wait_for
-from tests.support.trainer_cases import DAY, TRAPS, VARIANTS, Log, reversed_odds, served_odds
-from tests.support.verdicts import HOUR, START, Story
+from tests.support.simulated.verdicts import HOUR, START, Story
 
 
 def trained(log, folder, **request):

@@ -18,7 +18,7 @@ from driftkeel.trainer.jobs import Job, Jobs
 from driftkeel.trainer.worker import Worker
 from driftkeel.training.logistic import LogisticRegression
 from driftkeel.training.saved_model import current_version, load_model
-from tests.support.churn import AUTHORIZED, customers, write_churn
+from tests.support.files.churn import AUTHORIZED, customers, write_churn
 
 EXPORTER = "http://127.0.0.1:9794"
 BASELINE, RESULT = f"{EXPORTER}/api/v1/models/churn/baseline", f"{EXPORTER}/api/v1/retrains/first/result"

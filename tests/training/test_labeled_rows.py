@@ -7,8 +7,8 @@ from driftkeel.errors import DataError
 from driftkeel.replay.time_span import time_span
 from driftkeel.tables.whole_table import read_table
 from driftkeel.training.rows.labeled_rows import labeled_rows
-from tests.support.histories import KINDS, History
-from tests.support.rows import DAY, NOW, column, model_of, only, read_all, scored, seconds, store
+from tests.support.files.histories import KINDS, History
+from tests.support.files.rows import DAY, NOW, column, model_of, only, read_all, scored, seconds, store
 
 
 def texts(coded):

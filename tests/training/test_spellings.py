@@ -8,7 +8,7 @@ from driftkeel.summaries.distribution import Coded
 from driftkeel.training.features import Encoding
 from driftkeel.training.rows.sound_rows import sound_rows
 from driftkeel.training.rows.spellings import spelled_alike
-from tests.support.rows import DAY, NOW, scored, write
+from tests.support.files.rows import DAY, NOW, scored, write
 
 
 def rows(names):

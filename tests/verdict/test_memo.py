@@ -9,7 +9,7 @@ from driftkeel.verdict.as_json import verdict_json
 from driftkeel.verdict.judge import judge
 from driftkeel.verdict.memo import Memo
 from driftkeel.verdict.settings import VerdictSettings
-from tests.support.summaries import DAY, NOW, calibrated, reading, spread_over
+from tests.support.simulated.summaries import DAY, NOW, calibrated, reading, spread_over
 
 BASELINE = Baseline.from_predictions(*calibrated(np.random.default_rng(0), 3000))
 

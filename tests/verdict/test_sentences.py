@@ -14,9 +14,9 @@ from driftkeel.signals.outcome.signal import Limit
 from driftkeel.signals.signal import Reason
 from driftkeel.verdict.as_html import VerdictView
 from driftkeel.wording import moment
-from tests.support.logs import write_config, write_csv
-from tests.support.summaries import NOW, calibrated
-from tests.support.verdicts import DAY, START, broken, verdict_at
+from tests.support.files.logs import write_config, write_csv
+from tests.support.simulated.summaries import NOW, calibrated
+from tests.support.simulated.verdicts import DAY, START, broken, verdict_at
 
 
 def view_of(state, **figures):

@@ -13,9 +13,9 @@ from driftkeel.signals.detector import Detector, Display
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.readings import Failure, Lookback, SourceRole
-from tests.support.command import Exposition
-from tests.support.logs import write_config, write_csv
-from tests.support.summaries import HOUR, NOW, calibrated, spread_over
+from tests.support.files.logs import write_config, write_csv
+from tests.support.running.command import Exposition
+from tests.support.simulated.summaries import HOUR, NOW, calibrated, spread_over
 
 LAST_HOURS = per_model("driftkeel_last_hours_predictions", "Predictions in the last two hours.")
 

@@ -8,9 +8,9 @@ import pytest
 import driftkeel
 from driftkeel.insight.metrics import FEATURE_PSI, FEATURE_SINCE_ONSET, insight_entries
 from driftkeel.verdict.as_html import VerdictView
-from tests.support.incidents import scored
-from tests.support.logs import write_config, write_csv
-from tests.support.traffic import DAY, HOUR, Traffic, at, configure, hour_of, verdict, write_parquet
+from tests.support.files.incidents import scored
+from tests.support.files.logs import write_config, write_csv
+from tests.support.simulated.traffic import DAY, HOUR, Traffic, at, configure, hour_of, verdict, write_parquet
 
 NOW = at(16, 15)
 

@@ -18,9 +18,9 @@ from driftkeel.trainer.request import RetrainRequest
 from driftkeel.training.saved_model import load_model
 from driftkeel.web import server
 from driftkeel.web.web_config import WebConfigFile
-from tests.support.certificates import PASSWORD, hashed, issue, write_web_config
-from tests.support.churn import write_churn
-from tests.support.command import DRIFTKEEL
+from tests.support.files.churn import write_churn
+from tests.support.running.command import DRIFTKEEL
+from tests.support.services.certificates import PASSWORD, hashed, issue, write_web_config
 from tests.support.services.exporter import TOKEN, Site
 from tests.support.services.servers import free_port, running, wait_for
 

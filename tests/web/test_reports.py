@@ -10,10 +10,10 @@ from driftkeel.cli.main import main
 from driftkeel.config.loading import load_config
 from driftkeel.replay.backtest import replay
 from driftkeel.replay.report import tracks_html
-from tests.support.incidents import NOW, large_fleet, troubled_models
-from tests.support.logs import write_config
+from tests.support.files.incidents import NOW, large_fleet, troubled_models
+from tests.support.files.logs import write_config
 from tests.support.services.browser import DESKTOP, PHONE, layout_faults, opened, text_of
-from tests.support.traffic import DAY, HOUR, at
+from tests.support.simulated.traffic import DAY, HOUR, at
 
 
 @pytest.fixture(scope="module")

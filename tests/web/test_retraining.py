@@ -19,8 +19,8 @@ from driftkeel.web.app import create_app
 from driftkeel.web.status.page import render_status
 from driftkeel.web.status.retraining import Retraining
 from driftkeel.wording import moment
-from tests.support.logs import write_csv
-from tests.support.owner import Owner
+from tests.support.files.logs import write_csv
+from tests.support.running.owner import Owner
 from tests.support.services.exporter import SHIFTED, TOKEN, USUAL, baseline_of
 from tests.support.services.target import Target, answer
 

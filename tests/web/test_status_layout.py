@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.incidents import FEATURES, LONG_CLASSES, NOW, large_fleet, serving, troubled_models
-from tests.support.logs import write_config
-from tests.support.owner import Owner
+from tests.support.files.incidents import FEATURES, LONG_CLASSES, NOW, large_fleet, serving, troubled_models
+from tests.support.files.logs import write_config
+from tests.support.running.owner import Owner
 from tests.support.services.browser import DESKTOP, PHONE, layout_faults, opened, text_of
 from tests.support.services.exporter import SHIFTED, Site
 

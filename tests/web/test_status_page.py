@@ -4,8 +4,8 @@ from urllib.parse import urlencode
 import numpy as np
 import requests
 
-from tests.support.command import DRIFTKEEL
-from tests.support.logs import write_config, write_csv
+from tests.support.files.logs import write_config, write_csv
+from tests.support.running.command import DRIFTKEEL
 from tests.support.services.browser import page_text
 from tests.support.services.servers import free_port, running
 

@@ -9,11 +9,11 @@ import driftkeel
 from driftkeel.baselines.history import BaselineHistory
 from driftkeel.charts import Line, line_chart
 from driftkeel.web.status.trends import trend_charts, trends
-from tests.support.incidents import NOW, scored, troubled_models
-from tests.support.logs import write_config
-from tests.support.owner import Owner
+from tests.support.files.incidents import NOW, scored, troubled_models
+from tests.support.files.logs import write_config
+from tests.support.running.owner import Owner
 from tests.support.services.exporter import Site
-from tests.support.traffic import DAY, HOUR, VERSIONS, Traffic, at, configure, verdict, write_parquet
+from tests.support.simulated.traffic import DAY, HOUR, VERSIONS, Traffic, at, configure, verdict, write_parquet
 
 
 def drawn(config, model, now):

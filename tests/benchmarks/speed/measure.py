@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import requests
 
-from tests.support.command import DRIFTKEEL
+from tests.support.running.command import DRIFTKEEL
 from tests.support.services.servers import free_port, running, wait_for
 
 ROOT = Path(__file__).parents[3]

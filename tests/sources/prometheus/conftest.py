@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.support.counters import DAY, HOUR, MINUTE, MIX, NOW, Scrapes, victoria_metrics
 from tests.support.services.proxy import proxy
 from tests.support.services.servers import prometheus, prometheus3
+from tests.support.simulated.counters import DAY, HOUR, MINUTE, MIX, NOW, Scrapes, victoria_metrics
 
 START = NOW - 30 * HOUR
 REPLICAS = ({"replica": "0"}, {"replica": "1"})

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from driftkeel.baselines.baseline import Baseline
-from tests.support.counters import DAY, HOUR, MINUTE, NOW, TRAINED, Monitor, counter
+from tests.support.simulated.counters import DAY, HOUR, MINUTE, NOW, TRAINED, Monitor, counter
 
 EXACT = [
     "steady",

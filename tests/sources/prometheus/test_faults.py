@@ -10,9 +10,9 @@ import tracemalloc
 
 import pytest
 
-from tests.support.counters import DAY, NOW, Monitor, counter
 from tests.support.services.proxy import proxy
 from tests.support.services.servers import debian_program
+from tests.support.simulated.counters import DAY, NOW, Monitor, counter
 
 STEADY = {"m": counter("steady_total")}
 SECRET = "s3cret"

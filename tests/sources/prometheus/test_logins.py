@@ -10,8 +10,8 @@ import re
 import pytest
 
 from driftkeel.errors import ConfigError
-from tests.support.counters import NOW, Monitor, counter
 from tests.support.services.proxy import proxy
+from tests.support.simulated.counters import NOW, Monitor, counter
 
 STEADY = {"m": counter("steady_total", window="1h")}
 SECRET = "s3cret"

@@ -10,8 +10,8 @@ from driftkeel.config.prometheus import quoted
 from driftkeel.errors import ConfigError
 from driftkeel.sources.prometheus.inventory import models_in
 from driftkeel.sources.prometheus.reader import group_key
-from tests.support.counters import DAY, HOUR, NOW, TRAINED, Monitor, counter
 from tests.support.services.proxy import proxy
+from tests.support.simulated.counters import DAY, HOUR, NOW, TRAINED, Monitor, counter
 
 UNUSED = "http://prometheus.invalid"
 VERSIONS = [replace(Baseline.from_distribution(TRAINED, name), effective_from=NOW - 60) for name in ("v1", "v2")]

@@ -8,9 +8,9 @@ import driftkeel
 from driftkeel import Baseline
 from driftkeel.cli.main import main
 from driftkeel.sources.prometheus.inventory import models_in
-from tests.support.counters import DAY, HOUR, MINUTE, NOW, Monitor, counter
-from tests.support.recorded import Site, log_loss, scored
-from tests.support.remote_write import counter_sample, native_sample, receiving_prometheus, send
+from tests.support.services.remote_write import counter_sample, native_sample, receiving_prometheus, send
+from tests.support.simulated.counters import DAY, HOUR, MINUTE, NOW, Monitor, counter
+from tests.support.simulated.recorded import Site, log_loss, scored
 
 START, LEARNED, CHANGE = NOW - 3 * DAY, NOW - 2 * DAY, NOW - DAY
 TIMES = np.arange(START - HOUR + 30, NOW, 10 * MINUTE)

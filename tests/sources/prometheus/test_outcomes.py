@@ -15,9 +15,9 @@ from driftkeel.config.loading import parse_settings
 from driftkeel.config.prometheus import Prometheus
 from driftkeel.errors import ConfigError, DataError
 from driftkeel.sources.prometheus.inventory import models_in
-from tests.support.counters import DAY, HOUR, NOW, Scrapes
-from tests.support.recorded import Site, log_loss, run_app, scored
 from tests.support.services.servers import prometheus
+from tests.support.simulated.counters import DAY, HOUR, NOW, Scrapes
+from tests.support.simulated.recorded import Site, log_loss, run_app, scored
 
 # The baseline's day, a day like it, and a day on which the model is worse.
 START, LEARNED, CHANGE = NOW - 3 * DAY, NOW - 2 * DAY, NOW - DAY

@@ -5,9 +5,9 @@ import pytest
 from prometheus_client import Histogram
 
 from driftkeel import Recorder
-from tests.support.counters import DAY, HOUR, NOW, Scrapes
-from tests.support.recorded import Site, run_app
 from tests.support.services.servers import prometheus
+from tests.support.simulated.counters import DAY, HOUR, NOW, Scrapes
+from tests.support.simulated.recorded import Site, run_app
 
 START, CHANGE = NOW - 2 * DAY, NOW - 12 * HOUR
 AFTERWARDS = {

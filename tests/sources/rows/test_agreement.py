@@ -14,8 +14,8 @@ from driftkeel.sources.rows.reader import RowReader
 from driftkeel.sources.rows.replay_reader import replay_reader
 from driftkeel.tables import reread_schedule
 from driftkeel.tables.files.text import text_files
-from tests.support.histories import KINDS, History, assert_as_in_memory, histories
-from tests.support.rows import DAY, HOUR, NOW, ask, assert_same, read_all, scored, write
+from tests.support.files.histories import KINDS, History, assert_as_in_memory, histories
+from tests.support.files.rows import DAY, HOUR, NOW, ask, assert_same, read_all, scored, write
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -10,7 +10,7 @@ from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables import reread_schedule
 from driftkeel.tables.files.text import text_file, text_files
 from driftkeel.tables.sql.text import bind
-from tests.support.rows import DAY, HOUR, NOW, ask, assert_same, only, read, scored, store, write
+from tests.support.files.rows import DAY, HOUR, NOW, ask, assert_same, only, read, scored, store, write
 from tests.support.services.databases import execute
 
 THREADS = Path("/proc/self/task")

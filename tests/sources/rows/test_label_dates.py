@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from driftkeel.training.rows.labeled_rows import labeled_rows
-from tests.support.rows import DAY, HOUR, NOW, at, model_of, only, read, scored, store, write
+from tests.support.files.rows import DAY, HOUR, NOW, at, model_of, only, read, scored, store, write
 from tests.support.services.databases import execute
 
 # Berlin's clocks go back on this day, and Santiago's skip its midnight.

@@ -11,7 +11,19 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.cache import BaselineCache
 from driftkeel.errors import ConfigError, DataError
 from driftkeel.training.rows.labeled_rows import labeled_rows
-from tests.support.rows import DAY, NOW, assert_same, baseline_of, column, model_of, only, read, scored, store, write
+from tests.support.files.rows import (
+    DAY,
+    NOW,
+    assert_same,
+    baseline_of,
+    column,
+    model_of,
+    only,
+    read,
+    scored,
+    store,
+    write,
+)
 
 ROWS = scored(120)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from driftkeel.baselines.baseline import Baseline
-from tests.support.rows import DAY, NOW, at, baseline_of, only, read, scored, seconds, store, write
+from tests.support.files.rows import DAY, NOW, at, baseline_of, only, read, scored, seconds, store, write
 
 MATURE = scored(600, start=NOW - 37 * DAY, end=NOW - 30 * DAY)
 POSITIVES_ONLY = {"delay": "30d", "absent": 0}

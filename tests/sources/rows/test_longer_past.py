@@ -6,7 +6,7 @@ import pytest
 
 from driftkeel.sources.rows import incremental_summary
 from driftkeel.sources.rows.reader import RowReader
-from tests.support.rows import DAY, NOW, ask, assert_same, read, scored, write
+from tests.support.files.rows import DAY, NOW, ask, assert_same, read, scored, write
 
 LOG = {"predictions": {"file": "log"}}
 

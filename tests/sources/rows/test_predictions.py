@@ -11,7 +11,7 @@ from driftkeel.sources.rows import aggregation
 from driftkeel.sources.rows.reader import group_key
 from driftkeel.summaries.distribution import count_numbers
 from driftkeel.tables import reread_schedule
-from tests.support.rows import (
+from tests.support.files.rows import (
     BASELINE,
     DAY,
     NOW,

@@ -20,8 +20,20 @@ from driftkeel.training.estimator import Labeled, fit
 from driftkeel.training.recalibration import Recalibrated, logged_model
 from driftkeel.training.rows.labeled_rows import labeled_rows
 from driftkeel.training.target import BINARY
-from tests.support.rows import DAY, NOW, ask, assert_same, baseline_of, column, model_of, read, scored, store, write
-from tests.support.traffic import kinds
+from tests.support.files.rows import (
+    DAY,
+    NOW,
+    ask,
+    assert_same,
+    baseline_of,
+    column,
+    model_of,
+    read,
+    scored,
+    store,
+    write,
+)
+from tests.support.simulated.traffic import kinds
 
 ROWS = [
     row | {"id": None, "w": 1 if row["label"] else 3 + at % 2, "age": at % 9, "plan": "ab"[at % 2]}

@@ -16,7 +16,7 @@ from driftkeel.demo import moderation
 from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.window import HOUR
 from driftkeel.training.saved_model import load_model
-from tests.support.command import DRIFTKEEL, Exposition
+from tests.support.running.command import DRIFTKEEL, Exposition
 from tests.support.services.alerting import Inbox, alertmanager, silence
 from tests.support.services.servers import debian_program, free_port, running
 

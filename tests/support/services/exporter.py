@@ -10,7 +10,7 @@ import requests
 
 from driftkeel.atomic import write_atomically
 from driftkeel.baselines.baseline import Baseline
-from tests.support.command import DRIFTKEEL, Exposition, driftkeel
+from tests.support.running.command import DRIFTKEEL, Exposition, driftkeel
 from tests.support.services.servers import free_port, running, wait_for
 
 TOKEN = "api-token-4b1d"

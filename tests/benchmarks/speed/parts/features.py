@@ -11,10 +11,10 @@ import requests
 import driftkeel
 from tests.benchmarks.speed.measure import check, command, median_seconds, serving, table
 from tests.benchmarks.speed.workloads import NOW, WEEK, configure, joined, log, logged, write
-from tests.support.counters import HOUR, MINUTE, Scrapes
-from tests.support.counters import NOW as SCRAPED_UNTIL
 from tests.support.services import databases
 from tests.support.services.servers import prometheus
+from tests.support.simulated.counters import HOUR, MINUTE, Scrapes
+from tests.support.simulated.counters import NOW as SCRAPED_UNTIL
 
 # Linear is ten. Differences below the resolution are noise.
 MOST_GROWTH = 13

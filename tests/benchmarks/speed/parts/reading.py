@@ -9,7 +9,7 @@ import duckdb
 
 from tests.benchmarks.speed.measure import against, check, script, table, under
 from tests.benchmarks.speed.workloads import NOW, WEEK, configure, log, logged, write
-from tests.support.command import Exposition
+from tests.support.running.command import Exposition
 from tests.support.services import databases
 from tests.support.services.servers import wait_for
 

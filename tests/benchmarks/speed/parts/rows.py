@@ -8,7 +8,7 @@ from functools import cache
 
 from tests.benchmarks.speed.measure import KEPT, against, check, script, table, under
 from tests.benchmarks.speed.workloads import NOW, SHAPES, WEEK, joined, log, logged, standard, write, write_joined
-from tests.support.command import Exposition
+from tests.support.running.command import Exposition
 
 PEERS = {
     "Evidently": ["evidently==0.7.*", "pandas<3"],

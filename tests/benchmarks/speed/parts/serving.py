@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from tests.benchmarks.speed.measure import against, median_seconds, serving, table, timings
 from tests.benchmarks.speed.workloads import configure, logged
-from tests.support.command import Exposition
+from tests.support.running.command import Exposition
 
 INTERVAL = 0.25
 

@@ -6,7 +6,7 @@ import numpy as np
 import yaml
 
 from driftkeel.times import iso_time
-from tests.support.summaries import calibrated
+from tests.support.simulated.summaries import calibrated
 
 
 def write_csv(path, **columns):

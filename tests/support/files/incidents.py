@@ -7,9 +7,9 @@ import numpy as np
 from werkzeug.serving import make_server
 
 from driftkeel.web.app import create_app
-from tests.support.logs import write_config
-from tests.support.summaries import calibrated
-from tests.support.traffic import DAY, HELD_OUT, HOUR, Traffic, at, write_parquet
+from tests.support.files.logs import write_config
+from tests.support.simulated.summaries import calibrated
+from tests.support.simulated.traffic import DAY, HELD_OUT, HOUR, Traffic, at, write_parquet
 
 DAYS = 23
 NOW = at(DAYS - 1, 15.5)

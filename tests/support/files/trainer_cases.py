@@ -11,7 +11,7 @@ from driftkeel import Baseline
 from driftkeel.stats.odds import sigmoid
 from driftkeel.summaries.outcomes import log_loss
 from driftkeel.times import iso_time
-from tests.support.churn import TOKEN
+from tests.support.files.churn import TOKEN
 
 DAY = 86400.0
 BOOSTING = "sklearn.ensemble:HistGradientBoostingClassifier"

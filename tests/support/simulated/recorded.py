@@ -8,7 +8,7 @@ import driftkeel
 from driftkeel.baselines.from_series import baseline_of_series
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.root import Config
-from tests.support.counters import HOUR
+from tests.support.simulated.counters import HOUR
 
 
 def run_app(scrapes, instance, start, end, make, every=HOUR, **target):

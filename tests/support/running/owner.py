@@ -8,7 +8,7 @@ from driftkeel.evaluate import distant_past
 from driftkeel.service.exporter import Exporter
 from driftkeel.service.threads import Clock, Inbox
 from driftkeel.store.shard import Shard
-from tests.support.command import Exposition
+from tests.support.running.command import Exposition
 
 
 class SetClock(Clock):

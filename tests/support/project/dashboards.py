@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from string import Template
 
-_FILES = sorted(Path(__file__).parents[2].glob("grafana/dashboards/*.json"))
+_FILES = sorted(Path(__file__).parents[3].glob("grafana/dashboards/*.json"))
 DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in _FILES}
 
 

@@ -12,7 +12,7 @@ from driftkeel.summaries.distribution import Coded, count_numbers
 from driftkeel.summaries.names import OTHER
 from driftkeel.summaries.outcomes import Graded
 from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary
-from tests.support.rows import DAY, HOUR, NOW, ask, assert_same, at, column, only, seconds, store
+from tests.support.files.rows import DAY, HOUR, NOW, ask, assert_same, at, column, only, seconds, store
 
 CLASSES = ["spam", "Spam", "it's: 100%", "7"]
 KINDS = ["binary", "regression", "classes", "probabilities"]

@@ -3,7 +3,7 @@
 from arro3.core import Array, DataType, Table
 from deltalake import write_deltalake
 
-from tests.support.rows import column, scored, seconds
+from tests.support.files.rows import column, scored, seconds
 
 
 def write_delta(folder, count=30, **options):

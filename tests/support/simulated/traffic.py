@@ -9,7 +9,7 @@ import numpy as np
 import driftkeel
 from driftkeel.config.loading import load_config
 from driftkeel.replay.backtest import replay
-from tests.support.logs import write_config
+from tests.support.files.logs import write_config
 
 HOUR, DAY = 3600, 86400
 MONDAY = datetime(2025, 2, 3, tzinfo=UTC).timestamp()
