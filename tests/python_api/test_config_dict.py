@@ -10,12 +10,13 @@ import pyarrow as pa
 import pytest
 
 import driftkeel
+from driftkeel.cli.main import main
 from driftkeel.errors import ConfigError
-from tests.support.command import driftkeel as command
-from tests.support.docs import ROOT, blocks
-from tests.support.logs import write_config, write_csv, write_held_out
+from tests.support.files.logs import write_config, write_csv, write_held_out
+from tests.support.project.docs import ROOT, blocks
+from tests.support.running.command import driftkeel as command
 from tests.support.services.browser import page_text
-from tests.support.summaries import DAY, NOW, calibrated
+from tests.support.simulated.summaries import DAY, NOW, calibrated
 
 ROWS = 6000
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -166,20 +167,22 @@ def test_the_manuals_examples_run(folder, log):
 
 
 @pytest.mark.parametrize("form", [pd.Timestamp, pd.Timestamp.to_pydatetime, pd.Timestamp.to_datetime64, pa.scalar])
-def test_a_datetime_needs_a_zone_beside_a_model_that_has_one(folder, form):
-    sources = {"baseline": {"file": folder / "predictions.csv"}, "predictions": {"file": folder / "predictions.csv"}}
-    config, naive = {"models": {"m": sources | {"timezone": "Europe/London"}}}, form(pd.Timestamp(NOW, unit="s"))
-    with pytest.raises(ConfigError, match=r"at: .* has no zone, and the timezone of m is Europe/London"):
-        driftkeel.check(config, at=naive)
-    with pytest.raises(ConfigError, match=r"end: .* has no zone"):
-        driftkeel.backtest(config, end=naive)
-
-
-def test_a_datetime_without_a_zone_is_utc_for_a_config_file_or_a_model_in_utc(folder, tmp_path):
-    file, naive = {"file": str(folder / "predictions.csv")}, pd.Timestamp(NOW, unit="s")
+def test_a_time_without_a_zone_is_in_that_of_the_models(folder, form):
+    file, naive = {"file": folder / "predictions.csv"}, form(pd.Timestamp(NOW, unit="s"))
     model = {"baseline": file, "predictions": file}
-    zoned = {"models": {"m": model | {"timezone": "Europe/Berlin"}}}
-    (tmp_path / "driftkeel.yml").write_text(json.dumps(zoned))
-    assert driftkeel.check(tmp_path / "driftkeel.yml", at=naive).at == NOW
+    berlin = model | {"timezone": "Europe/Berlin"}
     assert driftkeel.check({"models": {"m": model}}, at=naive).at == NOW
-    assert driftkeel.check(zoned, at=naive.replace(tzinfo=BERLIN)).at == NOW - 3600
+    assert driftkeel.check({"models": {"m": berlin}}, at=naive).at == NOW - 3600
+    mixed = {"models": {"m": model, "n": berlin}}
+    assert driftkeel.check(mixed, at=pd.Timestamp(NOW, unit="s", tz="UTC").astimezone(BERLIN)).at == NOW
+    with pytest.raises(ConfigError, match="has no zone, and the models are in Europe/Berlin and UTC"):
+        driftkeel.backtest(mixed, end=naive)
+
+
+def test_the_command_reads_a_time_in_the_zone_of_the_chosen_model(folder, tmp_path, capsys):
+    model = dict.fromkeys(("baseline", "predictions"), {"file": str(folder / "predictions.csv")})
+    (config := tmp_path / "driftkeel.yml").write_text(
+        json.dumps({"models": {"m": model, "n": model | {"timezone": "Asia/Tokyo"}}})
+    )
+    main(["check", "-c", str(config), "--model", "n", "--at", "2026-10-28", "--format", "json"])
+    assert json.loads(capsys.readouterr().out)["at"] == "2026-10-27T15:00:00Z"

@@ -11,12 +11,16 @@ from driftkeel.config.model import BaselineSource, Model
 from driftkeel.errors import DataError, naming_place
 from driftkeel.file_stamp import FileStamp, Stamps
 from driftkeel.tables.files.file_table import FileTable
+from driftkeel.tables.files.parquet_files import PARQUET_MAGIC
+from driftkeel.tables.files.text.text_file import GZIP_MAGIC
 from driftkeel.tables.open_tables import OpenTables
 
 # For this long after a write, a last line without its line break may still be growing.
 _WRITING_SECONDS = 60
-# For this long, a file that is only the beginning of what it was is taken to be written again.
-_REWRITING_SECONDS = 3600
+# For this long, a file that has shrunk in place is taken to be written again: if it begins as it did, and if not.
+_REWRITING_SECONDS, _REPLACING_SECONDS = 3600, 300
+# As many other rows take about as many bytes.
+_ABOUT_AS_LARGE = 0.9
 _OPENING_BYTES = 4096
 
 
@@ -50,13 +54,17 @@ class HeldOutTables(OpenTables):
             table.forget()
 
     def _is_cut(self, stamps: Stamps) -> bool:
-        """Whether a file begins as it did when it was whole, and has lost its end in place."""
+        """Whether a text file may have been cut between two lines, which nothing in it would show."""
         for path, stamp in stamps.items():
             with path.open("rb") as file:
                 opening = file.read(_OPENING_BYTES)
             was, began = self._whole.get(path, (stamp, opening))
-            has_shrunk = stamp.inode == was.inode and stamp.size < was.size and began.startswith(opening)
-            if has_shrunk and time.time() - stamp.modified < _REWRITING_SECONDS:
+            share, seconds = (
+                (1, _REWRITING_SECONDS) if began.startswith(opening) else (_ABOUT_AS_LARGE, _REPLACING_SECONDS)
+            )
+            has_shrunk = stamp.inode == was.inode and stamp.size < share * was.size
+            shows_its_end = opening.startswith((PARQUET_MAGIC, GZIP_MAGIC))
+            if has_shrunk and not shows_its_end and time.time() - stamp.modified < seconds:
                 return True
             self._whole[path] = stamp, opening
         return False

@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import Protocol
 
 from driftkeel.errors import DataError
-from driftkeel.summaries.arrays import Array, floats
+from driftkeel.summaries.arrays import Array
 from driftkeel.summaries.names import MISSING, NEGATIVE_LABELS, class_name
 from driftkeel.summaries.window import HOUR
 from driftkeel.tables.fields import FILE_TIME, USUAL_NAMES, Field, Kind, Piece, Role, Slice, Span, find_column
@@ -19,10 +19,11 @@ from driftkeel.tables.sql.columns import READABLE_BELOW
 from driftkeel.tables.sql.dialects import Dialect
 from driftkeel.tables.sql.spellings import is_one_of
 from driftkeel.tables.sql.text import listed, ways_to_write
-from driftkeel.tables.sql.times import are_dates
+from driftkeel.tables.sql.times import time_of_day
+from driftkeel.tables.tolerance import is_few
 
 _RECENT_FILES = 8
-_FIRST_ROWS = 1000
+_MOST_STRAYS = 1000
 
 
 class Engine(Protocol):
@@ -118,12 +119,19 @@ class SourceTable(ABC):
         return self.check(time, blanks)
 
     def holds_dates(self, time: Field) -> bool:
-        """Whether a column has days and not moments, by its first rows."""
+        """Whether a column has days and not moments: all of its times are midnights, but for stray rows."""
         seen = self.pieces, self.latest(time)
         if time not in self._holds_dates or self._holds_dates[time][0] != seen:
-            first = f"SELECT t FROM ({self.select({'t': time})}) dated WHERE t IS NOT NULL LIMIT {_FIRST_ROWS}"
-            self._holds_dates[time] = seen, are_dates(floats(self.engine.columns(first)[0]), time.zone)
+            moments = self._count_times(time, f" AND {time_of_day('t', time.zone)} > 0 LIMIT {_MOST_STRAYS}")
+            is_days = moments < _MOST_STRAYS and (not moments or is_few(moments, self._count_times(time)))
+            self._holds_dates[time] = seen, is_days
         return self._holds_dates[time][1]
+
+    def _count_times(self, time: Field, among: str = "") -> int:
+        times = (
+            f"SELECT t FROM ({self.select({'t': time})}{self.engine.dialect.fence}) dated WHERE t IS NOT NULL{among}"
+        )
+        return int(self.engine.columns(f"SELECT count(*) FROM ({times}) counted")[0][0])
 
     @cached_property
     def _holds_dates(self) -> dict[Field, tuple[object, bool]]:

@@ -16,7 +16,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from driftkeel.atomic import write_atomically
-from driftkeel.cli.options import add_config, add_models, config_of, duration_argument, time_argument
+from driftkeel.cli.options import add_config, add_models, config_of, duration_argument, local_time_argument
+from driftkeel.config.moments import moment_for
 from driftkeel.config.root import Config
 from driftkeel.errors import naming_file
 from driftkeel.evaluate.check import only_models
@@ -30,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config(parser, or_server=True)
     add_models(parser)
     first, last = "default: the first full window; 30 days ago for Prometheus", "default: the end of the log"
-    parser.add_argument("--from", dest="start", metavar="TIME", type=time_argument, help=first)
-    parser.add_argument("--to", dest="end", metavar="TIME", type=time_argument, help=last)
+    parser.add_argument("--from", dest="start", metavar="TIME", type=local_time_argument, help=first)
+    parser.add_argument("--to", dest="end", metavar="TIME", type=local_time_argument, help=last)
     parser.add_argument("--step", metavar="DURATION", type=duration_argument, help="default: a seventh of the window")
     parser.add_argument("--format", choices=("table", "json"), default="table", help="what to print")
     parser.add_argument("--json", metavar="FILE", type=Path, help="also write every step and event as JSON")
@@ -39,8 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    config = only_models(with_past_models(config_of(arguments), arguments.start, arguments.end), arguments.model)
-    tracks = _replay(config, schedule(config, arguments.start, arguments.end, arguments.step, time.time()))
+    given = config_of(arguments)
+    start, end = (moment_for(given, moment, arguments.model) for moment in (arguments.start, arguments.end))
+    config = only_models(with_past_models(given, start, end), arguments.model)
+    tracks = _replay(config, schedule(config, start, end, arguments.step, time.time()))
     if arguments.format == "json":
         print(json.dumps(tracks_json(tracks), indent=2))
     else:

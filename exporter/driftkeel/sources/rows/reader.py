@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -13,14 +14,16 @@ from driftkeel.errors import DataError
 from driftkeel.sources.request import ReadRequest
 from driftkeel.sources.rows.incremental_summary import IncrementalSummary
 from driftkeel.sources.rows.labeled_predictions import Labels
+from driftkeel.sources.rows.labels.conflicts import conflict_notes
 from driftkeel.sources.rows.labels.freshness import LabelFreshness, Written
 from driftkeel.sources.rows.read_plan import ReadPlan, WindowRead
 from driftkeel.sources.rows.shared_passes import SharedPasses, Summarizer
 from driftkeel.sources.rows.summary_queries import SummaryQueries
-from driftkeel.sources.rows.tallies import Tallies
+from driftkeel.sources.rows.tallies import ROWS, Tallies
 from driftkeel.sources.rows.to_summary import outcome_summary, output_history, prediction_summary
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.readings import Failure, Reading, SourceRole
+from driftkeel.summaries.readings import Failure, OutcomeSummary, Reading, SourceRole
+from driftkeel.summaries.tally import Counts
 from driftkeel.tables.fields import Field, Slice
 from driftkeel.tables.open_tables import OpenTables
 
@@ -100,10 +103,8 @@ class RowReader:
         times = self._label_times(labels, queries.width, read.plan.request.now) if labels and labels.time else None
         for name, role in read.windows.items():
             if role is SourceRole.OUTCOMES:
-                summary = (
-                    times if isinstance(times, Failure) else _attempt(partial(outcome_summary, read, tallies, times))
-                )
-                read.plan.reading[name] = summary
+                summarise = partial(_outcomes, read, tallies)
+                read.plan.reading[name] = times if isinstance(times, Failure) else _attempt(partial(summarise, times))
             elif role is SourceRole.PREDICTIONS:
                 read.plan.reading[name] = _attempt(partial(prediction_summary, read, tallies))
             else:
@@ -120,6 +121,13 @@ class RowReader:
             else:
                 self._times[key] = Written.of(times, labels.time.zone, now)
         return self._times[key]
+
+
+def _outcomes(read: WindowRead, tallies: Tallies, feed: Written | None) -> OutcomeSummary:
+    assert read.rows.labels is not None
+    notes = conflict_notes(read.rows.labels, tallies.tally(Counts, ROWS))
+    summary = outcome_summary(read, tallies, feed)
+    return replace(summary, notes=(*summary.notes, *notes)) if notes else summary
 
 
 def _attempt(read: Callable[[], T]) -> T | Failure:
