@@ -146,7 +146,7 @@ def test_a_second_column_of_ids_leaves_no_value_even_if_a_few_fill_most_rows(tmp
     write(tmp_path / "baseline.csv", rows)
     baseline, notes = load(features=[name], segments=[name])
     assert (baseline.features[name].counts.by_name(), baseline.segments[name]) == ({"(other)": 600}, {})
-    assert notes == (f"{name} may hold ids, so none of its values is kept or compared",)
+    assert notes == (f"{name} may hold ids, so its values are not kept or compared",)
 
 
 def test_categories_and_amounts_that_resemble_ids_are_kept(tmp_path, load):

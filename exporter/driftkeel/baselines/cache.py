@@ -202,7 +202,5 @@ def _as_configured(
     notes += tuple(f"{name} is not watched, because ids are never stored" for name in dropped)
     nameless = [name for name, own in baseline.features.items() if {*own.counts.names} - {MISSING} == {OTHER}]
     nameless += [name for name, parts in baseline.segments.items() if not parts]
-    notes += tuple(
-        f"{name} may hold ids, so none of its values is kept or compared" for name in dict.fromkeys(nameless)
-    )
+    notes += tuple(f"{name} may hold ids, so its values are not kept or compared" for name in dict.fromkeys(nameless))
     return Loaded(baseline, notes, stamps, _settings_key(model, source))
