@@ -180,7 +180,7 @@ def test_a_time_without_a_zone_is_in_that_of_the_models(folder, form):
 
 
 def test_the_command_reads_a_time_in_the_zone_of_the_chosen_model(folder, tmp_path, capsys):
-    model = dict.fromkeys(("baseline", "predictions"), {"file": str(folder / "predictions.csv")})
+    model = {key: {"file": str(folder / "predictions.csv")} for key in ("baseline", "predictions")}
     (config := tmp_path / "driftkeel.yml").write_text(
         json.dumps({"models": {"m": model, "n": model | {"timezone": "Asia/Tokyo"}}})
     )

@@ -166,9 +166,8 @@ class HeldOut:
             return Distribution(self._nameable(name, column, limits.CATEGORIES).counted(weights=self.weights))
         values = np.where(np.isinf(_same_length(name, values, self.rows)), np.nan, values)
         if are_numbered_ids(name, values):
-            return Distribution(
-                Coded(np.isnan(values).astype(np.int64), (OTHER, MISSING)).counted(weights=self.weights)
-            )
+            nameless = Coded(np.isnan(values).astype(np.int64), (OTHER, MISSING))
+            return Distribution(nameless.counted(weights=self.weights))
         return Distribution.of_numbers(values, Grid.from_values(self._evenly_weighted(values), self.bins), self.weights)
 
     def split_by(self, name: str, column: ArrayLike | Coded) -> dict[str, Segment]:

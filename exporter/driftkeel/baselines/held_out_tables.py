@@ -1,7 +1,11 @@
 """The files, addresses and databases that hold held-out rows."""
 
+import glob
+import os
+import stat
 import time
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
 
 from driftkeel import limits
@@ -11,16 +15,12 @@ from driftkeel.config.model import BaselineSource, Model
 from driftkeel.errors import DataError, naming_place
 from driftkeel.file_stamp import FileStamp, Stamps
 from driftkeel.tables.files.file_table import FileTable
-from driftkeel.tables.files.parquet_files import PARQUET_MAGIC
-from driftkeel.tables.files.text.text_file import GZIP_MAGIC
 from driftkeel.tables.open_tables import OpenTables
 
 # For this long after a write, a last line without its line break may still be growing.
 _WRITING_SECONDS = 60
-# For this long, a file that has shrunk in place is taken to be written again: if it begins as it did, and if not.
-_REWRITING_SECONDS, _REPLACING_SECONDS = 3600, 300
-# As many other rows take about as many bytes.
-_ABOUT_AS_LARGE = 0.9
+# For this long, a file that has a writer or is only the beginning of what it was is taken to be written again.
+_REWRITING_SECONDS = 3600
 _OPENING_BYTES = 4096
 
 
@@ -54,20 +54,26 @@ class HeldOutTables(OpenTables):
             table.forget()
 
     def _is_cut(self, stamps: Stamps) -> bool:
-        """Whether a text file may have been cut between two lines, which nothing in it would show."""
+        """Whether a file that was whole has lost its end in place, or is being written again."""
         for path, stamp in stamps.items():
             with path.open("rb") as file:
                 opening = file.read(_OPENING_BYTES)
             was, began = self._whole.get(path, (stamp, opening))
-            share, seconds = (
-                (1, _REWRITING_SECONDS) if began.startswith(opening) else (_ABOUT_AS_LARGE, _REPLACING_SECONDS)
-            )
-            has_shrunk = stamp.inode == was.inode and stamp.size < share * was.size
-            shows_its_end = opening.startswith((PARQUET_MAGIC, GZIP_MAGIC))
-            if has_shrunk and not shows_its_end and time.time() - stamp.modified < seconds:
+            has_shrunk = stamp.inode == was.inode and stamp.size < was.size and began.startswith(opening)
+            if stamp != was and time.time() - stamp.modified < _REWRITING_SECONDS and (has_shrunk or _has_writer(path)):
                 return True
             self._whole[path] = stamp, opening
         return False
+
+
+def _has_writer(path: Path) -> bool:
+    """Rows that stop between two lines look whole. Linux lists open files as links, with the mode of each."""
+    status = path.stat()
+    for link in glob.iglob("/proc/[0-9]*/fd/*"):  # noqa: PTH207 - Path's raises when a process ends
+        with suppress(OSError):
+            if os.lstat(link).st_mode & stat.S_IWUSR and os.path.samestat(Path(link).stat(), status):
+                return True
+    return False
 
 
 def _saved_baseline(place: str, stamps: Stamps) -> Baseline | None:
