@@ -181,8 +181,12 @@ class Rows:
         [low], [high] = engine.columns(
             f"SELECT min(id), max(id) FROM ({self.table.select({'id': self.id}, slices)}) ids"
         )
-        is_whole = isinstance(low, int) and isinstance(high, int)
-        return query.stage(f"SELECT * FROM {stage} WHERE id BETWEEN {low} AND {high}") if is_whole else stage
+        if not (isinstance(low, int) and isinstance(high, int)):
+            return stage
+        # For two ranges PostgreSQL visits each page once, and for one it returns to a page for each of its rows.
+        middle = (low + high) // 2
+        halves = f"id BETWEEN {low} AND {middle} OR id BETWEEN {middle + 1} AND {high}"
+        return query.stage(f"SELECT * FROM {stage} WHERE {halves}")
 
     def _joined(
         self, query: Query, labels: Labels, predictions: str, slices: Sequence[Slice], now: float | None

@@ -8,6 +8,8 @@ from driftkeel.tables.tolerance import tolerate
 
 def conflict_notes(labels: Labels, rows: Counts) -> list[str]:
     """`rows` is the tally `ROWS`. Any choice among such labels would lose the corrections in one direction."""
+    if not labels.may_conflict:
+        return []
     given = rows.where(rows.cells % 2 == 1)
     conflicting = given.where(given.cells // 2 == Fault.CONFLICTING_LABELS).rows
     fault = f"have labels that differ, and {'the same' if labels.time else 'no'} label_time to tell which is the last"
