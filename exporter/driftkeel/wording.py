@@ -47,6 +47,11 @@ def stretch(start: float, end: float | None, now: float) -> str:
     return f"since {moment(start, now)}" if end is None else f"from {moment(start, now)} to {moment(end, now)}"
 
 
+def midnight(day: str) -> float:
+    """In UTC, of a date in ISO form."""
+    return datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp()
+
+
 def moment_or_day(time: float, day: str | None, now: float) -> str:
     """The day alone, for a time that was written as a date.
 
@@ -55,7 +60,7 @@ def moment_or_day(time: float, day: str | None, now: float) -> str:
     """
     if day is None:
         return moment(time, now)
-    return moment(datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp(), now).removesuffix(" 00:00 UTC")
+    return moment(midnight(day), now).removesuffix(" 00:00 UTC")
 
 
 def duration(seconds: float) -> str:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from grafana.generator.frame import span_variable
 from grafana.generator.panels import (
     Column,
     Line,
-    Style,
     bars,
     chart,
     dashed,
@@ -14,28 +14,33 @@ from grafana.generator.panels import (
     listing,
     solid,
     stacked,
+    tinted,
 )
 from grafana.generator.queries import CHOSEN, MODEL, across, top
 from grafana.generator.vocabulary import (
-    AMBER,
     BLUE,
     GREY,
     LIGHT_GREY,
     RED,
     TEAL,
-    steps,
 )
 
 
-def _moved(metric: str, by: str) -> list[Column]:
-    """PSI beside its noise floor. A PSI that chance explains is left out, so that it does not top the table."""
-    floor = top(f"{metric}_noise_floor", CHOSEN, by)
-    colors = steps(GREY, (0.1, AMBER), (0.2, RED)).build()
-    bar: Style = {"custom.cellOptions": {"type": "gauge", "mode": "basic"}, "thresholds": colors, "min": 0, "max": 1}
+def _moved(kind: str, by: str) -> list[Column]:
+    """The figures that the status page gives: those since the change, else the window's."""
+    psi = " or on () ".join(top(f"driftkeel_{kind}_{name}", CHOSEN, by) for name in ("psi_since_onset", "psi"))
+    moved = tinted({"1": ("moved", RED), "0": ("no", GREY)}) | {"custom.width": 75}
     return [
-        Column("PSI", f"{top(metric, CHOSEN, by)} > {floor} or 0 * {floor}", style={**bar, **figure(decimals=2)}),
-        Column("Noise", floor, style={"custom.width": 70, **figure(decimals=2)}),
+        Column("PSI", psi, style={"custom.width": 65, **figure(decimals=2)}),
+        Column("Moved", f"{top(f'driftkeel_{kind}_moved', CHOSEN, by)} or 0 * ({psi})", style=moved),
     ]
+
+
+def span_variables() -> list[Any]:
+    """For the titles of the panels that say what moved."""
+    shares = f'driftkeel_recent_share_ratio{{{CHOSEN}}} or driftkeel_bin_share_ratio{{of="since_onset", {CHOSEN}}}'
+    columns = " or ".join(f"driftkeel_{kind}_psi_since_onset{{{CHOSEN}}}" for kind in ("feature", "segment"))
+    return [span_variable("shares_span", shares), span_variable("columns_span", columns)]
 
 
 def _usual_and_now() -> list[Column]:
@@ -50,9 +55,10 @@ def _usual_and_now() -> list[Column]:
 
 def movement() -> list[Any]:
     before, after = _usual_and_now()
-    missing = [
-        top("driftkeel_feature_missing_ratio", f'of="{of}", {CHOSEN}', "feature") for of in ("current", "baseline")
-    ]
+    since, window, usually = (
+        top("driftkeel_feature_missing_ratio", f'of="{of}", {CHOSEN}', "feature")
+        for of in ("since_onset", "current", "baseline")
+    )
     percent = {"custom.width": 80, **figure("percentunit", 0)}
     narrow = {"custom.width": 90, **figure(decimals=2)}
     segment = "segment, value"
@@ -63,9 +69,9 @@ def movement() -> list[Any]:
     by_number = f'label_replace({shares}, "bin", "Range $1", "bin", "([0-9]{{2,3}}): .*")'
     return [
         bars(
-            "Usual against now",
-            "Share of each class or score range; at most the 20 that moved most. Now is since the change began, or "
-            "else the window. Usual is the baseline or, during a sudden shift, what these hours are usually like.",
+            "Usual against now, $shares_span",
+            "Share of each class or score range; at most the 20 that moved most. "
+            "Usual is the baseline or, during a sudden shift, what these hours are usually like.",
             (8, 9),
             "bin",
             before,
@@ -73,25 +79,25 @@ def movement() -> list[Any]:
             "No predictions",
         ),
         listing(
-            "Features",
-            "PSI reads 0 where it is under its noise floor.",
+            "Features $columns_span",
+            "Against the baseline. Moved is over the limit, and more than chance or the time of day explains.",
             (8, 9),
             Column("Feature", label="feature"),
-            *_moved("driftkeel_feature_psi", "feature"),
-            Column("Missing", missing[0], style=percent),
-            Column("Usually", missing[1], style=percent),
-            sort="PSI",
+            *_moved("feature", "feature"),
+            Column("Missing", f"{since} or on () {window}", style=percent),
+            Column("Usually", usually, style=percent),
+            sort="Moved, PSI",
             empty="No features are reported",
         ),
         listing(
-            "Segments",
-            "Each against its own baseline. PSI reads 0 where it is under its noise floor.",
+            "Segments $columns_span",
+            "Each against its own baseline. The loss ratio is that of the outcome window.",
             (8, 9),
             Column("Segment", label="segment"),
             Column("Group", label="value"),
-            *_moved("driftkeel_segment_psi", segment),
+            *_moved("segment", segment),
             Column("Loss ratio", top("driftkeel_segment_outcome_ratio", CHOSEN, segment), style=narrow),
-            sort="PSI",
+            sort="Moved, PSI",
             empty="No segments are reported",
         ),
         stacked(

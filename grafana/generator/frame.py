@@ -45,6 +45,16 @@ def variable(name: str, query: str) -> build.QueryVariable:
     )
 
 
+def span_variable(name: str, since_onset: str) -> build.QueryVariable:
+    """For a title: the time that its figures cover, which is since the change if the query finds any."""
+    since, window = (
+        f'label_replace({query}, "span", "{words}", "", "")'
+        for query, words in ((f"group({since_onset})", "since the change"), ("vector(1)", "in the window"))
+    )
+    query = f"query_result({since} or on () {window})"
+    return variable(name, query).regex('/span="(.*)"/').hide(grafana.VariableHide.HIDE_VARIABLE)
+
+
 def mark(name: str, timestamps: str, color: str, shown: bool = True) -> build.AnnotationQuery:
     """A vertical line at each time, in seconds, that the query holds as its value."""
     return (

@@ -50,6 +50,8 @@ def model() -> grafana.Dashboard:
         .annotation(mark("Retrain requested", f"driftkeel_retrain_last_sent_timestamp_seconds{{{MODEL}}}", PURPLE))
         .annotation(mark("New baseline", f"driftkeel_baseline_changed_timestamp_seconds{{{MODEL}}}", BLUE))
     )
+    for span in evidence.span_variables():
+        dashboard.with_variable(span)
     rows = {
         "": [*_verdict(), *_signals()],
         "What moved?": evidence.movement(),

@@ -146,10 +146,12 @@ def timeline(
 
 
 def listing(title: str, help: str, size: Size, *columns: Column, sort: str, empty: str = "No data") -> table.Panel:
+    """`sort` lists the titles of columns. A transformation sorts by one, and keeps the order of ties."""
     panel = _joined(_described(table.Panel(), title, help, size), columns)
+    for column in reversed(sort.split(", ")):
+        panel.with_transformation(_step("sortBy", sort=[{"field": column, "desc": True}]))
     return (
-        panel.with_transformation(_step("sortBy", sort=[{"field": sort, "desc": True}]))
-        .unit("none")
+        panel.unit("none")
         .no_value(empty)
         .override_by_regexp(".*", _properties({"noValue": "-"}))
         .thresholds(steps(PLAIN))

@@ -23,6 +23,10 @@ def _against_training(name: str, measure: str) -> list[Line]:
     ]
 
 
+def _since_the_change(measure: str) -> Line:
+    return Line("Since the change", f'min(driftkeel_quality_since_onset{{measure="{measure}", {MODEL}}})', solid(RED))
+
+
 def _limit(measures: str) -> Line:
     limits = f'max by (measure) (driftkeel_quality_limit{{measure=~"{measures}", {MODEL}}})'
     return Line("Least {{measure}}", limits, dashed(RED))
@@ -41,6 +45,7 @@ CHARTS = {
         ["auc", "estimated_auc"],
         [
             *_against_training("AUC", "auc"),
+            _since_the_change("auc"),
             Line("Estimate from the scores", across("driftkeel_estimated_auc", "min"), dashed(AMBER)),
             Line(
                 "Ranking skill left", f"clamp_min({across('driftkeel_outcome_skill_ratio', 'min')}, 0)", solid(PURPLE)
@@ -65,6 +70,7 @@ CHARTS = {
         [
             Line("Predicted", across("driftkeel_predicted_rate", "avg"), solid(LIGHT_GREY)),
             Line("Observed", across("driftkeel_observed_rate", "avg"), solid(BLUE)),
+            _since_the_change("observed_rate"),
         ],
     ),
     "Rate observed less predicted, by score": (["calibration_ratio"], [_calibration()]),

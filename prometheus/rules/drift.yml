@@ -89,7 +89,9 @@ groups:
         {{- with printf "max(driftkeel_samples{%s,signal='psi'})" $of | query }},
         {{ . | first | value | printf "%.0f" }} predictions{{ end }}.
         {{- else }}Drift was the last verdict, and there is no newer one.{{ end }}
-        {{- range printf "topk(1, driftkeel_bin_psi{%s})" $of | query }}
+        {{- $was := printf "max by (bin) (driftkeel_bin_share_ratio{%s,of='baseline'})" $of }}
+        {{- $is := printf "max by (bin) (driftkeel_bin_share_ratio{%[1]s,of='since_onset'} or on () driftkeel_bin_share_ratio{%[1]s,of='current'})" $of }}
+        {{- range printf "topk(1, (%[1]s - %[2]s > 0) * ln((%[1]s + 1e-4) / (%[2]s + 1e-4)))" $is $was | query }}
         {{- $bin := printf "%s,bin=%q" $of .Labels.bin }}
         {{ if eq .Labels.bin "missing" }}Missing predictions
         {{- else if and (ne $labels.task "multiclass") (match "^[0-9]{2,3}: " .Labels.bin) -}}
@@ -102,15 +104,18 @@ groups:
         to {{ . | first | value | printf "%.0f%%" }} since the change
         {{- else }}{{ with printf "100 * max(driftkeel_bin_share_ratio{%s,of='current'})" $bin | query }}
         to {{ . | first | value | printf "%.0f%%" }}{{ $window }}{{ end }}{{ end }}.{{ end }}
-        {{- range printf "topk(1, driftkeel_segment_psi{%[1]s} > driftkeel_segment_psi_noise_floor{%[1]s} > 0.1)" $of | query }}
-        It moved most in {{ .Labels.segment }} {{ .Labels.value }}.{{ end }}
-        {{- range printf "topk(1, driftkeel_feature_psi{%[1]s} > driftkeel_feature_psi_noise_floor{%[1]s} > 0.1)" $of | query }}
+        {{- range printf "topk(1, (driftkeel_segment_psi_since_onset{%[1]s} or driftkeel_segment_psi{%[1]s}) and driftkeel_segment_moved)" $of | query }}
+        It moved most in {{ .Labels.segment }} {{ .Labels.value }} (PSI {{ .Value | printf "%.2f" }}
+        {{- if match "onset" .Labels.__name__ }} since the change{{ else }}{{ $window }}{{ end }}).{{ end }}
+        {{- range printf "topk(1, (driftkeel_feature_psi_since_onset{%[1]s} or driftkeel_feature_psi{%[1]s}) and driftkeel_feature_moved)" $of | query }}
+        {{- $span := $window }}{{ $side := "current" }}
+        {{- if match "onset" .Labels.__name__ }}{{ $span = " since the change" }}{{ $side = "since_onset" }}{{ end }}
         {{- $missing := printf "100 * max(driftkeel_feature_missing_ratio{%s,feature=%q" $of .Labels.feature }}
-        {{- $now := printf "%s,of='current'})" $missing }}{{ $usual := printf "%s,of='baseline'})" $missing }}
+        {{- $now := printf "%s,of=%q})" $missing $side }}{{ $usual := printf "%s,of='baseline'})" $missing }}
         Feature {{ .Labels.feature }}
-        {{ with printf "%s > 5 + %s" $now $usual | query }}is {{ . | first | value | printf "%.0f%%" }} null{{ $window }},
+        {{ with printf "%s > 5 + %s" $now $usual | query }}is {{ . | first | value | printf "%.0f%%" }} null{{ $span }},
         normally {{ query $usual | first | value | printf "%.0f%%" }}
-        {{- else }}moved most (PSI {{ .Value | printf "%.2f" }}{{ $window }}){{ end }}.{{ end }}
+        {{- else }}moved most (PSI {{ .Value | printf "%.2f" }}{{ $span }}){{ end }}.{{ end }}
         {{- with printf "max({__name__=~'outcome_logloss_ratio|driftkeel_outcome_(error_rate|absolute_error)_ratio',%s})" $of | query }}
         The loss is {{ . | first | value | printf "%.2f" }} times the baseline's{{ $labeled }}.{{ end }}
       # While an alert only keeps firing, as after a promotion, its text stays as it last was.
@@ -186,13 +191,17 @@ groups:
         {{ range printf "max by (measure) (driftkeel_quality_limit{%[1]s} and driftkeel_quality_missed{%[1]s} == 1)" $of | query -}}
         {{ .Labels.measure }} is {{ printf "max(driftkeel_%s{%s})" .Labels.measure $of | query | first | value | printf "%.3g" }}{{ $labeled }},
         under its limit of {{ .Value }}. {{ end -}}
+        {{ $since := printf "max(driftkeel_quality_since_onset{%s,measure=" $of -}}
+        {{ $auc := "" }}{{ $rates := "" -}}
+        {{ with print $since "'auc'})" | query }}{{ $auc = . | first | value | printf "AUC %.2f since the change" -}}
+        {{ with printf "max(driftkeel_baseline_auc{%s})" $of | query }}{{ $auc = . | first | value | printf "%s, was %.2f" $auc }}{{ end }}{{ end -}}
+        {{ with print "100 * " $since "'observed_rate'})" | query }}{{ $rates = . | first | value | printf "%.3g%% positive since the change" -}}
+        {{ with print "100 * " $since "'predicted_rate'})" | query }}{{ $rates = . | first | value | printf "%s, against %.3g%% predicted" $rates }}{{ end }}{{ end -}}
         {{ range $cause }}{{ if not (and $broken (eq .Labels.cause "mix")) -}}
-        {{ if eq .Labels.cause "ranking" }}The model has lost ranking skill
-        {{- if printf "max(driftkeel_outcome_skill_ratio{%s}) < -0.5" $of | query }}:
-        it ranks backwards, so check the labels
-        {{- else }}{{ with printf "100 * clamp_min(max(driftkeel_outcome_skill_ratio{%s}), 0)" $of | query }}:
-        {{ . | first | value | printf "%.0f%%" }} of it is left since the change{{ end }}{{ end }}
-        {{- else if eq .Labels.cause "base_rate" }}The base rate moved
+        {{ if eq .Labels.cause "ranking" }}The model has lost ranking skill{{ with $auc }}: {{ . }}{{ $auc = "" }}{{ end }}
+        {{- if printf "max(driftkeel_outcome_skill_ratio{%s}) < -0.5" $of | query }}.
+        It ranks backwards, so check the labels{{ end }}
+        {{- else if eq .Labels.cause "base_rate" }}The base rate moved{{ with $rates }}: {{ . }}{{ $rates = "" }}{{ end }}
         {{- else if eq .Labels.cause "calibration" }}The ranking holds, but the scores are off
         {{- else }}The inputs have moved to harder cases{{ end }}. {{ end }}{{ end -}}
         {{ with $ratio -}}
@@ -205,14 +214,8 @@ groups:
         {{ . | first | value | printf "%.0f" }} labels{{ end }}.
         {{- else }}{{ if $cause }}Too few labels are mature to tell the loss.
         {{- else }}Drift was the last verdict, and there is no newer one.{{ end }}{{ end }}
-        {{- with printf "max(driftkeel_auc{%s})" $of | query }}
-        On those labels, AUC is {{ . | first | value | printf "%.2f" }}
-        {{- with printf "max(driftkeel_baseline_auc{%s})" $of | query }},
-        normally {{ . | first | value | printf "%.2f" }}{{ end }}.{{ end }}
-        {{- with printf "100 * max(driftkeel_observed_rate{%s})" $of | query }}
-        Observed rate {{ . | first | value | printf "%.3g%%" }}
-        {{- with printf "100 * max(driftkeel_predicted_rate{%s})" $of | query }},
-        predicted {{ . | first | value | printf "%.3g%%" }}{{ end }}.{{ end }}
+        {{- with $auc }} {{ . }}.{{ end }}
+        {{- with $rates }} {{ . }}.{{ end }}
         {{- with printf "max(psi_score{%s})" $of | query }}
         PSI {{ . | first | value | printf "%.2f" }}{{ $window }}.{{ end }}
       retrain: *retrain
@@ -243,8 +246,15 @@ groups:
         {{ if printf "driftkeel_newer_version_sound{%s} == 1" $of | query }}Finish the rollout: a newer
         {{- else }}Roll back: another{{ end }} version is sound on the same traffic.
         {{- else }}Look at what was deployed when it began, and roll back if that is the cause.{{ end }}
-        {{ range printf "topk(1, driftkeel_recent_bin_psi{%s})" $of | query -}}
-        {{ $bin := printf "%s,bin=%q" $of .Labels.bin -}}
+        {{ with printf "max(driftkeel_recent_psi{%s})" $of | query }}PSI {{ . | first | value | printf "%.2f" }} against the usual since the change
+        {{- with printf "max(driftkeel_recent_psi_limit{%s})" $of | query }},
+        limit {{ . | first | value | printf "%.2f" }}{{ end }}
+        {{- with printf "max(driftkeel_samples{%s,signal='shift'})" $of | query }},
+        {{ . | first | value | printf "%.0f" }} predictions{{ end }}.
+        {{- else }}A shift was the last verdict, and there is no newer one.{{ end }}
+        {{- $grown := "driftkeel_recent_share_ratio{of='current'} > ignoring (of) driftkeel_recent_share_ratio{of='usual'}" }}
+        {{- range printf "topk(1, driftkeel_recent_bin_psi{%s} and %s)" $of $grown | query }}
+        {{- $bin := printf "%s,bin=%q" $of .Labels.bin }}
         {{ if eq .Labels.bin "missing" }}Missing predictions
         {{- else if and (ne $labels.task "multiclass") (match "^[0-9]{2,3}: " .Labels.bin) -}}
         {{ if eq $labels.task "binary" }}Scores{{ else }}Predictions{{ end }}
@@ -253,14 +263,8 @@ groups:
         {{- with printf "100 * max(driftkeel_recent_share_ratio{%s,of='usual'})" $bin | query }}
         from the usual {{ . | first | value | printf "%.0f%%" }}{{ end }}
         {{- with printf "100 * max(driftkeel_recent_share_ratio{%s,of='current'})" $bin | query }}
-        to {{ . | first | value | printf "%.0f%%" }}{{ end }}. {{ end -}}
-        {{ with printf "max(driftkeel_recent_psi{%s})" $of | query }}PSI {{ . | first | value | printf "%.2f" }} against the usual since the change
-        {{- with printf "max(driftkeel_recent_psi_limit{%s})" $of | query }},
-        limit {{ . | first | value | printf "%.2f" }}{{ end }}
-        {{- with printf "max(driftkeel_samples{%s,signal='shift'})" $of | query }},
-        {{ . | first | value | printf "%.0f" }} predictions{{ end }}.
-        {{- else }}A shift was the last verdict, and there is no newer one.{{ end }}
-        {{- range printf "topk(1, driftkeel_feature_psi_since_onset{%s})" $of | query }}
+        to {{ . | first | value | printf "%.0f%%" }}{{ end }} in those hours.{{ end }}
+        {{- range printf "topk(1, driftkeel_feature_psi_since_onset{%s} and driftkeel_feature_moved)" $of | query }}
         Feature {{ .Labels.feature }} moved most (PSI {{ .Value | printf "%.2f" }} since the change).{{ end }}
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21

@@ -119,9 +119,11 @@ groups:
     annotations:
       summary: '{{ $labels.model }}{{ if ne $labels.version (printf "%.8s" $labels.baseline) }} {{ $labels.version }}{{ end }}: labels have stopped coming.'
       description: >-
-        {{ with printf "max(driftkeel_last_label_timestamp_seconds{model=%q})" $labels.model | query -}}
+        {{ with printf "max(driftkeel_last_label_date_timestamp_seconds{model=%q})" $labels.model | query -}}
+        The newest is from {{ (. | first | value | toTime).Format "Mon 2 Jan" }}.
+        {{ else }}{{ with printf "max(driftkeel_last_label_timestamp_seconds{model=%q})" $labels.model | query -}}
         The newest is from {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}.
-        {{ end }}The outcome signal says nothing about later predictions.
+        {{ end }}{{ end }}The outcome signal says nothing about later predictions.
       dashboard_url: *dashboard
       runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=7
 

@@ -16,17 +16,14 @@ tests:
   - {values: 1777856400x9, series: 'driftkeel_first_row_timestamp_seconds{model="churn", version="v7", signal="psi"}'}
   - {values: 1777860000x9, series: 'driftkeel_first_row_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
   - {values: 1777946400x9, series: 'driftkeel_window_end_timestamp_seconds{model="churn", version="v7", signal="outcome"}'}
-  - {values: 0.3x9, series: 'driftkeel_bin_psi{model="churn", version="v7", bin="01: up to 0.05"}'}
-  - {values: 0.1x9, series: 'driftkeel_bin_psi{model="churn", version="v7", bin="02: over 0.05"}'}
   - {values: 0.1x9, series: 'driftkeel_bin_share_ratio{model="churn", version="v7", bin="01: up to 0.05", of="baseline"}'}
   - {values: 0.27x9, series: 'driftkeel_bin_share_ratio{model="churn", version="v7", bin="01: up to 0.05", of="current"}'}
   - {values: 0.34x9, series: 'driftkeel_bin_share_ratio{model="churn", version="v7", bin="01: up to 0.05", of="since_onset"}'}
   - {values: 0.9x9, series: 'driftkeel_segment_psi{model="churn", version="v7", segment="region", value="EU"}'}
-  - {values: 0.02x9, series: 'driftkeel_segment_psi_noise_floor{model="churn", version="v7", segment="region", value="EU"}'}
+  - {values: 1x9, series: 'driftkeel_segment_moved{model="churn", version="v7", segment="region", value="EU"}'}
   - {values: 2x9, series: 'driftkeel_segment_psi{model="churn", version="v7", segment="region", value="tiny"}'}
-  - {values: 3x9, series: 'driftkeel_segment_psi_noise_floor{model="churn", version="v7", segment="region", value="tiny"}'}
   - {values: 2.5x9, series: 'driftkeel_feature_psi{model="churn", version="v7", feature="tenure"}'}
-  - {values: 0.02x9, series: 'driftkeel_feature_psi_noise_floor{model="churn", version="v7", feature="tenure"}'}
+  - {values: 1x9, series: 'driftkeel_feature_moved{model="churn", version="v7", feature="tenure"}'}
   - {values: 0x9, series: 'driftkeel_feature_missing_ratio{model="churn", version="v7", feature="tenure", of="baseline"}'}
   - {values: 0.31x9, series: 'driftkeel_feature_missing_ratio{model="churn", version="v7", feature="tenure", of="current"}'}
   - {values: 1.02x9, series: 'outcome_logloss_ratio{model="churn", version="v7"}'}
@@ -41,7 +38,8 @@ tests:
         summary: 'churn v7 (growth): scores shifted since Tue 5 May 01:40 UTC.'
         description: >-
           PSI 0.41 in the window from Mon 4 May 01:00 UTC, limit 0.20, 18200 predictions. Scores up to 0.05 went from 10% to 34% since
-          the change. It moved most in region EU. Feature tenure is 31% null in the window from Mon 4 May 01:00 UTC, normally 0%.
+          the change. It moved most in region EU (PSI 0.90 in the window from Mon 4 May 01:00 UTC).
+          Feature tenure is 31% null in the window from Mon 4 May 01:00 UTC, normally 0%.
           The loss is 1.02 times the baseline's for predictions from Mon 4 May 02:00 UTC to Tue 5 May 02:00 UTC.
         retrain: 'Retrain held: this looks like broken input.'
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
@@ -52,7 +50,6 @@ tests:
   input_series:
   - {values: 1x9, series: 'driftkeel_model_info{model="a\"} & b\\", version="1", task="multiclass", retrain="off"}'}
   - {values: 0.5x9, series: 'psi_score{model="a\"} & b\\", version="1"}'}
-  - {values: 0.3x9, series: 'driftkeel_bin_psi{model="a\"} & b\\", version="1", bin="10: \"%s\""}'}
   - {values: 0.4x9, series: 'driftkeel_bin_share_ratio{model="a\"} & b\\", version="1", bin="10: \"%s\"", of="baseline"}'}
   - {values: 0.7x9, series: 'driftkeel_bin_share_ratio{model="a\"} & b\\", version="1", bin="10: \"%s\"", of="current"}'}
   alert_rule_test:
@@ -87,10 +84,10 @@ tests:
   - {values: 0.6x9, series: 'driftkeel_quality_limit{model="churn", version="v7", measure="recall"}'}
   - {values: 1x5 stale, series: 'driftkeel_quality_missed{model="churn", version="v7", measure="recall"}'}
   - {values: 0.412x5 stale, series: 'driftkeel_recall{model="churn", version="v7"}'}
-  - {values: 0.55x5 stale, series: 'driftkeel_auc{model="churn", version="v7"}'}
+  - {values: 0.51x5 stale, series: 'driftkeel_quality_since_onset{model="churn", version="v7", measure="auc"}'}
   - {values: 0.84x9, series: 'driftkeel_baseline_auc{model="churn", version="v7"}'}
-  - {values: 0.262x5 stale, series: 'driftkeel_observed_rate{model="churn", version="v7"}'}
-  - {values: 0.25x5 stale, series: 'driftkeel_predicted_rate{model="churn", version="v7"}'}
+  - {values: 0.262x5 stale, series: 'driftkeel_quality_since_onset{model="churn", version="v7", measure="observed_rate"}'}
+  - {values: 0.25x5 stale, series: 'driftkeel_quality_since_onset{model="churn", version="v7", measure="predicted_rate"}'}
   - {values: 0.03x5 stale, series: 'psi_score{model="churn", version="v7"}'}
   - {values: 1x9, series: 'driftkeel_retrain_state{model="churn", version="v7", state="delivered"}'}
   alert_rule_test:
@@ -102,10 +99,10 @@ tests:
         summary: 'churn v7: predictions got worse since Tue 5 May 01:40 UTC or earlier.'
         description: >-
           recall is 0.412 for predictions from Tue 5 May 01:40 UTC to Tue 12 May 01:40 UTC, under its limit of 0.6.
-          The model has lost ranking skill: 4% of it is left since the change.
+          The model has lost ranking skill: AUC 0.51 since the change, was 0.84.
           Log loss is 2.40 times the baseline's since the change, and 1.71 times the baseline's for predictions from
-          Tue 5 May 01:40 UTC to Tue 12 May 01:40 UTC, 940 labels. On those labels, AUC is 0.55, normally 0.84.
-          Observed rate 26.2%, predicted 25%. PSI 0.03 in the window from Fri 8 May 01:00 UTC.
+          Tue 5 May 01:40 UTC to Tue 12 May 01:40 UTC, 940 labels.
+          26.2% positive since the change, against 25% predicted. PSI 0.03 in the window from Fri 8 May 01:00 UTC.
         retrain: Retrain started.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
@@ -117,6 +114,31 @@ tests:
         summary: 'churn v7: predictions got worse.'
         description: Drift was the last verdict, and there is no newer one.
         retrain: Retrain started.
+        dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
+        runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
+
+- name: a base rate that the window would dilute
+  interval: 1m
+  input_series:
+  - {values: 1x9, series: 'driftkeel_model_info{model="churn", version="v7", retrain="direct"}'}
+  - {values: 1x9, series: 'driftkeel_signal_state{model="churn", version="v7", signal="outcome", state="drift"}'}
+  - {values: 1.1x9, series: 'outcome_logloss_ratio{model="churn", version="v7"}'}
+  - {values: 1x9, series: 'driftkeel_outcome_cause{model="churn", version="v7", cause="base_rate"}'}
+  - {values: 0.29x9, series: 'driftkeel_observed_rate{model="churn", version="v7"}'}
+  - {values: 0.52x9, series: 'driftkeel_quality_since_onset{model="churn", version="v7", measure="observed_rate"}'}
+  - {values: 0.25x9, series: 'driftkeel_quality_since_onset{model="churn", version="v7", measure="predicted_rate"}'}
+  - {values: 0.8x9, series: 'driftkeel_quality_since_onset{model="churn", version="v7", measure="auc"}'}
+  alert_rule_test:
+  - alertname: ModelOutcomeDrift
+    eval_time: 5m
+    exp_alerts:
+    - exp_labels: *labels
+      exp_annotations:
+        summary: 'churn v7: predictions got worse.'
+        description: >-
+          The base rate moved: 52% positive since the change, against 25% predicted. Log loss is 1.10 times the baseline's.
+          AUC 0.80 since the change.
+        retrain: The dashboard shows whether a retrain has started.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=2
 
@@ -177,6 +199,8 @@ tests:
   - {values: 0.25x5 stale, series: 'driftkeel_recent_psi_limit{model="churn", version="v7"}'}
   - {values: 1200x5 stale, series: 'driftkeel_samples{model="churn", version="v7", signal="shift"}'}
   - {values: 2.1x5 stale, series: 'driftkeel_feature_psi_since_onset{model="churn", version="v7", feature="usage"}'}
+  - {values: 1x5 stale, series: 'driftkeel_feature_moved{model="churn", version="v7", feature="usage"}'}
+  - {values: 3x5 stale, series: 'driftkeel_feature_psi_since_onset{model="churn", version="v7", feature="hour"}'}
   - {values: 0.9x5 stale, series: 'driftkeel_recent_bin_psi{model="churn", version="v7", bin="REFUND"}'}
   - {values: 0.4x5 stale, series: 'driftkeel_recent_bin_psi{model="churn", version="v7", bin="SEARCH"}'}
   - {values: 0.1x5 stale, series: 'driftkeel_recent_share_ratio{model="churn", version="v7", bin="REFUND", of="usual"}'}
@@ -189,8 +213,8 @@ tests:
       exp_annotations:
         summary: 'churn v7 (growth): sudden shift in predictions since Tue 5 May 01:40 UTC.'
         description: >-
-          Look at what was deployed when it began, and roll back if that is the cause. Class REFUND went from the usual
-          10% to 60%. PSI 1.30 against the usual since the change, limit 0.25, 1200 predictions.
+          Look at what was deployed when it began, and roll back if that is the cause. PSI 1.30 against the usual since
+          the change, limit 0.25, 1200 predictions. Class REFUND went from the usual 10% to 60% in those hours.
           Feature usage moved most (PSI 2.10 since the change).
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
@@ -248,8 +272,8 @@ tests:
       exp_annotations:
         summary: 'churn v7: sudden shift in scores.'
         description: >-
-          Roll back: another version is sound on the same traffic. Scores over 0.9 went from the usual 10% to 45%.
-          PSI 0.80 against the usual since the change.
+          Roll back: another version is sound on the same traffic. PSI 0.80 against the usual since the change.
+          Scores over 0.9 went from the usual 10% to 45% in those hours.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
   - alertname: ModelDataDrift
@@ -299,8 +323,8 @@ tests:
       exp_annotations:
         summary: 'churn v7: sudden shift in scores.'
         description: >-
-          A retrained version has yet to take over. Scores over 0.9 went from the usual 10% to 45%.
-          PSI 0.80 against the usual since the change.
+          A retrained version has yet to take over. PSI 0.80 against the usual since the change.
+          Scores over 0.9 went from the usual 10% to 45% in those hours.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=21
 

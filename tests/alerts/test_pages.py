@@ -6,6 +6,7 @@ import html
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from urllib.parse import unquote
 
 import pytest
@@ -13,10 +14,13 @@ import requests
 import yaml
 from aiosmtpd.controller import Controller
 
+import driftkeel
 from driftkeel.bundle.local import write_local_stack
 from driftkeel.bundle.shipped import as_yaml, shipped
+from driftkeel.signals.registry import DETECTORS
 from tests.support.services.alerting import Inbox, alertmanager, silence
 from tests.support.services.servers import free_port, wait_for
+from tests.support.simulated.traffic import Traffic, at, configure
 
 pytestmark = pytest.mark.xdist_group("pages")
 
@@ -213,6 +217,25 @@ def test_one_incident_is_one_page_from_its_first_signal_to_its_last(stack):
     after("Ended: deploy: ModelDataDrift.", "ModelDataDrift", ended=True)
     assert [event["event_action"] for event in events()] == ["trigger"] * (len(events()) - 1) + ["resolve"]
     assert len({event["dedup_key"] for event in events()}) == 1
+
+
+def test_a_backtest_counts_the_incidents_that_pagerduty_gets(stack, tmp_path):
+    log = Traffic.of(28, per_hour=100)
+    log = log.spoiled(log.between(at(15, 9), at(15, 15)) | log.between(at(22, 9)), share=0.8)
+    (track,) = driftkeel.backtest(configure(tmp_path, log), at(15), at(27), "12h").tracks
+    changes = [event for event in track.events if event.kind in ("page", "resolved")]
+
+    def actions():
+        events = stack.inbox.bodies("/pagerduty")
+        return [event["event_action"] for event in events if event["payload"].get("component") == "replayed"]
+
+    for sent, event in enumerate(changes, 1):
+        names = [DETECTORS[name].alert for name in event.signals]
+        stack.send(*(alert(name, "replayed", ended=event.kind == "resolved") for name in names))
+        wait_for(lambda sent=sent: len(actions()) >= sent, what=f"PagerDuty's event {sent}")
+    opened = list(pairwise(["resolve", *actions()])).count(("resolve", "trigger"))
+    assert [event.label for event in changes] == ["page", "resolved", "page", "same page"]
+    assert track.count("page") == opened == 2
 
 
 def test_pagerdutys_details_are_no_yaml_and_keep_each_line(stack):

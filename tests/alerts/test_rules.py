@@ -9,7 +9,7 @@ import yaml
 
 from driftkeel.baselines.baseline import Baseline, named_version
 from driftkeel.config.values import parse_duration
-from driftkeel.replay.events import WARNING_DELAYS
+from driftkeel.replay.events import PAGE_LINGERS, WARNING_DELAYS
 from tests.support.project.catalog import CATALOG
 from tests.support.services.servers import debian_program
 
@@ -372,3 +372,4 @@ def test_a_backtest_waits_as_long_as_each_warning_does():
     groups = [group for path in RULES for group in yaml.safe_load(path.read_text())["groups"]]
     waits = {rule.get("alert"): rule.get("for") for group in groups for rule in group["rules"]}
     assert {alert: parse_duration(waits[alert]) for alert in WARNING_DELAYS} == WARNING_DELAYS
+    assert {parse_duration(rule["keep_firing_for"]) for rule in groups[0]["rules"] if "alert" in rule} == {PAGE_LINGERS}

@@ -62,7 +62,7 @@ def test_a_bad_deploy_pages_and_ends_after_its_rollback_with_no_retrain(chain):
     assert page["annotations"]["summary"].startswith("moderation v1 (growth): sudden shift in predictions since ")
     onset = chain.scrape().value("driftkeel_drift_onset_timestamp_seconds", model="moderation", signal="shift")
     assert onset == pytest.approx((chain.app.changed_at // 3600 - 2) * 3600, abs=3600)
-    shares = re.search(r"Class BLOCK went from the usual (\d+)% to (\d+)%\.", page["annotations"]["description"])
+    shares = re.search(r"Class BLOCK went from the usual (\d+)% to (\d+)% in those", page["annotations"]["description"])
     assert shares, page
     assert int(shares[1]) < 25
     assert int(shares[2]) == pytest.approx(blocked_percent_since(chain, onset), abs=1)

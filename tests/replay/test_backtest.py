@@ -126,6 +126,14 @@ def test_one_models_slow_labels_stop_no_other_and_a_real_stop_is_still_told(tmp_
     assert (slow.verdicts[-1].at, quick.verdicts[-1].at) == (at(25), at(16))
 
 
+def test_stopped_predictions_mute_stalled_labels_as_in_alertmanager(tmp_path):
+    config, labels = log(tmp_path), tmp_path / "labels.csv"
+    labels.write_text("".join(labels.read_text().splitlines(keepends=True)[:-1200]))
+    (track,) = library.backtest(config, NOW + DAY, NOW + 3 * DAY).tracks
+    assert any(verdict.outcome.feed_stalled for verdict in track.verdicts)
+    assert [event.alerts for event in track.events] == [("ModelPredictionsStopped",)]
+
+
 @pytest.mark.parametrize("days", [[-9000], [-365, -30], [-9000] * 120, [25], [-400, 4000]])
 def test_a_few_misdated_rows_do_not_stretch_the_replay(tmp_path, days):
     log = Traffic.of(21, 80)

@@ -41,6 +41,40 @@ def test_psi_is_what_a_check_said_at_the_time(models):
         assert psi[point] == pytest.approx(then.psi.score, abs=0.005)
 
 
+def new_version(log):
+    return log.served_by_v2(log.between(at(19))), {"baseline": VERSIONS}
+
+
+def first_version(log):
+    return log.where(log.between(at(19))), {}
+
+
+def broken_version(log):
+    return new_version(log.spoiled(log.between(at(19)), share=0.8))
+
+
+def backfilled(log):
+    burst = Traffic.of(19, per_hour=12_000, first_day=18, seed=1)
+    return log + burst.where(burst.between(at(18, 11), at(18, 13))).spoiled(True, share=0.9), {}
+
+
+def few_rows(log):
+    return log.where(log.some(0.004)), {}
+
+
+@pytest.mark.parametrize("story", [new_version, first_version, broken_version, backfilled, few_rows])
+def test_psi_is_over_its_limit_only_where_a_check_said_drift(tmp_path, story):
+    """The new versions go live on a Saturday, which is unlike the week as a whole."""
+    log, model = story(Traffic.of(24, per_hour=150))
+    config = configure(tmp_path, log, **model)
+    times, psi, limit = drawn(config, "m", at(23, 9.5))["PSI"]
+    assert (psi > limit).any() == (story is broken_version)
+    for moment in (at(19, 14), at(20, 20), at(22, 6)):
+        (then,) = (one.psi for one in driftkeel.check(config, moment) if one.version != "v1")
+        if then.known or story is first_version:
+            assert psi[times == moment] == pytest.approx([then.score or np.nan], abs=0.01, rel=0.02, nan_ok=True)
+
+
 def test_an_incident_shows_in_recent_psi_and_leaves_the_windows(tmp_path):
     log = Traffic.of(20, per_hour=150)
     config = configure(tmp_path, log.spoiled(log.between(at(16, 9), at(16, 19)), share=0.9))

@@ -9,14 +9,24 @@ from driftkeel.stats.quality import Quality
 
 FEATURE_PSI = per_model("driftkeel_feature_psi", "PSI of a feature. Read it beside its noise floor.", "feature")
 FEATURE_NOISE_FLOOR = per_model("driftkeel_feature_psi_noise_floor", "The feature's noise floor.", "feature")
-FEATURE_SINCE_ONSET = per_model(
-    "driftkeel_feature_psi_since_onset", "PSI of a feature since the output changed. Only if it has moved.", "feature"
+FEATURE_SINCE_ONSET = per_model("driftkeel_feature_psi_since_onset", "Its PSI since the output changed.", "feature")
+FEATURE_MOVED = per_model(
+    "driftkeel_feature_moved",
+    "1 if it has moved since the output changed, or else in the window.",
+    "feature",
 )
 FEATURE_MISSING = per_model(
-    "driftkeel_feature_missing_ratio", "Share of missing values. of is baseline or current.", "feature", "of"
+    "driftkeel_feature_missing_ratio",
+    "Share that is missing. of is baseline, current or since_onset.",
+    "feature",
+    "of",
 )
 SEGMENT_PSI = per_model("driftkeel_segment_psi", "PSI of a segment against its own baseline.", "segment", "value")
 SEGMENT_NOISE_FLOOR = per_model("driftkeel_segment_psi_noise_floor", "The segment's noise floor.", "segment", "value")
+SEGMENT_SINCE_ONSET = per_model(
+    "driftkeel_segment_psi_since_onset", "Its PSI since the output changed.", "segment", "value"
+)
+SEGMENT_MOVED = per_model("driftkeel_segment_moved", "1 if it has moved, as for a feature.", "segment", "value")
 SEGMENT_SAMPLES = per_model("driftkeel_segment_samples", "Predictions in the segment.", "segment", "value")
 SEGMENT_RATIO = per_model(
     "driftkeel_segment_outcome_ratio", "The segment's loss over its own baseline's.", "segment", "value"
@@ -56,12 +66,19 @@ def _feature_drift(insight: Insight) -> Iterator[Entry]:
         yield FEATURE_NOISE_FLOOR, feature.noise_floor, feature.name
         yield FEATURE_MISSING, feature.baseline_missing, feature.name, "baseline"
         yield FEATURE_MISSING, feature.current_missing, feature.name, "current"
-    for feature in insight.since_onset.features[:MOST_FEATURES] if insight.since_onset else ():
-        yield FEATURE_SINCE_ONSET, feature.psi if feature.moved else None, feature.name
     for shift in insight.segments[: limits.SERIES]:
         yield SEGMENT_PSI, shift.psi, shift.segment, shift.value
         yield SEGMENT_NOISE_FLOOR, shift.noise_floor, shift.segment, shift.value
         yield SEGMENT_SAMPLES, shift.samples, shift.segment, shift.value
+    moves = insight.since_onset or insight
+    for feature in moves.features[:MOST_FEATURES]:
+        yield FEATURE_MOVED, feature.moved or None, feature.name
+        if insight.since_onset:
+            yield FEATURE_SINCE_ONSET, feature.psi, feature.name
+            yield FEATURE_MISSING, feature.current_missing, feature.name, "since_onset"
+    for shift in moves.segments[: limits.SERIES]:
+        yield SEGMENT_MOVED, shift.moved or None, shift.segment, shift.value
+        yield SEGMENT_SINCE_ONSET, shift.psi if insight.since_onset else None, shift.segment, shift.value
     yield KS, insight.ks
     yield WASSERSTEIN, insight.wasserstein
 

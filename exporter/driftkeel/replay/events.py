@@ -1,5 +1,6 @@
 """What the shipped alert rules and the retrain gate would make of one version's verdicts."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ WARNING_DELAYS = {
     "ModelLabelsStalled": 1800,
     "ModelVersionUnmonitored": 3600,
 }
+# A page's `keep_firing_for`.
+PAGE_LINGERS = 300
 _FIGURES = re.compile(r"(\w{3} \d+ \w{3} (\d{4} )?)?[\d:.,-]*\d|s\b")
 
 
@@ -42,6 +45,12 @@ class Event:
     train_window: TrainWindow | None = None
     # The alert's name, for a page or a warning.
     alerts: tuple[str, ...] = ()
+    # For a page: whether Alertmanager adds it to one that is open, as it does with all of a version's signals.
+    joins: bool = False
+
+    @property
+    def label(self) -> str:
+        return "same page" if self.joins else self.kind
 
 
 @dataclass
@@ -57,7 +66,7 @@ class Track:
     events: list[Event] = field(default_factory=list)
 
     def count(self, kind: str) -> int:
-        return sum(event.kind == kind for event in self.events)
+        return sum(event.label == kind for event in self.events)
 
     @property
     def summary(self) -> str:
@@ -98,6 +107,7 @@ class Follower:
         self.track = track
         self.firing: set[str] = set()
         self._policy = policy
+        self._open_until = -math.inf
         # Since when the condition of each warning has held, and those that have been raised.
         self._pending: dict[_Warning, float] = {}
         self._warned: set[_Warning] = set()
@@ -127,7 +137,7 @@ class Follower:
             if incident.over is not None and incident.noticed > since and "shift" not in self.firing:
                 start, end = (moment(time or 0, verdict.at) for time in (incident.start, incident.end))
                 what = f"The output shifted suddenly from {start} to {end}."
-                yield Event(incident.noticed, "page", ("shift",), what, alerts=(DETECTORS["shift"].alert,))
+                yield self._page(incident.noticed, ("shift",), what)
                 yield Event(incident.over, "resolved", ("shift",), "Hours like those are normal again.")
 
     def _warnings(self, verdict: Verdict) -> Iterator[Event]:
@@ -149,13 +159,16 @@ class Follower:
         signals = {name: verdict.signals.get(name, verdict.psi) for name in DETECTORS if name in self.firing}
         calm = {name for name, one in signals.items() if one.known or one.reason in (Reason.NOISY, Reason.WARMING_UP)}
         ended = tuple(name for name in signals if name in calm and name not in verdict.drifting)
-        self.firing = (self.firing | set(began)) - set(ended)
         if ended:
+            self._open_until = verdict.at + PAGE_LINGERS
             yield Event(verdict.at, "resolved", ended, verdict.explain(ended))
         if began:
-            yield Event(
-                verdict.at, "page", began, verdict.explain(began), alerts=tuple(DETECTORS[name].alert for name in began)
-            )
+            yield self._page(verdict.at, began, verdict.explain(began))
+        self.firing = (self.firing | set(began)) - set(ended)
+
+    def _page(self, at: float, signals: tuple[str, ...], explanation: str) -> Event:
+        alerts = tuple(DETECTORS[name].alert for name in signals)
+        return Event(at, "page", signals, explanation, alerts=alerts, joins=bool(self.firing) or at < self._open_until)
 
     def _requests(self, verdict: Verdict) -> Iterator[Event]:
         now, before = verdict.at, self._retrains.latest(verdict.baseline_id)
@@ -191,9 +204,11 @@ def _conditions(verdict: Verdict, earlier: Verdict) -> Iterator[tuple[_Warning, 
             yield _Warning("ModelMonitorBlind", (name,)), cause
         elif signal.reason is Reason.PREDICTIONS_STOPPED:
             yield _Warning("ModelPredictionsStopped", (name,)), cause
+        elif stopped:
+            continue
         elif name == "outcome" and stalled:
             yield _Warning("ModelLabelsStalled", (name,)), "Labels have stopped coming."
-        elif not (signal.known or stopped or signal.reason in (Reason.WARMING_UP, Reason.USUALLY_QUIET)):
+        elif not (signal.known or signal.reason in (Reason.WARMING_UP, Reason.USUALLY_QUIET)):
             yield _Warning("ModelDataInsufficient", (name,)), cause
     if verdict.broken_input and verdict.broken_input.ongoing:
         yield _Warning("ModelInputBroken"), verdict.broken_input.sentence(verdict.at)

@@ -54,16 +54,24 @@ class HeldHours:
     def of(
         cls, hours: Hours, summary: PredictionSummary, length: float, incidents: Sequence[tuple[float, float]]
     ) -> "HeldHours":
-        own, first, sound = hours.own, hours.row_at(hours.now - length), np.ones((len(hours.own), 1))
+        held = cls.in_rows(hours, slice(hours.row_at(hours.now - length), None), length, incidents)
+        # The history counts a version's hours from its first whole one.
+        if summary.window.start > hours.now - length:
+            held.rows[hours.row_at(summary.window.start)] += max(summary.output.rows - held.rows.sum(), 0)
+        return held
+
+    @classmethod
+    def in_rows(
+        cls, hours: Hours, window: slice, length: float, incidents: Sequence[tuple[float, float]]
+    ) -> "HeldHours":
+        own, first = hours.own[: window.stop], window.start
+        sound = np.ones((len(own), 1))
         for start, end in incidents:
             sound[hours.row_at(start) : hours.row_at(end)] = 0
         in_window = own * sound * (np.arange(len(own)) >= first)[:, None]
-        rows = in_window.sum(axis=1)
-        # The history counts a version's hours from its first whole one.
-        if summary.window.start > hours.now - length:
-            rows[hours.row_at(summary.window.start)] += max(summary.output.rows - rows.sum(), 0)
+        rows, past = in_window.sum(axis=1), hours.past[: window.stop] * sound - in_window
         began = int(own.any(axis=1).argmax()) if own.any() else len(own) - 1
-        return cls(rows, hours.past * sound - in_window, first, length / HOUR, float(sound[max(first, began) :].sum()))
+        return cls(rows, past, first, length / HOUR, float(sound[max(first, began) :].sum()))
 
     def as_partial(self, threshold: float, variation: Variation | None) -> PartialWindow | None:
         """None for a whole window."""

@@ -74,7 +74,7 @@ def _print(tracks: Sequence[Track]) -> None:
         for caveat in track.caveats:
             out.print(plain(f"Note: {caveat}", "yellow"))
         if track.events:
-            rows = ((iso_time(e.at), e.kind, ", ".join(e.signals), e.explanation) for e in track.events)
+            rows = ((iso_time(e.at), e.label, ", ".join(e.signals), e.explanation) for e in track.events)
             with out.capture() as drawn:
                 out.print(table(("when", "what", "signal", "why"), rows))
             # Unwrapped, every line would be padded to the longest explanation.

@@ -6,6 +6,7 @@ from driftkeel.metrics.metric import Entry, per_model
 from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.signal import State
 from driftkeel.summaries.outcomes import LossKind
+from driftkeel.wording import midnight
 
 LOGLOSS_RATIO = per_model("outcome_logloss_ratio", "The window's mean log loss over the baseline's.")
 OUTCOME_THRESHOLD = per_model("driftkeel_outcome_threshold", "The loss ratio from which the model drifts.")
@@ -16,9 +17,15 @@ ABSOLUTE_ERROR_RATIO = per_model(
 RATIO_LOWER = per_model("driftkeel_outcome_ratio_lower", "Lower end of the loss ratio's 95% interval.")
 RATIO_UPPER = per_model("driftkeel_outcome_ratio_upper", "Upper end of the loss ratio's 95% interval.")
 RATIO_SINCE_ONSET = per_model("driftkeel_outcome_ratio_since_onset", "The loss ratio since the change began.")
+QUALITY_SINCE_ONSET = per_model(
+    "driftkeel_quality_since_onset", "Since outcomes got worse: auc, observed_rate or predicted_rate.", "measure"
+)
 EVIDENCE = per_model("driftkeel_outcome_evidence_ratio", "The outcome test's statistic over its limit.")
 LABEL_COVERAGE = per_model("driftkeel_label_coverage_ratio", "Share of the mature predictions that have a label.")
 LAST_LABEL = per_model("driftkeel_last_label_timestamp_seconds", "The newest label in the feed.")
+LAST_LABEL_DATE = per_model(
+    "driftkeel_last_label_date_timestamp_seconds", "Where labels have only dates: the newest, as its midnight in UTC."
+)
 FEED_STALLED = per_model("driftkeel_label_feed_stalled", "1 while the newest label is unusually old.")
 SKILL_RATIO = per_model(
     "driftkeel_outcome_skill_ratio", "Share of the baseline's AUC above 0.5 that is left: since the onset, if any."
@@ -48,6 +55,9 @@ def outcome_entries(outcome: OutcomeSignal) -> Iterator[Entry]:
     yield SKILL_RATIO, outcome.skill_ratio
     if outcome.diagnosis and outcome.diagnosis.cause:
         yield CAUSE, 1, outcome.diagnosis.cause
+    if outcome.diagnosis and outcome.onset:
+        for measure in ("auc", "observed_rate", "predicted_rate"):
+            yield QUALITY_SINCE_ONSET, getattr(outcome.diagnosis.quality, measure), measure
     yield CUTOFF, outcome.cutoff
     for limit in outcome.limits:
         yield QUALITY_LIMIT, limit.least, limit.measure
@@ -55,4 +65,5 @@ def outcome_entries(outcome: OutcomeSignal) -> Iterator[Entry]:
     yield LABEL_DELAY, outcome.label_delay
     yield LABEL_COVERAGE, outcome.label_coverage
     yield LAST_LABEL, outcome.newest_label
+    yield LAST_LABEL_DATE, midnight(outcome.newest_label_date) if outcome.newest_label_date else None
     yield FEED_STALLED, None if outcome.state is State.ERROR else outcome.feed_stalled

@@ -28,6 +28,7 @@ from driftkeel.summaries.window import DAY, HOUR
 from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import Verdict
 from driftkeel.web.status.recent_psi import recent_psi
+from driftkeel.web.status.window_psi import window_psi
 from driftkeel.wording import duration
 
 _SHOWN_HOURS, _SHOWN_HOURS_OF_BATCHES = 2 * WEEK_HOURS, 14 * WEEK_HOURS
@@ -101,11 +102,10 @@ def _hourly(rhythm: Rhythm, model: Model, verdict: Verdict) -> Iterator[Trend]:
     ends = np.minimum(hours.starts[shown] + HOUR, hours.now)
     if not (hours.baseline.period and hours.baseline.period.is_draft):
         length = max(1, round(model.window / HOUR))
-        values = [_window_psi(rhythm, row, length, model.epsilon) for row in shown.tolist()]
-        if verdict.psi.known and values[-1] is not None:
-            # The verdict allows for a window that holds only some hours of the week.
-            values[-1] = verdict.psi.score
-        psi = Line("PSI", values)
+        # A borrowed baseline says nothing of the window until the verdict takes it to.
+        is_judged = verdict.psi.known or not verdict.learning_until
+        values = [window_psi(rhythm, row, model, verdict.psi) if is_judged else None for row in shown[:-1].tolist()]
+        psi = Line("PSI", [*values, verdict.psi.score])
         is_young = bool(hours.own.any(axis=1).argmax() > shown[0] - length + DAY_HOURS)
         yield Trend(
             f"PSI over {'up to ' * is_young}{duration(length * HOUR)}, against the baseline",
@@ -118,19 +118,6 @@ def _hourly(rhythm: Rhythm, model: Model, verdict: Verdict) -> Iterator[Trend]:
     is_shared = hours.own[shown].sum() < 0.999 * hours.volume[shown].sum()
     volume = Line("all versions" if is_shared else "predictions", hours.volume[shown[:-1]].tolist())
     yield Trend("Predictions per hour", ends[:-1], [usual, volume])
-
-
-def _window_psi(rhythm: Rhythm, last: int, length: int, epsilon: float) -> float | None:
-    """As in a verdict, an incident leaves the window once it is over."""
-    hours = rhythm.hours
-    rows = slice(max(last - length + (last < len(hours.own) - 1), 0), last + 1)
-    starts, counts = hours.starts[rows], hours.own[rows]
-    is_new = not hours.own[: max(last + 2 - min(length, DAY_HOURS), 0)].any()
-    for incident in rhythm.incidents:
-        if incident.left_out and (incident.over or 0) <= starts[-1] + HOUR:
-            counts = counts * ((starts < incident.left_out[0]) | (starts >= incident.left_out[1]))[:, None]
-    has_ended = not hours.own[min(last, len(hours.own) - DAY_HOURS) :].any()
-    return None if is_new or has_ended else _psi(hours.expected, counts.sum(axis=0), epsilon)
 
 
 def _recent_psi(rhythm: Rhythm, ends: Floats, threshold: float, shift: ShiftSignal | None) -> Iterator[Trend]:
