@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from grafana.generator.frame import span_variable
 from grafana.generator.panels import (
     Column,
     Line,
@@ -36,19 +35,15 @@ def _moved(kind: str, by: str) -> list[Column]:
     ]
 
 
-def span_variables() -> list[Any]:
-    """For the titles of the panels that say what moved."""
-    shares = f'driftkeel_recent_share_ratio{{{CHOSEN}}} or driftkeel_bin_share_ratio{{of="since_onset", {CHOSEN}}}'
-    columns = " or ".join(f"driftkeel_{kind}_psi_since_onset{{{CHOSEN}}}" for kind in ("feature", "segment"))
-    return [span_variable("shares_span", shares), span_variable("columns_span", columns)]
-
-
 def _usual_and_now() -> list[Column]:
     """The shares that a page gives: a sudden shift's, else those since a drift began, else the window's."""
 
     def shares(recent: str, *window: str) -> str:
         choices = [("driftkeel_recent_share_ratio", recent), *(("driftkeel_bin_share_ratio", of) for of in window)]
-        return " or on () ".join(top(metric, f'of="{of}", {CHOSEN}', "bin") for metric, of in choices)
+        found = " or on () ".join(top(metric, f'of="{of}", {CHOSEN}', "bin") for metric, of in choices)
+        # Grafana would cut off a long name's end, which is often all that tells it from the next.
+        named = f'label_replace({found}, "name", "$1", "bin", "(.*)")'
+        return f'label_replace({named}, "name", "$1…$2", "bin", "(.{{10}}).{{2,}}(.{{17}})")'
 
     return [Column("Usual", shares("usual", "baseline")), Column("Now", shares("current", "since_onset", "current"))]
 
@@ -69,11 +64,11 @@ def movement() -> list[Any]:
     by_number = f'label_replace({shares}, "bin", "Range $1", "bin", "([0-9]{{2,3}}): .*")'
     return [
         bars(
-            "Usual against now, $shares_span",
+            "Usual against now, $bins_span",
             "Share of each class or score range; at most the 20 that moved most. "
             "Usual is the baseline or, during a sudden shift, what these hours are usually like.",
             (8, 9),
-            "bin",
+            "name",
             before,
             after,
             "No predictions",
@@ -101,7 +96,7 @@ def movement() -> list[Any]:
             empty="No segments are reported",
         ),
         stacked(
-            "The mix over time",
+            "The window's mix over time",
             "Each class's or score range's share of the window, over all versions, lowest scores first; "
             "at most the 20 that moved most.",
             (24, 8),

@@ -45,7 +45,7 @@ def fleet() -> grafana.Dashboard:
     table = listing(
         "Models, most urgent first",
         "One row for each version. Grey cannot be judged, and says why. Click a name to see what moved. "
-        "While outcomes drift, the loss ratio is that since the change.",
+        "While outcomes drift, the loss ratio and the ranking skill are those since the change.",
         (24, 9),
         MODEL_COLUMN,
         VERSION_COLUMN,
@@ -53,7 +53,7 @@ def fleet() -> grafana.Dashboard:
         Column(
             "Changed",
             queries.onset(SCOPE),
-            style={**figure("dateTimeFromNow"), "custom.align": "center", "custom.width": 145},
+            style={**figure("dateTimeFromNow"), "custom.align": "center", "custom.width": 125},
         ),
         *signal_columns(SCOPE),
         Column("Retrain", queries.retrain(SCOPE), "request", badge(RETRAINS, 150)),
@@ -68,12 +68,12 @@ def signal_columns(scope: str) -> list[Column]:
     return [
         Column("Last hours", queries.verdict("shift", scope), "shift", tinted(VERDICTS)),
         Column("Recent PSI", top("driftkeel_recent_psi", scope), style=wide),
+        Column("Its limit", top("driftkeel_recent_psi_limit", scope), style=wide | {"custom.width": 70}),
         Column("Predictions", queries.verdict("psi", scope), "psi", tinted(VERDICTS)),
         Column("PSI", top("psi_score", scope), style=wide | {"custom.width": 55}),
-        Column("Rows", top("driftkeel_samples", f'signal="psi", {scope}'), style=figure("locale", 0)),
         Column("Outcomes", queries.verdict("outcome", scope), "outcome", tinted(VERDICTS)),
         Column("Loss ratio", queries.leading_ratio(scope), style=wide),
-        Column("Labels", top("driftkeel_samples", f'signal="outcome", {scope}'), style=figure("locale", 0)),
+        Column("Skill left", queries.skill_left(scope), style={**figure("percentunit", 0), "custom.width": 80}),
     ]
 
 
@@ -115,7 +115,9 @@ def _counts() -> list[Any]:
     requests = f'group by (model) (driftkeel_retrain_state{{state=~"%s", {SCOPE}}} == 1)'
     return [
         count("Drifting", "Models with a signal in drift.", f"{rank} == {RANK['drift']}", RED),
-        count("Cannot be judged", "Too little data or none, a failed read, or a silent exporter.", unknown, GREY),
+        count(
+            "Cannot be judged", "Too little data, a broken feed, a failed read, or a silent exporter.", unknown, GREY
+        ),
         count("To watch", "A signal has moved, but is under its limit.", f"{rank} == {RANK['watch']}", AMBER),
         count("Stable", "Every signal was judged, and none has moved.", f"{rank} == {RANK['stable']}", GREEN),
         count(
@@ -136,13 +138,13 @@ def _history() -> list[Any]:
             Line(name, worst(queries.rank(SCOPE, "model"), 10, "model")),
         ),
         psi_chart(
-            "PSI, highest eight",
+            "PSI in the window, highest eight",
             "How far each model's predictions are from its baseline. The bands are the default limits.",
             (12, 9),
             Line(name, worst(top("psi_score", SCOPE, "model"), 8, "model")),
         ),
         ratio_chart(
-            "Loss ratio, highest eight",
+            "Loss ratio in the window, highest eight",
             "The loss on labeled predictions over the baseline's. The band is the default limit.",
             (12, 9),
             Line(name, worst(f"max by (model) {queries.loss_ratio(SCOPE)}", 8, "model")),

@@ -6,7 +6,7 @@ from grafana_foundation_sdk.models import dashboard as grafana
 
 from grafana.generator import evidence, quality, queries
 from grafana.generator.fleet import VERSION_COLUMN, retired_versions, signal_columns
-from grafana.generator.frame import laid_out, live_board, mark, variable
+from grafana.generator.frame import laid_out, live_board, mark, span_variable, variable
 from grafana.generator.panels import (
     Column,
     Line,
@@ -34,6 +34,14 @@ from grafana.generator.vocabulary import (
     VERDICTS,
 )
 
+# For panels' titles: the series that show that their figures are those since the change.
+_SPANS = {
+    "bins_span": f'driftkeel_recent_share_ratio{{{CHOSEN}}} or driftkeel_bin_share_ratio{{of="since_onset", {CHOSEN}}}',
+    "columns_span": f"driftkeel_feature_psi_since_onset{{{CHOSEN}}} or driftkeel_segment_psi_since_onset{{{CHOSEN}}}",
+    "loss_span": f"driftkeel_outcome_ratio_since_onset{{{CHOSEN}}}",
+    "skill_span": f'driftkeel_drift_onset_timestamp_seconds{{signal="outcome", {CHOSEN}}}',
+}
+
 
 def model() -> grafana.Dashboard:
     samples = top("driftkeel_samples", f'signal="psi", {MODEL}', "version")
@@ -50,8 +58,8 @@ def model() -> grafana.Dashboard:
         .annotation(mark("Retrain requested", f"driftkeel_retrain_last_sent_timestamp_seconds{{{MODEL}}}", PURPLE))
         .annotation(mark("New baseline", f"driftkeel_baseline_changed_timestamp_seconds{{{MODEL}}}", BLUE))
     )
-    for span in evidence.span_variables():
-        dashboard.with_variable(span)
+    for name, since_onset in _SPANS.items():
+        dashboard.with_variable(span_variable(name, since_onset))
     rows = {
         "": [*_verdict(), *_signals()],
         "What moved?": evidence.movement(),
@@ -64,17 +72,22 @@ def model() -> grafana.Dashboard:
 
 
 def _verdict() -> list[Any]:
-    size, narrow = (4, 3), (3, 3)
-    ratio = "1 is as good as in training. It covers the window or, while outcomes drift, the time since the change."
+    """Each state stands above the figures that decide it."""
+    small, half, wide, retrain = (4, 3), (5, 3), (10, 3), (6, 3)
     sudden = "Are they unlike the same hours on earlier days? This needs a day of past."
+    recent = "Of the last hours or, during a shift, since it began. The chart has its limit."
+    ratio = "1 is as good as in training."
+    skill = "Of the baseline's AUC above 0.5. Losing much of it is drift, whatever the loss ratio."
     return [
-        word("Last hours", sudden, narrow, queries.verdict("shift", CHOSEN), "shift", VERDICTS),
-        word("Predictions", "Has what it predicts shifted?", size, queries.verdict("psi", CHOSEN), "psi", VERDICTS),
-        number("PSI", "Absent while it cannot be judged.", (2, 3), top("psi_score", CHOSEN), empty="-").decimals(2),
-        word("Outcomes", "Has it got worse?", size, queries.verdict("outcome", CHOSEN), "outcome", VERDICTS),
-        number("Loss ratio", ratio, narrow, queries.leading_ratio(CHOSEN), empty="-").decimals(2),
-        number("Change began", "Estimated while a signal drifts.", size, queries.onset(CHOSEN), "dateTimeFromNow", "-"),
-        word("Retrain", "The latest request, or why it is held.", size, queries.retrain(CHOSEN), "request", RETRAINS),
+        word("Last hours", sudden, small, queries.verdict("shift", CHOSEN), "shift", VERDICTS),
+        word("Predictions", "Has what it predicts shifted?", small, queries.verdict("psi", CHOSEN), "psi", VERDICTS),
+        word("Outcomes", "Has it got worse?", wide, queries.verdict("outcome", CHOSEN), "outcome", VERDICTS),
+        word("Retrain", "The latest request, or its hold.", retrain, queries.retrain(CHOSEN), "request", RETRAINS),
+        number("Recent PSI", recent, small, top("driftkeel_recent_psi", CHOSEN), empty="-").decimals(2),
+        number("PSI in the window", "Absent while unknown.", small, top("psi_score", CHOSEN), empty="-").decimals(2),
+        number("Loss ratio $loss_span", ratio, half, queries.leading_ratio(CHOSEN), empty="-").decimals(2),
+        number("Skill left $skill_span", skill, half, queries.skill_left(CHOSEN), "percentunit", "-").decimals(0),
+        number("Change began", "Of a drift, or of a stop.", retrain, queries.onset(CHOSEN), "dateTimeFromNow", "-"),
     ]
 
 
@@ -134,6 +147,8 @@ def _versions() -> Any:
     own = f" or on ({queries.VERSION}) ".join(
         f'label_replace({top(metric, MODEL)}, "measure", "{name}", "", "")' for name, metric in measures.items()
     )
+    # The interval is the window's, and would not hold the ratio since a change.
+    changed = top("driftkeel_outcome_ratio_since_onset", MODEL)
     narrow = {**figure(decimals=2), "custom.width": 90}
     return listing(
         "Versions side by side",
@@ -142,10 +157,12 @@ def _versions() -> Any:
         (24, 5),
         VERSION_COLUMN,
         *signal_columns(MODEL),
-        Column("Ratio from", top("driftkeel_outcome_ratio_lower", MODEL), style=narrow),
-        Column("Ratio to", top("driftkeel_outcome_ratio_upper", MODEL), style=narrow),
+        Column("Rows", top("driftkeel_samples", f'signal="psi", {MODEL}'), style=figure("locale", 0)),
+        Column("Labels", top("driftkeel_samples", f'signal="outcome", {MODEL}'), style=figure("locale", 0)),
+        Column("Ratio from", f"{top('driftkeel_outcome_ratio_lower', MODEL)} unless {changed}", style=narrow),
+        Column("Ratio to", f"{top('driftkeel_outcome_ratio_upper', MODEL)} unless {changed}", style=narrow),
         Column("Measure", own, "measure", {"custom.width": 90}),
-        Column("Reads", f"max by ({queries.VERSION}) ({own})", style=narrow),
+        Column("In window", f"max by ({queries.VERSION}) ({own})", style=narrow),
         sort="Rows",
     )
 

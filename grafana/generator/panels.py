@@ -171,7 +171,6 @@ def bars(title: str, help: str, size: Size, label: str, before: Column, after: C
         .min(0)
         .no_value(empty)
         .orientation(common.VizOrientation.HORIZONTAL)
-        .x_tick_label_max_length(24)
         .show_value(common.VisibilityMode.NEVER)
         .legend(_legend())
         .fill_opacity(90)

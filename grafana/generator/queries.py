@@ -35,12 +35,17 @@ def leading_ratio(scope: str) -> str:
     return f"({top('driftkeel_outcome_ratio_since_onset', scope)} or {loss_ratio(scope)})"
 
 
+def skill_left(scope: str) -> str:
+    return f"clamp({top('driftkeel_outcome_skill_ratio', scope)}, 0, 1)"
+
+
 def onset(scope: str) -> str:
     """In milliseconds. Once a change has left the window, the exporter reports the window's start: look back then."""
     now = f"driftkeel_drift_onset_timestamp_seconds{{{scope}}}"
     inside = f"{now} > 0.98 * driftkeel_window_start_timestamp_seconds + 0.02 * driftkeel_window_end_timestamp_seconds"
     sudden = f'driftkeel_drift_onset_timestamp_seconds{{signal="shift", {scope}}}'
-    return f"1000 * min by ({VERSION}) ({sudden} or {inside} or min_over_time({now}[$__range]) and {now})"
+    stop = f"driftkeel_last_prediction_timestamp_seconds{{{scope}}} and on ({VERSION}) {_stopped(scope)}"
+    return f"1000 * min by ({VERSION}) ({sudden} or {inside} or min_over_time({now}[$__range]) and {now} or {stop})"
 
 
 def unreported(scope: str) -> str:
@@ -57,16 +62,37 @@ def rank(scope: str, by: str) -> str:
         for state, number in RANK.items()
         if state not in ("usually_quiet", "unreported")
     ]
-    return f"max by ({by}) ({' or '.join(states)} or {RANK['unreported']} * {unreported(scope)})"
+    # A window goes on reading stable for days after its input or its labels have broken.
+    untrusted = f"{_broken(scope)} or {_stalled(scope)}"
+    others = f"{RANK['insufficient']} * ({untrusted}) or {RANK['unreported']} * {unreported(scope)}"
+    return f"max by ({by}) ({' or '.join(states)} or {others})"
+
+
+def _broken(scope: str) -> str:
+    return f"driftkeel_input_broken{{{scope}}} == 1"
+
+
+def _stopped(scope: str) -> str:
+    return f'driftkeel_signal_reason{{reason="predictions_stopped", {scope}}} == 1'
+
+
+def _stalled(scope: str) -> str:
+    return f"driftkeel_label_feed_stalled{{{scope}}} == 1"
 
 
 def verdict(signal: str, scope: str) -> str:
     """A key of VERDICTS, in a label that is named after the signal."""
     own = f'signal="{signal}", {scope}'
+    untrusted = {
+        "psi": [(_broken(scope), "=broken_input")],
+        "outcome": [(_stopped(scope), "reason"), (_stalled(scope), "=labels_stalled")],
+    }
     return _first_of(
         signal,
         (f'driftkeel_signal_reason{{reason="warming_up", {own}}} == 1 and on ({VERSION}) {LEARNING}', "=learning"),
         (f"driftkeel_signal_reason{{{own}}} == 1", "reason"),
+        (f'driftkeel_signal_state{{state="drift", {own}}} == 1', "state"),
+        *untrusted.get(signal, ()),
         (f"driftkeel_signal_state{{{own}}} == 1", "state"),
         (f"driftkeel_model_info{{{scope}}}", "=unlabeled" if signal == "outcome" else "=unjudged"),
         (unreported(scope), "=unreported"),
@@ -77,7 +103,7 @@ def cause(scope: str) -> str:
     """A key of CAUSES, in the label `cause`. Only scores have a diagnosis."""
     drifts = f'driftkeel_signal_state{{signal="outcome", state="drift", {scope}}} == 1'
     task = f'driftkeel_model_info{{task!="binary", {scope}}} and on ({VERSION}) {drifts}'
-    broken = f"driftkeel_input_broken{{{scope}}} == 1 and on ({VERSION}) {drifts}"
+    broken = f"{_broken(scope)} and on ({VERSION}) {drifts}"
     diagnosed = f"driftkeel_outcome_cause{{{scope}}} == 1"
     return _first_of("cause", (broken, "=broken_input"), (diagnosed, "cause"), (task, "task"))
 

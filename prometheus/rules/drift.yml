@@ -245,6 +245,7 @@ groups:
         {{- else if printf "driftkeel_other_version_sound{%s} == 1" $of | query -}}
         {{ if printf "driftkeel_newer_version_sound{%s} == 1" $of | query }}Finish the rollout: a newer
         {{- else }}Roll back: another{{ end }} version is sound on the same traffic.
+        {{- else if printf "driftkeel_input_broken{%s} == 1" $of | query }}The input looks broken: mend what feeds the model.
         {{- else }}Look at what was deployed when it began, and roll back if that is the cause.{{ end }}
         {{ with printf "max(driftkeel_recent_psi{%s})" $of | query }}PSI {{ . | first | value | printf "%.2f" }} against the usual since the change
         {{- with printf "max(driftkeel_recent_psi_limit{%s})" $of | query }},

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import driftkeel
-from driftkeel.insight.metrics import FEATURE_PSI, FEATURE_SINCE_ONSET, insight_entries
+from driftkeel.insight.metrics import FEATURE_MOVED, FEATURE_PSI, FEATURE_SINCE_ONSET, insight_entries
 from driftkeel.verdict.as_html import VerdictView
 from tests.support.files.incidents import scored
 from tests.support.files.logs import write_config, write_csv
@@ -34,7 +34,7 @@ def test_a_sudden_shift_names_the_features_that_moved_since_it_began(tmp_path):
     assert f"Features {span}, against the baseline" in found._repr_html_()
     gauges = {(metric, *labels): value for metric, value, *labels in insight_entries(found.insight)}
     assert (gauges[FEATURE_PSI, "feature_0"] < 0.05, gauges[FEATURE_SINCE_ONSET, "feature_0"] > 1.5) == (True, True)
-    assert gauges[FEATURE_SINCE_ONSET, "hour"] is None
+    assert (gauges[FEATURE_MOVED, "feature_0"], gauges[FEATURE_MOVED, "hour"]) == (1, None)
 
 
 @pytest.mark.parametrize(("hours", "end"), [(48, "Mon 17 Feb 15:00 UTC"), (8, "Wed 19 Feb 07:00 UTC")])

@@ -93,6 +93,19 @@ def test_loss_and_auc_show_the_day_that_went_wrong(models):
     assert (np.nanmin(auc[before]) > 0.6, np.nanmax(auc[after]) < 0.35) == (True, True)
 
 
+def test_a_sound_model_with_rare_positives_is_never_drawn_as_blind(tmp_path):
+    random, times = np.random.default_rng(0), Traffic.of(8, per_hour=1500).times
+    scores = 1 / (1 + np.exp(-random.normal(-4.2, 0.9, times.size)))
+    labels = (random.random(times.size) < scores).astype(int)
+    write_parquet(tmp_path / "log.parquet", {"time": times, "score": scores, "label": labels})
+    model = {"baseline": {"file": "log.parquet"}, "predictions": {"file": "log.parquet"}}
+    config = write_config(tmp_path, {"m": model})
+    _, auc, _ = drawn(config, "m", at(8))["AUC"]
+    # Its few high scores would each be a point of their own, at 0 or 1.
+    assert max(abs(one.observed - one.predicted) for one in verdict(config, at(8)).insight.calibration) < 0.15
+    assert (auc.size > 10, np.nanmin(auc) > 0.55) == (True, True)
+
+
 def test_a_dead_feed_falls_away_from_the_usual_volume_and_has_no_psi(models):
     charts = drawn(models("dead"), "dead", NOW)
     _, volume, usual = charts["predictions"]

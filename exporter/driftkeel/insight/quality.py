@@ -74,7 +74,7 @@ def _calibration_curve(ranking: Ranking) -> tuple[CalibrationPoint, ...]:
     return tuple(
         CalibrationPoint(_CURVE_NAMES[at], scores / rows, positives / rows)
         for at, (rows, scores, positives) in enumerate(totals)
-        if rows
+        if rows >= _FEWEST_ROWS
     )
 
 

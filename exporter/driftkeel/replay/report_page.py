@@ -75,9 +75,12 @@ def _lines(plots: Sequence[Plot | None]) -> list[Line]:
 def _marks(track: Track, signal: str, events: Sequence[Event], plots: dict[float, Plot]) -> list[Marks]:
     """A page is marked against a limit only where that limit caused it."""
     drifting = {verdict.at for verdict in track.verdicts if signal in verdict.drifting}
-    pages, retrains = ([event.at for event in events if event.kind == kind] for kind in ("page", "retrain"))
+    pages, joined, retrains = (
+        [event.at for event in events if event.label == label] for label in ("page", "same page", "retrain")
+    )
     return [
         Marks("page", [at for at in pages if at in drifting and plots[at].decides], RED),
+        Marks("same page", [at for at in joined if at not in drifting or plots[at].decides], ORANGE),
         Marks("page, over before the next step", [at for at in pages if at not in drifting], RED, "dot"),
         Marks("retrain", retrains, PURPLE, "diamond"),
     ]

@@ -187,8 +187,9 @@ class Verdict:
 
     @property
     def _leading(self) -> tuple[str, ...]:
-        """Once predictions have stopped, a drift is old news."""
-        return ("psi",) if self.has_stopped else self.drifting
+        """The signal that gives a page its title. Once predictions have stopped, a drift is old news."""
+        by_alert = sorted(self.drifting, key=lambda name: DETECTORS[name].alert)
+        return ("psi",) if self.has_stopped else tuple(by_alert[-1:])
 
     @property
     def advice(self) -> str:

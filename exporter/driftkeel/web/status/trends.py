@@ -168,7 +168,9 @@ def _outcomes(kept: Evidence, verdict: Verdict, in_batches: bool) -> Iterator[Tr
     losses = summary.losses.within(range(int(oldest // width), stop))
     if not losses.rows:
         return
-    length = _pooling(sum_by(losses.buckets - losses.buckets[0], losses.counts))
+    # Where one label is rare, it alone decides how much a point swings.
+    rate = held_out.positive_rate or 0.5
+    length = _pooling(sum_by(losses.buckets - losses.buckets[0], losses.counts) * min(1, 4 * rate, 4 - 4 * rate))
     stops = np.arange(stop, losses.buckets[0], -length)[::-1]
     starts = stops - length
     if in_batches:
