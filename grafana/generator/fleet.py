@@ -29,7 +29,7 @@ _TO_MODEL = (
     "&var-version=${__data.fields.Version:percentencode}&${datasource:queryparam}&${__url_time_range}"
 )
 _LINK = {"title": "Open the model", "url": _TO_MODEL}
-MODEL_COLUMN = Column("Model", label="model", style={"links": [_LINK], "custom.minWidth": 140})
+MODEL_COLUMN = Column("Model", label="model", style={"links": [_LINK], "custom.minWidth": 130})
 VERSION_COLUMN = Column("Version", label="version", style={"custom.minWidth": 90})
 
 
@@ -49,11 +49,11 @@ def fleet() -> grafana.Dashboard:
         (24, 9),
         MODEL_COLUMN,
         VERSION_COLUMN,
-        Column("State", queries.rank(SCOPE, queries.VERSION), style=badge(RANKS)),
+        Column("State", queries.rank(SCOPE, queries.VERSION), style=badge(RANKS, 95)),
         Column(
             "Changed",
             queries.onset(SCOPE),
-            style={**figure("dateTimeFromNow"), "custom.align": "center", "custom.width": 125},
+            style={**figure("dateTimeFromNow"), "custom.align": "center", "custom.width": 145},
         ),
         *signal_columns(SCOPE),
         Column("Retrain", queries.retrain(SCOPE), "request", badge(RETRAINS, 150)),

@@ -100,15 +100,14 @@ def _hourly(rhythm: Rhythm, model: Model, verdict: Verdict) -> Iterator[Trend]:
     reach = _SHOWN_HOURS_OF_BATCHES if rhythm.works_in_batches else _SHOWN_HOURS
     shown = np.arange(max(first, hours.volume.size - reach), hours.volume.size)
     ends = np.minimum(hours.starts[shown] + HOUR, hours.now)
-    if not (hours.baseline.period and hours.baseline.period.is_draft):
-        length = max(1, round(model.window / HOUR))
+    if not hours.draft_start:
         # A borrowed baseline says nothing of the window until the verdict takes it to.
         is_judged = verdict.psi.known or not verdict.learning_until
         values = [window_psi(rhythm, row, model, verdict.psi) if is_judged else None for row in shown[:-1].tolist()]
         psi = Line("PSI", [*values, verdict.psi.score])
-        is_young = bool(hours.own.any(axis=1).argmax() > shown[0] - length + DAY_HOURS)
+        is_young = bool(hours.own.any(axis=1).argmax() > shown[0] - model.window / HOUR + DAY_HOURS)
         yield Trend(
-            f"PSI over {'up to ' * is_young}{duration(length * HOUR)}, against the baseline",
+            f"PSI over {'up to ' * is_young}{duration(max(model.window, HOUR))}, against the baseline",
             ends,
             [_level("limit", model.thresholds.psi, ends, ORANGE), psi],
         )
