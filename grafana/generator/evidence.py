@@ -28,7 +28,7 @@ from grafana.generator.vocabulary import (
 def _moved(kind: str, by: str) -> list[Column]:
     """The figures that the status page gives: those since the change, else the window's."""
     psi = " or on () ".join(top(f"driftkeel_{kind}_{name}", CHOSEN, by) for name in ("psi_since_onset", "psi"))
-    moved = tinted({"1": ("moved", RED), "0": ("no", GREY)}) | {"custom.width": 75}
+    moved = {**tinted({"1": ("moved", RED), "0": ("no", GREY)}), "custom.width": 75}
     return [
         Column("PSI", psi, style={"custom.width": 65, **figure(decimals=2)}),
         Column("Moved", f"{top(f'driftkeel_{kind}_moved', CHOSEN, by)} or 0 * ({psi})", style=moved),

@@ -81,7 +81,9 @@ def test_a_bad_deploy_pages_and_ends_after_its_rollback_with_no_retrain(chain):
 def test_inverted_labels_page_and_start_one_retrain_while_psi_is_flat(chain):
     page = wait_for(lambda: chain.page("inverted"), PATIENCE, "the page")
     assert page["labels"]["alertname"] == "ModelOutcomeDrift"
-    assert page["annotations"]["description"].startswith("The model has lost ranking skill: it ranks backwards, so ")
+    assert re.match(
+        r"The model has lost ranking skill: AUC 0\.[0-4].*It ranks backwards", page["annotations"]["description"]
+    )
     after_repeats(chain, "inverted")
     (request,) = chain.requests_for("inverted")
     assert request["signals"] == ["outcome"]
