@@ -1,9 +1,26 @@
 """Which label counts for a prediction, and when none does."""
 
+from contextlib import closing
+
 import pytest
 
 from driftkeel.baselines.baseline import Baseline
-from tests.support.files.rows import DAY, NOW, at, baseline_of, only, read, scored, seconds, store, write
+from driftkeel.sources.rows.replay_reader import replay_reader
+from tests.support.files.rows import (
+    DAY,
+    NOW,
+    ask,
+    assert_same,
+    at,
+    baseline_of,
+    only,
+    read,
+    read_all,
+    scored,
+    seconds,
+    store,
+    write,
+)
 
 MATURE = scored(600, start=NOW - 37 * DAY, end=NOW - 30 * DAY)
 POSITIVES_ONLY = {"delay": "30d", "absent": 0}
@@ -143,3 +160,23 @@ def test_a_source_may_name_its_own_columns(tmp_path):
     labels = [{"customer": row["id"], "churned": row["label"]} for row in rows]
     summary = outcomes_of(tmp_path, rows, labels, columns={"id": "customer", "label": "churned"})
     assert summary.losses.mean_loss == pytest.approx(baseline_of(rows).outcomes.losses.mean_loss)
+
+
+@pytest.mark.parametrize("dated", [False, True])
+@pytest.mark.parametrize("beside", [True, False])
+def test_labels_that_differ_and_have_no_order_are_stray_rows(tmp_path, database, dated, beside):
+    rows = [row | {"label_time": row["time"]} for row in scored(100)]
+    log = store(database if beside else "csv", tmp_path, "log", only(rows, "id", "time", "score"))
+    write(tmp_path / "predictions.csv", only(rows[2:], "id", "time", "score", "label"))
+
+    def outcomes(corrected):
+        labels = [*rows, *rows[50:], *(row | {"label": 1 - row["label"]} for row in rows[:corrected])]
+        source = store(database, tmp_path, "labels", only(labels, "id", "label", *["label_time"] * dated))
+        asked = ask(tmp_path, predictions=log, outcomes=source)
+        with closing(replay_reader(tmp_path, NOW, NOW, DAY)) as replay:
+            return read_all(tmp_path, [asked])[0].outcomes, replay.read([asked])[0].outcomes
+
+    for few in outcomes(2):
+        assert_same(few.losses, read(tmp_path).outcomes.losses)
+        assert "2 of 100 rows have labels that differ" in few.notes[0]
+    assert all("set columns.label_time" in many.message for many in outcomes(10))

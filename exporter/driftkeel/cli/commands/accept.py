@@ -7,7 +7,8 @@ import argparse
 from contextlib import closing
 
 from driftkeel.baselines.cache import BaselineCache
-from driftkeel.cli.options import add_config, config_of, time_argument
+from driftkeel.cli.options import add_config, config_of, local_time_argument
+from driftkeel.config.moments import moment_for
 from driftkeel.errors import ConfigError, DataError
 from driftkeel.evaluate.check import Report, check_config
 from driftkeel.evaluate.learning.acceptance import accepted
@@ -25,19 +26,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("--version", help="which of the model's versions (default: the one that drifts)")
     parser.add_argument(
-        "--since", metavar="TIME", type=time_argument, help="when the change began (default: its onset)"
+        "--since", metavar="TIME", type=local_time_argument, help="when the change began (default: its onset)"
     )
-    parser.add_argument("--at", metavar="TIME", type=time_argument, help="as of this time (default: now)")
+    parser.add_argument("--at", metavar="TIME", type=local_time_argument, help="as of this time (default: now)")
     parser.add_argument("--dry-run", action="store_true", help="say what would become the baseline; change nothing")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    report = check_config(config_of(arguments), arguments.at, [arguments.model])
+    given = config_of(arguments)
+    at, since = (moment_for(given, moment, [arguments.model]) for moment in (arguments.at, arguments.since))
+    report = check_config(given, at, [arguments.model])
     config, verdict = report.fleet.config, _verdict(report, arguments.version)
     name = verdict.model
     with closing(BaselineCache(config.folder)) as cache:
         entries = [one.baseline for one in cache.load({name: config.models[name]})[name]]
-    baseline = accepted(config, verdict, arguments.since)
+    baseline = accepted(config, verdict, since)
     assert baseline.period is not None
     if not arguments.dry_run:
         with closing(Store.of(config)) as store, store.transaction():

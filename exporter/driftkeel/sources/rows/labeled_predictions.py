@@ -44,6 +44,11 @@ class Labels:
         """Whether a mature prediction's label depends on when one asks."""
         return self.time is not None and self.horizon is None
 
+    @property
+    def may_conflict(self) -> bool:
+        """A database's rows have no order, so there only its time makes one label the correction of another."""
+        return self.id is not None and self.event is None and self.table.pieces is None
+
     def add_to(self, query: Query, slices: Sequence[Slice] = (Slice(),)) -> str:
         """The stage of the labels that are not blank, with their `label_time` and their `place` in the source."""
         given = {"label": self.label, "id": self.id, "label_time": self.time, "model": self.model}
@@ -124,7 +129,7 @@ class Rows:
         """The stage that has `t`, `m`, `version`, `weight`, the raw output, `label`, `given` and the extra fields.
 
         A label that changes with time is `known_from` some time. Without `now`, a prediction has a row for each label
-        that it ever had, each `known_until` the next.
+        that it ever had, each `known_until` the next. Where labels may conflict, `conflicts` is 1 for those that do.
         """
         predictions, labels = self._predictions(query, slices, extra), self.labels
         if labels is None:
@@ -136,6 +141,7 @@ class Rows:
         absent = labels.absent
         otherwise = value(absent) if isinstance(absent, str) else None if absent is None else number(absent)
         label = f"coalesce({labels.meaning('found')}, {otherwise})" if otherwise else labels.meaning("found")
+        label = f"CASE WHEN conflicts = 1 THEN NULL ELSE {label} END" if labels.may_conflict else label
         given = "CASE WHEN found IS NULL THEN 0 ELSE 1 END"
         fence = labels.table.engine.dialect.fence * (labels.positive is not None)
         return query.stage(f"SELECT *, {label} AS label, {given} AS given FROM {query.stage(found)}{fence}")
@@ -198,12 +204,11 @@ class Rows:
             dialect = self.table.engine.dialect
             ids = self._predictions(query, slices, {}) if dialect is POSTGRESQL else predictions
             known += " WHERE " + dialect.among.format("id", f"SELECT id FROM {ids}")
-        order = ["since"] * bool(labels.time) + ["place"] + ["label"] * (labels.table.pieces is None)
         if now is None and labels.change_with_time:
-            chosen, history = _history(query, query.stage(known), keys, order), ", l.known_until"
+            chosen, history = _history(query, labels, query.stage(known), keys), ", l.known_until"
         else:
-            chosen, history = _latest(query, query.stage(known), keys, order, now if labels.time else None), ""
-        found = "l.label AS found" + ", l.since AS known_from" * labels.change_with_time + history
+            chosen, history = _latest(query, labels, query.stage(known), keys, now), ""
+        found = "l.label AS found, l.conflicts" + ", l.since AS known_from" * labels.change_with_time + history
         return f"SELECT p.*, {found} FROM {predictions} p LEFT JOIN {chosen} l ON {_equal(keys)}"
 
 
@@ -211,19 +216,30 @@ def _equal(keys: Sequence[str]) -> str:
     return " AND ".join(f"l.{key} = p.{key}" for key in keys)
 
 
-def _latest(query: Query, known: str, keys: Sequence[str], order: Sequence[str], now: float | None) -> str:
-    rank = f"row_number() OVER (PARTITION BY {', '.join(keys)} ORDER BY {', '.join(f'{by} DESC' for by in order)})"
-    by_now = "" if now is None else f" WHERE since <= {number(now)}"
-    ranked = query.stage(f"SELECT {', '.join(keys)}, label, since, {rank} AS newness FROM {known}{by_now}")
-    return query.stage(f"SELECT {', '.join(keys)}, label, since FROM {ranked} WHERE newness = 1")
+def _conflicts(labels: Labels, over: str) -> str:
+    meaning = labels.meaning("label")
+    meaning = f"lower(trim({meaning}))" if labels.label.role is Role.TEXT and labels.positive is None else meaning
+    differ = f"CASE WHEN min({meaning}) OVER ({over}) < max({meaning}) OVER ({over}) THEN 1 ELSE 0 END"
+    return f"{differ if labels.may_conflict else 0} AS conflicts"
 
 
-def _history(query: Query, known: str, keys: Sequence[str], order: Sequence[str]) -> str:
+def _latest(query: Query, labels: Labels, known: str, keys: Sequence[str], now: float | None) -> str:
+    ids = ", ".join(keys)
+    # The first row's frame has the rows that tie with it.
+    over = f"PARTITION BY {ids} ORDER BY {'since DESC, ' * bool(labels.time)}place DESC"
+    by_now = f" WHERE since <= {number(now)}" if labels.time and now is not None else ""
+    ranks = f"row_number() OVER ({over}) AS newness, {_conflicts(labels, over)}"
+    ranked = query.stage(f"SELECT {ids}, label, since, {ranks} FROM {known}{by_now}")
+    return query.stage(f"SELECT {ids}, label, since, conflicts FROM {ranked} WHERE newness = 1")
+
+
+def _history(query: Query, labels: Labels, known: str, keys: Sequence[str]) -> str:
     ids = ", ".join(keys)
     before_any = f"SELECT DISTINCT {ids}, CASE WHEN 1 = 0 THEN label END, -2e18, 0 FROM {known}"
     stages = query.stage(f"SELECT {ids}, label, since, place FROM {known} UNION ALL {before_any}")
-    until = f"lead(since) OVER (PARTITION BY {ids} ORDER BY {', '.join(order)})"
-    return query.stage(f"SELECT {ids}, label, since, {until} AS known_until FROM {stages}")
+    until = f"lead(since) OVER (PARTITION BY {ids} ORDER BY since, place) AS known_until"
+    conflicts = _conflicts(labels, f"PARTITION BY {ids}, since")
+    return query.stage(f"SELECT {ids}, label, since, {until}, {conflicts} FROM {stages}")
 
 
 def _own(query: Query, labels: Labels, predictions: str, now: float | None) -> str:
