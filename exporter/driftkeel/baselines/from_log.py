@@ -11,7 +11,7 @@ from driftkeel.config.rows import Columns, RowSource
 from driftkeel.sources.rows.column_mapping import ColumnMapping
 from driftkeel.sources.rows.labeled_predictions import Rows
 from driftkeel.summaries.outcomes import Task
-from driftkeel.tables.fields import Field, Kind, Role, Slice
+from driftkeel.tables.fields import ALWAYS, Field, Kind, Role, Slice
 from driftkeel.tables.load_columns import Column, fetch, with_both_roles
 from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.source_table import SourceTable
@@ -79,5 +79,7 @@ class _PeriodOfLog(SourceTable):
     def earliest(self, time: Field) -> float | None:
         return self._spans[0][0]
 
-    def check(self, time: Field | None, blanks: bool = False) -> list[str]:
+    def check_within(
+        self, time: Field | None, span: Span = ALWAYS, blanks: bool = False, lines: bool = True
+    ) -> list[str]:
         return self._rows.table.check_within(self._rows.time, (self._spans[0][0], self._spans[-1][1]))

@@ -92,7 +92,7 @@ class HeldOutRows(PredictionRows):
         if flat := _flat_names(table, names, model.columns):
             return cls.read(table, model, names.model_copy(update=flat))
         task = model.task or _task(table, namings)
-        naming, notes = namings[task], table.check(None)
+        naming, notes = namings[task], table.check_within(None)
         for key in naming.output:
             naming.required(table, key)
         if model.positive is not None and task != "binary":

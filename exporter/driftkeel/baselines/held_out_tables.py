@@ -47,7 +47,7 @@ class HeldOutTables(OpenTables):
                 self._ending_in_line_breaks.add(source.place)
             fresh = time.time() - max(stamp.modified for stamp in stamps.values()) < _WRITING_SECONDS
             unended = fresh and not table.ends_in_line_break and source.place in self._ending_in_line_breaks
-            if unended or table.cut_short or (source.file and (table.look() != stamps or self._is_cut(stamps))):
+            if unended or table.damage.cut_short or (source.file and (table.look() != stamps or self._is_cut(stamps))):
                 raise DataError(f"{table.place} is half written; write it under another name, then rename it")
             return rows
         finally:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from driftkeel.baselines.id_values import are_ids, are_numbered_ids
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
@@ -229,7 +230,8 @@ def features_of(roles: Roles) -> list[str]:
         )
         if many or distinct(column) < 2 or is_named_otherwise or seconds(column) is not None or is_long(column):
             return False
-        return label is None or not _tells(label, column)
+        holds_ids = are_ids(name, set(column.names)) if isinstance(column, Coded) else are_numbered_ids(name, column)
+        return not holds_ids and (label is None or not _tells(label, column))
 
     return [name for name in roles.unused if is_feature(name, roles.table[name])][:_MOST_FEATURES]
 

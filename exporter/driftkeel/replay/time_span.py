@@ -31,7 +31,7 @@ def time_span(name: str, model: Model, folder: Path, now: float = math.inf) -> t
         by_day = f"SELECT min(t), max(t), count(*) FROM {source} GROUP BY {bucket_of('t', DAY)}"
         days = np.array([floats(column) for column in table.engine.columns(query.ending(by_day))])
         if not days.size:
-            table.check(rows.time)
+            table.check_within(rows.time)
             raise DataError(f"{table.place} has no predictions of {name}")
     firsts, lasts, counts = days[:, np.argsort(days[0])]
     # Each of these has an entry for the gap after each day but the last.

@@ -14,7 +14,7 @@ from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Array
 from driftkeel.summaries.names import MISSING, NEGATIVE_LABELS, class_name
 from driftkeel.summaries.window import HOUR
-from driftkeel.tables.fields import FILE_TIME, USUAL_NAMES, Field, Kind, Piece, Role, Slice, Span, find_column
+from driftkeel.tables.fields import ALWAYS, FILE_TIME, USUAL_NAMES, Field, Kind, Piece, Role, Slice, Span, find_column
 from driftkeel.tables.sql.columns import READABLE_BELOW
 from driftkeel.tables.sql.dialects import Dialect
 from driftkeel.tables.sql.spellings import is_one_of
@@ -111,12 +111,13 @@ class SourceTable(ABC):
         return max((piece.times[time][1] for piece in self.pieces or () if time in piece.times), default=None)
 
     @abstractmethod
-    def check(self, time: Field | None, blanks: bool = False) -> list[str]:
-        """Notes on a few rows without a readable time; more raise DataError. `blanks` allows empty cells."""
+    def check_within(
+        self, time: Field | None, span: Span = ALWAYS, blanks: bool = False, lines: bool = True
+    ) -> list[str]:
+        """Notes on a few stray rows that may be in the span; more raise DataError.
 
-    def check_within(self, time: Field | None, span: Span, blanks: bool = False, lines: bool = True) -> list[str]:
-        """The same, of only those rows that may be in the span. Without `lines`, only times are checked."""
-        return self.check(time, blanks)
+        `blanks` allows empty times. Without `lines`, only times are checked.
+        """
 
     def holds_dates(self, time: Field) -> bool:
         """Whether a column has days and not moments: all of its times are midnights, but for stray rows."""

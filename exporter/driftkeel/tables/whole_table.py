@@ -10,7 +10,7 @@ from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
-from driftkeel.tables.fields import ALWAYS, Field, Role, Slice
+from driftkeel.tables.fields import Field, Role, Slice
 from driftkeel.tables.load_columns import Column, fetch_table, inferred_columns, with_both_roles
 from driftkeel.tables.open_tables import OpenTables
 from driftkeel.tables.source_table import SourceTable
@@ -35,7 +35,7 @@ def read_table(
         table = tables.refresh(source, with_both_roles(names), 0)
         junk = sum(piece.malformed for piece in table.pieces or ())
         if not (as_sample and 0 < junk < _JUNK_IN_A_SAMPLE * table.size([Slice()])):
-            table.check(None)
+            table.check_within(None)
         columns = inferred_columns(partial(fetch_table, table), table, {}, dict.fromkeys(names), [])[1]
         dated = [Field(name, Role.TIME, timezone) for name, column in columns.items() if _looks_dated(column)]
         if dated:
@@ -51,7 +51,7 @@ def _looks_dated(column: Column) -> bool:
 def _times(table: SourceTable, time: Field) -> Floats | None:
     """The column as times, where it holds them."""
     try:
-        table.check_within(time, ALWAYS, blanks=True, lines=False)
+        table.check_within(time, blanks=True, lines=False)
     except DataError:
         if any(time in piece.ambiguous for piece in table.pieces or ()):
             raise

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 
-from driftkeel.tables.fields import Field
+from driftkeel.tables.fields import ALWAYS, Field, Span
 from driftkeel.tables.misdated import refuse_digit_dates
 from driftkeel.tables.source_table import SourceTable
 
@@ -22,7 +22,9 @@ class SurveyedTable(SourceTable):
     def latest(self, time: Field) -> float | None:
         return self._survey(time).latest
 
-    def check(self, time: Field | None, blanks: bool = False) -> list[str]:
+    def check_within(
+        self, time: Field | None, span: Span = ALWAYS, blanks: bool = False, lines: bool = True
+    ) -> list[str]:
         if time is None:
             return []
         refuse_digit_dates(self, time)

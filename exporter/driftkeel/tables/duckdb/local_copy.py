@@ -8,7 +8,7 @@ from driftkeel.summaries.arrays import floats
 from driftkeel.tables import reread_schedule
 from driftkeel.tables.databases.database_table import DatabaseTable
 from driftkeel.tables.duckdb.engine import DuckDb
-from driftkeel.tables.fields import Field, Kind, Role, Slice
+from driftkeel.tables.fields import ALWAYS, Field, Kind, Role, Slice, Span
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import STORED_AS, read_as
 from driftkeel.tables.sql.dialects import DUCKDB
@@ -55,8 +55,10 @@ class LocalCopy(SourceTable):
     def latest(self, time: Field) -> float | None:
         return self._remote.latest(time)
 
-    def check(self, time: Field | None, blanks: bool = False) -> list[str]:
-        return self._remote.check(time, blanks)
+    def check_within(
+        self, time: Field | None, span: Span = ALWAYS, blanks: bool = False, lines: bool = True
+    ) -> list[str]:
+        return self._remote.check_within(time, span, blanks, lines)
 
     def _copy(self, sql: str, fields: Mapping[str, Field], table: str) -> int:
         types = ", ".join(f"{name} {STORED_AS[field.role]}" for name, field in fields.items())

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from driftkeel.config.rows import RowSource
@@ -13,16 +14,15 @@ from driftkeel.file_stamp import FileStamp, Stamps
 from driftkeel.summaries.window import DAY
 from driftkeel.tables.duckdb.engine import DuckDb
 from driftkeel.tables.fields import ALWAYS, Field, Piece, Slice, Span
+from driftkeel.tables.files.damage import CUT_SHORT, Damage, in_place
 from driftkeel.tables.files.old_files import OldFiles
 from driftkeel.tables.files.parquet_files import PARQUET_MAGIC, ParquetFiles
-from driftkeel.tables.files.strays import Counted, Strays, in_whole
-from driftkeel.tables.files.text.layout import Json
+from driftkeel.tables.files.strays import Strays
 from driftkeel.tables.files.text.text_files import TextFiles
 from driftkeel.tables.misdated import refuse_digit_dates
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import STORED_AS
 from driftkeel.tables.sql.text import listed
-from driftkeel.tables.tolerance import is_few, tolerate
 
 _PACKED = "compressed with {}; unpack it, or use gzip"
 # By a file's first four bytes.
@@ -35,11 +35,6 @@ _OTHER_FORMATS = {
     b"\xff\x06\x00\x00": _PACKED.format("Snappy"),
     **{b"BZh%d" % level: _PACKED.format("bzip2") for level in range(1, 10)},
 }
-# How long before the newest file a Parquet file without its footer may have been written, and still be in progress.
-_WRITING_SECONDS = 3600
-_CUT_SHORT = "the Parquet file is cut short; it may still be being written"
-_TIME_FORMAT = "set time_format, such as '%d/%m/%Y %H:%M'"
-_NO_TIME = "write one in each row, under the same name in every file, and give each CSV file a header"
 
 
 class FileTable(SourceTable):
@@ -65,7 +60,6 @@ class FileTable(SourceTable):
         self.stamps: dict[Path, FileStamp] = {}
         self._source, self._listing, self._download = source, listing, download
         self._is_parquet: dict[Path, bool] = {}
-        self._unfinished: list[Path] = []
         # Also those that are not read.
         self._seen: dict[Path, FileStamp] = {}
         # Those that are read: as they are listed, and as they lie here.
@@ -88,7 +82,7 @@ class FileTable(SourceTable):
         with self._naming_the_place():
             stamps, start = self._listing(), keep.spans[0][0] // DAY * DAY if keep and keep.time else -math.inf
             is_settled = self._settled == (stamps, start) and self._download(self._recent) == self._copies
-            may_mend = is_settled and not all(self._is_old(path, start) for path in self._parquet.faults)
+            may_mend = is_settled and not all(self.damage.is_old(path, start) for path in self._parquet.faults)
             if not is_settled or may_mend or not self._text.is_verified:
                 self._settled = None
                 self._read_recent(stamps, start)
@@ -138,91 +132,28 @@ class FileTable(SourceTable):
     def earliest(self, time: Field) -> float | None:
         return min((piece.times[time][0] for piece in self.pieces if time in piece.times), default=None)
 
-    def check(self, time: Field | None, blanks: bool = False) -> list[str]:
-        return self.check_within(time, ALWAYS, blanks)
-
-    def check_within(self, time: Field | None, span: Span, blanks: bool = False, lines: bool = True) -> list[str]:
+    def check_within(
+        self, time: Field | None, span: Span = ALWAYS, blanks: bool = False, lines: bool = True
+    ) -> list[str]:
         key = time, span, blanks, lines
         if key not in self._checked:
             if time:
                 refuse_digit_dates(self, time)
-            self._checked[key] = self._file_notes(span[0]) * lines + self._row_notes(time, span, blanks, lines)
+            rows = partial(self._count, Slice(time, [span])) if time and span != ALWAYS and not blanks else None
+            notes = self.damage.file_notes(span[0]) * lines
+            self._checked[key] = notes + self.damage.row_notes(time, span, blanks, lines, rows)
         return list(self._checked[key])
 
-    def _is_old(self, path: Path, start: float) -> bool:
-        """Whether a file that shows no times of its own was left, before the start, for newer ones."""
-        return self._seen[path].modified < min(start, (self.modified or 0) - _WRITING_SECONDS)
+    @property
+    def damage(self) -> Damage:
+        return Damage(self.place, self._seen, self.modified or 0, self._faults, self._text, self._parquet, self._strays)
 
-    def _file_notes(self, start: float) -> list[str]:
-        faults = {path: fault for path, fault in self._faults.items() if not self._is_old(path, start)}
-        for path, fault in faults.items():
-            if fault != _CUT_SHORT or start == ALWAYS[0] or not self._hold_few_rows(faults, start):
-                raise DataError(self._named(f"{path.name}: {fault}"))
-        cut = (path.name for path in (*faults, *self.cut_short) if not self._is_old(path, start))
-        notes = [f"{self.place}: {name} is cut short; it may still be being written" for name in cut]
-        return notes + [f"{self.place}: a line of totals is left out"] * any(
-            file.has_footer for file in self._text.files.values()
-        )
-
-    def _hold_few_rows(self, paths: Collection[Path], start: float) -> bool:
-        """By their size, beside that of the Parquet files that were written since the start."""
-        sound = [piece for piece in self._parquet.pieces if not self._is_old(piece.path, start)]
-        rows, size = sum(piece.rows for piece in sound), sum(self._seen[piece.path].size for piece in sound)
-        return bool(size) and is_few(sum(self._seen[path].size for path in paths) * rows / size, rows)
-
-    def _row_notes(self, time: Field | None, span: Span, blanks: bool, lines: bool) -> list[str]:
-        strays = self._strays_by_file(time, span, blanks)
-        malformed = {path: own.malformed * lines for path, own in strays.items()}
-        undated = {path: own.unreadable if blanks else own.undated for path, own in strays.items()}
-        faulty = round(sum(malformed.values())), round(sum(undated.values()))
-        if not any(faulty):
-            return []
-        rows, notes = sum(piece.rows for piece in self.pieces) + faulty[0], []
-        if time and span != ALWAYS and not blanks:
-            dated = self._select({"t": time}, [Slice(time, [span])])
-            rows = int(self.engine.columns(f"SELECT count(*) FROM ({dated})")[0][0]) + sum(faulty)
-        if faulty[0]:
-            worst = _worst(malformed)
-            file = self._text.files[worst]
-            fault = "are not JSON objects" if isinstance(file.layout, Json) else "do not fit the header"
-            mend = file.mend(sum(piece.malformed for piece in self.pieces if piece.path == worst))
-            notes += tolerate(self.place, faulty[0], rows, fault + self._mostly_in(worst), mend, "are left out")
-        if time and faulty[1]:
-            worst = _worst(undated)
-            if not is_few(faulty[1], rows) and any(time in one.ambiguous for one in self.pieces if one.path == worst):
-                raise DataError(f"{self.place}: nothing in column {time.name} tells day from month; {_TIME_FORMAT}")
-            is_written = 2 * strays[worst].unreadable >= undated[worst]
-            fault = f"have no {'readable ' * is_written}time in column {time.name}{self._mostly_in(worst)}"
-            mend, handling = _TIME_FORMAT if is_written else _NO_TIME, "count as undated" if blanks else "are left out"
-            notes += tolerate(self.place, faulty[1], rows, fault, mend, handling)
-        return notes
-
-    def _strays_by_file(self, time: Field | None, span: Span, blanks: bool) -> dict[Path, Counted]:
-        def is_faulty(piece: Piece) -> bool:
-            return bool(piece.malformed or (time and (piece.unreadable if blanks else piece.undated)[time]))
-
-        files: dict[Path, list[Piece]] = {piece.path: [] for piece in self.pieces if is_faulty(piece)}
-        for piece in (*self._text.parsed.pieces, *self._parquet.pieces) if files else ():
-            if piece.path in files:
-                files[piece.path].append(piece)
-        counts = {}
-        for path, pieces in files.items():
-            if time and span != ALWAYS and any(time in piece.times for piece in pieces):
-                counts[path] = self._strays.within(pieces, time, span, self._seen[path].modified)
-            elif not self._is_old(path, span[0]):
-                counts[path] = in_whole(pieces, time)
-        return counts
+    def _count(self, part: Slice) -> int:
+        assert part.time is not None
+        return int(self.engine.columns(f"SELECT count(*) FROM ({self._select({'t': part.time}, [part])})")[0][0])
 
     def _lines(self, piece: Piece, time: Field) -> str:
         return (self._parquet if piece in self._parquet.pieces else self._text.parsed).lines(piece, time)
-
-    @property
-    def cut_short(self) -> list[Path]:
-        """The files that end too early to be whole."""
-        texts = self._text.files.values()
-        return self._unfinished + [
-            file.path for file in texts if file.cut_short or (file.last_line.strip() and not file.last_row)
-        ]
 
     @property
     def ends_in_line_break(self) -> bool:
@@ -236,10 +167,7 @@ class FileTable(SourceTable):
             mend = "; free some in the scratch folder, or set TMPDIR" * (error.errno == errno.ENOSPC)
             raise DataError(f"{self.place}: {error.strerror}{mend}") from None
         except DataError as error:
-            raise DataError(self._named(str(error))) from None
-
-    def _named(self, fault: str) -> str:
-        return f"{self.place}: {fault.removeprefix(f'{Path(self.place).name}: ')}"
+            raise DataError(in_place(self.place, str(error))) from None
 
     def _start(self, fields: Collection[Field], keep: Slice | None) -> None:
         self._fields, self._keep = frozenset(fields), keep
@@ -250,18 +178,16 @@ class FileTable(SourceTable):
 
     def _update(self, stamps: dict[Path, FileStamp]) -> None:
         formats = {path: self._is_parquet[path] for path in stamps if self.stamps.get(path) == stamps[path]}
-        unfinished, faults = [], {}
+        faults = {}
         for path in [path for path in stamps if path not in formats]:
             start, end = _ends(path)
             if start in _OTHER_FORMATS:
                 faults[path] = _OTHER_FORMATS[start]
             elif start != PARQUET_MAGIC or end == PARQUET_MAGIC:
                 formats[path] = start == PARQUET_MAGIC
-            elif stamps[path].modified < (self.modified or 0) - _WRITING_SECONDS:
-                faults[path] = _CUT_SHORT
             else:
-                unfinished.append(path)
-        self._is_parquet, self._unfinished = formats, unfinished
+                faults[path] = CUT_SHORT
+        self._is_parquet = formats
         self.stamps = {path: stamp for path, stamp in stamps.items() if path in formats}
         self._parquet.update({path: stamp for path, stamp in self.stamps.items() if formats[path]})
         try:
@@ -273,11 +199,8 @@ class FileTable(SourceTable):
         self._faults, self.merged = faults, {**self.merged, **self._text.merged}
         self.kinds = self._text.kinds | self._parquet.kinds
         self.pieces = frozenset((*self._text.parsed.pieces, *self._parquet.pieces))
-        if len(faults) + len(unfinished) == len(stamps):
-            raise DataError(next((f"{path.name}: {fault}" for path, fault in faults.items()), _CUT_SHORT))
-
-    def _mostly_in(self, path: Path) -> str:
-        return f", mostly in {path.name}" * (len(self.stamps) > 1)
+        if len(faults) == len(stamps):
+            raise DataError(next(f"{path.name}: {fault}" for path, fault in faults.items()))
 
     def _shares(self, part: Slice) -> Iterator[tuple[Piece, float]]:
         for piece in self.pieces if part.pieces is None else part.pieces:
@@ -287,10 +210,6 @@ class FileTable(SourceTable):
 
 def _covers(kept: Slice | None, wanted: Slice | None) -> bool:
     return kept is None or (wanted is not None and wanted.time == kept.time and wanted.spans[0][0] >= kept.spans[0][0])
-
-
-def _worst(faults: Mapping[Path, float]) -> Path:
-    return max(faults, key=lambda path: (faults[path], path))
 
 
 def _ends(path: Path) -> tuple[bytes, bytes]:

@@ -7,9 +7,9 @@ import zlib
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
+from io import FileIO
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 from driftkeel.summaries.window import DAY
 from driftkeel.tables.fields import find_column
@@ -29,7 +29,7 @@ _STATISTICS = rb"(?:(?:%b)++[\x1c\x2c\x3c]%b)?" % (_NUMBER, _EITHER_FORM)
 def last_time(path: Path, column: str, start: float) -> float:
     """A time without an offset is taken for UTC. The search ends at the first row from `start` on."""
     try:
-        with path.open("rb", buffering=0) as file:
+        with FileIO(path) as file:
             if (opening := file.read(4)) == PARQUET_MAGIC:
                 return _in_footer(_footer(file), column)
             return _in_lines(_unpacked(file, opening + file.read(_BLOCK)), column, start)
@@ -38,7 +38,7 @@ def last_time(path: Path, column: str, start: float) -> float:
         return math.inf
 
 
-def _footer(file: BinaryIO) -> bytes:
+def _footer(file: FileIO) -> bytes:
     file.seek(-8, os.SEEK_END)
     length, magic = int.from_bytes(file.read(4), "little"), file.read(4)
     file.seek(-8 - length, os.SEEK_END)
@@ -66,7 +66,7 @@ def _greatest(most: bytes, least: bytes) -> float:
     return _end_of(high[:5]) if len(high) == len(low) and re.match(_DAY, high) else math.inf
 
 
-def _unpacked(file: BinaryIO, block: bytes) -> Iterator[bytes]:
+def _unpacked(file: FileIO, block: bytes) -> Iterator[bytes]:
     unpacker = zlib.decompressobj(wbits=31) if block.startswith(GZIP_MAGIC) else None
     while block:
         yield unpacker.decompress(block, _BLOCK) if unpacker else block
