@@ -45,7 +45,7 @@ groups:
         {{ range printf "topk(1, driftkeel_signal_reason{model=%q,version=%q,signal=%q} == 1)" $labels.model $labels.version $labels.signal | query -}}
         {{ if eq .Labels.reason "no_data" }}The window is empty.
         {{- else if eq .Labels.reason "too_few" }}The window holds too few rows.
-        {{- else if eq .Labels.reason "noisy" }}At this sample size, chance alone can pass the limit.
+        {{- else if eq .Labels.reason "noisy" }}Chance alone can pass the limit, or a histogram's buckets are too coarse.
         {{- else if eq .Labels.reason "labels_stalled" }}Labels have stopped coming.
         {{- else if eq .Labels.reason "reading_past" }}The exporter is still reading the model's past.
         {{- else if eq .Labels.reason "predictions_stopped" }}Predictions have stopped.

@@ -147,11 +147,38 @@ def test_a_withdrawn_verdict_has_no_scores(random):
     assert stale.baseline_id == BASELINE.identity
 
 
-@pytest.mark.parametrize(("bounds", "noted"), [((0.5, 1.0), True), ((0.1, 0.2, 0.35, 0.5, 0.7), False)])
-def test_a_histogram_whose_buckets_cannot_show_drift_is_noted(bounds, noted):
-    summary = PredictionSummary(WEEK, Counts.of(WEEK.buckets[0], [1, 2], 500), bounds)
-    notes = judge("m", Evidence(BASELINE, Reading(predictions=summary), NOW), VerdictSettings()).notes
-    assert any("too coarse to see drift" in note for note in notes) == noted
+def through_histogram(held_out, scores, bounds, task="binary"):
+    baseline = Baseline.from_predictions(held_out, task=task)
+    summary = PredictionSummary(WEEK, Counts.of(WEEK.buckets[0], np.searchsorted(bounds, scores) + 1, 1), bounds)
+    return judge("m", Evidence(baseline, Reading(predictions=summary), NOW), VerdictSettings()).psi
+
+
+TENTHS = tuple(np.arange(1, 11) / 10)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "state"), [((0.5, 1.0), "insufficient"), ((0.35, 0.5, 0.7), "insufficient"), (TENTHS, "stable")]
+)
+@pytest.mark.parametrize(("task", "scale"), [("binary", 1), ("regression", 300)])
+def test_a_histogram_with_the_bulk_in_one_wide_bucket_is_never_stable(random, bounds, state, task, scale):
+    held_out, scores = scale * random.beta(2, 5, (2, 20_000))
+    psi = through_histogram(held_out, scores, tuple(scale * bound for bound in bounds), task)
+    assert (psi.state, "too coarse to see drift" in psi.detail) == (state, state == "insufficient")
+
+
+@pytest.mark.parametrize("centre", [-3, -4.5, -6])
+@pytest.mark.parametrize("shift", [0, -1.5, -0.9, 0.9, 1.5])
+def test_a_skewed_score_is_stable_only_while_it_would_be_in_good_buckets(random, centre, shift):
+    log_odds = random.normal([[centre], [centre + shift]], 1.5, (2, 100_000))
+    held_out, scores = 1 / (1 + np.exp(-log_odds))
+    psi = through_histogram(held_out, scores, TENTHS)
+    assert psi.state in (("drift", "insufficient") if shift else ("stable",))
+
+
+def test_a_value_that_most_predictions_share_may_fill_a_wide_bucket(random):
+    held_out, scores = random.uniform(0.5, 1, (2, 20_000)) * (random.random((2, 20_000)) < 0.3)
+    assert through_histogram(held_out, scores, (0.5, 0.6, 0.7, 0.8, 0.9)).state == "stable"
+    assert through_histogram(held_out, scores, (1.0, 2.5)).state == "insufficient"
 
 
 @pytest.mark.parametrize(("counts", "state"), [([1000, 0], "insufficient"), ([500, 500], "drift")])

@@ -238,10 +238,12 @@ def test_outcomes_without_a_version_label_are_said_to_be_shared(site):
     assert any("all versions together" in note for note in site.check(CHANGE).notes)
 
 
-def test_a_baseline_from_buckets_that_are_too_coarse_says_so(site):
-    site = site(predictions={"histogram": "rare"})
+@pytest.mark.parametrize(("histogram", "state"), [("rare", "stable"), ('score{le=~"0.5|1.0|.Inf"}', "insufficient")])
+def test_a_baseline_may_be_learned_from_one_crowded_bucket_if_that_is_narrow(site, histogram, state):
+    site = site(predictions={"histogram": histogram})
     site.learn(START, LEARNED)
-    assert "finer buckets" in site.check(CHANGE).notes[0]
+    psi = site.check(CHANGE).psi
+    assert (psi.state, "give it finer buckets" in psi.detail) == (state, state == "insufficient")
 
 
 def test_a_recorder_without_labels_has_no_outcome_signal_and_labels_without_a_baseline_are_noted(site, tmp_path):

@@ -1,13 +1,11 @@
 """The PSI signal's settings, the window that it reads, and the checks before it is judged."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
 from driftkeel.rhythm.rhythm import TOLD_HOURS, Rhythm, history_windows
 from driftkeel.signals.detector import Detector, Display, Evidence, Plot, with_known_cause
+from driftkeel.signals.psi.coarse_buckets import hidden_by_buckets
 from driftkeel.signals.psi.judge import PsiSettings, judge_predictions
 from driftkeel.signals.psi.metrics import psi_entries
 from driftkeel.signals.psi.sentences import psi_sentences
@@ -19,9 +17,6 @@ from driftkeel.wording import moment
 
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
-
-# Of the baseline, in one bucket: what earns a note, and what leaves next to nothing to compare.
-_COARSE_SHARE, _BLIND_SHARE = 0.4, 0.98
 
 
 @dataclass(frozen=True)
@@ -61,10 +56,8 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
         if evidence.rhythm and (since := evidence.rhythm.stopped_since) and signal.state is not State.ERROR:
             return signal.stopped(_why_stopped(evidence.rhythm, since, evidence.now))
         is_calm = signal.state in (State.STABLE, State.WATCH)
-        if is_calm and summary.histogram_bounds and comparison.shares[0].max() > _COARSE_SHARE:
-            fullest, why = _coarse_bucket(evidence)
-            if fullest >= _BLIND_SHARE:
-                return replace(signal, state=State.INSUFFICIENT, reason=Reason.NOISY, detail=why)
+        if is_calm and summary.histogram_bounds and (why := hidden_by_buckets(signal, comparison, evidence.baseline)):
+            return replace(signal, state=State.INSUFFICIENT, reason=Reason.NOISY, detail=why)
         if is_calm and self._is_on_an_old_first_batch(evidence, summary):
             detail = f"its only batch has a PSI of {signal.score:.2f}, and it takes a second to know when they are due"
             return replace(signal, state=State.INSUFFICIENT, reason=Reason.WARMING_UP, detail=detail)
@@ -88,32 +81,6 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
     def plots(cls, psi: PsiSignal, /) -> dict[str, Plot]:
         floor = {"noise floor": psi.noise_floor if psi.known else None}
         return {title: plot._replace(guides=floor) for title, plot in super().plots(psi).items()}
-
-    def notes(self, evidence: Evidence) -> Iterator[str]:
-        fullest, why = _coarse_bucket(evidence)
-        if 0 < fullest < _BLIND_SHARE:
-            yield why
-
-
-def _coarse_bucket(evidence: Evidence) -> tuple[float, str]:
-    """The baseline's share in a histogram's fullest bucket, if better bounds would spread it, and how to say so."""
-    summary, scores = evidence.reading.predictions, evidence.baseline.scores
-    if not (isinstance(summary, PredictionSummary) and summary.histogram_bounds and scores and scores.grid):
-        return 0, ""
-    counts, means = scores.counts, scores.counts.value_sums / scores.counts.counts
-    buckets, numbers = np.searchsorted(summary.histogram_bounds, means), counts.counts * (counts.cells > 0)
-    if summary.histogram_bounds == tuple(scores.grid.cuts.tolist()):
-        # A baseline that was learned from the histogram knows no better bounds, and no shared value but a bound.
-        spread = np.abs(np.subtract.outer(means, scores.grid.cuts)).min(axis=1) > 1e-5
-        fullest = np.bincount(buckets, numbers * spread).max() / max(numbers.sum(), 1)
-        advice, limit = "give it finer buckets", 2 * _COARSE_SHARE
-    else:
-        fullest = np.bincount(buckets, numbers).max() / max(numbers.sum(), 1)
-        # A value that many predictions share fills its bucket wherever the bounds are.
-        at_best = np.bincount(scores.grid.bin_of_cell[counts.cells], numbers).max() / max(numbers.sum(), 1)
-        advice, limit = "`driftkeel baseline` prints good ones", max(_COARSE_SHARE, at_best + 0.1)
-    said = f"the histogram's buckets are too coarse to see drift: one holds {fullest:.0%} of the baseline; {advice}"
-    return (fullest, said) if fullest > limit else (0, "")
 
 
 def _why_stopped(rhythm: Rhythm, since: float, now: float) -> str:
