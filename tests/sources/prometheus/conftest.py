@@ -79,10 +79,18 @@ def add_models(scrapes):
     scrapes.histogram("coarse", START, NOW, (0.5, 1))
 
 
+def add_pods_of_unknown_age(scrapes):
+    for pod, born in enumerate(range(NOW - 9 * HOUR, NOW - 5 * MINUTE, 17 * MINUTE)):
+        for metric, rates in (("busy", {"a": 600, "b": 300, "rare": 0.02}), ("slow", {"a": 0.1, "b": 0.05})):
+            end = min(born + 25 * MINUTE, NOW)
+            scrapes.process(f"{metric}_pods_total", born, end, rates, witness="up", instance=f"{metric}{pod}")
+    scrapes.process("hour_old_total", NOW - 5 * HOUR - 200, NOW, {"a": 5}, history=300, witness="up")
+
+
 @pytest.fixture(scope="package")
 def scrapes():
     scrapes = Scrapes()
-    for add in (add_churn, add_accidents, add_models):
+    for add in (add_churn, add_accidents, add_models, add_pods_of_unknown_age):
         add(scrapes)
     return scrapes
 

@@ -18,6 +18,8 @@ EXACT = [
     "new_class_None",
     "first_ever_start",
     "first_ever_up",
+    "busy_pods",
+    "slow_pods",
 ]
 
 
@@ -30,11 +32,10 @@ def assert_exact(summary, scrapes, metric, **labels):
     assert summary.output.by_name() == scrapes.truth(metric, summary.window.start, summary.window.end, **labels)
 
 
-# The longer window takes in the first scrape, which only a process's start time can date.
-@pytest.mark.parametrize(("window", "names"), [("1d", EXACT), ("7d", EXACT[:7])])
-def test_every_event_is_counted_once(server, scrapes, window, names):
-    models = {name: counter(f"{name}_total", window=window) for name in names}
-    for name, summary in zip(names, Monitor(server, models).read_all(NOW - 77.3), strict=True):
+@pytest.mark.parametrize("window", ["1d", "7d"])
+def test_every_event_is_counted_once(server, scrapes, window):
+    models = {name: counter(f"{name}_total", window=window) for name in EXACT}
+    for name, summary in zip(EXACT, Monitor(server, models).read_all(NOW - 77.3), strict=True):
         assert (name, summary.discarded) == (name, 0)
         assert_exact(summary, scrapes, f"{name}_total")
 
@@ -60,6 +61,19 @@ def test_the_history_of_an_old_process_is_not_traffic(server, scrapes, witness):
     summary = Monitor(server, {"m": counter(f"found_{witness}_total")}).read()
     assert summary.output.by_name() == scrapes.truth(f"found_{witness}_total", NOW - 5 * HOUR - 140, NOW)
     assert summary.discarded == pytest.approx(3 * 10**6, abs=50)
+
+
+def test_a_first_scrape_that_took_longer_than_minutes_is_not_traffic(server):
+    summary = Monitor(server, {"m": counter("hour_old_total")}).read()
+    assert summary.discarded == pytest.approx(305, abs=8)
+
+
+def test_a_running_exporter_counts_the_first_scrapes_of_pods_without_a_start_time(server, scrapes):
+    monitor = Monitor(server, {"m": counter("busy_pods_total")})
+    for now in range(NOW - 2 * HOUR - 600, NOW - HOUR, 45):
+        summary = monitor.read(now)
+    assert_exact(summary, scrapes, "busy_pods_total")
+    assert entries(summary) == entries(Monitor(server, {"m": counter("busy_pods_total")}).read(now))
 
 
 def test_a_first_value_that_nothing_can_date_is_reported(server):

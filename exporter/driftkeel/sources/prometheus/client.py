@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from array import array
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -159,8 +160,8 @@ class Client:
 
     def _result(self, response: requests.Response, body: bytearray) -> Result:
         try:
-            answer = json.loads(body)
-        except (ValueError, RecursionError):
+            answer = json.loads(body, object_hook=_packed)
+        except (OverflowError, RecursionError, TypeError, ValueError):
             answer = None
         answer = answer if isinstance(answer, dict) else {}
         if response.status_code != 200:
@@ -191,3 +192,10 @@ class Client:
         if response.is_redirect:
             return ServerError(f"{said}, a redirect to another host; put that address in prometheus.url")
         return ServerError(f"{said}; {_ADVICE.get(status, 'check prometheus.url')}")
+
+
+def _packed(series: dict[str, Any]) -> dict[str, Any]:
+    """A series' `values` as an array of times and one of values, in a tenth of the memory."""
+    if isinstance(points := series.get("values"), list):
+        series["values"] = array("d", [time for time, _ in points]), array("d", [float(text) for _, text in points])
+    return series

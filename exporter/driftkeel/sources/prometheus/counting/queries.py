@@ -126,7 +126,7 @@ class Queries:
                 if self._of_histograms and ("histogram" in series or "histograms" in series):
                     yield from _buckets(series)
                     continue
-                written = [series["value"]] if "value" in series else series.get("values", ())
+                written = [series["value"]] if "value" in series else zip(*series.get("values", ()), strict=True)
                 points = [(time + 0.0, value) for time, text in written if 0 <= (value := float(text)) < math.inf]
                 yield {**series["metric"]}, points
         except (AttributeError, KeyError, TypeError, ValueError):

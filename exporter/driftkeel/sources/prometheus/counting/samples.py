@@ -20,6 +20,7 @@ _CLOCK_SKEW = 5.0
 
 class Rise(NamedTuple):
     series: Series
+    time: float
     amount: float
     # When it began to build up, if before these samples. Counted there, it leaves the window with that time.
     # NEVER is a first value that cannot be dated.
@@ -85,7 +86,7 @@ def walk(family: Family, samples: Mapping[Series, Samples], started: float, trus
                 series.value = 0.0
             if value > series.value:
                 born = series in trusted and family.seen == NEVER
-                yield Rise(series, value - series.value, None if recent or born else family.seen)
+                yield Rise(series, time, value - series.value, None if recent or born else family.seen)
                 series.value = value
             series.sampled = time
 

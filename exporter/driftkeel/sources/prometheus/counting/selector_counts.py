@@ -17,21 +17,23 @@ def parts_of(name: str) -> list[str]:
 class ClassCounts:
     """One class of one version. Index 0 of each array is the first bucket of the window."""
 
-    __slots__ = ("counted", "discarded", "present", "series")
+    __slots__ = ("counted", "discarded", "last", "present", "series")
 
-    def __init__(self, present: bytearray) -> None:
+    def __init__(self, present: bytearray, is_histogram: bool) -> None:
         # Shared by all classes of the selector.
         self.present, buckets = present, len(present)
         self.counted = array("d", bytes(8 * buckets))
-        # How many series were there at all.
-        self.series = array("I", [0]) * buckets
+        # The last bucket that had a series, and for a histogram how many each had.
+        self.last = -1
+        self.series = array("I", [0]) * buckets if is_histogram else None
         # First values that could not be dated. Few buckets have any.
         self.discarded: dict[int, float] = {}
 
     def slide(self, dropped: int, added: int) -> None:
-        for values in (self.counted, self.series):
-            del values[:dropped]
-            values.extend([0] * added)
+        self.last -= dropped
+        self.counted = self.counted[dropped:] + array("d", [0]) * added
+        if self.series is not None:
+            self.series = self.series[dropped:] + array("I", [0]) * added
         if self.discarded:
             self.discarded = {index - dropped: amount for index, amount in self.discarded.items() if index >= dropped}
 
@@ -52,13 +54,13 @@ class SelectorCounts:
         self._size = 0
         self._sorted: dict[str | None, tuple[list[str], list[ClassCounts]]] = {}
 
-    def counts_for(self, labels: Mapping[str, str], version: str, name: str) -> ClassCounts | None:
+    def counts_for(self, labels: Mapping[str, str], version: str, name: str, is_histogram: bool) -> ClassCounts | None:
         class_counts = self.versions.get(version, {}).get(name)
         if class_counts is None:
             if self._size >= limits.CLASSES:
                 self.overflowed = True
                 return None
-            class_counts = self.versions.setdefault(version, {})[name] = ClassCounts(self.present)
+            class_counts = self.versions.setdefault(version, {})[name] = ClassCounts(self.present, is_histogram)
             self._sorted.clear()
             self._size += 1
             self.label_names.update(labels)
@@ -92,7 +94,7 @@ class SelectorCounts:
         for version, classes in list(self.versions.items()):
             for name, class_counts in list(classes.items()):
                 class_counts.slide(dropped, added)
-                if class_counts not in in_use and not any(class_counts.series):
+                if class_counts not in in_use and class_counts.last < 0:
                     del classes[name]
                     self._size -= 1
                     self._sorted.clear()

@@ -17,6 +17,17 @@ NEVER = -math.inf
 
 
 @dataclass(slots=True, eq=False)
+class FirstScrape:
+    """What a process of unknown age had counted when it was found. It is new if it soon counts as much again."""
+
+    time: float
+    # The start of the step that it was found in.
+    step_start: float
+    amounts: list[tuple[ClassCounts, float]] = field(default_factory=list)
+    counted_since: float = 0.0
+
+
+@dataclass(slots=True, eq=False)
 class Family:
     """The series of one process that differ only in their class. They are scraped together, and restart together."""
 
@@ -25,6 +36,8 @@ class Family:
     seen: float = NEVER
     # The buckets of one native histogram.
     is_native: bool = False
+    # Until it is known whether that counts.
+    first_scrape: FirstScrape | None = None
 
     @property
     def instance(self) -> str:
@@ -57,14 +70,19 @@ class SeriesIndex:
         self._series: dict[int, Series] = {}
         self._families: dict[int, Family] = {}
 
+    def __del__(self) -> None:
+        # A family and its series refer to each other, and would keep their counts until a rare full collection.
+        for family in self._families.values():
+            family.members.clear()
+
     def __len__(self) -> int:
         return len(self._series)
 
     def find(self, labels: Labels) -> Series | None:
         """None for a series that no model asked for. The labels are used up."""
-        shape = self._shape
+        shape, is_histogram = self._shape, self._shape.by[0] == BOUND_LABEL
         self._replicas.remove_from(labels)
-        if BOUND_LABEL in labels and shape.by[0] == BOUND_LABEL:
+        if is_histogram and BOUND_LABEL in labels:
             labels[BOUND_LABEL] = _bound(labels[BOUND_LABEL])
         key = hash(frozenset(labels.items()))
         if (known := self._series.get(key)) is not None:
@@ -73,12 +91,12 @@ class SeriesIndex:
         if counts is None:
             return None
         name = JOINT.join([labels.get(label, "").replace(JOINT, "") for label in shape.by])
-        class_counts = counts.counts_for(labels, labels.get(shape.version_label, ""), name)
+        class_counts = counts.counts_for(labels, labels.get(shape.version_label, ""), name, is_histogram)
         if class_counts is None:
             return None
         if len(self._series) >= MOST_SERIES:
             raise QueryError(f"the selector matches over {MOST_SERIES:,} series in a day; narrow it")
-        bound = labels.get(BOUND_LABEL, "") if shape.by[0] == BOUND_LABEL else ""
+        bound = labels.get(BOUND_LABEL, "") if is_histogram else ""
         is_native = ".." in bound
         counts.has_ranges |= is_native
         # Each native histogram is reset on its own.
