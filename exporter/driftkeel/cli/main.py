@@ -37,12 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A class may have a name that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
-    # What imports create lives to the end, so the collector need not walk it again and again.
     gc.disable()
     arguments = _parser(_command_in(words)).parse_args(words)
-    gc.freeze()
-    gc.set_threshold(20_000)
-    gc.enable()
+    collect_rarely()
     try:
         return int(arguments.run(arguments))
     except DriftkeelError as error:
@@ -53,6 +50,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+
+
+def collect_rarely() -> None:
+    """What imports have created lives to the end, so the garbage collector need not walk it again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
 
 
 def _command_in(words: list[str]) -> str | None:

@@ -28,7 +28,7 @@ _FIRST_ROWS = 1000
 class Engine(Protocol):
     dialect: Dialect
 
-    def columns(self, sql: str) -> list[Array]:
+    def columns(self, sql: str, is_large: bool = False) -> list[Array]:
         """A query's result. Null is NaN among floats, and None among objects."""
         ...
 

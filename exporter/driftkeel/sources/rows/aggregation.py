@@ -108,11 +108,11 @@ def tabulate(
     plain = [one for one in tabulations if fetchable and one.binned and not one.is_graded]
     for first in range(0, len(plain), _COLUMNS_PER_FETCH):
         for part in _cut(slices, size / _ROWS_PER_FETCH):
-            yield from _ungrouped(rows, plain[first : first + _COLUMNS_PER_FETCH], part, now)
+            yield from _ungrouped(rows, plain[first : first + _COLUMNS_PER_FETCH], part, now, is_large=True)
     for tabulation in (one for one in tabulations if one not in plain):
         if dialect is DUCKDB and len(set(tabulation.edges)) > _MANY_GRIDS:
             for part in _cut(slices, size / _ROWS_PER_FETCH):
-                yield from _ungrouped(rows, [tabulation], part, now)
+                yield from _ungrouped(rows, [tabulation], part, now, is_large=True)
         else:
             for part in _cut(slices, size / dialect.rows_per_query):
                 yield tabulation, _grouped(rows, tabulation, part, now)
@@ -149,14 +149,14 @@ def _grouped(rows: Rows, tabulation: Tabulation, slices: Sequence[Slice], now: f
 
 
 def _ungrouped(
-    rows: Rows, tabulations: Sequence[Tabulation], slices: Sequence[Slice], now: float | None
+    rows: Rows, tabulations: Sequence[Tabulation], slices: Sequence[Slice], now: float | None, is_large: bool = False
 ) -> Iterator[tuple[Tabulation, GroupedRows]]:
     """The same cells with one row in each, from one query."""
     fields = {name: field for tabulation in tabulations for name, field in tabulation.fields.items()}
     wanted = list(dict.fromkeys(sql for tabulation in tabulations for sql in tabulation.columns.values()))
     query, columns = Query(), listed({f"c{index}": sql for index, sql in enumerate(wanted)})
     source = _source(query, rows, any(one.is_graded for one in tabulations), slices, now, fields)
-    result = rows.table.engine.columns(query.ending(f"SELECT {columns} FROM {source}"))
+    result = rows.table.engine.columns(query.ending(f"SELECT {columns} FROM {source}"), is_large)
     found, ones = dict(zip(wanted, result, strict=True)), np.broadcast_to(1.0, result[0].shape)
     bucket = tabulations[0].keys["bucket"]
     found[bucket] = found[bucket].astype(np.int64)

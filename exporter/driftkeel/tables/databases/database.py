@@ -86,7 +86,7 @@ class Database:
             sqlalchemy.event.listen(self._engine, "connect", _accept_infinite_times)
         finalize(self, self._engine.dispose)
 
-    def columns(self, sql: str) -> list[Array]:
+    def columns(self, sql: str, is_large: bool = False) -> list[Array]:
         parts, rows = [], 0
         for columns in self.batches(sql):
             parts.append(columns)

@@ -70,13 +70,15 @@ class DuckDb:
         self._scratch.mkdir(0o700, exist_ok=True)
         return tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True)
 
-    def columns(self, sql: str) -> list[Array]:
+    def columns(self, sql: str, is_large: bool = False) -> list[Array]:
+        # A relation takes a millisecond longer to start, and hands over each row a third faster.
+        run = self._connection.sql if is_large else self._connection.execute
         try:
             try:
-                result = self._connection.execute(bind(sql, _literal)).fetchnumpy()
+                result = run(bind(sql, _literal)).fetchnumpy()
             except duckdb.OutOfMemoryException:
                 self.make_room()
-                result = self._connection.execute(bind(sql, _literal)).fetchnumpy()
+                result = run(bind(sql, _literal)).fetchnumpy()
         except duckdb.Error as error:
             kind = InvalidInputError if isinstance(error, duckdb.InvalidInputException) else DataError
             raise kind(_describe(error)) from None

@@ -98,13 +98,13 @@ def _id(column: str, kind: Kind, dialect: Dialect, loose: bool) -> str:
 
 def _compact_id(column: str, kind: Kind, loose: bool) -> str:
     """Eight bytes for any id: a whole number itself, and otherwise a hash."""
-    if kind is Kind.INTEGER:
-        whole, text = f"TRY_CAST({column} AS BIGINT)", f"CAST({column} AS VARCHAR)"
-    else:
-        text = f"trim({_text(column, kind, DUCKDB)})"
-        digits = r"-?\d+" if loose else r"(0|-?[1-9]\d*)"
-        whole = rf"CASE WHEN regexp_full_match({text}, '{digits}(\.0+)?') THEN TRY_CAST({text} AS BIGINT) END"
     hashed = f"CAST(hash({'lower({0})' if loose else '{0}'}) >> 1 AS BIGINT)"
+    if kind is Kind.INTEGER:
+        too_large = hashed.format(f"CAST({column} AS VARCHAR)")
+        return f"coalesce(TRY_CAST({column} AS BIGINT), CASE WHEN {column} IS NOT NULL THEN {too_large} END)"
+    text = f"trim({_text(column, kind, DUCKDB)})"
+    digits = r"-?\d+" if loose else r"(0|-?[1-9]\d*)"
+    whole = rf"CASE WHEN regexp_full_match({text}, '{digits}(\.0+)?') THEN TRY_CAST({text} AS BIGINT) END"
     key = f"coalesce({whole}, CASE WHEN {text} NOT IN ({ways_to_write([MISSING])}) THEN {hashed.format(text)} END)"
     if kind is not Kind.TEXT:
         return key

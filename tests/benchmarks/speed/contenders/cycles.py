@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+from driftkeel.cli.main import collect_rarely
 from driftkeel.config.loading import load_config
 from driftkeel.evaluate import distant_past
 from driftkeel.evaluate.registry import ModelRegistry
@@ -55,6 +56,7 @@ def cycle(registry, config, now):
 def main():
     # The first cycle waits for the past, so that its cost is counted there.
     distant_past._PATIENCE = None
+    collect_rarely()
     config = load_config("driftkeel.yml")
     registry, cycles = ModelRegistry(config, in_background=True), []
     for number, now in enumerate(map(float, sys.argv[1:])):
