@@ -81,7 +81,8 @@ class Grid:
 def _rounding_step(ordered: Floats) -> float | None:
     """0.1, 0.01 or 0.001, if the values have no more decimals than that. Whole numbers are taken to be exact."""
     sample = ordered[:: max(ordered.size // _SAMPLE, 1)]
-    decimals = next((count for count in range(4) if np.allclose(sample.round(count), sample, TOLERANCE, 0)), None)
+    slack = TOLERANCE * np.abs(sample)
+    decimals = next((count for count in range(4) if (np.abs(sample.round(count) - sample) <= slack).all()), None)
     # One or two values may have few decimals by chance.
     return 10.0 ** -max(decimals, 2 * (np.unique(sample).size < 3)) if decimals else None
 

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftkeel.summaries.arrays import Bools, Floats, Ints
+from driftkeel.summaries.arrays import Bools, Floats, Ints, floats, sum_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +41,18 @@ class Tally:
             cell = np.array([position[name] for name in names])[cell]
         bucket = np.asarray(buckets, np.int64)
         first, stride = int(bucket.min()), int(cell.max()) + 1
-        keys = cell + (bucket - first) * stride
-        if (last := int(keys.max())) < 8 * keys.size + 1024:
-            slots, slot_keys = keys, np.arange(last + 1)
-        else:
-            slot_keys, slots = np.unique(keys, return_inverse=True)
-        sums = np.zeros((cls.MEASURES, slot_keys.size))
-        for row, measure in enumerate(measures):
-            weights = np.asarray(measure, np.float64)
-            sums[row] = np.bincount(slots, weights) if any(weights.strides) else np.bincount(slots) * weights.flat[0]
-        used = np.flatnonzero(sums[0])
-        bucket, cell = np.divmod(slot_keys[used], stride)
-        return cls(bucket + first, cell, sums.take(used, axis=1), tuple(distinct))
+        slots, keys = bucket - first, None
+        slots *= stride
+        slots += cell
+        if (int(bucket.max()) - first + 1) * stride > 32 * cell.size + 1024:
+            keys, slots = np.unique(slots, return_inverse=True)
+        totals = [_totals(slots, np.asarray(measure, np.float64)) for measure in measures]
+        used = (totals[0] != 0).nonzero()[0]
+        sums = np.zeros((cls.MEASURES, used.size))
+        for row, total in enumerate(totals):
+            sums[row] = total[used]
+        bucket, cell = np.divmod(used if keys is None else keys[used], stride)
+        return cls(bucket + first, cell, sums, tuple(distinct))
 
     @classmethod
     def total(cls, tallies: Iterable[Self]) -> Self:
@@ -72,7 +72,7 @@ class Tally:
         return self.total([self, other])
 
     def same_as(self, other: Self) -> bool:
-        columns = zip((self.buckets, self.cells, self.sums), (other.buckets, other.cells, other.sums), strict=True)
+        columns = zip((self.sums, self.buckets, self.cells), (other.sums, other.buckets, other.cells), strict=True)
         return self is other or (self.names == other.names and all(np.array_equal(*pair) for pair in columns))
 
     @property
@@ -84,7 +84,8 @@ class Tally:
         return float(self.sums[0].sum())
 
     def within(self, buckets: range) -> Self:
-        return self.where(slice(*np.searchsorted(self.buckets, [buckets.start, buckets.stop])))
+        start, stop = self.buckets.searchsorted((buckets.start, buckets.stop))
+        return self if stop - start == self.buckets.size else self.where(slice(start, stop))
 
     def where(self, keep: Bools | slice) -> Self:
         """Only the chosen entries."""
@@ -97,6 +98,11 @@ class Tally:
     def _measure(self, row: int) -> Floats:
         measure: Floats = self.sums[row]
         return measure
+
+
+def _totals(slots: Ints, weights: Floats) -> Floats:
+    """The weights may be one number for all."""
+    return sum_by(slots, weights) if any(weights.strides) else floats(np.bincount(slots) * weights.flat[0])
 
 
 class Counts(Tally):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 _WIDTHS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
 _MOST_BUCKETS = 168
@@ -29,7 +30,7 @@ class Window:
         start = math.floor((end - length) / width) * width
         return cls(min(end, start if not_before is None else max(start, not_before)), end, width)
 
-    @property
+    @cached_property
     def buckets(self) -> range:
         first = math.floor(self.start / self.width)
         return range(first, math.ceil(self.end / self.width) if self.end > self.start else first)
