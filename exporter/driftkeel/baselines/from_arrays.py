@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftkeel import limits
+from driftkeel.baselines.id_values import are_ids, are_numbered_ids
 from driftkeel.baselines.parts import BaselineOutcomes, BaselineParts, Segment
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats, Ints
@@ -164,6 +165,9 @@ class HeldOut:
         if values is None:
             return Distribution(self._nameable(name, column, limits.CATEGORIES).counted(weights=self.weights))
         values = np.where(np.isinf(_same_length(name, values, self.rows)), np.nan, values)
+        if are_numbered_ids(name, values):
+            nameless = Coded(np.isnan(values).astype(np.int64), (OTHER, MISSING))
+            return Distribution(nameless.counted(weights=self.weights))
         return Distribution.of_numbers(values, Grid.from_values(self._evenly_weighted(values), self.bins), self.weights)
 
     def split_by(self, name: str, column: ArrayLike | Coded) -> dict[str, Segment]:
@@ -196,7 +200,8 @@ class HeldOut:
             pairs = np.sort(self._id_codes * len(coded.names) + coded.codes)
             sample = Coded(pairs[np.diff(pairs, prepend=-1) > 0] % len(coded.names), coded.names)
         sizes = np.bincount(coded.codes, minlength=len(coded.names))[[value != MISSING for value in coded.names]]
-        holds_ids = 2 * np.sort(sizes)[-limits.CATEGORIES :].sum() < sizes.sum()
+        is_scattered = 2 * np.sort(sizes)[-limits.CATEGORIES :].sum() < sizes.sum()
+        holds_ids = is_scattered or are_ids(name, [value for value in dict.fromkeys(coded.names) if value != MISSING])
         return Coded(coded.codes, sample.commonest(0 if holds_ids else most).names)
 
     @cached_property

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
 
+from driftkeel.config.moments import moment_for
 from driftkeel.config.values import parse_duration
 from driftkeel.errors import ConfigError
 from driftkeel.python_api.config_dict import ConfigLike, duration_text, opened
-from driftkeel.python_api.moments import require_zone
 from driftkeel.replay.backtest import replay, schedule, with_past_models
 from driftkeel.replay.events import Event, Track
 from driftkeel.replay.report import tracks_html, tracks_json
-from driftkeel.times import seconds_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,12 +56,10 @@ def backtest(
 
     By default it steps by a seventh of the window, from the first full window to the end of the log.
     """
-    first, last = (None if moment is None else seconds_of(moment) for moment in (start, end))
     seconds = None if step is None else _seconds(step)
     with opened(config) as given:
+        first, last = moment_for(given, start), moment_for(given, end)
         settings = with_past_models(given, first, last)
-        require_zone("start", start, settings)
-        require_zone("end", end, settings)
         tracks = replay(settings, schedule(settings, first, last, seconds, time.time()))
     return Backtest(tuple(tracks))
 

@@ -102,3 +102,13 @@ def test_dates_that_were_saved_as_timestamps_are_days(tmp_path, where):
     events = [{"id": row["id"], "label_time": midnight} for row in rows]
     source = store(where, tmp_path, "events", [*events, {"id": 99, "label_time": midnight + timedelta(2)}])
     assert_counted(tmp_path, rows, LONG_DAY, "Europe/Berlin", outcomes=source | {"absent": "0", "delay": "1d"})
+
+
+def test_midnights_are_moments_even_where_they_are_most_of_a_column(tmp_path, where):
+    rows = [row | {"expected": int(row["id"] == 1)} for row in predictions(LONG_DAY)]
+    midnight = datetime.combine(LONG_DAY, time())
+    write(tmp_path / "predictions.csv", only(rows, "id", "time", "score"))
+    events = [{"id": index, "label_time": midnight} for index in range(1100)]
+    events += [{"id": -index, "label_time": midnight + timedelta(2, index)} for index in range(1, 100)]
+    source = store(where, tmp_path, "events", events)
+    assert_counted(tmp_path, rows, LONG_DAY, "Europe/Berlin", outcomes=source | {"absent": "0", "delay": "1d"})

@@ -26,6 +26,8 @@ class Fault(IntEnum):
     NO_OUTPUT = 6
     # The output is an array or an object.
     NESTED_OUTPUT = 7
+    # Its id has labels that differ, and none of them is the last.
+    CONFLICTING_LABELS = 8
 
 
 def graded(query: Query, rows: Rows, stage: str) -> str:
@@ -37,6 +39,8 @@ def graded(query: Query, rows: Rows, stage: str) -> str:
     if rows.predicted is None:
         layers = _probabilities(rows, dialect) if rows.probabilities else _scores(rows, dialect)
     for layer in layers:
+        if rows.labels and rows.labels.may_conflict and "fault" in layer:
+            layer["fault"] = f"CASE WHEN conflicts = 1 THEN {Fault.CONFLICTING_LABELS} ELSE {layer['fault']} END"
         if rows.weight and "fault" in layer:
             layer["fault"] = f"CASE WHEN {HAS_WEIGHT} THEN {layer['fault']} ELSE {Fault.NO_WEIGHT} END"
         stage = query.stage(f"SELECT *, {listed(layer)} FROM {stage}{dialect.fence * bool(rows.probabilities)}")
