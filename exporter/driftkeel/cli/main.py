@@ -1,6 +1,7 @@
 """Picks the subcommand, and turns errors that a user can mend into messages."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -57,6 +58,8 @@ def collect_rarely() -> None:
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()
+    # Nor need it walk anything once the process ends.
+    atexit.register(gc.freeze)
 
 
 def _command_in(words: list[str]) -> str | None:

@@ -27,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     config = config_of(arguments)
+    # Once it has freed a block this large, glibc reuses smaller ones, and the kernel need not map each array anew.
+    bytes(16 * 2**20)
     report = check_config(config, moment_for(config, arguments.at, arguments.model), arguments.model)
     if arguments.format == "prometheus":
         _print_metrics(report, report.fleet.config)
