@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from enum import StrEnum, auto
 from functools import partial
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -17,7 +17,7 @@ from driftkeel.summaries.window import DAY, HOUR, Window
 PREDICTIONS, OUTCOMES = "predictions", "outcomes"
 
 
-class SourceRole(Enum):
+class SourceRole(StrEnum):
     PREDICTIONS = auto()
     OUTCOMES = auto()
     # The output by the hour, of the version and of all versions.

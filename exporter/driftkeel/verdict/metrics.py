@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from types import MappingProxyType
 
 from driftkeel import limits
 from driftkeel.config.model import Model
 from driftkeel.insight.metrics import insight_entries
-from driftkeel.metrics.metric import PER_MODEL, Entry, Sample, per_model
+from driftkeel.metrics.metric import PER_MODEL, Entry, Metric, Sample, per_model
 from driftkeel.signals.input.metrics import input_entries
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.signal import Signal, State
@@ -59,12 +60,16 @@ def verdict_samples(
     retrain = model.retrain.trigger if model.retrain else "off"
     facts = {"baseline": verdict.baseline_id, "task": verdict.task, "retrain": retrain}
     yield INFO, {**identity, **facts, **model.labels, **extra_info_labels}, 1
-    for metric, value, *labels in _entries(verdict):
-        if value is not None and math.isfinite(value):
-            own = dict(zip(metric.labels[len(PER_MODEL) :], labels, strict=True)) if labels else None
-            yield metric, identity | own if own else identity, value
+    for entry in _entries(verdict):
+        if (value := entry[1]) is not None and math.isfinite(value):
+            yield entry[0], identity | _own_labels(entry[0], entry[2:]) if len(entry) > 2 else identity, value
     for version, rows in sorted(verdict.unmatched_versions.items(), key=lambda item: -item[1])[: limits.SERIES]:
         yield UNMATCHED, identity | {"version": version}, rows
+
+
+@lru_cache(maxsize=4096)
+def _own_labels(metric: Metric, values: tuple[str, ...]) -> dict[str, str]:
+    return dict(zip(metric.labels[len(PER_MODEL) :], values, strict=True))
 
 
 def _entries(verdict: Verdict) -> Iterator[Entry]:

@@ -69,8 +69,7 @@ def _missing_values(name: str, reference: Distribution, counts: Counts, window: 
 
 
 def _constant_output(reference: Distribution, counts: Counts, window: Window) -> Iterator[Suspect]:
-    rows, fills_its_bucket = _per_bucket(counts, window), _fills_its_bucket(counts, window)
-    if not fills_its_bucket.any():
+    if not (fills_its_bucket := _fills_its_bucket(counts, window)).any():
         return
     cell = int(np.bincount(counts.cells, counts.counts * fills_its_bucket).argmax())
     if reference.grid is None:
@@ -89,7 +88,7 @@ def _constant_output(reference: Distribution, counts: Counts, window: Window) ->
             BrokenCause.CONSTANT_OUTPUT,
             lambda _: f"the output is stuck at {value[:80]}",
             _per_bucket(counts, window, counts.cells == cell),
-            rows,
+            _per_bucket(counts, window),
             usual,
             least=_CONSTANT_SHARE,
             dividing=0.95,
@@ -209,6 +208,6 @@ def _share(counts: Counts, among: Bools) -> float:
     return float(counts.counts @ among) / counts.rows
 
 
-def _per_bucket(counts: Counts, window: Window, among: Bools | bool = True) -> Floats:
-    buckets = window.buckets
-    return sum_by(counts.buckets - buckets.start, counts.counts * among, len(buckets))
+def _per_bucket(counts: Counts, window: Window, among: Bools | None = None) -> Floats:
+    buckets, rows = window.buckets, counts.counts
+    return sum_by(counts.buckets - buckets.start, rows if among is None else rows * among, len(buckets))
