@@ -61,6 +61,33 @@ def test_a_retraining_must_win_some_quality_back(tmp_path, still_blind, drifting
     assert [verdict(config, at(day)).drifting for day in (22, 35)] == [drifting, drifting]
 
 
+@pytest.mark.parametrize(
+    ("scores_after", "drifting"),
+    [("as before", ("outcome",)), ("blind", ("outcome",)), ("recalibrated", ())],
+)
+def test_after_a_new_base_rate_a_deploy_must_help_too(tmp_path, scores_after, drifting):
+    log, random = deployed(USUAL, at(18)), np.random.default_rng(2)
+    odds = np.exp(random.normal(-2.2, 1.2, log.times.size))
+    true_odds = odds * np.where(log.between(at(12)), 4, 1)
+    new_odds = {"as before": odds, "blind": random.permutation(true_odds), "recalibrated": true_odds}[scores_after]
+    served = np.where(log.versions == "v2", new_odds, odds)
+    config = configure(tmp_path, log, output="score", baseline=LEARN)
+    labels = random.random(odds.size) < true_odds / (1 + true_odds)
+    write_parquet(tmp_path / "log.parquet", log.columns("score") | {"score": served / (1 + served), "label": labels})
+    assert verdict(config, at(18)).outcome.diagnosis.cause == "base_rate"
+    assert [verdict(config, at(day)).drifting for day in (22, 35)] == [drifting, drifting]
+    assert drifting or kinds(config, at(18, 6), at(28), 6 * HOUR) == []
+
+
+def test_a_version_that_guesses_is_no_answer_to_an_inverted_one(tmp_path):
+    log, random = deployed(USUAL, at(18)), np.random.default_rng(1)
+    config, columns = configure(tmp_path, log, output="score", baseline=LEARN), log.columns("score")
+    scores = columns["score"]
+    chances = np.select([log.between(at(18)), log.between(at(12))], [random.permutation(scores), 1 - scores], scores)
+    write_parquet(tmp_path / "log.parquet", columns | {"label": random.random(scores.size) < chances})
+    assert verdict(config, at(35)).drifting == ("outcome",)
+
+
 def test_a_new_versions_bad_batch_pages_and_is_not_learned(tmp_path):
     log = Traffic.batches([0, 31, 59, 90, 120, 151])
     config = configure(tmp_path, deployed(log.spoiled(log.between(at(90), at(91))), at(90)), baseline=LEARN)

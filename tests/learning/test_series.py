@@ -56,17 +56,15 @@ def count(scrapes):
 
 
 def answer_late(scrapes, model, waits, error_rates):
-    """Hours until a wrong and a right answer's label. v2 takes over on day 12, and has the second error rate."""
-    deployed, hours = START + 12 * DAY, dict(zip(("wrong", "right"), waits, strict=True))
+    """Hours until a wrong and a right answer's label. The error rates are from day 0, day 9, and v2's day 12 on."""
+    days, hours = (START, START + 9 * DAY, START + 12 * DAY, NOW), dict(zip(("wrong", "right"), waits, strict=True))
 
     def make(registry):
         intents = Counter("answers", "", ["app", "version", "intent"], registry=registry)
         feedback = Counter("grades", "", ["app", "version", "result"], registry=registry)
 
         def serve(time):
-            for version, rate, first, last in zip(
-                ("v1", "v2"), error_rates, (START, deployed), (deployed, NOW), strict=True
-            ):
+            for version, rate, first, last in zip(("v1", "v1", "v2"), error_rates, days[:-1], days[1:], strict=True):
                 for intent in "ab":
                     intents.labels(model, version, intent).inc(50 * (first < time <= last))
                 for result, share in (("wrong", rate), ("right", 1 - rate)):
@@ -100,8 +98,10 @@ def url(tmp_path_factory):
         scrapes, "chargebacks", "v1", START, NOW, labeled=lambda time, labels: (labels == 0) | (time > START + 5 * DAY)
     )
     count(scrapes)
-    answer_late(scrapes, "skewed", (2, 48), (0.1, 0.1))
-    answer_late(scrapes, "worse", (24, 24), (0.1, 0.35))
+    answer_late(scrapes, "skewed", (2, 48), (0.1, 0.1, 0.1))
+    answer_late(scrapes, "worse", (24, 24), (0.1, 0.1, 0.35))
+    answer_late(scrapes, "mended", (6, 6), (0.1, 0.35, 0.1))
+    answer_late(scrapes, "unmended", (6, 6), (0.1, 0.35, 0.35))
     with prometheus(tmp_path_factory.mktemp("prometheus"), openmetrics=scrapes.openmetrics()) as address:
         yield address
 
@@ -139,15 +139,24 @@ def test_a_model_that_nobody_listed_is_reported(url, tmp_path):
     assert owner.metrics().value("driftkeel_unmonitored_models") == 1
 
 
-@pytest.mark.parametrize("delay", [{}, {"delay": "2d"}])
-def test_a_new_versions_first_counted_labels_page_only_if_it_is_worse(url, tmp_path, delay):
+def graded(folder, url, models, delay):
     outcomes = {"counter": "grades_total", "by": "result", "right": "right"} | delay
     predictions = {"counter": "answers_total", "by": "intent"}
     defaults = COUNTED | {"baseline": {"learn": "4d"}, "window": "4d", "predictions": predictions, "outcomes": outcomes}
-    config = load_config(configure(tmp_path, url, defaults=defaults, models={"skewed": {}, "worse": {}}))
+    config = load_config(configure(folder, url, defaults=defaults, models={name: {} for name in models}))
     tracks = replay(config, np.arange(START + 11 * DAY, NOW, DAY / 2).tolist())
-    told = {(track.model, track.version, event.kind) for track in tracks for event in track.events}
-    assert told == {("worse", "v2", "page"), ("worse", "v2", "held")}
+    return {(track.model, track.version, event.kind) for track in tracks for event in track.events}
+
+
+@pytest.mark.parametrize("delay", [{}, {"delay": "2d"}])
+def test_a_new_versions_first_counted_labels_page_only_if_it_is_worse(url, tmp_path, delay):
+    assert graded(tmp_path, url, ["skewed", "worse"], delay) == {("worse", "v2", "page"), ("worse", "v2", "held")}
+
+
+@pytest.mark.parametrize("delay", [{}, {"delay": "6h"}])
+def test_a_deploy_after_worse_counted_labels_pages_if_it_does_not_help(url, tmp_path, delay):
+    told = {event for event in graded(tmp_path, url, ["mended", "unmended"], delay) if event[1] == "v2"}
+    assert told == {("unmended", "v2", "page"), ("unmended", "v2", "held")}
 
 
 def test_a_log_is_learned_with_outcomes_from_a_counter(url, tmp_path):

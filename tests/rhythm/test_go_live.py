@@ -166,15 +166,15 @@ def with_shadow(live, shadow):
 
 
 @pytest.mark.parametrize("baseline", [VERSIONS, {"learn": "7d"}], ids=["given", "learned"])
-@pytest.mark.parametrize(("shadow_from", "sampled", "left"), [(0, 1, 0), (28, 1, 0.01), (20, 0.1, 0)])
-def test_a_shadow_version_does_not_hide_that_the_live_one_has_stopped(tmp_path, baseline, shadow_from, sampled, left):
+@pytest.mark.parametrize(("shadow_from", "sampled", "left"), [(0, 0.3, 0), (28, 0.3, 0.01), (20, 0.1, 0)])
+def test_a_sampled_shadow_does_not_hide_that_the_live_one_has_stopped(tmp_path, baseline, shadow_from, sampled, left):
     stop = at(30, 10.4)
     live = USUAL.where((USUAL.times < stop) | USUAL.some(left))
     shadow = USUAL.where(USUAL.between(at(shadow_from)) & USUAL.some(sampled))
     config = configure(tmp_path, with_shadow(live, shadow), baseline=baseline)
     ((kind, hours),) = events(config, stop - HOUR, stop + 6 * HOUR)
     assert (kind, hours <= 4) == ("warning:psi", True)
-    report = driftkeel.check(config, stop + (4 * DAY if sampled < 1 else 12 * HOUR))
+    report = driftkeel.check(config, stop + 4 * DAY)
     stopped = next(one for one in report if one.version == "v1")
     assert (report.exit_code, "no other version took its traffic" in stopped.psi.detail) == (3, True)
     assert left or versions_at(config, stop + 8 * DAY) == {"v2": "stable"}
@@ -196,14 +196,16 @@ def test_a_handover_is_no_stop_at_any_hour(tmp_path, moment, canary):
 @pytest.mark.parametrize("baseline", [VERSIONS, {"learn": "7d"}], ids=["given", "learned"])
 @pytest.mark.parametrize("shadow_from", [0, 28.4])
 @pytest.mark.parametrize("left", ["v1", "v2"], ids=["ended", "promoted"])
-def test_the_end_of_a_shadows_time_warns_for_half_a_day_at_most(tmp_path, baseline, shadow_from, left):
-    stop, log = at(30, 12), with_shadow(USUAL, USUAL.where(USUAL.between(at(shadow_from))))
+def test_the_end_of_a_shadows_time_raises_nothing(tmp_path, baseline, shadow_from, left):
+    stop, log = at(30, 12), with_shadow(USUAL, USUAL.where(USUAL.between(at(shadow_from)) & USUAL.some(0.97)))
     config = configure(tmp_path, log.where((log.times < stop) | (log.versions == left)), baseline=baseline)
-    assert [list(versions_at(config, stop + hours * HOUR)) for hours in (16, 90)] == [[left], [left]]
+    assert [list(versions_at(config, stop + hours * HOUR)) for hours in (4, 90)] == [[left], [left]]
+    assert kinds(config, stop, stop + 6 * HOUR) == []
 
 
-def test_a_version_that_stops_with_half_of_the_users_warns_for_days(tmp_path):
-    log = USUAL.served_by_v2(USUAL.between(at(20)) & USUAL.some(0.5))
+@pytest.mark.parametrize("split_from", [0, 20])
+def test_a_version_that_stops_with_half_of_the_users_warns_for_days(tmp_path, split_from):
+    log = USUAL.served_by_v2(USUAL.between(at(split_from)) & USUAL.some(0.5))
     config = configure(tmp_path, log.where((log.times < at(30, 10)) | (log.versions == "v1")), baseline=VERSIONS)
     assert versions_at(config, at(34)) == {"v1": "stable", "v2": "insufficient"}
 

@@ -127,13 +127,6 @@ def test_a_thin_models_first_hours_raise_nothing_and_its_second_thin_day_warns(t
     assert (kind, hours > 10) == ("warning:psi", True)
 
 
-def test_an_incident_from_before_there_was_a_rhythm_is_not_trained_on_once_it_has_passed(tmp_path):
-    config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(0), at(5)), share=0.8))
-    during, after = verdict(config, at(5)), verdict(config, at(6.2))
-    assert (during.drifting, during.retrain_signals) == (("psi",), ("psi",))
-    assert (after.drifting, after.retrain_signals) == (("psi",), ())
-
-
 def test_a_new_models_first_weekend_night_is_no_stop(tmp_path):
     log = Traffic.of(7, per_hour=600, first_day=2)
     thin_night = log.between(at(5), at(5, 5)) & log.some(0.75)

@@ -3,25 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-import numpy as np
-
-from driftkeel.summaries.arrays import Bools, Floats
-from driftkeel.summaries.readings import Failure, PredictionSummary
-from driftkeel.summaries.window import HOUR
+from driftkeel.summaries.readings import Failure
 
 Span = tuple[float, float]
-
-
-def filled_hours(summary: PredictionSummary) -> float:
-    """How many equally busy hours its predictions amount to. Stray ones count for next to nothing."""
-    rows = np.bincount(summary.output.buckets - summary.window.buckets.start, summary.output.counts)
-    return float(rows.sum() ** 2 / max(rows @ rows, 1) * summary.window.width / HOUR)
-
-
-def is_steadier(hours: float | Floats, than: float | Floats) -> Bools:
-    """Whether traffic fills so many more hours than some other that only it can be the model in service."""
-    steadier: Bools = np.greater_equal(hours, 2 * than + 3)
-    return steadier
 
 
 class Making(StrEnum):
@@ -41,6 +25,15 @@ class Labels(StrEnum):
     # The baseline before it.
     LENT = "lent"
     OWN = "own"
+
+
+@dataclass(frozen=True)
+class Retraining:
+    """The deploy that was the answer to a drift."""
+
+    at: float
+    # The ratio to the lent outcomes from which on it has not helped. It is 1 if those had held.
+    unmended_ratio: float
 
 
 @dataclass(frozen=True)
@@ -70,8 +63,7 @@ class Period:
     # from which the version has had as many. Until then, those of all versions are judged together.
     label_share: float = 0.0
     labels_from: float | None = None
-    # After a retraining: the ratio to the lent outcomes from which on it has not helped.
-    unmended_ratio: float | None = None
+    retraining: Retraining | None = None
     label_fault: str | None = None
     # Where it held one batch and nothing else, which may have been a load test: the hours that its rows filled.
     batch_hours: float | None = None
@@ -97,6 +89,11 @@ class Period:
     @property
     def pools_labels(self) -> bool:
         return self.labels is Labels.LENT and self.labels_from is None
+
+    @property
+    def must_mend_outcomes(self) -> bool:
+        """Whether it is held against outcomes that the version before the retraining had failed."""
+        return self.labels is Labels.LENT and self.retraining is not None and self.retraining.unmended_ratio > 1
 
     @property
     def not_judged(self) -> dict[Span, str]:

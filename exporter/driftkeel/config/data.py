@@ -75,6 +75,11 @@ class DataSources(Settings):
         return self.outcomes.delay if self.outcomes else 0.0
 
     @property
+    def delivery_delay(self) -> float:
+        """How long a prediction may take to show in its source."""
+        return getattr(self.predictions, "delay", 0.0)
+
+    @property
     def logs_rows(self) -> bool:
         """False for counters and histograms."""
         return isinstance(self.predictions, RowSource)

@@ -108,7 +108,7 @@ class Discovery(ExitStack):
 
     def _search(self, search: _Search, model: Model, now: float, since: float | None) -> None:
         is_whole = not 0 <= now - search.searched_at < _WHOLE_SEARCH * model.window
-        lately = max(_LATELY * model.window, 2 * self.config.interval) + getattr(model.predictions, "delay", 0.0)
+        lately = max(_LATELY * model.window, 2 * self.config.interval) + model.delivery_delay
         length = model.window + (model.delay if since is None else now - since) if is_whole else lately
         if model.logs_rows:
             from driftkeel.sources.rows.inventory import models_in as in_rows

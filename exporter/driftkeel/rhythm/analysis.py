@@ -7,9 +7,10 @@ import numpy as np
 
 from driftkeel.rhythm.first_week import FirstWeek, first_steady_hour, surges
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
-from driftkeel.rhythm.incidents import find_episodes
+from driftkeel.rhythm.incidents import Incident, find_episodes, outside_of
 from driftkeel.rhythm.lent_past import with_lent_past
-from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch, References, Spans, in_first_week, limits
+from driftkeel.rhythm.recovery import ended_change
+from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch, JudgedSpans, References, Spans, in_first_week, limits
 from driftkeel.rhythm.usual_mix import Variation, distances
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.window import HOUR
@@ -19,26 +20,6 @@ _TAIL = int(SPANS[-1]) + 1
 _NEAR_LIMIT = 0.7
 # One this far from it, against its own weekday, needs no other reference.
 _FAR_FROM_LIMIT = 0.25
-
-
-@dataclass(frozen=True)
-class Incident:
-    """A sudden change in a version's output."""
-
-    start: float
-    noticed: float
-    # While it lasts, these are None: the end of the last hour that showed it, and when it was found to be over.
-    end: float | None = None
-    over: float | None = None
-    # Whether normal hours have begun to count towards its end.
-    is_fading: bool = False
-    # Whether it began with the version's first predictions.
-    came_with_version: bool = False
-
-    @property
-    def left_out(self) -> tuple[float, float] | None:
-        """Once it is over. It begins and ends inside an hour, so the hours beside it go too."""
-        return None if self.end is None else (self.start - HOUR, self.end + HOUR)
 
 
 @dataclass(frozen=True)
@@ -52,30 +33,45 @@ class RecentHours:
     # During an incident: each group's usual share in those hours.
     usual: tuple[float, ...] = ()
 
+    @classmethod
+    def nearest_to_limit(cls, judged: JudgedSpans, starts: Floats) -> "RecentHours":
+        spans, psi, limit = judged
+        at = int(np.argmax(psi / limit))
+        return cls(starts[spans.firsts[at]], spans.rows[at], psi[at], limit[at])
 
-@dataclass(frozen=True, eq=False)
+    @classmethod
+    def since(cls, onset: float, hours: Hours, usual: Floats, threshold: float) -> "RecentHours | None":
+        own, starts = hours.own[-len(usual) :], hours.starts[-len(usual) :]
+        first = int(np.searchsorted(starts, onset))
+        volume = own[first:].sum(axis=1)
+        if not volume.any():
+            return None
+        (psi,) = distances(own, usual, np.array([first]), np.array([len(own) - 1]))
+        return cls(starts[first], volume.sum(), psi, threshold, tuple(volume @ usual[first:] / volume.sum()))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Analysis:
     """Small enough to keep for every model from one cycle to the next."""
 
-    # Of all the whole hours that it rests on.
-    checksum: tuple[float, ...]
     incidents: tuple[Incident, ...]
     # The start and end of each burst whose mix is unlike the usual.
     bursts: tuple[tuple[float, float], ...]
+    # The start and end of a change that began unseen, and is over.
+    ended: tuple[float, float] | None
     # Whether there is a week of past to compare with.
     has_past: bool
-    recent: RecentHours | None
     variation: Variation
-    # The day that the variation is for, and the rows that it rests on.
+    # What the running hour is held against. During an incident it is the shares that the last week should have had.
+    usual: References | FirstWeek | Floats | None = None
+    recent: RecentHours | None = None
+    # What it rests on: all whole hours, and for the variation a day and the rows before that.
+    checksum: tuple[float, ...] = ()
     day: tuple[int, float]
-    references: References
-    # During an incident: the shares of each hour of the last week, as they should have been.
-    usual_in_incident: Floats | None = None
-    # Until there is a week of past. Its last row is the running hour.
-    first_week: FirstWeek | None = None
 
     @classmethod
     def of(cls, hours: Hours, threshold: float, kept: "Analysis | None") -> "Analysis":
+        """Of the whole hours."""
         counts = (hours.own,) if hours.past is hours.own else (hours.own, hours.past)
         checksum = (
             hours.starts[-1],
@@ -86,32 +82,36 @@ class Analysis:
         )
         if kept and kept.checksum == checksum:
             return kept
-        return _searched(hours, threshold, False, checksum, kept)
+        return replace(_analysed(hours, threshold, kept, with_running_hour=False), checksum=checksum)
 
     def with_running_hour(self, hours: Hours, threshold: float) -> "Analysis":
-        if self.usual_in_incident is not None:
-            return replace(self, recent=_since_onset(hours, self.usual_in_incident, self.incidents[-1], threshold))
-        tail = slice(-len(self.first_week.past) if self.first_week else -_TAIL, None)
-        own, starts, volume = hours.own[tail], hours.starts[tail], hours.past[tail].sum(axis=1)
+        """A quick look at the last hours, and the whole search only if they come near a limit."""
+        if isinstance(self.usual, np.ndarray):
+            return replace(self, recent=RecentHours.since(self.incidents[-1].start, hours, self.usual, threshold))
+        if self.usual is None:
+            return self
+        tail = slice(-len(self.usual.past) if isinstance(self.usual, FirstWeek) else -_TAIL, None)
+        own, starts = hours.own[tail], hours.starts[tail]
         for start, end in self.bursts:
             own = own * ((starts < start) | (starts >= end))[:, None]
         since = int(np.searchsorted(starts, self.incidents[-1].end or 0)) if self.incidents else 0
         spans = Spans.ending_in(own.sum(axis=1), range(len(own) - 1, len(own)), since)
-        if not (self.has_past or self.first_week) or not spans.rows.size:
+        if not spans.rows.size:
             return self
-        if self.first_week:
-            psi, limit = in_first_week(self.first_week, own, hours.volume[tail], spans, threshold, hours.elapsed)
+        if isinstance(self.usual, FirstWeek):
+            judged = in_first_week(self.usual, own, hours.volume[tail], spans, threshold, hours.elapsed)
+            is_surging = len(own) - 1 in surges(own.sum(axis=1))
         else:
-            limit = limits(volume, spans, self.variation, threshold)
-            psi = distances(own, self.references.mixes[0], spans.firsts, spans.lasts)
-            if (psi > _FAR_FROM_LIMIT * limit).any():
-                psi = self.references.nearest(own, volume, spans)
-        is_surging = self.first_week is not None and len(own) - 1 in surges(own.sum(axis=1))
-        if is_surging or (psi > np.maximum(_NEAR_LIMIT * limit, threshold)).any():
-            exact = _searched(hours, threshold, True, (), None)
-            if exact.usual_in_incident is not None or (exact.bursts and exact.bursts[-1][1] > hours.now):
+            volume, is_surging = hours.past[tail].sum(axis=1), False
+            psi = distances(own, self.usual.mixes[0], spans.firsts, spans.lasts)
+            judged = JudgedSpans(spans, psi, limits(volume, spans, self.variation, threshold))
+            if (psi > _FAR_FROM_LIMIT * judged.limit).any():
+                judged = judged._replace(psi=self.usual.nearest(own, volume, spans))
+        if is_surging or (judged.psi > np.maximum(_NEAR_LIMIT * judged.limit, threshold)).any():
+            exact = _analysed(hours, threshold, None, with_running_hour=True)
+            if isinstance(exact.usual, np.ndarray) or (exact.bursts and exact.bursts[-1][1] > hours.now):
                 return exact.with_running_hour(hours, threshold)
-        return replace(self, recent=_nearest_to_limit(starts, spans, psi, limit))
+        return replace(self, recent=RecentHours.nearest_to_limit(judged, starts))
 
 
 def search_in(hours: Hours, threshold: float) -> tuple[ChangeSearch, Floats]:
@@ -134,56 +134,33 @@ def search_in(hours: Hours, threshold: float) -> tuple[ChangeSearch, Floats]:
     return with_lent_past(search, is_learned=hours.baseline.period is not None), starts
 
 
-def _searched(
-    hours: Hours, threshold: float, running_hour: bool, checksum: tuple[float, ...], kept: Analysis | None
-) -> Analysis:
-    search, starts = search_in(hours, threshold)
-    own, served = search.own, search.served
-    episodes, burst_hours, search = find_episodes(search, len(own) - 1 + running_hour)
-    ends, now, began = starts + HOUR, len(own) - 1, int(own.any(axis=1).argmax())
-    incidents = tuple(
-        Incident(
-            starts[one.first], min(ends[one.noticed], hours.now), None, None, one.is_fading, one.first <= began + 1
-        )
-        if one.over is None
-        else Incident(starts[one.first], ends[one.noticed], ends[one.last], ends[one.over])
-        for one in episodes
-    )
-    bursts = tuple((starts[one[0]], ends[one[-1]]) for one in burst_hours)
+def _analysed(hours: Hours, threshold: float, kept: Analysis | None, with_running_hour: bool) -> Analysis:
+    whole, starts = search_in(hours, threshold)
+    now, began = len(starts) - 1, int(whole.own.any(axis=1).argmax())
+    episodes, bursts, search = find_episodes(whole, now + with_running_hour)
     today = int(starts[now] // HOUR) // DAY_HOURS
     days_ago = today - starts // HOUR // DAY_HOURS
     day = today, float(search.volume[(days_ago > 1) & (days_ago <= 28)].sum())
     variation = kept.variation if kept and kept.day == day and kept.has_past else search.variation_before(now)
-    references = search.references_of_last(_TAIL)
+    ended = (
+        None if hours.draft_start else ended_change(outside_of(episodes, search.own[:now]), hours.expected, threshold)
+    )
+    found = Analysis(
+        incidents=tuple(one.as_incident(starts, hours.now, began) for one in episodes),
+        bursts=tuple((starts[one[0]], starts[one[-1]] + HOUR) for one in bursts),
+        ended=(starts[ended.start] - HOUR, starts[ended.stop] + HOUR) if ended else None,
+        has_past=search.first_judged <= now and bool(np.isfinite(variation.unit)),
+        variation=variation,
+        day=day,
+    )
+    is_early = now in search.early_hours
     if episodes and episodes[-1].over is None:
-        usual = episodes[-1].evidence.usual[-WEEK_HOURS:].copy()
-        has_past = now not in search.early_hours
-        return Analysis(checksum, incidents, bursts, has_past, None, variation, day, references, usual)
-    recent, since = None, episodes[-1].last + 1 if episodes else 0
-    has_past = search.first_judged <= now and bool(np.isfinite(variation.unit))
-    week = search.first_week if now in search.early_hours else None
-    first = len(own) - len(week.past) if week else 0
-    judged = range(max(since, search.early_hours.start if week else now - WEEK_HOURS) - first, now - first)
-    spans = Spans.ending_in(search.own[first:].sum(axis=1), judged, max(since - first, 0))
-    if (has_past or week) and (spans := spans.where(spans.lasts == spans.lasts.max(initial=0))).rows.size:
-        if week:
-            psi, limit = in_first_week(week, search.own[first:], served[first:], spans, threshold, None)
-        else:
-            psi, limit = search.distance(spans), limits(search.volume, spans, variation, threshold)
-        recent = _nearest_to_limit(starts[first:], spans, psi, limit)
-    return Analysis(checksum, incidents, bursts, has_past, recent, variation, day, references, None, week)
-
-
-def _nearest_to_limit(starts: Floats, spans: Spans, psi: Floats, limit: Floats) -> RecentHours:
-    at = int(np.argmax(psi / limit))
-    return RecentHours(starts[spans.firsts[at]], spans.rows[at], psi[at], limit[at])
-
-
-def _since_onset(hours: Hours, usual: Floats, incident: Incident, threshold: float) -> RecentHours | None:
-    own, starts = hours.own[-len(usual) :], hours.starts[-len(usual) :]
-    first, last = np.array([np.searchsorted(starts, incident.start)]), np.array([len(own) - 1])
-    volume = own[first[0] :].sum(axis=1)
-    if not volume.any():
-        return None
-    shares = volume @ usual[first[0] :] / volume.sum()
-    return RecentHours(starts[first[0]], volume.sum(), distances(own, usual, first, last)[0], threshold, tuple(shares))
+        return replace(found, has_past=not is_early, usual=episodes[-1].evidence.usual[-WEEK_HOURS:].copy())
+    if not (is_early or found.has_past):
+        return found
+    judged = search.judged_last(episodes[-1].last + 1 if episodes else 0, variation)
+    return replace(
+        found,
+        usual=search.first_week if is_early else search.references_of_last(_TAIL),
+        recent=judged and RecentHours.nearest_to_limit(judged, starts),
+    )

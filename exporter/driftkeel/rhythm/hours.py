@@ -10,7 +10,7 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Making
-from driftkeel.rhythm.trials import go_live_after_trials
+from driftkeel.rhythm.trials import go_live_after_trials, typical_count
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.stats.psi import psi_terms
@@ -71,8 +71,7 @@ class Hours:
         if np.count_nonzero(volume >= FEWEST_PREDICTIONS) > 3 * DAY_HOURS:
             # Days of traffic are no smoke test, however large a burst follows.
             volume = np.minimum(volume, np.partition(volume, -LONGEST_BURST - 1)[-LONGEST_BURST - 1])
-        typical_hour = volume @ volume / max(volume.sum(), 1)
-        return int((volume.cumsum() > _TRIAL_HOURS * typical_hour).argmax())
+        return int((volume.cumsum() > _TRIAL_HOURS * typical_count(volume)).argmax())
 
     @property
     def elapsed(self) -> float:

@@ -1,5 +1,6 @@
 """Sudden changes in a version's output: when each began, and whether it is over."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,12 +13,33 @@ from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch
 from driftkeel.rhythm.usual_mix import distances, usual_mixes, usual_volumes
 from driftkeel.stats.changepoint import first_changed_bucket
 from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.window import HOUR
 
 _MOST_INCIDENTS = 100
 # An hour is wholly normal if the version made none of so many predictions that would have been its share.
 _SURE_ROWS = 20
 # The same change, back within so many hours, had only paused for a night or a weekend.
 _LONGEST_PAUSE = 3 * DAY_HOURS
+
+
+@dataclass(frozen=True)
+class Incident:
+    """A sudden change in a version's output."""
+
+    start: float
+    noticed: float
+    # While it lasts, these are None: the end of the last hour that showed it, and when it was found to be over.
+    end: float | None = None
+    over: float | None = None
+    # Whether normal hours have begun to count towards its end.
+    is_fading: bool = False
+    # Whether it began with the version's first predictions.
+    came_with_version: bool = False
+
+    @property
+    def left_out(self) -> tuple[float, float] | None:
+        """Once it is over. It begins and ends inside an hour, so the hours beside it go too."""
+        return None if self.end is None else (self.start - HOUR, self.end + HOUR)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +55,13 @@ class Episode:
     # Whether normal hours have begun to count towards its end.
     is_fading: bool
     evidence: HourlyEvidence
+
+    def as_incident(self, starts: Floats, now: float, began: int) -> Incident:
+        """`began` is the version's first hour."""
+        start, noticed = starts[self.first], min(starts[self.noticed] + HOUR, now)
+        if self.over is None:
+            return Incident(start, noticed, is_fading=self.is_fading, came_with_version=self.first <= began + 1)
+        return Incident(start, noticed, starts[self.last] + HOUR, starts[self.over] + HOUR)
 
 
 def find_episodes(search: ChangeSearch, complete: int) -> tuple[list[Episode], list[range], ChangeSearch]:
@@ -64,11 +93,16 @@ def find_episodes(search: ChangeSearch, complete: int) -> tuple[list[Episode], l
         episodes.append(episode)
         if episode.over is None:
             break
-        past = whole_past.copy()
-        for one in episodes:
-            past[one.first : one.last + 1] = 0
-        search, start = replace(search, past=past), episode.last + 1
+        search, start = replace(search, past=outside_of(episodes, whole_past)), episode.last + 1
     return episodes, bursts, search
+
+
+def outside_of(episodes: Sequence[Episode], hours: Floats) -> Floats:
+    """With their hours empty."""
+    rest = hours.copy()
+    for one in episodes:
+        rest[one.first : None if one.over is None else one.last + 1] = 0
+    return rest
 
 
 def _early_bursts(search: ChangeSearch, complete: int) -> tuple[list[range], ChangeSearch]:

@@ -7,7 +7,7 @@ import numpy as np
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.rhythm.incidents import find_episodes
 from driftkeel.rhythm.sudden_change import ChangeSearch
-from driftkeel.rhythm.usual_mix import relevelled
+from driftkeel.rhythm.usual_mix import mix_of, relevelled
 from driftkeel.summaries.arrays import Floats
 
 
@@ -16,7 +16,7 @@ def with_lent_past(search: ChangeSearch, is_learned: bool) -> ChangeSearch:
     others = np.maximum(search.past - search.own, 0)
     if not others.any():
         return search
-    level = _shares(others[others.any(axis=1).argmax() :][:WEEK_HOURS])
+    level = mix_of(others[others.any(axis=1).argmax() :][:WEEK_HOURS])
     episodes, _, cleaned = find_episodes(replace(search, own=others, past=others, expected=level), len(others))
     lent = cleaned.past.copy()
     lasting = episodes[-1] if episodes and episodes[-1].over is None else None
@@ -26,13 +26,8 @@ def with_lent_past(search: ChangeSearch, is_learned: bool) -> ChangeSearch:
     # A model's first days are no level to move from: they may all be a weekend's.
     if is_learned and np.ptp(np.flatnonzero(others.any(axis=1))) < WEEK_HOURS - DAY_HOURS:
         return replace(search, past=search.own + lent)
-    moved = relevelled(lent + 1e-9, _shares(lent), search.expected)
+    moved = relevelled(lent + 1e-9, mix_of(lent), search.expected)
     return replace(search, past=search.own + _scaled(moved, lent))
-
-
-def _shares(counts: Floats) -> Floats:
-    shares: Floats = counts.sum(axis=0) / max(counts.sum(), 1)
-    return shares
 
 
 def _scaled(mixes: Floats, like: Floats) -> Floats:

@@ -10,19 +10,20 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Making
-from driftkeel.rhythm.analysis import Analysis, Incident, RecentHours
+from driftkeel.rhythm.analysis import Analysis, RecentHours
 from driftkeel.rhythm.bursts import RARE_BURSTS
 from driftkeel.rhythm.hours import DAY_HOURS, LONGEST_BURST, WEEK_HOURS, Hours
+from driftkeel.rhythm.incidents import Incident
 from driftkeel.rhythm.partial_window import HeldHours, PartialWindow
 from driftkeel.rhythm.trials import PAUSE
 from driftkeel.rhythm.volume import (
     Runs,
     is_being_written,
-    is_still_served,
     is_usually_quiet,
     may_be_rare_batches,
     replaced_by_reruns,
     silent_since,
+    was_shadowed,
     was_taken_over,
 )
 from driftkeel.summaries.arrays import Floats
@@ -37,8 +38,6 @@ _ONE_BATCH = 3 * HOUR
 LONGEST_PAST = 400 * DAY
 # In mean hours: a burst that would make the others look like silence.
 _DWARFING = 10
-# A shadow's promotion looks like the live version's failure, so it warns, but only for so long.
-TOLD_HOURS = 12
 
 
 @dataclass(frozen=True)
@@ -108,14 +107,15 @@ class Rhythm:
 
     @property
     def ended_spans(self) -> list[tuple[float, float]]:
-        return [one.left_out for one in self.incidents if one.left_out]
+        spans = [self._current and self._current.ended, *(one.left_out for one in self.incidents)]
+        return [span for span in spans if span]
 
     @cached_property
     def left_out(self) -> dict[tuple[float, float], str]:
         """The times whose predictions no window holds, each with the reason."""
         reruns = replaced_by_reruns(self.hours.volume, self._runs) if self.works_in_batches else []
         replaced = [(self.hours.starts[first], self.hours.starts[stop]) for first, stop in reruns]
-        over = dict.fromkeys(self.ended_spans, "a sudden shift among them is over")
+        over = dict.fromkeys(self.ended_spans, "a change among them is over")
         bursts = self._current.bursts if self._current else ()
         if len({start // DAY for start, end in bursts if end > self.hours.now - WEEK}) <= RARE_BURSTS:
             over |= dict.fromkeys(bursts, "a burst came on top of them")
@@ -155,11 +155,8 @@ class Rhythm:
         missed = stop + np.flatnonzero(total[stop:] > own[stop:])
         if not missed.size or hours.now - hours.starts[missed[0]] > WEEK:
             return None
-        if was_taken_over(own, total, stop, self._delivered):
-            return None
-        earlier = own[:-TOLD_HOURS]
-        was_told = self._stop_in(earlier, Runs.of(earlier), TOLD_HOURS) is not None
-        return None if was_told and is_still_served(own, total, stop, self._delivered) else hours.starts[stop]
+        is_served = any(told(own, total, stop, self._delivered) for told in (was_taken_over, was_shadowed))
+        return None if is_served else hours.starts[stop]
 
     @property
     def last_hour(self) -> tuple[float, float | None]:
@@ -248,8 +245,8 @@ class Rhythm:
     def _batch_by(self, hour: int) -> tuple[int, int] | None:
         return self._runs.overdue_after(hour) or self._runs.only_batch(hour)
 
-    def _stop_in(self, volume: Floats, runs: Runs, hours_ago: int = 0) -> int | None:
-        delivered = self._delivered - hours_ago
+    def _stop_in(self, volume: Floats, runs: Runs) -> int | None:
+        delivered = self._delivered
         if batch := runs.overdue_after(volume.size):
             return int(runs.lasts[-1]) + 1 if delivered > batch[1] else None
         return silent_since(volume, delivered)

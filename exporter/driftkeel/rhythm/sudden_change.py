@@ -1,7 +1,9 @@
 """Finds the first span of hours that is unlike the baseline, and unlike the same hours on earlier days."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,6 +50,12 @@ class Spans:
 
     def where(self, keep: Bools) -> "Spans":
         return Spans(self.firsts[keep], self.lasts[keep], self.rows[keep])
+
+
+class JudgedSpans(NamedTuple):
+    spans: Spans
+    psi: Floats
+    limit: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,37 +108,45 @@ class ChangeSearch:
 
     def first_change(self, lasts: range, not_before: int) -> int | None:
         """The first of these hours in which a span ends that is past its limit."""
-        elapsed = self.elapsed if self.early_hours.stop == len(self.own) else None
-        if early := self.judged_early(lasts, not_before, elapsed):
-            spans, psi, limit = early
+        for spans, psi, limit in self.judged(lasts, not_before, only_suspects=True):
             if (is_changed := psi > limit).any():
                 return int(spans.lasts[is_changed.argmax()])
-        spans = Spans.ending_in(
-            self.own.sum(axis=1), range(max(lasts.start, self.first_judged), lasts.stop), not_before
-        )
+        return None
+
+    def judged(self, lasts: range, not_before: int, only_suspects: bool = False) -> Iterator[JudgedSpans]:
+        """The spans that end in these hours: those of the first week, and then each day's."""
+        if early := self._judged_early(lasts, not_before):
+            yield early
+        later = range(max(lasts.start, self.first_judged), lasts.stop)
+        spans = Spans.ending_in(self.own.sum(axis=1), later, not_before)
+        if only_suspects and spans.rows.size:
+            # Most spans are near their own weekday, and need neither the other references nor the model's variation.
+            least = np.hypot(Variation(self._freedom, burstiness=LEAST_BURSTINESS).limit(spans.rows), self.threshold)
+            spans = spans.where(distances(self.own, self.mixes[0], spans.firsts, spans.lasts) > least)
+        days = (spans.lasts + self.phase) // DAY_HOURS
+        for own in (spans.where(days == day) for day in np.unique(days)):
+            psi = self._distance(own)
+            if not only_suspects or (psi > self.threshold).any():
+                yield JudgedSpans(
+                    own, psi, limits(self.volume, own, self.variation_before(own.lasts[0]), self.threshold)
+                )
+
+    def judged_last(self, not_before: int, variation: Variation) -> JudgedSpans | None:
+        """The spans of the last whole hour that has any, up to a week ago."""
+        now = len(self.own) - 1
+        spans = Spans.ending_in(self.own.sum(axis=1), range(max(not_before, now - WEEK_HOURS), now), not_before)
         if not spans.rows.size:
             return None
-        # Most spans are near their own weekday, and need neither the other references nor the model's variation.
-        least = np.hypot(Variation(self._freedom, burstiness=LEAST_BURSTINESS).limit(spans.rows), self.threshold)
-        spans = spans.where(distances(self.own, self.mixes[0], spans.firsts, spans.lasts) > least)
-        days = (spans.lasts + self.phase) // DAY_HOURS
-        for day in np.unique(days):
-            own = spans.where(days == day)
-            distance = self.distance(own)
-            if (distance > self.threshold).any() and (
-                past_limit := distance > limits(self.volume, own, self.variation_before(own.lasts[0]), self.threshold)
-            ).any():
-                return int(own.lasts[past_limit.argmax()])
-        return None
+        last = int(spans.lasts[-1])
+        if now in self.early_hours:
+            return self._judged_early(range(last, last + 1), not_before)
+        spans = spans.where(spans.lasts == last)
+        return JudgedSpans(spans, self._distance(spans), limits(self.volume, spans, variation, self.threshold))
 
     def without(self, hours: range) -> "ChangeSearch":
         """As if there had been no predictions in them."""
         kept = ~np.isin(np.arange(len(self.own)), hours)
         return replace(self, own=self.own * kept[:, None], past=self.past * kept[:, None], served=self.served * kept)
-
-    def distance(self, spans: Spans) -> Floats:
-        references = References(self.mixes, self._volumes, self.past[: spans.firsts.min()].sum(axis=0), self.expected)
-        return references.nearest(self.own, self.volume, spans)
 
     def references_of_last(self, hours: int) -> "References":
         mixes, volumes = (part[:, -hours:].copy() for part in (self.mixes, self._volumes))
@@ -148,8 +164,11 @@ class ChangeSearch:
             return Variation(self._freedom, unit=np.inf)
         return Variation.fit(self._freedom, spans.rows[earlier], distance[:, earlier])
 
-    def judged_early(self, lasts: range, not_before: int, elapsed: float | None) -> tuple[Spans, Floats, Floats] | None:
-        """The spans that end in these hours and in the first week, if any do, with their PSI and their limits."""
+    def _distance(self, spans: Spans) -> Floats:
+        references = References(self.mixes, self._volumes, self.past[: spans.firsts.min()].sum(axis=0), self.expected)
+        return references.nearest(self.own, self.volume, spans)
+
+    def _judged_early(self, lasts: range, not_before: int) -> JudgedSpans | None:
         early, live = self.early_hours, self.early_hours.start - DAY_HOURS
         if not (hours := range(max(lasts.start, early.start) - live, min(lasts.stop, early.stop) - live)):
             return None
@@ -157,8 +176,9 @@ class ChangeSearch:
         spans = Spans.ending_in(own.sum(axis=1), hours, max(not_before - live, 0))
         if not spans.rows.size:
             return None
-        psi, limit = in_first_week(self.first_week, own, served, spans, self.threshold, elapsed)
-        return Spans(spans.firsts + live, spans.lasts + live, spans.rows), psi, limit
+        elapsed = self.elapsed if early.stop >= len(self.own) else None
+        judged = in_first_week(self.first_week, own, served, spans, self.threshold, elapsed)
+        return judged._replace(spans=Spans(spans.firsts + live, spans.lasts + live, spans.rows))
 
     @cached_property
     def _volumes(self) -> Floats:
@@ -205,11 +225,12 @@ class References:
 
 def in_first_week(
     week: FirstWeek, own: Floats, served: Floats, spans: Spans, threshold: float, elapsed: float | None
-) -> tuple[Floats, Floats]:
-    """Each span's PSI and its limit. `elapsed` is None where the last hour is a whole one."""
+) -> JudgedSpans:
+    """`elapsed` is None where the last hour is a whole one."""
     needed = week.needed(threshold, served, 1 if elapsed is None else elapsed, spans.firsts, spans.lasts)
     volume = np.append(served, 0) if elapsed is None else served
-    return week.distance(own, spans.firsts, spans.lasts), limits(volume, spans, week.variation, needed)
+    psi = week.distance(own, spans.firsts, spans.lasts)
+    return JudgedSpans(spans, psi, limits(volume, spans, week.variation, needed))
 
 
 def limits(volume: Floats, spans: Spans, variation: Variation, threshold: float | Floats) -> Floats:

@@ -8,17 +8,33 @@ from driftkeel.summaries.arrays import Floats
 STEADY_HOURS, TRIAL_DAYS = 6, 4
 # So many empty hours end a trial.
 PAUSE = 3
+_MOST_TRIALS = 12
 
 
-def go_live_after_trials(volume: Floats) -> int | None:
-    """The first hour of steady traffic, if a few far shorter stretches of predictions came before it."""
+def typical_count(rows: Floats) -> float:
+    """Of the bucket that the average prediction is made in."""
+    return float(rows @ rows / max(rows.sum(), 1))
+
+
+def filled_buckets(rows: Floats) -> float:
+    """How many equally busy buckets these amount to. Stray predictions count for next to nothing."""
+    return float(rows.sum() / max(typical_count(rows), 1))
+
+
+def is_steadier(hours: float, than: float) -> bool:
+    """Whether traffic lasts so much longer than some other that only it can be the model in service."""
+    return hours >= max(STEADY_HOURS, 2 * than)
+
+
+def go_live_after_trials(volume: Floats, hours_each: float = 1) -> int | None:
+    """The first bucket of steady traffic, if a few far shorter stretches of predictions came before it."""
     busy = np.flatnonzero(volume)
+    resumed = np.flatnonzero(np.diff(busy) > max(PAUSE / hours_each, 1)) + 1
     longest = 0.0
-    for stretch in np.split(busy, np.flatnonzero(np.diff(busy) > PAUSE)[: TRIAL_DAYS + 1] + 1)[: TRIAL_DAYS + 1]:
+    for stretch in np.split(busy, resumed[: _MOST_TRIALS + 1])[: _MOST_TRIALS + 1]:
         rows = volume[stretch]
-        if longest and rows.size >= max(STEADY_HOURS, 2 * longest):
+        if longest and is_steadier(rows.size * hours_each, longest):
             return int(stretch[0])
         if rows.sum() >= FEWEST_PREDICTIONS:
-            # In equally busy hours, so that stray predictions count for next to nothing.
-            longest = max(longest, rows.sum() ** 2 / (rows @ rows))
+            longest = max(longest, filled_buckets(rows) * hours_each)
     return None

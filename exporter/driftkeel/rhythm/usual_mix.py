@@ -106,6 +106,11 @@ def _pooled(past: Floats, days: int) -> Floats:
     return pools
 
 
+def mix_of(hours: Floats) -> Floats:
+    shares: Floats = hours.sum(axis=0) / max(hours.sum(), 1)
+    return shares
+
+
 def leaning(counts: Floats, prior: Floats | float, weight: float = _PRIOR_ROWS) -> Floats:
     shares: Floats = (counts + weight * prior) / (counts.sum(axis=-1, keepdims=True) + weight)
     return shares

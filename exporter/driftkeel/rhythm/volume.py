@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
+from driftkeel.rhythm.trials import typical_count
 from driftkeel.summaries.arrays import Floats, Ints
 
 # Below this share of the usual volume, what is left is health checks.
@@ -25,6 +26,8 @@ _SHORTEST_CYCLE = 5 * DAY_HOURS
 # A version's traffic is lost if this much of its share is missing. A smaller share vanishes in the model's variation.
 _LOST, _NOTICEABLE, _LOST_AT_A_WEEKEND = 0.7, 0.3, 0.45
 _ROWS_AT_A_HANDOVER = 300
+# In variances. Where two versions split the requests, the median hour is at 0.45.
+_MIRRORED = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +39,7 @@ class Runs:
 
     @classmethod
     def of(cls, volume: Floats, pause: int = DAY_HOURS + 6) -> "Runs":
-        # The volume of the hour that the average prediction is made in.
-        typical = volume @ volume / max(volume.sum(), 1)
-        busy = np.flatnonzero(volume > _SILENT_SHARE / 2 * typical)
+        busy = np.flatnonzero(volume > _SILENT_SHARE / 2 * typical_count(volume))
         breaks = np.flatnonzero(np.diff(busy) > pause)
         return cls(np.append(busy[:1], busy[breaks + 1]), np.append(busy[breaks], busy[-1:]))
 
@@ -151,18 +152,22 @@ def was_taken_over(own: Floats, total: Floats, stop: int, delivered: int) -> boo
     return bool(share < _NOTICEABLE or lost < max(needed * expected, 4 * np.sqrt(expected), _MISSED))
 
 
-def is_still_served(own: Floats, total: Floats, stop: int, delivered: int) -> bool:
-    """Whether the others make as many predictions as the model did with one version, as after a shadow's time.
+def was_shadowed(own: Floats, total: Floats, stop: int, delivered: int) -> bool:
+    """Whether the others answered the same requests as a version that stopped in the hour `stop`, so that none is lost.
 
-    Where that is too long ago, they must have made about as many as the version that stopped.
+    They then make as many predictions as the model did with one version. Where that is too long ago, the hours tell:
+    versions that split the requests differ by chance, and a shadow does not.
     """
     others, after = total - own, np.arange(stop, min(delivered, stop + WEEK_HOURS))
     first, both = sorted(int((one > 0).argmax()) for one in (own, others))
     earlier = after - WEEK_HOURS * ((stop + after.size - 1 - both) // WEEK_HOURS + 1)
     if (known := earlier > first).any():
         return bool(total[after[known]].sum() >= _LOST * total[earlier[known]].sum())
-    before = slice(max(both, stop - WEEK_HOURS), stop)
-    return bool(others[before].sum() >= _LOST * own[before].sum())
+    hours = both + np.flatnonzero(own[both:stop] * others[both:stop])
+    if not hours.size or (share := others[hours].sum() / own[hours].sum()) < _LOST:
+        return False
+    by_chance = share * (1 + share) * own[hours]
+    return bool(np.median((others[hours] - share * own[hours]) ** 2 / by_chance) < _MIRRORED)
 
 
 def is_usually_quiet(volume: Floats, hours: range) -> bool:

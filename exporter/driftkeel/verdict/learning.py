@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import cast
 
-from driftkeel.baselines.period import Labels, Making, Period, filled_hours, is_steadier
+from driftkeel.baselines.period import Labels, Making, Period
 from driftkeel.rhythm.partial_window import caution
+from driftkeel.rhythm.trials import filled_buckets, is_steadier
 from driftkeel.signals.detector import Evidence
 from driftkeel.signals.outcome.signal import Cause, OutcomeSignal
 from driftkeel.signals.psi.signal import PsiSignal
 from driftkeel.signals.signal import Reason, Signal, State
+from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.readings import Failure, PredictionSummary
 from driftkeel.summaries.window import HOUR
 from driftkeel.verdict.verdict import Verdict
@@ -21,6 +23,8 @@ _OVERDUE = 1 / 7
 FIRST_HOURS = 3 / 168
 # In thresholds: a part of a week may be this far from the whole.
 _UNMISSABLE = 4.0
+# Of the old ranking skill. A version with less is no answer, even to one that ranked backwards.
+_GUESSING = 0.2
 
 
 def as_far_as_learned(signals: Mapping[str, Signal], period: Period, evidence: Evidence) -> dict[str, Signal]:
@@ -38,7 +42,7 @@ def as_far_as_learned(signals: Mapping[str, Signal], period: Period, evidence: E
     if (outcome := told.get("outcome")) is None or period.labels is Labels.OWN:
         return told
     is_told = not _has_helped(outcome, period) if outcome.state is State.DRIFT else outcome.known and not waits
-    if not (period.labels is Labels.LENT and is_told):
+    if not (period.labels is Labels.LENT and is_told) or _pools_drifted_labels(period, now):
         detail = learning if now < period.end else "its baseline waits for its labels"
         told["outcome"] = _waiting(outcome, Reason.WARMING_UP, detail)
     return told
@@ -59,13 +63,20 @@ def _must_page(signals: Mapping[str, Signal], period: Period, now: float) -> boo
     return (psi.score or 0) > psi.threshold * max(caution(hours, period.length / HOUR), _UNMISSABLE)
 
 
+def _pools_drifted_labels(period: Period, now: float) -> bool:
+    """Whether the labels of all versions are judged together, and hold those of the one that was retrained."""
+    is_recent = period.retraining is not None and now < period.retraining.at + 2 * period.length
+    return is_recent and period.must_mend_outcomes and period.pools_labels
+
+
 def _has_helped(outcome: Signal, period: Period) -> bool:
     """Whether a retrained version is better than the one that drifted, or only has harder cases."""
-    if period.unmended_ratio is None or not isinstance(outcome, OutcomeSignal):
+    if period.retraining is None or not isinstance(outcome, OutcomeSignal):
         return False
-    if any(limit.is_missed for limit in outcome.limits):
+    is_guessing = outcome.skill_ratio is not None and outcome.skill_ratio < _GUESSING
+    if is_guessing or any(limit.is_missed for limit in outcome.limits):
         return False
-    is_better = period.unmended_ratio > max(outcome.ratio_since_onset or outcome.ratio or math.inf, 1)
+    is_better = period.retraining.unmended_ratio > max(outcome.ratio_since_onset or outcome.ratio or math.inf, 1)
     return is_better or (outcome.diagnosis is not None and outcome.diagnosis.cause is Cause.MIX)
 
 
@@ -73,7 +84,12 @@ def has_gone_live(period: Period, summary: PredictionSummary | Failure | None) -
     """Whether steady traffic has followed the one batch that was learned, which was then only a load test."""
     if period.batch_hours is None or not isinstance(summary, PredictionSummary):
         return False
-    return bool(is_steadier(filled_hours(summary), period.batch_hours))
+    return is_steadier(filled_hours(summary), period.batch_hours)
+
+
+def filled_hours(summary: PredictionSummary) -> float:
+    rows = sum_by(summary.output.buckets - summary.window.buckets.start, summary.output.counts)
+    return filled_buckets(rows) * summary.window.width / HOUR
 
 
 def _may_be_going_live(period: Period, summary: PredictionSummary | Failure | None) -> bool:
@@ -90,7 +106,9 @@ def came_with_version(verdict: Verdict, period: Period) -> bool:
     )
     onset = verdict.onset
     # Counted labels date a change by their arrival, which may be long after it.
-    is_dated = verdict.at < period.end and not (period.pools_labels and "outcome" in verdict.drifting)
+    is_dated = verdict.at < period.end and not (
+        "outcome" in verdict.drifting and (period.pools_labels or period.must_mend_outcomes)
+    )
     is_later = is_dated and onset is not None and onset > period.start + FIRST_HOURS * period.length
     return borrows and onset is not None and (period.follows_drift or not is_later)
 

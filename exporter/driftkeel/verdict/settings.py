@@ -27,7 +27,7 @@ class VerdictSettings:
 
     @classmethod
     def of(cls, model: "Model") -> "VerdictSettings":
-        late, unset = getattr(model.predictions, "delay", 0.0), "window" not in model.model_fields_set
+        late, unset = model.delivery_delay, "window" not in model.model_fields_set
         rhythm = RhythmSettings(
             model.timezone, model.thresholds.psi, late, unset, model.window + model.delay, model.window >= WEEK
         )

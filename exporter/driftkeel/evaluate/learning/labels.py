@@ -33,7 +33,7 @@ def with_lent_labels(baseline: Baseline, lender: Baseline, model: Model) -> Base
     if theirs and is_handed_on and lender.version == baseline.version:
         since = theirs.labels_from
     if theirs and is_handed_on:
-        period = replace(period, unmended_ratio=theirs.unmended_ratio)
+        period = replace(period, retraining=period.retraining or theirs.retraining)
     period = replace(period, labels=Labels.LENT, labels_end=None, label_share=share, labels_from=since)
     return replace(with_outcomes_of(lender, baseline), period=replace(period, awaited_labels=None))
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from driftkeel import limits
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Labels, Making, Period, Span
+from driftkeel.baselines.period import Labels, Making, Period, Retraining, Span
 from driftkeel.config.model import Model
 from driftkeel.errors import DataError, describe
 from driftkeel.evaluate.learning.labels import (
@@ -93,7 +93,7 @@ class Learner:
         """With nothing stored, the versions that came before decide what the present ones are held against."""
         if self.replay is None or any(self.baselines):
             return []
-        moments = self._traffic.turning_points(self.now, self._delay)
+        moments = self._traffic.turning_points(self.now, self.model.delivery_delay)
         return self.replay(moments) if moments else []
 
     @property
@@ -165,14 +165,9 @@ class Learner:
 
     def _after_retraining(self, version: str | None, period: Period, before: Predecessor) -> Baseline:
         """Its mix begins afresh. Its outcomes need not be as good as they once were, if the world has got harder."""
-        draft = self._first_sound(version, replace(period, short_reference=(period.start, period.start)))
-        held = with_lent_labels(draft, before.baseline, self.model)
-        assert held.period is not None
-        ratio = before.unmended_ratio
-        # Pooled labels would hold those of the version that drifted.
-        if ratio is None or (ratio > 1 and held.period.pools_labels):
-            return draft
-        return replace(held, period=replace(held.period, unmended_ratio=ratio))
+        retraining = Retraining(period.start, before.unmended_ratio)
+        period = replace(period, short_reference=(period.start, period.start), retraining=retraining)
+        return with_lent_labels(self._first_sound(version, period), before.baseline, self.model)
 
     def _read_again(self, renewed: Callable[[Baseline, Period, Verdict], Baseline | None]) -> Iterator[Lesson]:
         judged = {verdict.baseline_id: verdict for verdict in self.verdicts}
@@ -194,7 +189,7 @@ class Learner:
 
     def _with_predictions(self, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
         """A version's own take the place of borrowed ones only if it has been judged against those, and passed."""
-        delivered = self.now - self._delay
+        delivered = self.now - self.model.delivery_delay
         if period.is_lent and not _is_judged(verdict):
             return None
         if period.is_lent and period.short_reference and delivered >= period.short_reference[0] + period.length:
@@ -297,10 +292,6 @@ class Learner:
     @property
     def _references(self) -> References:
         return References(self.name, self.model, self.past, self._traffic)
-
-    @property
-    def _delay(self) -> float:
-        return getattr(self.model.predictions, "delay", 0.0)
 
     @property
     def _length(self) -> float:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.id_columns import without_id_features
-from driftkeel.baselines.period import Labels, Making, Period, Span, filled_hours
+from driftkeel.baselines.period import Labels, Making, Period, Span
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.errors import DataError
@@ -33,6 +33,7 @@ from driftkeel.summaries.readings import (
 )
 from driftkeel.summaries.tally import Losses
 from driftkeel.summaries.window import Window, bucket_width
+from driftkeel.verdict.learning import filled_hours
 from driftkeel.wording import moment
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ class Past(ExitStack):
 
     def baseline(self, name: str, model: Model, version: str | None, period: Period) -> Baseline:
         """Of what has been delivered of the period, less its `left_out` and whatever else in it is unsound."""
-        read_at = self._now - getattr(model.predictions, "delay", 0.0)
+        read_at = self._now - model.delivery_delay
         span = period.start, min(period.end, max(read_at, period.start + 1e-3))
         left_out = _merged(period.left_out, span)
         baseline = self._made(name, model, version, span, left_out)

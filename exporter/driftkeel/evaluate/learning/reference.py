@@ -9,8 +9,7 @@ from driftkeel.errors import DataError
 from driftkeel.evaluate.learning.labels import with_lent_labels
 from driftkeel.evaluate.learning.past import Past
 from driftkeel.evaluate.learning.traffic import Traffic
-from driftkeel.rhythm.analysis import Incident
-from driftkeel.signals.outcome.signal import Cause
+from driftkeel.rhythm.incidents import Incident
 from driftkeel.signals.signal import State
 from driftkeel.summaries.window import DAY, HOUR
 from driftkeel.verdict.learning import FIRST_HOURS
@@ -63,13 +62,11 @@ class Predecessor:
         return all(one.start <= yesterday for one in self.incidents)
 
     @property
-    def unmended_ratio(self) -> float | None:
-        """Of a retrained successor's outcomes. None if the old ones cannot be expected back."""
+    def unmended_ratio(self) -> float:
+        """Of a retrained successor's outcomes."""
         period, outcome = self.baseline.period, self.verdict.outcome if self.verdict else None
         if outcome is None or outcome.state is not State.DRIFT or (period and period.labels is not Labels.OWN):
             return 1.0
-        if outcome.diagnosis and outcome.diagnosis.cause in (Cause.BASE_RATE, Cause.MIX):
-            return None
         return 1 + (1 - _WON_BACK) * max((outcome.ratio_since_onset or outcome.ratio or 1) - 1, 0)
 
     @property

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from driftkeel.baselines.period import is_steadier
+from driftkeel.rhythm.trials import go_live_after_trials
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
-from driftkeel.summaries.arrays import Floats, floats
+from driftkeel.summaries.arrays import Floats, floats, sum_by
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import HOUR
 
@@ -52,24 +53,18 @@ class Traffic:
     def first_period(self, version: str | None, not_before: float, now: float) -> float | None:
         """When the first period with enough of its predictions begins, or one that may yet have them."""
         own, span = self._of(version), round(self.length / self.width)
-        buckets = own.buckets[own.buckets >= not_before // self.width]
+        buckets = own.buckets[own.buckets >= max(not_before // self.width, self._go_live)]
 
-        def rows_in(counts: Counts, first: float, stop: float, power: int = 1) -> Floats:
+        def rows_in(counts: Counts, first: float, stop: float) -> Floats:
             """For each of the buckets, between these parts of the period that it would begin."""
-            running = np.append(0, (counts.counts**power).cumsum())
+            running = np.append(0, counts.counts.cumsum())
             before, until = (np.searchsorted(counts.buckets, buckets + part * span) for part in (first, stop))
             return floats(running[until] - running[before])
 
-        rows, hours = rows_in(own, 0, 1), self.width / HOUR
-        # A load test fills far fewer hours than the days that follow it in its period, or than any later period.
-        days = np.array([rows_in(own, day * _LATELY, (day + 1) * _LATELY, power=0) for day in range(7)]) * hours
-        filled = rows**2 / rows_in(own, 0, 1, power=2) * hours
-        is_alone = rows_in(own, 0.5, 1) < _SECOND_HALF * rows
-        later = np.append(np.maximum.accumulate(filled[::-1])[::-1], 0)[np.searchsorted(buckets, buckets + span / 2)]
-        is_trial = is_steadier(days.max(axis=0), days[0]) | (is_alone & is_steadier(later, filled))
-        # A burst is no measure of a period's traffic.
-        steady = rows[~is_trial & ~is_steadier(filled.max(initial=0), filled)]
-        is_enough = rows >= max(FEWEST_PREDICTIONS, _LEAST_SHARE * steady.max(initial=0))
+        rows = rows_in(own, 0, 1)
+        # A burst is no measure of a period's traffic, and is over within half of one.
+        lasting = 2 * np.minimum(rows_in(own, 0, 0.5), rows_in(own, 0.5, 1)).max(initial=0)
+        is_enough = rows >= max(FEWEST_PREDICTIONS, _LEAST_SHARE * lasting)
         # A version that was tried for some hours has not shown its days. A batch has nothing else to show.
         is_batch = (rows >= _ROWS_IN_A_BATCH) & (rows_in(self.whole, 0.5, 1) < _SECOND_HALF * rows)
         # A thin canary would keep a thin baseline after its rollout.
@@ -78,7 +73,7 @@ class Traffic:
         may_yet = ((buckets + span) * self.width > now) & (is_enough | is_thin | (rows_in(own, -1, 0) == 0))
         # A stray early row must not use up the period before the traffic begins.
         has_begun = rows_in(own, 0, _LATELY) >= _FIRST_DAY * rows
-        starts = buckets[(has_served | may_yet) & has_begun & ~is_trial]
+        starts = buckets[(has_served | may_yet) & has_begun]
         return float(starts[0] * self.width) if starts.size else None
 
     def turning_points(self, now: float, delay: float) -> list[float]:
@@ -105,6 +100,13 @@ class Traffic:
                 moments.add(start + self.length + delay)
             follows_lasting = lasts
         return sorted(moment for moment in moments if moment < now)[-_MOST_TURNING_POINTS:]
+
+    @cached_property
+    def _go_live(self) -> int:
+        """The bucket in which the model's traffic begins, after any load tests."""
+        first = int(self.whole.buckets[0]) if self.whole.rows else 0
+        volume = sum_by(self.whole.buckets - first, self.whole.counts)
+        return first + (go_live_after_trials(volume, self.width / HOUR) or 0)
 
     def _of(self, version: str | None) -> Counts:
         return self.whole if version is None else self.versions.get(version, Counts.empty())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from driftkeel.rhythm.rhythm import TOLD_HOURS, Rhythm, history_windows
+from driftkeel.rhythm.rhythm import Rhythm, history_windows
 from driftkeel.signals.detector import Detector, Display, Evidence, Plot, with_known_cause
 from driftkeel.signals.psi.judge import PsiSettings, judge_predictions
 from driftkeel.signals.psi.metrics import psi_entries
@@ -118,10 +118,7 @@ def _coarse_bucket(evidence: Evidence) -> tuple[float, str]:
 
 def _why_stopped(rhythm: Rhythm, since: float, now: float) -> str:
     if since == rhythm.stopped_alone_since:
-        return (
-            f"this version's predictions stopped by {moment(since, now)}, and no other version took its traffic; "
-            f"if a shadow was promoted or ended, this passes within {TOLD_HOURS} hours"
-        )
+        return f"this version's predictions stopped by {moment(since, now)}, and no other version took its traffic"
     if rhythm.works_in_batches:
         return f"the next batch is overdue: the last one came by {moment(since, now)}"
     return (

@@ -1,13 +1,10 @@
 """Recent PSI and its limit at each past hour, from the same search that finds sudden shifts."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from driftkeel.rhythm.analysis import search_in
-from driftkeel.rhythm.hours import DAY_HOURS, Hours
+from driftkeel.rhythm.hours import Hours
 from driftkeel.rhythm.incidents import find_episodes
-from driftkeel.rhythm.sudden_change import ChangeSearch, Spans, limits
 from driftkeel.rhythm.usual_mix import distances
 from driftkeel.summaries.arrays import Floats
 
@@ -26,7 +23,7 @@ def recent_psi(hours: Hours, threshold: float, length: int) -> Floats:
     searched = figures[:, -size:]
     calm_starts = [0, *(size if one.over is None else one.last + 1 for one in episodes)]
     for start, stop in zip(calm_starts, [*(one.first for one in episodes), size], strict=True):
-        for spans, psi, limit in _judged(search, range(max(start, size - length), stop), start):
+        for spans, psi, limit in search.judged(range(max(start, size - length), stop), start):
             # Where an hour is set more than once, the last counts.
             order = np.argsort(np.where(spans.rows >= _ROWS_PER_POINT, 1, -1) / spans.rows)
             searched[:, spans.lasts[order]] = psi[order], limit[order]
@@ -37,15 +34,3 @@ def recent_psi(hours: Hours, threshold: float, length: int) -> Floats:
             searched[1, lasts] = threshold
     figures[:, ~np.isfinite(figures[1])] = np.nan
     return figures[:, -length:]
-
-
-def _judged(search: ChangeSearch, lasts: range, not_before: int) -> Iterator[tuple[Spans, Floats, Floats]]:
-    if early := search.judged_early(lasts, not_before, None):
-        yield early
-    volume = search.own.sum(axis=1)
-    spans = Spans.ending_in(volume, range(max(lasts.start, search.first_judged), lasts.stop), not_before)
-    days = (spans.lasts + search.phase) // DAY_HOURS
-    for day in np.unique(days):
-        part = spans.where(days == day)
-        variation = search.variation_before(part.lasts[0])
-        yield part, search.distance(part), limits(search.volume, part, variation, search.threshold)
