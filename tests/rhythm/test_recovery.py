@@ -37,6 +37,11 @@ def test_a_change_that_only_pauses_is_not_over(tmp_path, where):
     assert "resolved:psi" not in kinds(config, at(11), at(22), 5 * HOUR)
 
 
+def test_rows_before_the_window_change_nothing_in_it(tmp_path):
+    psi = verdict(configure(tmp_path, USUAL.spoiled(USUAL.between(at(0), at(7)))), at(14)).psi
+    assert (psi.state, psi.samples) == ("stable", USUAL.between(at(7), at(14)).sum())
+
+
 def test_another_fault_in_its_place_does_not_end_it(tmp_path):
     log = USUAL.spoiled(USUAL.between(at(0), at(3))).spoiled(USUAL.between(at(3)), 0.7, answer=0)
     assert all(verdict(configure(tmp_path, log), at(day, 15)).drifting for day in (3, 4, 8))

@@ -143,7 +143,9 @@ def _analysed(hours: Hours, threshold: float, kept: Analysis | None, with_runnin
     day = today, float(search.volume[(days_ago > 1) & (days_ago <= 28)].sum())
     variation = kept.variation if kept and kept.day == day and kept.has_past else search.variation_before(now)
     ended = (
-        None if hours.draft_start else ended_change(outside_of(episodes, search.own[:now]), hours.expected, threshold)
+        None
+        if hours.draft_start
+        else ended_change(outside_of(episodes, search.own[:now]), hours.expected, threshold, hours.window)
     )
     found = Analysis(
         incidents=tuple(one.as_incident(starts, hours.now, began) for one in episodes),

@@ -38,8 +38,9 @@ class Hours:
     histories: Sequence[OutputHistory]
     now: float
     zone: str
-    # The last rows, which are searched for incidents.
+    # The last rows, which are searched for incidents, and how many of them PSI's window holds.
     searched: slice
+    window: int
 
     @cached_property
     def starts(self) -> Floats:

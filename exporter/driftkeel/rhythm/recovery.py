@@ -10,18 +10,20 @@ from driftkeel.summaries.arrays import Floats
 
 # Of the change: what must have gone, against each earlier day, and by how many standard errors.
 _GONE, _SURE = 0.6, 3.0
-# In thresholds: traffic that is nearer to the baseline holds nothing that could page.
-_HARMLESS = 0.25
+# In thresholds: a window that is nearer to the baseline is stable as it is.
+_HARMLESS = 0.4
 _EMPTY = 1e-3
 
 
-def ended_change(own: Floats, expected: Floats, threshold: float) -> range | None:
-    """The hours of a change that the same hours of each of its last days showed, and those since then do not."""
-    sample = max(own[-WEEK_HOURS:], own, key=lambda hours: _psi(hours, expected))
-    if _psi(sample, expected) <= _HARMLESS * threshold:
+def ended_change(own: Floats, expected: Floats, threshold: float, window: int) -> range | None:
+    """The hours of a change that the same hours of each of its last days showed, and those since then do not.
+
+    It is looked for while it moves the PSI of the last `window` hours.
+    """
+    if _psi(own[-window:], expected) <= _HARMLESS * threshold:
         return None
-    # The sample holds normal hours too, so the change is measured again on the hours that it points to.
-    changed = _likeliest_stretch(own, sample, expected)
+    # The window holds normal hours too, so the change is measured again on the hours that it points to.
+    changed = _likeliest_stretch(own, own[-window:], expected)
     changed = _likeliest_stretch(own, own[changed][-WEEK_HOURS:], expected) if changed else changed
     during, after = own[changed][-WEEK_HOURS:], own[changed.stop :]
     rows = after.sum(axis=1)

@@ -48,10 +48,9 @@ class RhythmSettings:
     delay: float = 0.0
     # Where no window is set, it reaches back to the latest batch.
     follows_batches: bool = True
-    # How long ago the oldest prediction in any window was made.
+    # The length of PSI's window, and how long ago the oldest prediction in any window was made.
+    window: float = WEEK
     oldest: float = WEEK
-    # A shorter window than a week shows a change soon by itself, so only a whole week of past adds to it.
-    judges_first_week: bool = True
 
     @property
     def reach(self) -> float:
@@ -95,7 +94,12 @@ class Rhythm:
         if baseline.period and baseline.period.making is Making.ACCEPTED:
             histories = [one.own_since(baseline.period.start) for one in histories]
         searched = slice(-round(settings.reach / HOUR) - 2, None)
-        return cls(Hours(baseline, histories, now, settings.zone, searched), settings, len(histories) == 2, analysis)
+        return cls(
+            Hours(baseline, histories, now, settings.zone, searched, round(settings.window / HOUR)),
+            settings,
+            len(histories) == 2,
+            analysis,
+        )
 
     @property
     def incidents(self) -> tuple[Incident, ...]:
@@ -107,15 +111,19 @@ class Rhythm:
 
     @property
     def ended_spans(self) -> list[tuple[float, float]]:
-        spans = [self._current and self._current.ended, *(one.left_out for one in self.incidents)]
-        return [span for span in spans if span]
+        return [one.left_out for one in self.incidents if one.left_out]
+
+    @property
+    def ended_changes(self) -> list[tuple[float, float]]:
+        """What began unseen and is over, for as long as it would move the window's PSI."""
+        return [self._current.ended] if self._current and self._current.ended else []
 
     @cached_property
     def left_out(self) -> dict[tuple[float, float], str]:
         """The times whose predictions no window holds, each with the reason."""
         reruns = replaced_by_reruns(self.hours.volume, self._runs) if self.works_in_batches else []
         replaced = [(self.hours.starts[first], self.hours.starts[stop]) for first, stop in reruns]
-        over = dict.fromkeys(self.ended_spans, "a change among them is over")
+        over = dict.fromkeys(self.ended_spans, "a sudden shift among them is over")
         bursts = self._current.bursts if self._current else ()
         if len({start // DAY for start, end in bursts if end > self.hours.now - WEEK}) <= RARE_BURSTS:
             over |= dict.fromkeys(bursts, "a burst came on top of them")
@@ -239,7 +247,7 @@ class Rhythm:
         if length < 2 * HOUR or self.works_in_batches or _is_one_batch(summary, self.hours.now):
             return None
         variation = self._current.variation if self._current and self._current.has_past else None
-        held = HeldHours.of(self.hours, summary, length, self.ended_spans)
+        held = HeldHours.of(self.hours, summary, length, self.ended_spans + self.ended_changes)
         return held.as_partial(self._settings.threshold, variation)
 
     def _batch_by(self, hour: int) -> tuple[int, int] | None:
@@ -273,7 +281,8 @@ class Rhythm:
 
     @cached_property
     def _current(self) -> Analysis | None:
-        needed = DAY_HOURS if self.is_complete and self._settings.judges_first_week else WEEK_HOURS
+        # A shorter window than a week shows a change soon by itself, so only a whole week of past adds to it.
+        needed = DAY_HOURS if self.is_complete and self._settings.window >= WEEK else WEEK_HOURS
         if not self.hours.volume[self.hours.searched][self.hours.first_searched : -needed].any():
             return None
         self.analysis = Analysis.of(self.hours, self._settings.threshold, self.analysis)

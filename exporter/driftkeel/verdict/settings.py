@@ -9,7 +9,6 @@ from driftkeel.rhythm.rhythm import RhythmSettings
 from driftkeel.signals.detector import Detector
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.summaries.readings import Lookback
-from driftkeel.summaries.window import WEEK
 
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
@@ -29,7 +28,7 @@ class VerdictSettings:
     def of(cls, model: "Model") -> "VerdictSettings":
         late, unset = model.delivery_delay, "window" not in model.model_fields_set
         rhythm = RhythmSettings(
-            model.timezone, model.thresholds.psi, late, unset, model.window + model.delay, model.window >= WEEK
+            model.timezone, model.thresholds.psi, late, unset, model.window, model.window + model.delay
         )
         detectors = tuple(kind.of(model) for kind in DETECTORS.values())
         return cls(

@@ -42,6 +42,10 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
         return {PREDICTIONS: Lookback(SourceRole.PREDICTIONS, self.window)} | history_windows()
 
     def judge(self, evidence: Evidence) -> PsiSignal:
+        if evidence.rhythm and (ended := evidence.rhythm.ended_changes):
+            evidence = replace(
+                evidence, reading=evidence.reading.without(ended), whole=evidence.whole or evidence.reading
+            )
         summary = evidence.reading.predictions or Failure("the model has no predictions")
         if isinstance(summary, Failure):
             return self.failed(Reason.READ_FAILED, summary.message)
@@ -90,6 +94,9 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
         return {title: plot._replace(guides=floor) for title, plot in super().plots(psi).items()}
 
     def notes(self, evidence: Evidence) -> Iterator[str]:
+        for start, end in evidence.rhythm.ended_changes if evidence.rhythm else ():
+            span = f"from {moment(start, evidence.now)} to {moment(end, evidence.now)}"
+            yield f"PSI leaves out the predictions {span}, since a change among them is over"
         fullest, why = _coarse_bucket(evidence)
         if 0 < fullest < _BLIND_SHARE:
             yield why
