@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from driftkeel import RetrainJob
-from driftkeel.rhythm.incidents import Incident
+from driftkeel.rhythm.changes.incidents import Incident
 from driftkeel.times import iso_time
 from driftkeel.trainer.request import RetrainRequest
 from driftkeel.trainer.retraining import Winner, retrain

@@ -1,6 +1,6 @@
 """The stretch of a model's own traffic that a baseline is made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from driftkeel.summaries.readings import Failure
@@ -67,6 +67,9 @@ class Period:
     label_fault: str | None = None
     # Where it held one batch and nothing else, which may have been a load test: the hours that its rows filled.
     batch_hours: float | None = None
+
+    def starting(self, start: float) -> "Period":
+        return replace(self, start=start, end=start + self.length)
 
     @property
     def length(self) -> float:

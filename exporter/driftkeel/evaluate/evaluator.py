@@ -93,6 +93,7 @@ class Evaluator:
             return {}
         from driftkeel.evaluate.learning.learner import Learner
         from driftkeel.evaluate.learning.past import Past
+        from driftkeel.evaluate.learning.periods import Periods
 
         lessons: dict[str, list[Lesson]] = {}
         deadline = time.monotonic() + (_LEARNING_SECONDS if self._in_background else math.inf)
@@ -102,9 +103,8 @@ class Evaluator:
                 in_force = [one if isinstance(one, Baseline) else None for one in run.entries]
                 known = [*in_force, *(one for one in self._baselines_of(run) if one not in in_force)]
                 replay = None if self._is_replay else partial(self._replayed, run.name, run.model)
-                learner = Learner(
-                    run.name, run.model, known, run.verdicts, state.unmatched, state.learning, past, now, replay
-                )
+                periods = Periods(run.name, run.model, past, now)
+                learner = Learner(periods, known, run.verdicts, state.unmatched, state.learning, replay)
                 if (own := learner.lessons()) or state.learning.obstacle != obstacle:
                     lessons[run.name] = own
         return lessons

@@ -7,7 +7,7 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.config.model import Model
 from driftkeel.evaluate.learning.lessons import Learning
 from driftkeel.evaluate.readers import request_for
-from driftkeel.rhythm.analysis import Analysis
+from driftkeel.rhythm.changes.analysis import Analysis
 from driftkeel.rhythm.rhythm import Rhythm
 from driftkeel.signals.detector import Evidence
 from driftkeel.signals.signal import Signal

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftkeel.rhythm.rhythm import EARLIER, LONGEST_PAST, history_windows
-from driftkeel.rhythm.volume import Runs
+from driftkeel.rhythm.volume.batches import Runs
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.window import DAY, HOUR, WEEK
 

@@ -14,7 +14,7 @@ from driftkeel.onboarding.batches import REACH, Batches
 from driftkeel.onboarding.draft import Entry
 from driftkeel.onboarding.options import Options
 from driftkeel.onboarding.periods import ROWS_FOR_A_VERDICT
-from driftkeel.rhythm.volume import Runs
+from driftkeel.rhythm.volume.batches import Runs
 from driftkeel.sources.prometheus.reader import PrometheusReader
 from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.arrays import Floats

@@ -10,7 +10,7 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Making
-from driftkeel.rhythm.trials import go_live_after_trials, typical_count
+from driftkeel.rhythm.volume.trials import go_live_after_trials, typical_count
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.stats.psi import psi_terms

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftkeel.rhythm.changes.search import SPANS
+from driftkeel.rhythm.changes.usual_mix import Variation
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
-from driftkeel.rhythm.sudden_change import SPANS
-from driftkeel.rhythm.usual_mix import Variation
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.readings import PredictionSummary

@@ -10,22 +10,15 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Making
-from driftkeel.rhythm.analysis import Analysis, RecentHours
-from driftkeel.rhythm.bursts import RARE_BURSTS
+from driftkeel.rhythm.changes.analysis import Analysis, RecentHours
+from driftkeel.rhythm.changes.bursts import RARE_BURSTS
+from driftkeel.rhythm.changes.incidents import Incident
 from driftkeel.rhythm.hours import DAY_HOURS, LONGEST_BURST, WEEK_HOURS, Hours
-from driftkeel.rhythm.incidents import Incident
 from driftkeel.rhythm.partial_window import HeldHours, PartialWindow
-from driftkeel.rhythm.trials import PAUSE
-from driftkeel.rhythm.volume import (
-    Runs,
-    is_being_written,
-    is_usually_quiet,
-    may_be_rare_batches,
-    replaced_by_reruns,
-    silent_since,
-    was_shadowed,
-    was_taken_over,
-)
+from driftkeel.rhythm.volume.batches import Runs, is_being_written, may_be_rare_batches, replaced_by_reruns
+from driftkeel.rhythm.volume.handover import was_shadowed, was_taken_over
+from driftkeel.rhythm.volume.silence import is_usually_quiet, silent_since
+from driftkeel.rhythm.volume.trials import PAUSE
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.readings import Lookback, PredictionSummary, Reading, SourceRole

@@ -7,7 +7,7 @@ from typing import cast
 
 from driftkeel.baselines.period import Labels, Making, Period
 from driftkeel.rhythm.partial_window import caution
-from driftkeel.rhythm.trials import filled_buckets, is_steadier
+from driftkeel.rhythm.volume.trials import filled_buckets, is_steadier
 from driftkeel.signals.detector import Evidence
 from driftkeel.signals.outcome.signal import Cause, OutcomeSignal
 from driftkeel.signals.psi.signal import PsiSignal

@@ -6,7 +6,7 @@ from typing import Any, TypeGuard, cast
 
 from driftkeel.baselines.baseline import Baseline, named_version
 from driftkeel.insight.insight import Insight
-from driftkeel.rhythm.incidents import Incident
+from driftkeel.rhythm.changes.incidents import Incident
 from driftkeel.signals.detector import Evidence
 from driftkeel.signals.input.broken_input import BrokenInput
 from driftkeel.signals.outcome.signal import Cause, OutcomeSignal

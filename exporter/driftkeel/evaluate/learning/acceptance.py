@@ -7,8 +7,8 @@ from driftkeel.baselines.period import Labels, Making, Period
 from driftkeel.config.root import Config
 from driftkeel.errors import DataError
 from driftkeel.evaluate.learning.labels import with_lent_labels
-from driftkeel.evaluate.learning.learner import period_length
 from driftkeel.evaluate.learning.past import Past
+from driftkeel.evaluate.learning.periods import Periods
 from driftkeel.signals.signal import State
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.window import HOUR, bucket_width
@@ -36,9 +36,10 @@ def accepted(config: Config, verdict: Verdict, since: float | None) -> Baseline:
     if start >= now:
         raise DataError("--since is in the future")
     incidents = tuple(one.left_out for one in verdict.incidents if one.left_out)
-    period = Period(Making.ACCEPTED, f"accepted {start}", start, max(now, start + period_length(model)), now, incidents)
     with Past(config, now) as past:
-        baseline = past.baseline(verdict.model, model, verdict.named_version, period)
+        periods = Periods(verdict.model, model, past, now)
+        period = Period(Making.ACCEPTED, f"accepted {start}", start, max(now, start + periods.length), now, incidents)
+        baseline = periods.baseline(verdict.named_version, period)
     if (rows := baseline.output.counts.rows) < FEWEST_PREDICTIONS:
         raise DataError(f"{counted(rows, 'prediction')} since the change are too few for a baseline; try again later")
     outcome = verdict.outcome

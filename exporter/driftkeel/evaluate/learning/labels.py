@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Labels, Making, Period
 from driftkeel.config.model import Model
 from driftkeel.errors import DataError
-from driftkeel.evaluate.learning.past import LONGEST_RAMP, Past, with_outcomes_of
+from driftkeel.evaluate.learning.lessons import Learning
+from driftkeel.evaluate.learning.past import LONGEST_RAMP, with_outcomes_of
+from driftkeel.evaluate.learning.periods import Periods
 from driftkeel.signals.signal import State
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.readings import Lookback, SourceRole
@@ -38,47 +41,74 @@ def with_lent_labels(baseline: Baseline, lender: Baseline, model: Model) -> Base
     return replace(with_outcomes_of(lender, baseline), period=replace(period, awaited_labels=None))
 
 
-def with_awaited_labels(
-    past: Past, model: Model, baseline: Baseline, period: Period, verdict: Verdict
+def with_newer_labels(
+    periods: Periods, learning: Learning, baseline: Baseline, period: Period, verdict: Verdict
 ) -> Baseline | None:
+    """None if there is nothing new to know of them."""
+    is_due = partial(learning.is_due, periods.now, baseline.identity)
+    # Ever more seldom, since labels that come at once show that in the first hours.
+    pause = min((periods.now - period.start) / 2, periods.day)
+    may_flow = period.pools_labels and is_due("flow", pause)
+    if may_flow and (flowing := _once_labels_flow(periods, baseline, period, verdict)):
+        return flowing
+    if period.awaited_labels:
+        # The first of them are taken in too, since the time that labels take is only measured against some.
+        is_mature = _mature_until(verdict) >= period.awaited_labels[1]
+        is_wanted = verdict.outcome and (is_mature or not baseline.outcomes)
+        is_time = is_wanted and is_due("mature" if is_mature else "first", periods.day)
+        return _with_awaited_labels(periods, baseline, period, verdict) if is_time else None
+    if not period.is_whole:
+        return None
+    if period.labels is Labels.LENT and (marked := _after_judging_labels(baseline, period, verdict)):
+        return marked
+    if not _is_worth_reading(period, verdict):
+        return None
+    if period.labels_end is None and not is_due("labels", periods.day):
+        return None
+    return _with_own_labels(periods, baseline, period, verdict)
+
+
+def _with_awaited_labels(periods: Periods, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
     """With the outcomes of the traffic that it is held against, which are lent once they are mature."""
     assert period.awaited_labels is not None
     start, end = period.awaited_labels
     no_longer_waiting = replace(baseline, period=replace(period, awaited_labels=None))
     # A model's first counted labels are the quick ones, and it takes a whole period to see whether they have settled.
-    theirs = Period(Making.LEARNED, "", start, start + period.length if model.counted_outcomes else end, 0)
+    theirs = Period(Making.LEARNED, "", start, start + period.length if periods.model.counted_outcomes else end, 0)
     try:
-        lender = past.with_labels(verdict.model, model, past.baseline(verdict.model, model, None, theirs))
+        lender = periods.past.with_labels(periods.name, periods.model, periods.baseline(None, theirs))
     except DataError:
-        is_gone = not past.traffic(verdict.model, model, period.length).rows(None, start, end)
+        is_gone = not periods.traffic.rows(None, start, end)
         if is_gone or verdict.at > period.end + LONGEST_RAMP * period.length:
             return no_longer_waiting
         return None
     assert lender.period is not None
     if lender.outcomes is None:
         return None
-    if mature_until(verdict) < (lender.period.labels_end or math.inf):
+    if _mature_until(verdict) < (lender.period.labels_end or math.inf):
         return None if baseline.outcomes else with_outcomes_of(lender, baseline)
-    return with_lent_labels(no_longer_waiting, replace(lender, period=None), model)
+    return with_lent_labels(no_longer_waiting, replace(lender, period=None), periods.model)
 
 
-def after_judging_labels(baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+def _after_judging_labels(baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
     """Outcomes that failed against lent ones are not learned: its own count from its recovery on."""
     outcome = verdict.outcome
     if outcome is None or not outcome.known or period.has_failed == (outcome.state is State.DRIFT):
         return None
     if not period.has_failed:
         return replace(baseline, period=replace(period, has_failed=True))
-    recovered = max(mature_until(verdict) - period.length / 7, period.labels_from or period.start)
+    recovered = max(_mature_until(verdict) - period.length / 7, period.labels_from or period.start)
     return replace(baseline, period=replace(period, has_failed=False, labels_from=recovered))
 
 
-def once_labels_flow(past: Past, model: Model, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+def _once_labels_flow(periods: Periods, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
     """With the time from which its own labels can be judged, if that has come."""
-    if model.delay or not model.counted_outcomes:
-        has_a_day = mature_until(verdict) >= period.start + period.length / 7
+    if periods.model.delay or not periods.model.counted_outcomes:
+        has_a_day = _mature_until(verdict) >= period.start + periods.day
         return replace(baseline, period=replace(period, labels_from=period.start)) if has_a_day else None
-    labels = past.labels(verdict.model, model, baseline, Lookback(SourceRole.OUTCOMES, model.window), verdict.at)
+    labels = periods.past.labels(
+        periods.name, periods.model, baseline, Lookback(SourceRole.OUTCOMES, periods.model.window), verdict.at
+    )
     expected = _WHOLE_SHARE * period.label_share * (verdict.psi.samples or 0)
     if labels is None or labels.losses.rows < max(expected, FEWEST_PREDICTIONS):
         return None
@@ -88,7 +118,7 @@ def once_labels_flow(past: Past, model: Model, baseline: Baseline, period: Perio
     return replace(baseline, period=replace(period, labels_from=since))
 
 
-def is_worth_reading(period: Period, verdict: Verdict) -> bool:
+def _is_worth_reading(period: Period, verdict: Verdict) -> bool:
     """Whether a whole period's own outcomes may now be ready to take over."""
     outcome = verdict.outcome
     if outcome is None or period.labels is Labels.OWN or outcome.state is State.DRIFT:
@@ -97,27 +127,27 @@ def is_worth_reading(period: Period, verdict: Verdict) -> bool:
         if period.has_failed or outcome.state is State.ERROR:
             return False
         return period.labels_from is not None or verdict.at > period.end + LONGEST_RAMP * period.length
-    return period.labels_end is None or mature_until(verdict) >= period.labels_end
+    return period.labels_end is None or _mature_until(verdict) >= period.labels_end
 
 
-def with_own_labels(past: Past, model: Model, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+def _with_own_labels(periods: Periods, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
     """Lent outcomes stay until its own are final. A draft takes in what there is."""
     is_lent = period.labels is Labels.LENT
     if is_lent:
         first_end = max(period.end, (period.labels_from or 0) + period.length)
-        if mature_until(verdict) < first_end:
+        if _mature_until(verdict) < first_end:
             return None
         baseline = replace(
             with_outcomes_of(replace(baseline, outcomes=None), baseline), period=replace(period, labels_end=first_end)
         )
-    baseline = past.with_labels(verdict.model, model, baseline)
+    baseline = periods.past.with_labels(periods.name, periods.model, baseline)
     read = baseline.period
     assert read is not None
-    if baseline.outcomes is None or read.labels_end is None or mature_until(verdict) < read.labels_end:
+    if baseline.outcomes is None or read.labels_end is None or _mature_until(verdict) < read.labels_end:
         return None if is_lent else baseline
     return replace(baseline, period=replace(read, labels=Labels.OWN, labels_from=read.labels_end - read.length))
 
 
-def mature_until(verdict: Verdict) -> float:
+def _mature_until(verdict: Verdict) -> float:
     delay = verdict.outcome.label_delay if verdict.outcome else None
     return -math.inf if delay is None else verdict.at - delay

@@ -29,6 +29,12 @@ class Learning:
     # When labels were last looked for: by the purpose, and the baseline's identity.
     looked_at: dict[tuple[str, str], float] = field(default_factory=dict)
 
+    def is_due(self, now: float, baseline: str, purpose: str, pause: float) -> bool:
+        """Whether to look for labels. If so, that counts as done."""
+        if is_due := now - self.looked_at.get((purpose, baseline), 0) >= pause:
+            self.looked_at[purpose, baseline] = now
+        return is_due
+
 
 def after_lessons(
     history: BaselineHistory, lessons: Sequence[Lesson], verdicts: Sequence[Verdict], now: float

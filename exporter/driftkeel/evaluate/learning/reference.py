@@ -7,16 +7,13 @@ from driftkeel.baselines.period import Labels, Making, Period, Span
 from driftkeel.config.model import Model
 from driftkeel.errors import DataError
 from driftkeel.evaluate.learning.labels import with_lent_labels
-from driftkeel.evaluate.learning.past import Past
-from driftkeel.evaluate.learning.traffic import Traffic
-from driftkeel.rhythm.incidents import Incident
+from driftkeel.evaluate.learning.periods import Periods
+from driftkeel.rhythm.changes.incidents import Incident
 from driftkeel.signals.signal import State
 from driftkeel.summaries.window import DAY, HOUR
 from driftkeel.verdict.learning import FIRST_HOURS
 from driftkeel.verdict.verdict import Verdict
 
-# In parts of a period. Less traffic than this says nothing of what a model does.
-_SHORTEST = 1 / 7
 # A retraining has helped if it wins back this much of the quality that was lost.
 _WON_BACK = 0.25
 # Two versions that began within this many label delays were hardly judged by their outcomes.
@@ -85,10 +82,7 @@ class Predecessor:
 class References:
     """Of one model."""
 
-    name: str
-    model: Model
-    past: Past
-    traffic: Traffic
+    periods: Periods
 
     def lent_to(self, version: str, period: Period, before: Predecessor | None) -> Baseline | None:
         """None if the model has shown too little as yet."""
@@ -99,22 +93,22 @@ class References:
         period = replace(period, making=making, follows_drift=before.has_drifted, last_sound=before.last_sound)
         if theirs is None or theirs.is_whole or (theirs.is_lent and (before.has_drifted or not theirs.short_reference)):
             short = theirs.short_reference if theirs and theirs.is_lent else None
-            return lent(lender, version, replace(period, short_reference=short), self.model)
+            return lent(lender, version, replace(period, short_reference=short), self.periods.model)
         faults = tuple((one.start - HOUR, period.start) for one in before.incidents)
         if theirs.making is Making.ACCEPTED:
             shown = self._read(lender.version, (theirs.start, period.start), (*theirs.left_out, *faults)) or lender
-            borrowed = lent(shown, version, _short_of(period, theirs.start), self.model)
-            return with_lent_labels(borrowed, lender, self.model)
+            borrowed = lent(shown, version, _short_of(period, theirs.start), self.periods.model)
+            return with_lent_labels(borrowed, lender, self.periods.model)
         since = theirs.short_reference[0] if theirs.short_reference else 0
         found = self._of_traffic(version, replace(period, left_out=faults), since)
-        return with_lent_labels(found, lender, self.model) if found and theirs.labels is Labels.LENT else found
+        return with_lent_labels(found, lender, self.periods.model) if found and theirs.labels is Labels.LENT else found
 
     def with_labels_pooled(self, borrowed: Baseline, before: Predecessor) -> Baseline:
         """Where versions are gone before their labels are mature, those of all versions are judged together."""
         period, outcome = borrowed.period, before.verdict.outcome if before.verdict else None
         assert period is not None
         since = period.start - _LABEL_DELAYS * ((outcome and outcome.label_delay) or 0)
-        if len(self.traffic.begun_in(since, period.start)) < 2:
+        if len(self.periods.traffic.begun_in(since, period.start)) < 2:
             return borrowed
         return replace(borrowed, period=replace(period, labels_from=None, last_sound=None))
 
@@ -127,20 +121,20 @@ class References:
         period = replace(period, short_reference=None)
         if whole is None:
             return replace(baseline, period=period)
-        return with_lent_labels(lent(whole, baseline.version, period, self.model), baseline, self.model)
+        return with_lent_labels(lent(whole, baseline.version, period, self.periods.model), baseline, self.periods.model)
 
     def _of_traffic(self, version: str, period: Period, since: float) -> Baseline | None:
-        """All versions' traffic of up to a period before this one's."""
-        first = self.traffic.first_period(None, since, period.read_at)
-        if first is None or period.start - first < _SHORTEST * period.length:
+        """All versions' traffic of up to a period before this one's. Less than a day says nothing of a model."""
+        first = self.periods.traffic.first_period(None, since, period.read_at)
+        if first is None or period.start - first < self.periods.day:
             return None
         start = max(first, period.start - period.length)
         shown = self._read(None, (start, period.start), period.left_out)
-        return shown and lent(shown, version, _short_of(period, start), self.model)
+        return shown and lent(shown, version, _short_of(period, start), self.periods.model)
 
     def _read(self, version: str | None, span: Span, left_out: tuple[Span, ...]) -> Baseline | None:
         try:
-            return self.past.baseline(self.name, self.model, version, Period(Making.LEARNED, "", *span, 0, left_out))
+            return self.periods.baseline(version, Period(Making.LEARNED, "", *span, 0, left_out))
         except DataError:
             return None
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from driftkeel.rhythm.trials import go_live_after_trials
+from driftkeel.rhythm.volume.trials import go_live_after_trials
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.arrays import Floats, floats, sum_by
 from driftkeel.summaries.tally import Counts

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from driftkeel.insight.insight import Insight
-from driftkeel.rhythm.analysis import RecentHours
+from driftkeel.rhythm.changes.analysis import RecentHours
 from driftkeel.rhythm.rhythm import Rhythm, history_windows
 from driftkeel.signals.bins import Bin, biggest_move, bins_of
 from driftkeel.signals.detector import Detector, Display, Evidence, Headline

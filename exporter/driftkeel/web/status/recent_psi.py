@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from driftkeel.rhythm.analysis import search_in
+from driftkeel.rhythm.changes.analysis import search_in
+from driftkeel.rhythm.changes.incidents import find_episodes
+from driftkeel.rhythm.changes.usual_mix import distances
 from driftkeel.rhythm.hours import Hours
-from driftkeel.rhythm.incidents import find_episodes
-from driftkeel.rhythm.usual_mix import distances
 from driftkeel.summaries.arrays import Floats
 
 _ROWS_PER_POINT = 200

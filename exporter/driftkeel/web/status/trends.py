@@ -11,7 +11,7 @@ from driftkeel.charts import GREEN, GREY, ORANGE, PURPLE, RED, Line, Marks, line
 from driftkeel.config.model import Model
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.rhythm.rhythm import Rhythm
-from driftkeel.rhythm.volume import usual_volume
+from driftkeel.rhythm.volume.silence import usual_volume
 from driftkeel.signals.detector import Evidence
 from driftkeel.signals.outcome.judge import FEWEST_LABELS
 from driftkeel.signals.outcome.labels import OWN_PAST

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from driftkeel.rhythm.changes.incidents import find_episodes
+from driftkeel.rhythm.changes.search import ChangeSearch
+from driftkeel.rhythm.changes.usual_mix import mix_of, relevelled
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
-from driftkeel.rhythm.incidents import find_episodes
-from driftkeel.rhythm.sudden_change import ChangeSearch
-from driftkeel.rhythm.usual_mix import mix_of, relevelled
 from driftkeel.summaries.arrays import Floats
 
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from driftkeel.rhythm.changes.usual_mix import Variation, distances, leaning, span_sums
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
-from driftkeel.rhythm.trials import STEADY_HOURS, TRIAL_DAYS
-from driftkeel.rhythm.usual_mix import Variation, distances, leaning, span_sums
-from driftkeel.rhythm.volume import LONG_WEEKEND
+from driftkeel.rhythm.volume.silence import LONG_WEEKEND
+from driftkeel.rhythm.volume.trials import STEADY_HOURS, TRIAL_DAYS
 from driftkeel.summaries.arrays import Bools, Floats, Ints
 
 # In thresholds: the PSI that it takes where the past has a day like this one, and where it has none.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from driftkeel.rhythm.changes.search import ChangeSearch
 from driftkeel.rhythm.hours import DAY_HOURS, LONGEST_BURST, UNRELATED_PSI, WEEK_HOURS
-from driftkeel.rhythm.sudden_change import ChangeSearch
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats, Ints
 

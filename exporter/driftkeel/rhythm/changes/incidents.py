@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from driftkeel.rhythm.bursts import burst_at
-from driftkeel.rhythm.first_week import AFTER_NO_LIKE_DAY, surges
-from driftkeel.rhythm.hourly_evidence import NORMAL_HOURS, HourlyEvidence
+from driftkeel.rhythm.changes.bursts import burst_at
+from driftkeel.rhythm.changes.first_week import AFTER_NO_LIKE_DAY, surges
+from driftkeel.rhythm.changes.hourly_evidence import NORMAL_HOURS, HourlyEvidence
+from driftkeel.rhythm.changes.search import SPANS, ChangeSearch
+from driftkeel.rhythm.changes.usual_mix import distances, usual_mixes, usual_volumes
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
-from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch
-from driftkeel.rhythm.usual_mix import distances, usual_mixes, usual_volumes
 from driftkeel.stats.changepoint import first_changed_bucket
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.window import HOUR

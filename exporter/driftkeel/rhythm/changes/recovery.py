@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from driftkeel.rhythm.changes.usual_mix import mix_of
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
-from driftkeel.rhythm.trials import STEADY_HOURS
-from driftkeel.rhythm.usual_mix import mix_of
+from driftkeel.rhythm.volume.trials import STEADY_HOURS
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats
 

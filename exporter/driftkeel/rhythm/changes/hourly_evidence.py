@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from driftkeel.rhythm.changes.usual_mix import Variation, distances
 from driftkeel.rhythm.hours import DAY_HOURS
-from driftkeel.rhythm.usual_mix import Variation, distances
 from driftkeel.summaries.arrays import Floats, Ints
 
 # An hour is normal once less than this share of the change is left in it.

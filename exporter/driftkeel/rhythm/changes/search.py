@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftkeel.rhythm.first_week import FirstWeek, first_steady_hour
-from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
-from driftkeel.rhythm.usual_mix import (
+from driftkeel.rhythm.changes.first_week import FirstWeek, first_steady_hour
+from driftkeel.rhythm.changes.usual_mix import (
     LEAST_BURSTINESS,
     Variation,
     distances,
@@ -18,6 +17,7 @@ from driftkeel.rhythm.usual_mix import (
     usual_mixes,
     usual_volumes,
 )
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.arrays import Bools, Floats, Ints
 

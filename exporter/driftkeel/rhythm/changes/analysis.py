@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from driftkeel.rhythm.first_week import FirstWeek, first_steady_hour, surges
+from driftkeel.rhythm.changes.first_week import FirstWeek, first_steady_hour, surges
+from driftkeel.rhythm.changes.incidents import Incident, find_episodes, outside_of
+from driftkeel.rhythm.changes.lent_past import with_lent_past
+from driftkeel.rhythm.changes.recovery import ended_change
+from driftkeel.rhythm.changes.search import SPANS, ChangeSearch, JudgedSpans, References, Spans, in_first_week, limits
+from driftkeel.rhythm.changes.usual_mix import Variation, distances
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
-from driftkeel.rhythm.incidents import Incident, find_episodes, outside_of
-from driftkeel.rhythm.lent_past import with_lent_past
-from driftkeel.rhythm.recovery import ended_change
-from driftkeel.rhythm.sudden_change import SPANS, ChangeSearch, JudgedSpans, References, Spans, in_first_week, limits
-from driftkeel.rhythm.usual_mix import Variation, distances
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.window import HOUR
 

@@ -1,0 +1,80 @@
+"""When a draft or a borrowed baseline gives way to one of the version's own predictions."""
+
+import logging
+from dataclasses import replace
+
+from driftkeel.baselines.baseline import Baseline
+from driftkeel.baselines.period import Labels, Making, Period, Span
+from driftkeel.evaluate.learning.labels import with_lent_labels
+from driftkeel.evaluate.learning.periods import Periods
+from driftkeel.evaluate.learning.reference import References, lent
+from driftkeel.signals.signal import Reason, State
+from driftkeel.summaries.window import bucket_width
+from driftkeel.verdict.verdict import Verdict
+
+log = logging.getLogger(__name__)
+
+
+def renewed(
+    periods: Periods, baseline: Baseline, period: Period, verdict: Verdict, serves_alone: bool
+) -> Baseline | None:
+    """None if it stays as it is."""
+    if verdict.outgrew_baseline:
+        start = periods.first_start(baseline.version, period.end)
+        anew = Period(period.making, period.key, start, start + period.length, periods.now)
+        return periods.first_sound(baseline.version, anew)
+    outlives_deploys = period.follows_drift and period.making is Making.INHERITED and verdict.drifting
+    if outlives_deploys and baseline.version and serves_alone:
+        # A drift that outlives deploys is the model's. Judged as a whole, it is one alert, and not one for each.
+        return replace(baseline, version=None, period=replace(period, key=f"{period.key} since {period.start}"))
+    return None if period.is_whole else _with_predictions(periods, baseline, period, verdict)
+
+
+def _with_predictions(periods: Periods, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+    """A version's own take the place of borrowed ones only if it has been judged against those, and passed."""
+    delivered = periods.now - periods.model.delivery_delay
+    if period.is_lent and not _is_judged(verdict):
+        return None
+    if period.is_lent and period.short_reference and delivered >= period.short_reference[0] + period.length:
+        return References(periods).grown(baseline, period, verdict)
+    # An accepted change is judged from its first hours on, so its baseline grows each time that they have doubled.
+    has_doubled = delivered - period.read_at >= max(period.read_at - period.start, bucket_width(period.length))
+    if not (delivered >= period.end or (period.making is Making.ACCEPTED and has_doubled)):
+        return None
+    # A draft cannot tell which side of a shift is the sound one. Its period's other days can.
+    if verdict.drifting and not period.is_draft:
+        is_news = period.is_lent and not period.has_failed
+        return replace(baseline, period=replace(period, has_failed=True)) if is_news else None
+    if period.has_failed:
+        return _on_trial_again(periods, baseline, period, verdict)
+    own = _read_anew(periods, baseline.version, period, verdict)
+    assert own.period is not None
+    if own.period.is_whole:
+        log.info("%r: the baseline of %r is learned, and stays as it is", periods.name, own.label)
+    elif period.is_lent:
+        # A version that has to begin its period anew goes on borrowing.
+        return lent(baseline, baseline.version, replace(own.period, making=period.making), periods.model)
+    return own if period.labels is Labels.DRAFT else with_lent_labels(own, baseline, periods.model)
+
+
+def _on_trial_again(periods: Periods, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
+    """A version that has recovered begins its period anew, so that the days on which it failed are not learned."""
+    start = periods.traffic.first_period(baseline.version, periods.last_day([verdict]), periods.now)
+    if start is None or not verdict.psi.known:
+        return None
+    anew = replace(period, making=Making.INHERITED, has_failed=False, follows_drift=False, last_sound=None)
+    return replace(baseline, period=anew.starting(start))
+
+
+def _read_anew(periods: Periods, version: str | None, period: Period, verdict: Verdict) -> Baseline:
+    incidents: list[Span] = [one.left_out for one in verdict.incidents if one.left_out]
+    making = Making.LEARNED if period.is_lent else period.making
+    period = replace(period, making=making, left_out=tuple(incidents), follows_drift=False)
+    if making is not Making.LEARNED or not periods.model.baseline[0].learn:
+        return periods.baseline(version, period)
+    return periods.first_sound(version, period.starting(periods.first_start(version, period.start)))
+
+
+def _is_judged(verdict: Verdict) -> bool:
+    psi = verdict.psi
+    return not (verdict.awaits_past or psi.state is State.ERROR or psi.reason is Reason.PREDICTIONS_STOPPED)
