@@ -1,6 +1,8 @@
 """Baselines from held-out rows."""
 
 import os
+import sys
+import uuid
 from contextlib import closing
 
 import pytest
@@ -114,6 +116,51 @@ def test_a_file_that_is_written_again_and_stalls_between_two_lines_is_no_new_bas
         load()
     settled(write(file, ROWS))
     assert load()[0] == first
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists open files")
+def test_new_rows_that_stall_between_two_lines_are_no_new_baseline(tmp_path, load):
+    file, rows = write(tmp_path / "baseline.csv", scored(100)), scored(400, seed=1)
+    lines = write(tmp_path / "new.csv", rows).read_bytes().splitlines(keepends=True)
+    load()
+    with file.open("wb", buffering=0) as writer:
+        writer.write(b"".join(lines[:200]))
+        settled(file)
+        with pytest.raises(DataError, match="half written"):
+            load()
+        writer.write(b"".join(lines[200:]))
+    with settled(file).open("rb"):
+        assert load()[0].identity == baseline_of(rows).identity
+
+
+@pytest.mark.parametrize(
+    ("name", "spelled"),
+    [
+        ("customer_id", "C{}".format),
+        ("AccountNumber", lambda number: 7000 + number),
+        ("merchantId", lambda number: 7000 + number),
+        ("buyer", "buyer{}@example.com".format),
+        ("origin", lambda number: str(uuid.UUID(int=2**127 * 3 // 2 + number))),
+        ("mobile", lambda number: 4915100000000 + number),
+    ],
+)
+def test_a_second_column_of_ids_leaves_no_value_even_if_a_few_fill_most_rows(tmp_path, load, name, spelled):
+    rows = [row | {name: spelled(row["id"] % (4 if row["id"] > 100 else 100))} for row in scored(600)]
+    write(tmp_path / "baseline.csv", rows)
+    baseline, notes = load(features=[name], segments=[name])
+    assert (baseline.features[name].counts.by_name(), baseline.segments[name]) == ({"(other)": 600}, {})
+    assert notes == (f"{name} may hold ids, so its values are not kept or compared",)
+
+
+def test_categories_and_amounts_that_resemble_ids_are_kept(tmp_path, load):
+    columns = {"store_id": "s{}".format, "device": "d{}".format, "zip": lambda number: f"N{number} 9GU"}
+    amounts = {"paid": lambda id_: 1000 * id_, "visit_number": lambda id_: id_ % 90, "has_email": lambda id_: id_ % 2}
+    rows = [row | {name: spell(row["id"] % 8) for name, spell in columns.items()} for row in scored(600)]
+    write(tmp_path / "baseline.csv", [row | {name: own(row["id"]) for name, own in amounts.items()} for row in rows])
+    baseline, notes = load(features=[*columns, *amounts])
+    assert [len(baseline.features[name].counts.names) for name in columns] == [8, 8, 8]
+    assert all(baseline.features[name].grid for name in amounts)
+    assert not notes
 
 
 def test_a_table_of_many_models_and_versions_is_read_once(tmp_path, load, queries):

@@ -1,7 +1,11 @@
 """The files, addresses and databases that hold held-out rows."""
 
+import glob
+import os
+import stat
 import time
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
 
 from driftkeel import limits
@@ -15,7 +19,7 @@ from driftkeel.tables.open_tables import OpenTables
 
 # For this long after a write, a last line without its line break may still be growing.
 _WRITING_SECONDS = 60
-# For this long, a file that is only the beginning of what it was is taken to be written again.
+# For this long, a file that has a writer or is only the beginning of what it was is taken to be written again.
 _REWRITING_SECONDS = 3600
 _OPENING_BYTES = 4096
 
@@ -50,16 +54,26 @@ class HeldOutTables(OpenTables):
             table.forget()
 
     def _is_cut(self, stamps: Stamps) -> bool:
-        """Whether a file begins as it did when it was whole, and has lost its end in place."""
+        """Whether a file that was whole has lost its end in place, or is being written again."""
         for path, stamp in stamps.items():
             with path.open("rb") as file:
                 opening = file.read(_OPENING_BYTES)
             was, began = self._whole.get(path, (stamp, opening))
             has_shrunk = stamp.inode == was.inode and stamp.size < was.size and began.startswith(opening)
-            if has_shrunk and time.time() - stamp.modified < _REWRITING_SECONDS:
+            if stamp != was and time.time() - stamp.modified < _REWRITING_SECONDS and (has_shrunk or _has_writer(path)):
                 return True
             self._whole[path] = stamp, opening
         return False
+
+
+def _has_writer(path: Path) -> bool:
+    """Rows that stop between two lines look whole. Linux lists open files as links, with the mode of each."""
+    status = path.stat()
+    for link in glob.iglob("/proc/[0-9]*/fd/*"):  # noqa: PTH207 - Path's raises when a process ends
+        with suppress(OSError):
+            if os.lstat(link).st_mode & stat.S_IWUSR and os.path.samestat(Path(link).stat(), status):
+                return True
+    return False
 
 
 def _saved_baseline(place: str, stamps: Stamps) -> Baseline | None:

@@ -7,7 +7,8 @@ import argparse
 import json
 import sys
 
-from driftkeel.cli.options import add_config, add_models, config_of, time_argument
+from driftkeel.cli.options import add_config, add_models, config_of, local_time_argument
+from driftkeel.config.moments import moment_for
 from driftkeel.config.root import Config
 from driftkeel.evaluate.check import Report, check_config
 from driftkeel.times import iso_time
@@ -18,12 +19,15 @@ from driftkeel.wording import printable
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config(parser, or_server=True)
     add_models(parser)
-    parser.add_argument("--at", metavar="TIME", type=time_argument, help="judge as of this time, such as 2026-10-28")
+    parser.add_argument(
+        "--at", metavar="TIME", type=local_time_argument, help="judge as of this time, such as 2026-10-28"
+    )
     parser.add_argument("--format", choices=("table", "json", "prometheus"), default="table")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    report = check_config(config_of(arguments), arguments.at, arguments.model)
+    config = config_of(arguments)
+    report = check_config(config, moment_for(config, arguments.at, arguments.model), arguments.model)
     if arguments.format == "prometheus":
         _print_metrics(report, report.fleet.config)
     elif arguments.format == "json":

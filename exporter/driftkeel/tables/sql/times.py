@@ -9,9 +9,6 @@ from functools import lru_cache
 from itertools import pairwise, product
 from zoneinfo import ZoneInfo
 
-import numpy as np
-
-from driftkeel.summaries.arrays import Floats
 from driftkeel.tables.fields import Kind, Span
 from driftkeel.tables.sql.dialects import Dialect
 from driftkeel.tables.sql.text import Query, number, steps
@@ -61,21 +58,23 @@ def from_local(local: str, zone: str) -> str:
     return local if zone == "UTC" else f"({local} - {zone_offset(local, zone)})"
 
 
-def are_dates(seconds: Floats, zone: str) -> bool:
-    """Whether most of some times are midnights, which is how every format holds a date."""
+def _to_local(seconds: str, zone: str) -> str:
     edges, offsets = _clock_changes(zone)
-    times = seconds[np.isfinite(seconds)]
-    clocks = times + np.take(offsets, np.searchsorted(np.subtract(edges, offsets[:-1]), times))
-    return bool(2 * (clocks % _DAY == 0).sum() > times.size)
+    offset = steps(seconds, [edge - before for edge, before in zip(edges, offsets, strict=False)], offsets)
+    return f"({seconds} + ({offset}))"
+
+
+def time_of_day(seconds: str, zone: str) -> str:
+    """Seconds since the zone's last midnight. Every format holds a date as a midnight."""
+    clock = _to_local(seconds, zone)
+    return f"({clock} - floor({clock} / {_DAY}) * {_DAY})"
 
 
 def with_day_end(query: Query, rows: str, seconds: str, zone: str, dialect: Dialect) -> str:
     """The stage of the rows with `day_end`: the zone's next midnight where the time is a midnight, or else null."""
-    edges, offsets = _clock_changes(zone)
-    offset = steps(seconds, [edge - before for edge, before in zip(edges, offsets, strict=False)], offsets)
-    fence = dialect.fence * bool(edges)
+    fence = dialect.fence * bool(_clock_changes(zone)[0])
     rows = query.stage(f"SELECT * FROM {rows}{fence}")
-    clocks = query.stage(f"SELECT *, {seconds} + ({offset}) AS clock FROM {rows}{fence}")
+    clocks = query.stage(f"SELECT *, {_to_local(seconds, zone)} AS clock FROM {rows}{fence}")
     end = f"CASE WHEN floor(clock / {_DAY}) * {_DAY} = clock THEN {from_local(f'(clock + {_DAY})', zone)} END"
     return query.stage(f"SELECT *, {end} AS day_end FROM {clocks}")
 
