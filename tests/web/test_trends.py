@@ -41,6 +41,40 @@ def test_psi_is_what_a_check_said_at_the_time(models):
         assert psi[point] == pytest.approx(then.psi.score, abs=0.005)
 
 
+def new_version(log):
+    return log.served_by_v2(log.between(at(19))), {"baseline": VERSIONS}
+
+
+def first_version(log):
+    return log.where(log.between(at(19))), {}
+
+
+def broken_version(log):
+    return new_version(log.spoiled(log.between(at(19)), share=0.8))
+
+
+def backfilled(log):
+    burst = Traffic.of(19, per_hour=12_000, first_day=18, seed=1)
+    return log + burst.where(burst.between(at(18, 11), at(18, 13))).spoiled(True, share=0.9), {}
+
+
+def few_rows(log):
+    return log.where(log.some(0.004)), {}
+
+
+@pytest.mark.parametrize("story", [new_version, first_version, broken_version, backfilled, few_rows])
+def test_psi_is_over_its_limit_only_where_a_check_said_drift(tmp_path, story):
+    """The new versions go live on a Saturday, which is unlike the week as a whole."""
+    log, model = story(Traffic.of(24, per_hour=150))
+    config = configure(tmp_path, log, **model)
+    times, psi, limit = drawn(config, "m", at(23, 9.5))["PSI"]
+    assert (psi > limit).any() == (story is broken_version)
+    for moment in (at(19, 14), at(20, 20), at(22, 6)):
+        (then,) = (one.psi for one in driftkeel.check(config, moment) if one.version != "v1")
+        if then.known or story is first_version:
+            assert psi[times == moment] == pytest.approx([then.score or np.nan], abs=0.01, rel=0.02, nan_ok=True)
+
+
 def test_an_incident_shows_in_recent_psi_and_leaves_the_windows(tmp_path):
     log = Traffic.of(20, per_hour=150)
     config = configure(tmp_path, log.spoiled(log.between(at(16, 9), at(16, 19)), share=0.9))
@@ -57,6 +91,19 @@ def test_loss_and_auc_show_the_day_that_went_wrong(models):
     before, after = times < NOW - DAY, times > NOW - 12 * HOUR
     assert (np.nanmax(loss[before]) < 1.4, np.nanmin(loss[after]) > 2) == (True, True)
     assert (np.nanmin(auc[before]) > 0.6, np.nanmax(auc[after]) < 0.35) == (True, True)
+
+
+def test_a_sound_model_with_rare_positives_is_never_drawn_as_blind(tmp_path):
+    random, times = np.random.default_rng(0), Traffic.of(8, per_hour=1500).times
+    scores = 1 / (1 + np.exp(-random.normal(-4.2, 0.9, times.size)))
+    labels = (random.random(times.size) < scores).astype(int)
+    write_parquet(tmp_path / "log.parquet", {"time": times, "score": scores, "label": labels})
+    model = {"baseline": {"file": "log.parquet"}, "predictions": {"file": "log.parquet"}}
+    config = write_config(tmp_path, {"m": model})
+    _, auc, _ = drawn(config, "m", at(8))["AUC"]
+    # Its few high scores would each be a point of their own, at 0 or 1.
+    assert max(abs(one.observed - one.predicted) for one in verdict(config, at(8)).insight.calibration) < 0.15
+    assert (auc.size > 10, np.nanmin(auc) > 0.55) == (True, True)
 
 
 def test_a_dead_feed_falls_away_from_the_usual_volume_and_has_no_psi(models):
