@@ -75,6 +75,13 @@ def test_psi_is_over_its_limit_only_where_a_check_said_drift(tmp_path, story):
             assert psi[times == moment] == pytest.approx([then.score or np.nan], abs=0.01, rel=0.02, nan_ok=True)
 
 
+def test_the_chart_drops_a_mended_go_live_as_the_verdict_does(tmp_path):
+    log = Traffic.of(6, per_hour=150)
+    config = configure(tmp_path, log.spoiled(log.between(at(0), at(3, 9))))
+    times, psi, limit = drawn(config, "m", at(4, 16))["PSI"]
+    assert [(psi > limit)[times == moment].item() for moment in (at(3, 9), at(4, 9))] == [True, False]
+
+
 def test_an_incident_shows_in_recent_psi_and_leaves_the_windows(tmp_path):
     log = Traffic.of(20, per_hour=150)
     config = configure(tmp_path, log.spoiled(log.between(at(16, 9), at(16, 19)), share=0.9))
