@@ -52,8 +52,8 @@ def queries(monkeypatch):
     ran = []
 
     def watch(columns):
-        def watched(engine, sql):
-            result = columns(engine, sql)
+        def watched(engine, sql, *options):
+            result = columns(engine, sql, *options)
             ran.append((sql, result[0].size))
             return result
 
