@@ -10,7 +10,7 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Making
-from driftkeel.rhythm.trials import go_live_after_trials
+from driftkeel.rhythm.volume.trials import go_live_after_trials, typical_count
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.stats.psi import psi_terms
@@ -38,8 +38,9 @@ class Hours:
     histories: Sequence[OutputHistory]
     now: float
     zone: str
-    # The last rows, which are searched for incidents.
+    # The last rows, which are searched for incidents, and how many of them PSI's window holds.
     searched: slice
+    window: int
 
     @cached_property
     def starts(self) -> Floats:
@@ -71,8 +72,7 @@ class Hours:
         if np.count_nonzero(volume >= FEWEST_PREDICTIONS) > 3 * DAY_HOURS:
             # Days of traffic are no smoke test, however large a burst follows.
             volume = np.minimum(volume, np.partition(volume, -LONGEST_BURST - 1)[-LONGEST_BURST - 1])
-        typical_hour = volume @ volume / max(volume.sum(), 1)
-        return int((volume.cumsum() > _TRIAL_HOURS * typical_hour).argmax())
+        return int((volume.cumsum() > _TRIAL_HOURS * typical_count(volume)).argmax())
 
     @property
     def elapsed(self) -> float:

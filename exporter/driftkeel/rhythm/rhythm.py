@@ -10,21 +10,15 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Making
-from driftkeel.rhythm.analysis import Analysis, Incident, RecentHours
-from driftkeel.rhythm.bursts import RARE_BURSTS
+from driftkeel.rhythm.changes.analysis import Analysis, RecentHours
+from driftkeel.rhythm.changes.bursts import RARE_BURSTS
+from driftkeel.rhythm.changes.incidents import Incident
 from driftkeel.rhythm.hours import DAY_HOURS, LONGEST_BURST, WEEK_HOURS, Hours
 from driftkeel.rhythm.partial_window import HeldHours, PartialWindow
-from driftkeel.rhythm.trials import PAUSE
-from driftkeel.rhythm.volume import (
-    Runs,
-    is_being_written,
-    is_still_served,
-    is_usually_quiet,
-    may_be_rare_batches,
-    replaced_by_reruns,
-    silent_since,
-    was_taken_over,
-)
+from driftkeel.rhythm.volume.batches import Runs, is_being_written, may_be_rare_batches, replaced_by_reruns
+from driftkeel.rhythm.volume.handover import was_shadowed, was_taken_over
+from driftkeel.rhythm.volume.silence import is_usually_quiet, silent_since
+from driftkeel.rhythm.volume.trials import PAUSE
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.readings import Lookback, PredictionSummary, Reading, SourceRole
@@ -37,8 +31,6 @@ _ONE_BATCH = 3 * HOUR
 LONGEST_PAST = 400 * DAY
 # In mean hours: a burst that would make the others look like silence.
 _DWARFING = 10
-# A shadow's promotion looks like the live version's failure, so it warns, but only for so long.
-TOLD_HOURS = 12
 
 
 @dataclass(frozen=True)
@@ -49,10 +41,9 @@ class RhythmSettings:
     delay: float = 0.0
     # Where no window is set, it reaches back to the latest batch.
     follows_batches: bool = True
-    # How long ago the oldest prediction in any window was made.
+    # The length of PSI's window, and how long ago the oldest prediction in any window was made.
+    window: float = WEEK
     oldest: float = WEEK
-    # A shorter window than a week shows a change soon by itself, so only a whole week of past adds to it.
-    judges_first_week: bool = True
 
     @property
     def reach(self) -> float:
@@ -96,7 +87,12 @@ class Rhythm:
         if baseline.period and baseline.period.making is Making.ACCEPTED:
             histories = [one.own_since(baseline.period.start) for one in histories]
         searched = slice(-round(settings.reach / HOUR) - 2, None)
-        return cls(Hours(baseline, histories, now, settings.zone, searched), settings, len(histories) == 2, analysis)
+        return cls(
+            Hours(baseline, histories, now, settings.zone, searched, round(settings.window / HOUR)),
+            settings,
+            len(histories) == 2,
+            analysis,
+        )
 
     @property
     def incidents(self) -> tuple[Incident, ...]:
@@ -109,6 +105,11 @@ class Rhythm:
     @property
     def ended_spans(self) -> list[tuple[float, float]]:
         return [one.left_out for one in self.incidents if one.left_out]
+
+    @property
+    def ended_changes(self) -> list[tuple[float, float]]:
+        """What began unseen and is over, for as long as it would move the window's PSI."""
+        return [self._current.ended] if self._current and self._current.ended else []
 
     @cached_property
     def left_out(self) -> dict[tuple[float, float], str]:
@@ -155,11 +156,8 @@ class Rhythm:
         missed = stop + np.flatnonzero(total[stop:] > own[stop:])
         if not missed.size or hours.now - hours.starts[missed[0]] > WEEK:
             return None
-        if was_taken_over(own, total, stop, self._delivered):
-            return None
-        earlier = own[:-TOLD_HOURS]
-        was_told = self._stop_in(earlier, Runs.of(earlier), TOLD_HOURS) is not None
-        return None if was_told and is_still_served(own, total, stop, self._delivered) else hours.starts[stop]
+        is_served = any(told(own, total, stop, self._delivered) for told in (was_taken_over, was_shadowed))
+        return None if is_served else hours.starts[stop]
 
     @property
     def last_hour(self) -> tuple[float, float | None]:
@@ -242,14 +240,14 @@ class Rhythm:
         if length < 2 * HOUR or self.works_in_batches or _is_one_batch(summary, self.hours.now):
             return None
         variation = self._current.variation if self._current and self._current.has_past else None
-        held = HeldHours.of(self.hours, summary, length, self.ended_spans)
+        held = HeldHours.of(self.hours, summary, length, self.ended_spans + self.ended_changes)
         return held.as_partial(self._settings.threshold, variation)
 
     def _batch_by(self, hour: int) -> tuple[int, int] | None:
         return self._runs.overdue_after(hour) or self._runs.only_batch(hour)
 
-    def _stop_in(self, volume: Floats, runs: Runs, hours_ago: int = 0) -> int | None:
-        delivered = self._delivered - hours_ago
+    def _stop_in(self, volume: Floats, runs: Runs) -> int | None:
+        delivered = self._delivered
         if batch := runs.overdue_after(volume.size):
             return int(runs.lasts[-1]) + 1 if delivered > batch[1] else None
         return silent_since(volume, delivered)
@@ -276,7 +274,8 @@ class Rhythm:
 
     @cached_property
     def _current(self) -> Analysis | None:
-        needed = DAY_HOURS if self.is_complete and self._settings.judges_first_week else WEEK_HOURS
+        # A shorter window than a week shows a change soon by itself, so only a whole week of past adds to it.
+        needed = DAY_HOURS if self.is_complete and self._settings.window >= WEEK else WEEK_HOURS
         if not self.hours.volume[self.hours.searched][self.hours.first_searched : -needed].any():
             return None
         self.analysis = Analysis.of(self.hours, self._settings.threshold, self.analysis)
