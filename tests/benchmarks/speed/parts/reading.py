@@ -52,7 +52,7 @@ def _hourly(folder, suffix):
 
 
 def _cold_check(suffix, folder):
-    small, large = (check(own, NOW) for own in _hourly(folder, suffix))
+    small, large = (check(own, NOW, runs=3) for own in _hourly(folder, suffix))
     assert math.isclose(*(Exposition(cost.output).value("outcome_logloss_ratio") for cost in (small, large)))
     return (
         f"36 days: {small.cpu:.2f}",
