@@ -34,12 +34,17 @@ from grafana.generator.vocabulary import (
     VERDICTS,
 )
 
+# The figures of a sudden shift cover a week at most.
+_SHIFT_IS_OLDER = (
+    f'driftkeel_drift_onset_timestamp_seconds{{signal="shift", {CHOSEN}}} < driftkeel_window_start_timestamp_seconds'
+)
 # For panels' titles: the series that show that their figures are those since the change.
+_SHIFTED = f"driftkeel_recent_share_ratio{{{CHOSEN}}} unless on () {_SHIFT_IS_OLDER}"
 _SPANS = {
-    "bins_span": f'driftkeel_recent_share_ratio{{{CHOSEN}}} or driftkeel_bin_share_ratio{{of="since_onset", {CHOSEN}}}',
+    "bins_span": f'{_SHIFTED} or driftkeel_bin_share_ratio{{of="since_onset", {CHOSEN}}}',
     "columns_span": f"driftkeel_feature_psi_since_onset{{{CHOSEN}}} or driftkeel_segment_psi_since_onset{{{CHOSEN}}}",
     "loss_span": f"driftkeel_outcome_ratio_since_onset{{{CHOSEN}}}",
-    "skill_span": f'driftkeel_drift_onset_timestamp_seconds{{signal="outcome", {CHOSEN}}}',
+    "auc_span": queries.auc_since_onset(CHOSEN),
 }
 
 
@@ -75,9 +80,10 @@ def _verdict() -> list[Any]:
     """Each state stands above the figures that decide it."""
     small, half, wide, retrain = (4, 3), (5, 3), (10, 3), (6, 3)
     sudden = "Are they unlike the same hours on earlier days? This needs a day of past."
-    recent = "Of the last hours or, during a shift, since it began. The chart has its limit."
+    recent = "Of the last hours or, during a shift, since it began, up to a week. The chart has its limit."
     ratio = "1 is as good as in training."
-    skill = "Of the baseline's AUC above 0.5. Losing much of it is drift, whatever the loss ratio."
+    skill = "0.5 is chance, and less ranks backwards. Losing much of it is drift, whatever the loss ratio."
+    auc = f"{queries.auc_since_onset(CHOSEN)} or {top('driftkeel_auc', CHOSEN)}"
     return [
         word("Last hours", sudden, small, queries.verdict("shift", CHOSEN), "shift", VERDICTS),
         word("Predictions", "Has what it predicts shifted?", small, queries.verdict("psi", CHOSEN), "psi", VERDICTS),
@@ -86,7 +92,7 @@ def _verdict() -> list[Any]:
         number("Recent PSI", recent, small, top("driftkeel_recent_psi", CHOSEN), empty="-").decimals(2),
         number("PSI in the window", "Absent while unknown.", small, top("psi_score", CHOSEN), empty="-").decimals(2),
         number("Loss ratio $loss_span", ratio, half, queries.leading_ratio(CHOSEN), empty="-").decimals(2),
-        number("Skill left $skill_span", skill, half, queries.skill_left(CHOSEN), "percentunit", "-").decimals(0),
+        number("AUC $auc_span", skill, half, auc, empty="-").decimals(2),
         number("Change began", "Of a drift, or of a stop.", retrain, queries.onset(CHOSEN), "dateTimeFromNow", "-"),
     ]
 
@@ -104,7 +110,7 @@ def _signals() -> list[Any]:
         chart(
             "Recent PSI",
             "The last hours against the nearest thing that is usual for them; during a shift, the hours since it "
-            "began. Above the limit is a sudden shift.",
+            "began, up to a week. Above the limit is a sudden shift.",
             (8, 9),
             Line("Recent PSI", across("driftkeel_recent_psi"), solid(BLUE)),
             Line("Limit", limit, dashed(RED)),
@@ -143,9 +149,11 @@ def _signals() -> list[Any]:
 
 
 def _versions() -> Any:
-    measures = {"AUC": "driftkeel_auc", "Accuracy": "driftkeel_accuracy", "Bias": "driftkeel_bias"}
+    measures = {"AUC since change": queries.auc_since_onset(MODEL)} | {
+        f"{name} in window": top(f"driftkeel_{name.lower()}", MODEL) for name in ("AUC", "Accuracy", "Bias")
+    }
     own = f" or on ({queries.VERSION}) ".join(
-        f'label_replace({top(metric, MODEL)}, "measure", "{name}", "", "")' for name, metric in measures.items()
+        f'label_replace({query}, "measure", "{name}", "", "")' for name, query in measures.items()
     )
     # The interval is the window's, and would not hold the ratio since a change.
     changed = top("driftkeel_outcome_ratio_since_onset", MODEL)
@@ -161,8 +169,8 @@ def _versions() -> Any:
         Column("Labels", top("driftkeel_samples", f'signal="outcome", {MODEL}'), style=figure("locale", 0)),
         Column("Ratio from", f"{top('driftkeel_outcome_ratio_lower', MODEL)} unless {changed}", style=narrow),
         Column("Ratio to", f"{top('driftkeel_outcome_ratio_upper', MODEL)} unless {changed}", style=narrow),
-        Column("Measure", own, "measure", {"custom.width": 90}),
-        Column("In window", f"max by ({queries.VERSION}) ({own})", style=narrow),
+        Column("Measure", own, "measure", {"custom.width": 145}),
+        Column("Value", f"max by ({queries.VERSION}) ({own})", style=narrow | {"custom.width": 65}),
         sort="Rows",
     )
 

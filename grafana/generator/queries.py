@@ -39,6 +39,10 @@ def skill_left(scope: str) -> str:
     return f"clamp({top('driftkeel_outcome_skill_ratio', scope)}, 0, 1)"
 
 
+def auc_since_onset(scope: str) -> str:
+    return top("driftkeel_quality_since_onset", f'measure="auc", {scope}')
+
+
 def onset(scope: str) -> str:
     """In milliseconds. Once a change has left the window, the exporter reports the window's start: look back then."""
     now = f"driftkeel_drift_onset_timestamp_seconds{{{scope}}}"

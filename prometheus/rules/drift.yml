@@ -68,8 +68,9 @@ groups:
         {{ if eq $labels.task "binary" }}scores{{ else }}predictions{{ end }} shifted
         {{- with printf "min(driftkeel_drift_onset_timestamp_seconds{%s,signal='psi'})" $of | query }}
         since {{ (. | first | value | toTime).Format "Mon 2 Jan 15:04 MST" }}
-        {{- if printf "0.98 * driftkeel_window_start_timestamp_seconds{%[1]s} + 0.02 * driftkeel_window_end_timestamp_seconds{%[1]s} > %[2]f"
-        (print $of ",signal='psi'") (first . | value) | query }}
+        {{- if printf "0.98 * driftkeel_window_start_timestamp_seconds{%[1]s} + 0.02 * driftkeel_window_end_timestamp_seconds{%[1]s} > %[2]f
+        unless on () driftkeel_drift_onset_timestamp_seconds{%[3]s} == %[2]f"
+        (print $of ",signal='psi'") (first . | value) (print $of ",signal='shift'") | query }}
         or earlier{{ end }}{{ end }}.
       description: >-
         {{ $of := printf "model=%q,version=%q" $labels.model $labels.version -}}
@@ -247,7 +248,9 @@ groups:
         {{- else }}Roll back: another{{ end }} version is sound on the same traffic.
         {{- else if printf "driftkeel_input_broken{%s} == 1" $of | query }}The input looks broken: mend what feeds the model.
         {{- else }}Look at what was deployed when it began, and roll back if that is the cause.{{ end }}
-        {{ with printf "max(driftkeel_recent_psi{%s})" $of | query }}PSI {{ . | first | value | printf "%.2f" }} against the usual since the change
+        {{ with printf "max(driftkeel_recent_psi{%s})" $of | query }}PSI {{ . | first | value | printf "%.2f" }} against the usual
+        {{ if printf "driftkeel_window_start_timestamp_seconds{%s,signal='shift'} > driftkeel_drift_onset_timestamp_seconds" $of | query -}}
+        in the last 7 days{{ else }}since the change{{ end }}
         {{- with printf "max(driftkeel_recent_psi_limit{%s})" $of | query }},
         limit {{ . | first | value | printf "%.2f" }}{{ end }}
         {{- with printf "max(driftkeel_samples{%s,signal='shift'})" $of | query }},

@@ -8,6 +8,7 @@ import pytest
 import requests
 import yaml
 
+from driftkeel.wording import moment
 from tests.alerts.test_rules import RULES
 from tests.support.files.incidents import NOW, scored, troubled_models
 from tests.support.files.logs import write_config, write_csv
@@ -32,6 +33,8 @@ def more_models(folder, usual):
     models = {name: usual | {"predictions": {"file": f"{name}.parquet"}} for name in ("late", "nulls")}
     write_parquet(folder / "slow.parquet", scored(times, np.clip((times - NOW + 20 * DAY) / (25 * DAY), 0, 1)))
     models["slow"] = usual | {"predictions": {"file": "slow.parquet"}}
+    write_parquet(folder / "lasting.parquet", scored(times, 1.5 * (times > NOW - 9 * DAY)))
+    models["lasting"] = usual | {"predictions": {"file": "lasting.parquet"}}
     kept = times < NOW - 4 * DAY - 5 * HOUR
     for name, spelling in (("dated", "%Y-%m-%d"), ("timed", "%Y-%m-%dT%H:%M:%SZ")):
         written = [datetime.fromtimestamp(time, UTC).strftime(spelling) for time in times[kept]]
@@ -49,12 +52,12 @@ class Screens:
     def __init__(self, url, verdicts):
         self.url, self.verdicts = url, {name: own[0] for name, own in verdicts.items()}
 
-    def page(self, model, name):
+    def page(self, model, name, part="description"):
         def find():
             alerts = requests.get(f"{self.url}/api/v1/alerts", timeout=10).json()["data"]["alerts"]
             return [one for one in alerts if (one["labels"].get("model"), one["labels"]["alertname"]) == (model, name)]
 
-        return wait_for(find, 60, name)[0]["annotations"]["description"]
+        return wait_for(find, 60, name)[0]["annotations"][part]
 
     def query(self, expression, model):
         asked = {"query": filled_in(expression, model=model, version=self.verdicts[model].version)}
@@ -157,3 +160,15 @@ def test_lost_ranking_is_told_by_the_auc_since_the_change(screens):
     page = screens.page("reversed", "ModelOutcomeDrift")
     assert page.startswith(f"The model has lost ranking skill: AUC {auc:.2f} since the change, was 0.")
     assert (page.count("AUC"), f"AUC {auc:.2f} since then" in verdict.explanation) == (1, True)
+    (tile,) = screens.query(queries_of(panel_of(MODEL, "AUC"))[0][0], "reversed")
+    (row,) = screens.query(queries_of(panel_of(MODEL, "Versions side by side"))[-2][0], "reversed")
+    assert [float(one["value"][1]) for one in (tile, row)] == pytest.approx([auc, auc])
+    assert row["metric"]["measure"] == "AUC since change"
+
+
+def test_both_pages_of_a_lasting_change_name_its_one_onset(screens):
+    assert "against the usual in the last 7 days, limit" in screens.page("lasting", "ModelSuddenShift")
+    assert "since the change" not in screens.page("lasting", "ModelDataDrift")
+    since = f"since {moment(screens.verdicts['lasting'].shift.onset, NOW)}."
+    for alert in ("ModelSuddenShift", "ModelDataDrift"):
+        assert screens.page("lasting", alert, "summary").endswith(since)

@@ -1,6 +1,7 @@
 """What the verdict makes of any signal, and of a new one."""
 
 import json
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +14,10 @@ from driftkeel.signals.detector import Detector, Display
 from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.summaries.readings import Failure, Lookback, SourceRole
+from driftkeel.web.status.page import render_status
 from tests.support.files.logs import write_config, write_csv
 from tests.support.running.command import Exposition
+from tests.support.running.owner import Owner
 from tests.support.simulated.summaries import HOUR, NOW, calibrated, spread_over
 
 LAST_HOURS = per_model("driftkeel_last_hours_predictions", "Predictions in the last two hours.")
@@ -45,6 +48,9 @@ class BusyDetector(Detector):
 
     def at_later_time(self, signal, evidence):
         return signal
+
+    def past_figures(self, evidence):
+        return {evidence.now: evidence.reading["last_hours"].output.rows}
 
     @staticmethod
     def sentences(signal, insight, now):
@@ -82,6 +88,10 @@ def test_a_signal_needs_only_its_line_in_the_list(log, monkeypatch, capfd):
         ("page", ["busy"])
     ]
     assert "Volume" in (log / "report.html").read_text()
+    owner = Owner(config, NOW)
+    owner.settle()
+    owner.close()
+    assert re.search(r"Volume.*?<svg.*?lately", render_status(owner.exporter.snapshot, {}, NOW), re.DOTALL)
     (log / "predictions.csv").unlink()
     assert "The last hours cannot be judged: predictions.csv: no such file." in output("check")
 

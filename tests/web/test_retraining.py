@@ -10,11 +10,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from driftkeel.cli.main import main
 from driftkeel.config.loading import load_config
 from driftkeel.errors import ConfigError
+from driftkeel.retrain.progress import progress_of
 from driftkeel.retrain.requests import FLEET
 from driftkeel.store.request import Retrains, Stage
 from driftkeel.store.shard import Shard
+from driftkeel.times import iso_time
 from driftkeel.web.app import create_app
 from driftkeel.web.status.page import render_status
 from driftkeel.web.status.retraining import Retraining
@@ -38,7 +41,7 @@ def start(site):
             owner = Owner(site.config)
             stack.callback(owner.close)
             if paused:
-                owner.exporter.requests.pause(FLEET)
+                owner.exporter.requests.pause(FLEET, owner.clock.now())
             owner.settle()
             return owner
 
@@ -59,21 +62,65 @@ def latest(owner):
 def test_a_released_request_shows_when_it_was_delivered(site, start):
     owner = start(site.model(trigger="direct"), paused=True)
     opened = owner.clock.now()
-    assert f"held {at(opened)}" in shown(owner, "requests")
+    assert f"paused since {at(opened)}" in shown(owner, "requests")
     owner.exporter.requests.resume(FLEET)
     owner.settle(20)
-    assert f"delivered {at(opened + 20)} drift of v1 attempt 1 {at(opened)}" in shown(owner, "requests")
+    assert f"delivered since {at(opened + 20)} drift of v1 {at(opened)}" in shown(owner, "requests")
 
 
-def test_a_failing_target_shows_its_tries_and_a_pause_is_not_sending(site, start):
+def test_the_page_and_the_list_say_since_when_a_request_fails_or_is_paused(site, start, capfd):
+    def standing(name, since):
+        main(["retrain", "list", "-c", str(site.config)])
+        assert re.search(rf"drift +{name} +{iso_time(since)} ", capfd.readouterr().out)
+        assert f"What happened {name} since {at(since)}" in shown(owner, "requests")
+
     with Target(usual=answer(503)) as failing:
         site.target_url = failing.url
         owner = start(site.model(trigger="direct"))
+        opened = owner.clock.now()
         owner.settle(1.5)
-    assert re.search(r"is failing\. 2 delivery attempts failed: .*503.* The next is in 2 seconds, at ", shown(owner))
-    owner.exporter.requests.pause("m")
-    owner.settle()
-    assert ("The request is paused." in shown(owner), "sending" in shown(owner)) == (True, False)
+    standing("failing", opened)
+    assert re.search(r"Delivery has failed 2 times: .*503.* The next try is in 2 seconds, at ", shown(owner))
+    owner.clock.advance(1)
+    for later, model in enumerate(("m", "m", FLEET)):
+        owner.exporter.requests.pause(model, opened + 2.5 + later)
+    owner.settle(3)
+    standing("paused", opened + 2.5)
+
+
+def test_a_pause_that_was_stored_without_its_time_is_given_none(site, start):
+    request = latest(start(site.model(trigger="direct"), paused=True))
+    assert progress_of(request, {FLEET: Retrains(paused=True)}, None, 0)[:2] == ("paused", None)
+    assert "The pause is over" in progress_of(request, {}, None, 0).text
+
+
+@pytest.mark.parametrize("paused", ["m", FLEET])
+def test_a_resume_does_not_wait_for_the_next_evaluation(site, start, target, paused):
+    site.configure({"m": site.model(trigger="direct")})
+    main(["retrain", "pause", *filter(None, [paused]), "-c", str(site.config)])
+    owner = start(site.model(trigger="direct"), interval="10m")
+    judged = owner.exporter.snapshot.verdicts["m"]
+    assert target.calls == []
+    main(["retrain", "resume", *filter(None, [paused]), "-c", str(site.config)])
+    owner.settle(1)
+    assert (latest(owner).state, len(target.calls)) == ("delivered", 1)
+    assert owner.exporter.snapshot.verdicts["m"] is judged
+
+
+def test_a_hold_follows_a_pause_at_once_and_still_awaits_its_alert(site, start, target):
+    def holds():
+        owner.settle(1)
+        return [one.labels["reason"] for one in owner.metrics().find("driftkeel_retrain_held")]
+
+    owner = start(site.model(), paused=True, interval="10m")
+    requests, (verdict,) = owner.exporter.requests, owner.exporter.snapshot.verdicts["m"]
+    owner.clock.advance(1)
+    requests.notify([(verdict, owner.exporter.snapshot.config.models["m"].retrain)], owner.clock.now())
+    assert holds() == ["paused"]
+    requests.resume(FLEET)
+    assert (holds(), target.calls) == (["awaiting_alert"], [])
+    requests.pause("m", owner.clock.now())
+    assert holds() == ["paused"]
 
 
 @pytest.mark.parametrize(
@@ -134,7 +181,7 @@ def test_a_promotion_is_listed_and_warns_of_nothing(site, start):
     log_versions(site, ("v1", SHIFTED, 3000, 1500), ("v2", SHIFTED, 1500, 10))
     owner.settle(2)
     assert ("m v2 stable" in shown(owner), "no baseline" in shown(owner)) == (True, False)
-    assert ("promoted" in shown(owner, "requests"), "Retrain came from one" in shown(owner)) == (True, True)
+    assert ("promoted" in shown(owner, "requests"), "Retrain retrained, none since" in shown(owner)) == (True, True)
     assert re.search(r"v2 the API [\w :]+ UTC in force v1 the config the start \w+ \d", shown(owner, "baselines"))
 
 

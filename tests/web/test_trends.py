@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import driftkeel
+from driftkeel import wording
 from driftkeel.baselines.history import BaselineHistory
 from driftkeel.charts import Line, line_chart
 from driftkeel.web.status.trends import trend_charts, trends
@@ -140,9 +141,48 @@ def test_recent_psi_agrees_with_each_check_from_the_second_day(tmp_path, days, s
     for point in (-1, -5, -30):
         shift = verdict(config, times[point]).shift
         assert (psi[point] > limit[point]) == (shift.state == "drift")
-        if point == -1 or shift.state == "drift":
+        if shift.state == "drift":
             assert (psi[point], limit[point]) == pytest.approx((shift.recent_psi, shift.threshold), rel=0.01)
     assert not (psi > limit)[times <= at(spoiled_from, -1)].any()
+
+
+def test_a_few_rows_in_the_running_hour_make_no_spike(tmp_path):
+    log, now = Traffic.of(21, per_hour=70), at(20, 20.4)
+    config = configure(tmp_path, log.spoiled(log.between(at(20, 20)), share=0.5))
+    _, psi, limit = drawn(config, "m", now)["recent PSI"]
+    shift = verdict(config, now).shift
+    assert (shift.state, shift.samples < 100, shift.recent_psi > 0.4) == ("stable", True, True)
+    assert psi[-1] < 0.2 < limit[-1] < 0.5
+
+
+def charts_of(config, now):
+    owner = Owner(config, now)
+    owner.settle()
+    owner.close()
+    (found,), model = owner.exporter.snapshot.verdicts["m"], owner.exporter.snapshot.config.models["m"]
+    return found, trends(found, model), trend_charts(found, model, BaselineHistory(), [])
+
+
+def test_a_change_that_is_older_than_the_window_has_one_mark(tmp_path):
+    times = np.arange(at(0), at(25), 60.0)
+    rows = scored(times, times > at(16))
+    write_parquet(
+        tmp_path / "log.parquet", rows | {"label": np.where(times > at(16), 1 - rows["label"], rows["label"])}
+    )
+    write_parquet(tmp_path / "held.parquet", scored(times[:5000], seed=2))
+    model = {"baseline": {"file": "held.parquet"}, "predictions": {"file": "log.parquet"}}
+    found, _, charts = charts_of(write_config(tmp_path, {"m": model}), at(25))
+    assert (len(found.drifting), found.outcome.may_have_begun_earlier) == (3, True)
+    assert set(re.findall(r"\w+ \d+ \w+ \d+ \d\d:\d\d UTC", charts[0])) == {wording.moment(at(16))}
+
+
+@pytest.mark.parametrize(("every", "span"), [(30, "per batch"), (5, "over 7 days at each batch")])
+def test_psi_has_a_point_for_each_batch(tmp_path, every, span):
+    log = Traffic.batches(range(0, 91, every), hour=2)
+    found, (trend, *_), _ = charts_of(configure(tmp_path, log.spoiled(log.between(at(85)), share=0.9)), at(91))
+    psi = trend.lines[-1].values
+    assert (trend.title, set(np.diff(trend.times))) == (f"PSI {span}, against the baseline", {every * DAY})
+    assert (psi[0] < 0.1, psi[-1] > 0.2, psi[-1], None in psi) == (True, True, found.psi.score, False)
 
 
 def test_a_new_version_is_not_drawn_against_the_old_ones_mix(tmp_path):
@@ -158,7 +198,7 @@ def test_a_new_version_is_not_drawn_against_the_old_ones_mix(tmp_path):
     snapshot = owner.exporter.snapshot
     (new,) = (one for one in snapshot.verdicts["m"] if one.version == "v2")
     (limit, psi), *_ = (one.lines for one in trends(new, snapshot.config.models["m"]) if "last hours" in one.title)
-    assert (new.shift.state, psi.values[-1]) == ("stable", new.shift.recent_psi)
+    assert (new.shift.state, psi.values[-1] < 0.1) == ("stable", True)
     assert not np.greater(psi.values, limit.values).any()
 
 

@@ -1,7 +1,7 @@
 """The summaries that a baseline is made of."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from driftkeel.baselines.period import Period
@@ -43,8 +43,7 @@ class BaselineOutcomes:
         return quality_of(self.kind, self.losses)
 
     def quality_at(self, cutoff: float) -> Quality:
-        is_binary = self.kind is LossKind.BINARY
-        return replace(self.quality, accuracy=self.ranking.accuracy(cutoff)) if is_binary else self.quality
+        return self.ranking.at_cutoff(self.quality, cutoff) if self.kind is LossKind.BINARY else self.quality
 
     @cached_property
     def ranking(self) -> Ranking:

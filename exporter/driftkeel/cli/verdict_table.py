@@ -8,6 +8,7 @@ from driftkeel.cli.terminal import console, plain, state_text, table
 from driftkeel.evaluate.check import Report
 from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.registry import DETECTORS
+from driftkeel.signals.shift.signal import ShiftSignal
 from driftkeel.verdict.verdict import Verdict
 from driftkeel.wording import counted, figure, listed, moment, percent
 
@@ -35,6 +36,9 @@ def _cells(verdict: Verdict, name: str) -> list[str | Text]:
     # The loss may look harmless beside a drift that another figure has caused.
     if isinstance(signal, OutcomeSignal) and (signal.lost_ranking or any(one.is_missed for one in signal.limits)):
         leading = detector.headline(signal, verdict.at).figure.partition(",")[0]
+    # Few rows have a higher limit, without which a stable figure may look worse than one that drifts.
+    if isinstance(signal, ShiftSignal) and signal.known and signal.threshold > verdict.psi.threshold:
+        leading += f" (limit {signal.threshold:.2f})"
     return [state_text(signal.state), leading, figure(signal.samples, ",.0f")]
 
 

@@ -100,10 +100,14 @@ def force(retrains: Retrains, verdict: Verdict, now: float, *, again: bool) -> t
     return retrains.with_request(request), request
 
 
+def pause(retrains: Retrains, now: float) -> Retrains:
+    return retrains if retrains.paused else replace(retrains, paused=True, paused_at=now)
+
+
 def resume(retrains: Retrains) -> Retrains:
     """End a pause, and forgive the promotions that made it stop."""
     forgiven = tuple(replace(r, calmed=True) if r.state is Stage.PROMOTED else r for r in retrains.requests)
-    return replace(retrains, requests=forgiven, paused=False)
+    return replace(retrains, requests=forgiven, paused=False, paused_at=None)
 
 
 def accept(retrains: Retrains, baseline: str, now: float) -> Retrains:
@@ -200,7 +204,7 @@ def _follow(request: Request, retrains: Retrains, situation: Situation) -> Reque
         return _ended(request, Stage.EXPIRED, "neither a new baseline nor a result came", now) if overdue else request
     # Another replica may have opened it, on a newer verdict than ours.
     if verdict and verdict.at < request.opened_at <= now:
-        return request
+        return _with_present_hold(request, verdict, retrains, situation)
     if verdict is None or (request.sent_at is not None and (request.in_flight or now - request.sent_at < patience)):
         return request
     return _follow_undelivered(request, verdict, retrains, situation)
@@ -211,11 +215,17 @@ def _follow_undelivered(request: Request, verdict: Verdict, retrains: Retrains, 
         return _ended(request, Stage.CANCELLED, "the input was broken, and no drift remains without it", situation.now)
     if gate.is_calm(verdict, request.signals):
         return _ended(request, Stage.CANCELLED, "the drift is gone", situation.now)
+    if request.state is Stage.HELD and verdict.retrain_signals:
+        request = replace(request, onset=gate.onset_of(verdict, retrains))
+    return _with_present_hold(request, verdict, retrains, situation)
+
+
+def _with_present_hold(request: Request, verdict: Verdict, retrains: Retrains, situation: Situation) -> Request:
     if request.state is not Stage.HELD or not verdict.retrain_signals:
         return request
     awaiting = Hold.AWAITING_ALERT, "it goes out with Alertmanager's next notification"
     hold, detail = gate.hold_on(verdict, retrains, situation) or awaiting
-    return replace(request, hold=hold, detail=detail, onset=gate.onset_of(verdict, retrains))
+    return replace(request, hold=hold, detail=detail)
 
 
 def _note_calm(request: Request, situation: Situation) -> Request:

@@ -3,14 +3,13 @@
 import bisect
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 from driftkeel.baselines.history import CLOCK_SLACK, BaselineHistory
 from driftkeel.config.retrain import Fleet, Retrain
 from driftkeel.retrain import lifecycle
-from driftkeel.retrain.gate import Situation
+from driftkeel.retrain.gate import Situation, is_looping
 from driftkeel.retrain.lifecycle import Answer, Result
 from driftkeel.store.errors import StoreError
 from driftkeel.store.request import Request, Retrains, Stage
@@ -63,8 +62,8 @@ class Requests:
     def force(self, verdict: Verdict, now: float, *, again: bool) -> Request:
         return self._take([(verdict.model, lambda old, _: lifecycle.force(old, verdict, now, again=again))])[0]
 
-    def pause(self, model: str) -> None:
-        self._take([(model, lambda old, _: (replace(old, paused=True), None))])
+    def pause(self, model: str, now: float) -> None:
+        self._take([(model, lambda old, _: (lifecycle.pause(old, now), None))])
 
     def resume(self, model: str) -> None:
         self._take([(model, lambda old, _: (lifecycle.resume(old), None))])
@@ -174,6 +173,16 @@ def _in_force(history: BaselineHistory, verdicts: Sequence[Verdict], retrains: R
     serving = {v.baseline_id for v in verdicts if v.replaced and not is_done(retrains.latest(v.baseline_id))}
     # Verdicts from before the last change say nothing about which versions serve now.
     return (judged if verdicts and judged <= history.identities else history.identities) | serving
+
+
+def pauses_on(model: str, records: Mapping[str, Retrains]) -> list[Retrains]:
+    """Its own record and that of all models, where they are paused."""
+    return [records[name] for name in (model, FLEET) if name in records and records[name].paused]
+
+
+def awaits_operator(model: str, records: Mapping[str, Retrains]) -> tuple[bool, bool]:
+    """Whether it is paused, and whether it is stopped after a loop."""
+    return bool(pauses_on(model, records)), model in records and is_looping(records[model])
 
 
 def newest_first(records: Mapping[str, Retrains]) -> list[Request]:

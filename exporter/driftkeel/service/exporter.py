@@ -13,7 +13,7 @@ from driftkeel.config.root import Config
 from driftkeel.metrics.exposition import Rendered, render
 from driftkeel.metrics.metric import Sample
 from driftkeel.retrain.lifecycle import Result
-from driftkeel.retrain.requests import FLEET, Requests
+from driftkeel.retrain.requests import FLEET, Requests, awaits_operator
 from driftkeel.service import metrics
 from driftkeel.service.alerts import AlertLabels, check_alert
 from driftkeel.service.baselines import BaselineChanges, forget_departed
@@ -63,7 +63,7 @@ class Exporter:
         # Each model's series, with the process's own under FLEET, and the models whose series are out of date.
         self._parts: dict[str, Rendered] = {}
         self._outdated: set[str] = set()
-        self._shown: object = None
+        self._shown: tuple[object, ...] = ()
         self._started = self._stepped = clock.monotonic()
         self._periodic = dict.fromkeys((self._tick, self._store.check, self._forget_departed), self._started)
         self._changes = BaselineChanges(self._store, lambda model: {one.version for one in self._verdicts(model)})
@@ -211,7 +211,15 @@ class Exporter:
         in_force |= {verdict.baseline_id for verdict in self._verdicts(request.model) if verdict.replaced}
         return self._config.models[request.model].retrain if request.baseline in in_force or not in_force else None
 
+    def _follow_operator(self) -> None:
+        """A pause or a resume takes effect now, and not with the next evaluation."""
+        if self._shown and self._shown[0] != self._store.retrains.revision:
+            before, after = self.snapshot.retrains, self._store.retrains.all()
+            judged = filter(self._verdicts, self._latest)
+            self._advance(name for name in judged if awaits_operator(name, before) != awaits_operator(name, after))
+
     def _show(self) -> None:
+        self._follow_operator()
         store = self._store
         ready = (self._watch.is_known and not self._awaited) or self.clock.monotonic() - self._started > LONGEST_START
         problems = tuple(filter(None, (self._config_fault, store.fault, *self._watch.fleet.problems)))

@@ -103,6 +103,15 @@ class Detector(ABC, Generic[S]):
         """What the user should know about the data, although it could be judged."""
         yield from ()
 
+    @staticmethod
+    def advice(signal: S, /) -> str:
+        """What whoever is on call should do about it, where the signal alone tells."""
+        return ""
+
+    def past_figures(self, evidence: Evidence) -> Mapping[float, float]:
+        """Its leading figure by time, oldest first, from the windows that it has read. The status page draws it."""
+        return {}
+
     @classmethod
     def headline(cls, signal: S, now: float, /) -> Headline:
         """For a signal that could be judged."""

@@ -59,8 +59,10 @@ class Signal:
     samples: float | None = None
     # Fewer than `samples` where ids repeat.
     effective_samples: float | None = None
-    # When the change began. Set only while drifting.
+    # From when the rows that it has read are changed. Set only while drifting.
     onset: float | None = None
+    # When the change began, where that is known to be before those rows.
+    earlier_onset: float | None = None
     # Whether the change may have begun before the onset, where more than the window was searched.
     may_be_older: bool | None = None
     # Whether its verdict rests on the detector's `further_windows` too.
@@ -72,6 +74,11 @@ class Signal:
     def remedy(self) -> Remedy | None:
         """What mends its drift, if its detector retrains. None where a new model would gain nothing."""
         return Remedy.RETRAIN
+
+    @property
+    def began(self) -> float | None:
+        """When the change began, as people are told."""
+        return self.onset and (self.earlier_onset or self.onset)
 
     @property
     def known(self) -> bool:
@@ -116,11 +123,15 @@ class Signal:
         is_one_batch = self.onset <= (self.first_row or 0) and self.changed_until - self.onset < DAY
         return self.span(now) if is_one_batch else stretch(self.onset, self.changed_until, now)
 
+    @property
+    def may_have_begun_earlier(self) -> bool:
+        """A change at the window's start may be older than the window."""
+        if self.may_be_older is not None or self.onset is None or self.window is None:
+            return bool(self.may_be_older)
+        return self.onset < self.window.start + (self.window.end - self.window.start) / 50
+
     def since(self, now: float) -> str:
-        """The onset, as the end of a clause."""
-        if self.onset is None or self.window is None:
+        """When the change began, as the end of a clause."""
+        if self.began is None or self.window is None:
             return ""
-        # A change at the window's start may be older than the window.
-        at_start = self.onset < self.window.start + (self.window.end - self.window.start) / 50
-        may_be_older = at_start if self.may_be_older is None else self.may_be_older
-        return f" since {moment(self.onset, now)}{' or earlier' if may_be_older else ''}"
+        return f" since {moment(self.began, now)}{' or earlier' * self.may_have_begun_earlier}"

@@ -43,6 +43,17 @@ class Ranking:
         """A score above the cutoff predicts a positive."""
         return float(np.where(self.scores > cutoff, self.positives, self.negatives).sum() / self.rows.sum())
 
+    def at_cutoff(self, quality: "Quality", cutoff: float) -> "Quality":
+        """With the measures that depend on it, which are only as fine as the cells."""
+        found, flagged = (float(side[self.scores > cutoff].sum()) for side in (self.positives, self.rows))
+        positives = float(self.positives.sum())
+        return replace(
+            quality,
+            accuracy=self.accuracy(cutoff),
+            precision=found / flagged if flagged else None,
+            recall=found / positives if positives else None,
+        )
+
     @property
     def log_loss(self) -> float:
         losses = self.positives @ log_loss(self.scores) + self.negatives @ log_loss(1 - self.scores)

@@ -90,6 +90,7 @@ class Retrains:
 
     requests: tuple[Request, ...] = ()
     paused: bool = False
+    paused_at: float | None = None
     # How many requests have ever reached each state.
     totals: dict[Stage, int] = field(default_factory=dict)
     # The highest attempt among the requests that were dropped, so that no id is used twice.

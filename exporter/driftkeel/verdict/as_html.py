@@ -1,7 +1,7 @@
 """Verdicts as the status page and notebooks draw them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -143,11 +143,7 @@ class VerdictView:
         outcome, insight, now = self.verdict.outcome, self.verdict.insight, self.verdict.at
         if not (outcome and insight.quality):
             return {}
-        since = {}
-        if outcome.diagnosis and outcome.onset:
-            # A diagnosis knows no cutoff but a half.
-            accuracy = outcome.diagnosis.quality.accuracy if outcome.cutoff in (None, 0.5) else None
-            since[outcome.span_of_change(now)] = replace(outcome.diagnosis.quality, accuracy=accuracy)
+        since = {outcome.span_of_change(now): outcome.diagnosis.quality} if outcome.diagnosis and outcome.onset else {}
         # A baseline that is being learned is made of these same labels.
         before = insight.baseline_quality if outcome.reason is not Reason.WARMING_UP else None
         return since | {outcome.span(now): insight.quality} | ({"baseline": before} if before else {})

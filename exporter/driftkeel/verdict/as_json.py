@@ -12,6 +12,7 @@ from driftkeel.verdict.verdict import Verdict
 _TIMES = frozenset(
     {
         "at",
+        "earlier_onset",
         "effective_from",
         "end",
         "newest",

@@ -95,7 +95,7 @@ def _common_entries(name: str, signal: Signal) -> Iterator[Entry]:
         yield REASON, 1, name, signal.reason
     yield SAMPLES, signal.samples, name
     yield EFFECTIVE_SAMPLES, signal.effective_samples, name
-    yield ONSET, signal.onset, name
+    yield ONSET, signal.began, name
     yield FIRST_ROW, signal.first_row, name
     yield LAST_ROW, signal.last_row, name
     if signal.window:

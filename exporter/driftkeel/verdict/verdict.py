@@ -201,7 +201,17 @@ class Verdict:
             if last_sound := self.baseline and self.baseline.period and self.baseline.period.last_sound:
                 return f"Roll back to version {last_sound}: every version since then has drifted."
             return "The last deploy did not mend it. Find the cause, or run `driftkeel accept` if this is meant."
-        return "Roll this version back: the change began when it went live." if self.shifted_from_the_start else ""
+        if self.shifted_from_the_start:
+            return "Roll this version back: the change began when it went live."
+        # A stop or broken input is the news then, and a replaced version has its remedy on the way.
+        if self.has_stopped or self._is_broken or self.replaced:
+            return ""
+        return " ".join(filter(None, (DETECTORS[name].advice(signal) for name, signal in self.signals.items())))
+
+    @property
+    def _is_broken(self) -> bool:
+        broken = self.broken_input
+        return broken is not None and (broken.explains_drift if self.drifting else broken.ongoing)
 
     def _repr_html_(self) -> str:
         from driftkeel.verdict.as_html import verdicts_html
@@ -216,8 +226,7 @@ class Verdict:
         return " ".join(filter(None, [self.advice, *self._sentences(about)]))
 
     def _sentences(self, about: tuple[str, ...]) -> list[str]:
-        broken = self.broken_input
-        is_broken = broken is not None and (broken.explains_drift if self.drifting else broken.ongoing)
+        broken, is_broken = self.broken_input, self._is_broken
         of_input = [broken.sentence(self.at, self.psi.is_dated)] if broken else []
         sentences = of_input * (is_broken and not self.has_stopped)
         for name, signal in sorted(self.signals.items(), key=lambda named: (named[0] not in about, urgency(named[1]))):

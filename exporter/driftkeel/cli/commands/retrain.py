@@ -21,6 +21,7 @@ from driftkeel.retrain import lifecycle
 from driftkeel.retrain.delivery import deliver
 from driftkeel.retrain.payload import request_json
 from driftkeel.retrain.preview import preview
+from driftkeel.retrain.progress import progress_of
 from driftkeel.retrain.requests import FLEET, Requests
 from driftkeel.store.errors import Taken
 from driftkeel.store.request import Request, Stage
@@ -88,7 +89,10 @@ def _model_named(name: str | None, config: Config, requests: Requests) -> str | 
 def _switch(arguments: argparse.Namespace, model: str | None, requests: Requests) -> int:
     if arguments.dry_run:
         raise ConfigError("--dry-run goes with send and retry")
-    (requests.pause if arguments.action == "pause" else requests.resume)(model or FLEET)
+    if arguments.action == "pause":
+        requests.pause(model or FLEET, time.time())
+    else:
+        requests.resume(model or FLEET)
     print(f"{arguments.action}d retraining of {model or 'all models'}")
     if arguments.action == "resume" and model and requests.is_paused(model):
         print("All models are still paused. `driftkeel retrain resume` ends that.")
@@ -102,8 +106,12 @@ def _list(model: str | None, config: Config, requests: Requests, form: str | Non
     if form == "json":
         print(json.dumps({"retrains": list(map(request_json, shown)), "paused": paused}, indent=2))
         return 0
-    headers = "opened", "model", "version", "reason", "state", "id", "detail"
-    rows = [(iso_time(r.opened_at), r.model, r.version, r.reason, r.state, r.id, r.detail) for r in shown]
+    headers, rows = ("opened", "model", "version", "reason", "state", "since", "id", "detail"), []
+    for r in shown:
+        records = {name: requests[name] for name in (r.model, FLEET)}
+        state, since, text, _ = progress_of(r, records, config.models[r.model].retrain, time.time())
+        times = iso_time(r.opened_at), iso_time(since) if since else ""
+        rows.append((times[0], r.model, r.version, r.reason, state, times[1], r.id, text))
     console().print(table(headers, rows) if rows else "No retrain requests yet.")
     if paused:
         console().print(f"Paused: {'all models' if requests[FLEET].paused else ', '.join(paused)}")

@@ -12,7 +12,7 @@ from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels, outco
 from driftkeel.signals.outcome.limits import unmeasurable
 from driftkeel.signals.outcome.metrics import outcome_entries
 from driftkeel.signals.outcome.plots import outcome_plots
-from driftkeel.signals.outcome.sentences import FEED_STALLED, outcome_headline, outcome_sentences
+from driftkeel.signals.outcome.sentences import FEED_STALLED, outcome_advice, outcome_headline, outcome_sentences
 from driftkeel.signals.outcome.signal import OutcomeSignal
 from driftkeel.signals.signal import Reason, State
 from driftkeel.summaries.readings import (
@@ -38,6 +38,7 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
     alert = "ModelOutcomeDrift"
     retrains = True
     display = Display("ratio", "Outcomes", "Loss over the baseline's", ("outcomes", "ratio", "labels"))
+    advice = staticmethod(outcome_advice)
     sentences = staticmethod(outcome_sentences)
     headline = staticmethod(outcome_headline)
     plots = staticmethod(outcome_plots)

@@ -14,7 +14,9 @@ def outcome_plots(outcome: OutcomeSignal) -> dict[str, Plot]:
     skill = {"since a change, or in the window": outcome.skill_ratio}
     plots = {
         "Evidence of worse outcomes": Plot(
-            {f"evidence, drawn up to {_MOST_EVIDENCE:g}": evidence}, 1.0, decides=(evidence or 0) >= 1
+            {f"evidence ({_MOST_EVIDENCE:g} means {_MOST_EVIDENCE:g} or more)": evidence},
+            1.0,
+            decides=(evidence or 0) >= 1,
         ),
         "Loss over the baseline's": Plot(losses, guides={"baseline": 1.0}),
         "Ranking skill over the baseline's": Plot(skill, guides={"baseline": 1.0}),

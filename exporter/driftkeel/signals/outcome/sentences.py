@@ -32,13 +32,17 @@ def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> I
             yield sentence(loss if missed and not diagnosis else f"outcomes {verb[outcome.state]}: {loss}")
             yield from [sentence(outcome.detail)] * bool(outcome.detail)
         yield from _cause(diagnosis, "since then" if outcome.onset else "in those labels") if diagnosis else ()
-    if diagnosis and _ranks_backwards(diagnosis):
-        yield "It ranks backwards, so check that the labels and the scores still mean the same class."
     if diagnosis:
         yield from _most_of_the_loss(insight.segment_outcomes)
     if outcome.feed_stalled:
         when = outcome.newest_label and moment_or_day(outcome.newest_label, outcome.newest_label_date, now)
         yield f"The {FEED_STALLED}{f' since {when}' if when else ''}, so the newest predictions are left out."
+
+
+def outcome_advice(outcome: OutcomeSignal) -> str:
+    if outcome.diagnosis and _ranks_backwards(outcome.diagnosis):
+        return "Check that the labels and the scores still mean the same class: the model ranks backwards."
+    return ""
 
 
 def outcome_headline(outcome: OutcomeSignal, now: float) -> Headline:
@@ -47,9 +51,9 @@ def outcome_headline(outcome: OutcomeSignal, now: float) -> Headline:
         return Headline(_against_limit(missed), outcome.span(now))
     if outcome.diagnosis and outcome.lost_ranking:
         return Headline(_auc(outcome.diagnosis), since)
-    ratio, span = (
-        (outcome.ratio_since_onset, since) if outcome.ratio_since_onset else (outcome.ratio, outcome.span(now))
-    )
+    # An onset that may be older is only where the window begins.
+    is_window = not outcome.ratio_since_onset or (outcome.may_have_begun_earlier and outcome.ratio)
+    ratio, span = (outcome.ratio, outcome.span(now)) if is_window else (outcome.ratio_since_onset, since)
     return _doubt(outcome, now) or Headline(
         f"{_loss_name(outcome)} {figure(ratio, '.2f')} \N{MULTIPLICATION SIGN} baseline", span
     )

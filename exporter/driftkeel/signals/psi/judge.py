@@ -79,15 +79,20 @@ def judge_predictions(
             f"after {counted(partial.hours, 'hour')} live, the time of day may still explain a PSI of {estimate:.2f}"
         )
         return replace(measured, reason=Reason.WARMING_UP, detail=detail)
-    onset = _onset(comparison, summary.window, settings, rhythm)
-    since = bins_of(comparison.since(int(onset // summary.window.width)), settings.epsilon)
+    sudden = _sudden_onset(comparison, summary.window, rhythm)
+    began = sudden or _first_change(comparison, summary.window, settings.epsilon)
+    onset = max(began, summary.window.start)
     return replace(
         measured,
         state=State.DRIFT,
         reason=None,
         detail="",
         onset=onset,
-        bins_since_onset=since,
+        earlier_onset=began if began < onset else None,
+        may_be_older=False if sudden else None,
+        bins_since_onset=()
+        if began < onset
+        else bins_of(comparison.since(int(onset // summary.window.width)), settings.epsilon),
         has_passed=not (rhythm and rhythm.open_incident) and _has_passed(comparison, summary.window, settings.epsilon),
         in_batches=bool(rhythm and rhythm.works_in_batches),
         # A load test takes time. A file that each run overwrites has only first batches, which must get their retrain.
@@ -105,12 +110,14 @@ def _has_passed(comparison: Comparison, window: Window, epsilon: float) -> bool:
     return bool(day.sum(axis=0) @ np.log((actual + epsilon) / (expected + epsilon)) < -SURE)
 
 
-def _onset(comparison: Comparison, window: Window, settings: PsiSettings, rhythm: Rhythm | None) -> float:
-    """That of a sudden change is sharper, since its search allows for nights and weekends."""
-    incident = rhythm and rhythm.open_incident
-    if incident and incident.start < window.end_of(int(comparison.current.buckets[-1])):
-        return max(incident.start, window.start)
-    changed = first_changed_bucket(comparison.by_bucket(window.buckets), comparison.shares[0], settings.epsilon)
+def _sudden_onset(comparison: Comparison, window: Window, rhythm: Rhythm | None) -> float | None:
+    """It is sharper than the window's own, since its search allows for nights and weekends."""
+    incident = rhythm.open_incident if rhythm else None
+    return incident.start if incident and incident.start < window.end_of(int(comparison.current.buckets[-1])) else None
+
+
+def _first_change(comparison: Comparison, window: Window, epsilon: float) -> float:
+    changed = first_changed_bucket(comparison.by_bucket(window.buckets), comparison.shares[0], epsilon)
     return window.start_of(window.buckets[changed])
 
 

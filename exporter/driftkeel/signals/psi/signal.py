@@ -23,7 +23,7 @@ class PsiSignal(Signal):
     in_first_batch: bool = False
     noise_floor: float | None = None
     bins: tuple[Bin, ...] = ()
-    # While drifting.
+    # While drifting, if the window holds the onset.
     bins_since_onset: tuple[Bin, ...] = ()
     of_classes: bool = False
     coverage: float | None = None
@@ -46,5 +46,6 @@ class PsiSignal(Signal):
             reason=Reason.PREDICTIONS_STOPPED,
             detail=detail,
             onset=None,
+            earlier_onset=None,
             bins_since_onset=(),
         )

@@ -16,7 +16,7 @@ from driftkeel.signals.shift.signal import ShiftSignal
 from driftkeel.signals.signal import Reason, State
 from driftkeel.summaries.readings import Failure, Lookback, PredictionSummary
 from driftkeel.summaries.window import DAY, HOUR, Window
-from driftkeel.wording import counted, moment, stretch
+from driftkeel.wording import counted, moment
 
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
@@ -91,8 +91,12 @@ class ShiftDetector(Detector[ShiftSignal]):
 
     @classmethod
     def headline(cls, shift: ShiftSignal, now: float, /) -> Headline:
-        since = stretch(shift.window.start, shift.last_row, now) if shift.onset and shift.window else shift.span(now)
-        return Headline(f"PSI {shift.recent_psi:.2f}, limit {shift.threshold:.2f}", since)
+        return Headline(f"PSI {shift.recent_psi:.2f}, limit {shift.threshold:.2f}", shift.span_of_change(now))
+
+    @staticmethod
+    def advice(shift: ShiftSignal, /) -> str:
+        is_shifted = shift.state is State.DRIFT
+        return "Look at what was deployed when the shift began, and roll back if that is the cause." * is_shifted
 
     @staticmethod
     def sentences(shift: ShiftSignal, insight: Insight, now: float, /) -> Iterator[str]:
@@ -100,6 +104,7 @@ class ShiftDetector(Detector[ShiftSignal]):
             subject = "The class mix has" if shift.of_classes else "Scores have"
             rows = counted(shift.samples or 0, "prediction")
             span = f"from then to {moment(shift.last_row, now)}" if shift.last_row else "since then"
+            span = span if shift.covers_the_change else shift.span(now)
             figures = f"PSI {shift.recent_psi:.2f} against the usual {span}, {rows}"
             yield f"{subject} shifted suddenly{shift.since(now)}: {figures}."
             yield from biggest_move(shift.bins, shift.of_classes, "in those hours")

@@ -9,9 +9,12 @@ from driftkeel.signals.shift.signal import ShiftSignal
 RECENT_PSI = per_model("driftkeel_recent_psi", "PSI of the last hours against what they are usually like.")
 RECENT_LIMIT = per_model("driftkeel_recent_psi_limit", "The PSI that those hours must pass to be a sudden shift.")
 RECENT_SHARE = per_model(
-    "driftkeel_recent_share_ratio", "Share of a bin since a sudden shift began. of is usual or current.", "bin", "of"
+    "driftkeel_recent_share_ratio",
+    "Share of a bin in a sudden shift, for up to a week. of is usual or current.",
+    "bin",
+    "of",
 )
-RECENT_BIN_PSI = per_model("driftkeel_recent_bin_psi", "A bin's part of the PSI since a sudden shift began.", "bin")
+RECENT_BIN_PSI = per_model("driftkeel_recent_bin_psi", "A bin's part of the recent PSI, during a sudden shift.", "bin")
 
 
 def shift_entries(shift: ShiftSignal) -> Iterator[Entry]:

@@ -5,7 +5,7 @@ import numpy as np
 from driftkeel.rhythm.changes.analysis import search_in
 from driftkeel.rhythm.changes.incidents import find_episodes
 from driftkeel.rhythm.changes.usual_mix import distances
-from driftkeel.rhythm.hours import Hours
+from driftkeel.rhythm.hours import WEEK_HOURS, Hours
 from driftkeel.summaries.arrays import Floats
 
 _ROWS_PER_POINT = 200
@@ -14,7 +14,7 @@ _ROWS_PER_POINT = 200
 def recent_psi(hours: Hours, threshold: float, length: int) -> Floats:
     """PSI and limit in each of so many last hours, or NaN.
 
-    They are of the shortest span that has enough rows or, during an incident, of all hours since it began.
+    They are of the shortest span that has enough rows or, during an incident, of up to a week since it began.
     """
     search, _ = search_in(hours, threshold)
     size = len(search.own)
@@ -30,7 +30,8 @@ def recent_psi(hours: Hours, threshold: float, length: int) -> Floats:
     for one, stop in zip(episodes, calm_starts[1:], strict=True):
         lasts = one.first + np.flatnonzero(volume[one.first : stop])
         if lasts.size:
-            searched[0, lasts] = distances(search.own, one.evidence.usual, np.full(lasts.size, one.first), lasts)
+            firsts = np.maximum(one.first, lasts + 1 - WEEK_HOURS)
+            searched[0, lasts] = distances(search.own, one.evidence.usual, firsts, lasts)
             searched[1, lasts] = threshold
     figures[:, ~np.isfinite(figures[1])] = np.nan
     return figures[:, -length:]

@@ -7,21 +7,12 @@ from typing import NamedTuple
 from driftkeel.baselines.history import BaselineHistory
 from driftkeel.config.retrain import Retrain
 from driftkeel.retrain import gate
-from driftkeel.retrain.requests import FLEET
+from driftkeel.retrain.progress import Progress, progress_of
+from driftkeel.retrain.requests import pauses_on
 from driftkeel.service.snapshot import Snapshot
-from driftkeel.store.request import Hold, Request, Retrains, Stage
+from driftkeel.store.request import Request, Retrains, Stage
 from driftkeel.verdict.verdict import Verdict
-from driftkeel.wording import counted, duration, moment, sentence
-
-
-class Progress(NamedTuple):
-    # The stage, or for one that is being sent, `paused` or `failing`.
-    name: str
-    # When it got there.
-    at: float
-    text: str
-    # The class of its badge.
-    tone: str
+from driftkeel.wording import counted, moment
 
 
 class NoRequest(NamedTuple):
@@ -45,7 +36,7 @@ class Retraining:
 
     @property
     def is_paused(self) -> bool:
-        return self.retrains.paused or self.snapshot.retrains.get(FLEET, Retrains()).paused
+        return bool(pauses_on(self.model, self.snapshot.retrains))
 
     def latest(self, verdict: Verdict) -> Request | None:
         """The version's own, although another may share its baseline."""
@@ -60,20 +51,7 @@ class Retraining:
         return any(r.state is Stage.PROMOTED and r.baseline in earlier for r in self.retrains.requests)
 
     def progress(self, request: Request) -> Progress:
-        state, detail = request.state, sentence(request.detail) if request.detail else ""
-        if state is Stage.HELD:
-            until = f" It ends at {moment(self._cooldown_end, self.now)}." if request.hold is Hold.COOLDOWN else ""
-            return Progress(state, request.opened_at, detail + until, "held")
-        if state is Stage.SENDING:
-            return self._sending(request)
-        if state is Stage.DELIVERED:
-            at = request.delivered_at or request.opened_at
-            until = f" until {moment(at + self.policy.expires_after, self.now)}" if self.policy else ""
-            return Progress(state, at, f"It waits for a new baseline or a result{until}.", "delivered")
-        at = request.ended_at or request.opened_at
-        if state is Stage.REJECTED and request.reason == "refine":
-            return Progress(state, at, f"The model in use stays, and needs nothing. {detail}".strip(), "neutral")
-        return Progress(state, at, detail, state)
+        return progress_of(request, self.snapshot.retrains, self.policy, self.now)
 
     def why_none(self, verdict: Verdict) -> NoRequest | None:
         """For a version that drifts, and has no open request of its own."""
@@ -104,7 +82,7 @@ class Retraining:
         situation = gate.Situation(now=self.now, policy=policy, in_force=None)
         if not gate.may_request_again(verdict, self.retrains, situation):
             needs = "twice the rows of the last attempt, or another signal that drifts"
-            if (end := self._cooldown_end) > self.now:
+            if (end := (self.retrains.last_sent or 0.0) + policy.cooldown) > self.now:
                 has_evidence = gate.may_request_again(verdict, self.retrains, replace(situation, now=end + 1))
                 also = "" if has_evidence else f", and needs {needs}"
                 return NoRequest("cooldown", f"The next attempt may come from {moment(end, self.now)}{also}.")
@@ -118,27 +96,6 @@ class Retraining:
         hold = gate.hold_on(verdict, self.retrains, situation)
         then = f" It will then be held: {hold[1]}." if hold else ""
         return NoRequest("awaits alert", f"Waiting for Alertmanager to pass the alert on; a silence stops that.{then}")
-
-    def _sending(self, request: Request) -> Progress:
-        sent = request.sent_at or request.opened_at
-        failed = f"{counted(request.failures, 'delivery attempt')} failed: {request.detail}." * bool(request.failures)
-        if self.is_paused and not request.by_operator and not request.in_flight:
-            return Progress(
-                "paused", sent, f"It goes out once an operator resumes retraining. {failed}".strip(), "held"
-            )
-        if request.failed_at is None:
-            return Progress(Stage.SENDING, sent, "", "sending")
-        due = request.failed_at + request.backoff
-        coming = (
-            f"is in {duration(due - self.now)}, at {moment(due, self.now)}"
-            if due > self.now and not request.in_flight
-            else "is due now"
-        )
-        return Progress("failing", request.failed_at, f"{failed} The next {coming}.", "failed")
-
-    @property
-    def _cooldown_end(self) -> float:
-        return (self.retrains.last_sent or 0.0) + (self.policy.cooldown if self.policy else 0.0)
 
 
 def _why_not_wanted(verdict: Verdict) -> str | None:

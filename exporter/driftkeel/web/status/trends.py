@@ -16,13 +16,14 @@ from driftkeel.signals.detector import Evidence
 from driftkeel.signals.outcome.judge import FEWEST_LABELS
 from driftkeel.signals.outcome.labels import OWN_PAST
 from driftkeel.signals.shift.signal import ShiftSignal
+from driftkeel.signals.signal import State
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.stats.psi import psi_terms
 from driftkeel.stats.quality import quality_of
 from driftkeel.stats.ratio import MeanLoss
 from driftkeel.store.request import Request
-from driftkeel.summaries.arrays import Floats, sum_by
+from driftkeel.summaries.arrays import Floats, Ints, sum_by
 from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary
 from driftkeel.summaries.window import DAY, HOUR
 from driftkeel.verdict.settings import VerdictSettings
@@ -56,15 +57,10 @@ class Trend:
 def trend_charts(verdict: Verdict, model: Model, history: BaselineHistory, requests: Sequence[Request]) -> list[Markup]:
     """They share their marks, and their time axis unless that would squeeze one into a corner."""
     drawn = trends(verdict, model)
-    onsets = {signal.onset for signal in verdict.signals.values()} | {one.start for one in verdict.incidents}
     sent = [one.sent_at or one.opened_at for one in requests if one.baseline == verdict.baseline_id or one.went_out]
     changes = [record.changed_at for record in (*history.past, *history.in_force)]
     marks = [
-        Marks(
-            "change began" + " by" * any(one.may_be_older for one in verdict.signals.values()),
-            sorted(filter(None, onsets)),
-            RED,
-        ),
+        _onsets(verdict),
         Marks("retrain request", [min(time, verdict.at) for time in sent], PURPLE, "diamond"),
         Marks("new baseline", list(filter(None, changes)), GREEN, "square"),
     ]
@@ -81,16 +77,35 @@ def trend_charts(verdict: Verdict, model: Model, history: BaselineHistory, reque
     return list(map(chart, drawn))
 
 
+def _onsets(verdict: Verdict) -> Marks:
+    """One mark for each change. A signal that has a lasting sudden shift's start only roughly adds none."""
+    sudden = [one.start for one in verdict.incidents if one.over is None]
+    others = {
+        began: signal.may_have_begun_earlier
+        for signal in verdict.signals.values()
+        if (began := signal.began)
+        and not any(abs(began - start) < DAY or (signal.may_have_begun_earlier and start < began) for start in sudden)
+    }
+    times = sorted({*others, *(one.start for one in verdict.incidents)})
+    return Marks("change began" + " by" * any(others.values()), times, RED)
+
+
 def trends(verdict: Verdict, model: Model) -> list[Trend]:
     """Those that have anything to show."""
     if (kept := verdict.evidence_kept) is None:
         return []
-    rhythm = Rhythm.of(kept.baseline, kept.reading, kept.now, VerdictSettings.of(model).rhythm)
+    settings = VerdictSettings.of(model)
+    rhythm = Rhythm.of(kept.baseline, kept.reading, kept.now, settings.rhythm)
     is_old = rhythm is not None and rhythm.hours.volume[:-_FEWEST_HOURS].any()
     found = [
         *(_hourly(rhythm, model, verdict) if rhythm and is_old else _in_window(kept, model)),
         *_outcomes(kept, verdict, rhythm is not None and rhythm.works_in_batches),
     ]
+    for detector in settings.detectors:
+        if (signal := verdict.signals.get(detector.name)) and signal.known and (past := detector.past_figures(kept)):
+            times, figure = np.array([*past]), Line(detector.display.headings[1], [*past.values()])
+            limit = _level("limit", signal.threshold, times, ORANGE)
+            found.append(Trend(detector.display.chart_title, times, [limit, figure]))
     return [trend for trend in found if np.isfinite(np.array(trend.lines[-1].values, float)).any()]
 
 
@@ -101,16 +116,7 @@ def _hourly(rhythm: Rhythm, model: Model, verdict: Verdict) -> Iterator[Trend]:
     shown = np.arange(max(first, hours.volume.size - reach), hours.volume.size)
     ends = np.minimum(hours.starts[shown] + HOUR, hours.now)
     if not hours.draft_start:
-        # A borrowed baseline says nothing of the window until the verdict takes it to.
-        is_judged = verdict.psi.known or not verdict.learning_until
-        values = [window_psi(rhythm, row, model, verdict.psi) if is_judged else None for row in shown[:-1].tolist()]
-        psi = Line("PSI", [*values, verdict.psi.score])
-        is_young = bool(hours.own.any(axis=1).argmax() > shown[0] - model.window / HOUR + DAY_HOURS)
-        yield Trend(
-            f"PSI over {'up to ' * is_young}{duration(max(model.window, HOUR))}, against the baseline",
-            ends,
-            [_level("limit", model.thresholds.psi, ends, ORANGE), psi],
-        )
+        yield from _window_psi(rhythm, shown, model, verdict)
         yield from _recent_psi(rhythm, ends, model.thresholds.psi, verdict.shift)
     # The running hour is not whole yet.
     usual = Line("usual", usual_volume(hours.volume, shown[:-1], first).tolist(), GREY, "wide")
@@ -119,15 +125,35 @@ def _hourly(rhythm: Rhythm, model: Model, verdict: Verdict) -> Iterator[Trend]:
     yield Trend("Predictions per hour", ends[:-1], [usual, volume])
 
 
+def _window_psi(rhythm: Rhythm, shown: Ints, model: Model, verdict: Verdict) -> Iterator[Trend]:
+    """A point for each hour, or for each batch. The last is the verdict's."""
+    hours, length = rhythm.hours, model.window / HOUR
+    is_young = bool(hours.own.any(axis=1).argmax() > shown[0] - length + DAY_HOURS)
+    span = f"over {'up to ' * is_young}{duration(max(model.window, HOUR))}"
+    if rhythm.works_in_batches:
+        if not (filled := shown[hours.own[shown].any(axis=1)]).size:
+            return
+        _, shown = _batches(filled, HOUR)
+        span = "per batch" if (shown[1:] - shown[:-1] >= length).all() else f"{span} at each batch"
+    # A borrowed baseline says nothing of the window until the verdict takes it to.
+    is_judged = verdict.psi.known or not verdict.learning_until
+    values = [window_psi(rhythm, row, model, verdict.psi) if is_judged else None for row in shown.tolist()]
+    if verdict.psi.known or not rhythm.works_in_batches:
+        values[-1] = verdict.psi.score
+    ends = np.minimum(hours.starts[shown] + HOUR, hours.now)
+    lines = [_level("limit", model.thresholds.psi, ends, ORANGE), Line("PSI", values)]
+    yield Trend(f"PSI {span}, against the baseline", ends, lines)
+
+
 def _recent_psi(rhythm: Rhythm, ends: Floats, threshold: float, shift: ShiftSignal | None) -> Iterator[Trend]:
     psi, limit = recent_psi(rhythm.hours, threshold, ends.size)
-    if (
-        shift
-        and shift.recent_psi is not None
-        and (served := np.flatnonzero(rhythm.hours.own[-ends.size :].any(axis=1))).size
-    ):
-        # The verdict is the last point, as its running hour has rules of its own.
-        psi[served[-1]], limit[served[-1]] = shift.recent_psi, shift.threshold
+    served = np.flatnonzero(rhythm.hours.own[-ends.size :].any(axis=1))
+    # The running hour has rules of its own, so the verdict says whether the last point is over its limit.
+    if shift and shift.known and served.size:
+        if shift.state is State.DRIFT:
+            psi[served[-1]], limit[served[-1]] = shift.recent_psi, shift.threshold
+        elif psi[served[-1]] > limit[served[-1]]:
+            psi[served[-1]] = limit[served[-1]] = np.nan
     lines = [Line("limit", limit.tolist(), ORANGE, "dashed"), Line("recent PSI", psi.tolist())]
     trend = Trend("PSI of the last hours, against the usual", ends, lines)
     yield trend.without_gaps() if rhythm.works_in_batches else trend
@@ -173,9 +199,8 @@ def _outcomes(kept: Evidence, verdict: Verdict, in_batches: bool) -> Iterator[Tr
     stops = np.arange(stop, losses.buckets[0], -length)[::-1]
     starts = stops - length
     if in_batches:
-        filled = np.unique(losses.buckets)
-        is_apart = np.diff(filled) > max(1, _PAUSE_IN_A_BATCH / width)
-        starts, stops = filled[np.append(True, is_apart)], filled[np.append(is_apart, True)] + 1
+        starts, lasts = _batches(np.unique(losses.buckets), width)
+        stops = lasts + 1
     parts = [losses.within(range(*ends)) for ends in zip(starts.tolist(), stops.tolist(), strict=True)]
     each = [quality_of(held_out.kind, part) if part.rows >= FEWEST_LABELS else None for part in parts]
     ends, usual = np.minimum(stops * width, kept.now), MeanLoss.of(held_out.losses, held_out.kind).divisor
@@ -184,9 +209,18 @@ def _outcomes(kept: Evidence, verdict: Verdict, in_batches: bool) -> Iterator[Tr
         (one.mean_loss or 0) / usual if one and mature else None for one, mature in zip(each, is_mature, strict=True)
     ]
     per = "per batch" if in_batches else f"per {_length(length * width)}"
-    yield Trend(f"Loss over the baseline's, {per}", ends, [_level("baseline", 1.0, ends), Line("loss", ratios)])
+    goes_on = any(one and not mature for one, mature in zip(each, is_mature, strict=True))
+    loss, of_loss = Line("loss", ratios), ", on mature labels" * goes_on
+    yield Trend(f"Loss over the baseline's, {per}{of_loss}", ends, [_level("baseline", 1.0, ends), loss])
     aucs = Line("AUC", [one.auc if one else None for one in each])
-    yield Trend(f"AUC, {per}", ends, [_level("baseline", held_out.quality.auc, ends), aucs], covering=(0.5, 1))
+    title = f"AUC, {per}" + ", on all labels that have come" * goes_on
+    yield Trend(title, ends, [_level("baseline", held_out.quality.auc, ends), aucs], covering=(0.5, 1))
+
+
+def _batches(filled: Ints, width: float) -> tuple[Ints, Ints]:
+    """The first and the last bucket of each, from the sorted buckets that have rows."""
+    is_apart = np.diff(filled) > max(1, _PAUSE_IN_A_BATCH / width)
+    return filled[np.append(True, is_apart)], filled[np.append(is_apart, True)]
 
 
 def _psi(expected: Floats, counts: Floats, epsilon: float) -> float | None:
