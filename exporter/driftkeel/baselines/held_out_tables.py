@@ -68,10 +68,10 @@ class HeldOutTables(OpenTables):
 
 def _has_writer(path: Path) -> bool:
     """Rows that stop between two lines look whole. Linux lists open files as links, with the mode of each."""
-    status = path.stat()
+    target = path.resolve()
     for link in glob.iglob("/proc/[0-9]*/fd/*"):  # noqa: PTH207 - Path's raises when a process ends
         with suppress(OSError):
-            if os.lstat(link).st_mode & stat.S_IWUSR and os.path.samestat(Path(link).stat(), status):
+            if os.lstat(link).st_mode & stat.S_IWUSR and Path(link).readlink() == target:
                 return True
     return False
 
