@@ -129,6 +129,8 @@ class OutcomeSummary:
     label_wait: float | None = None
     # Whether the source has predictions from before the window.
     has_earlier: bool = False
+    # Whether the labels have times of their own, which show no longer a pause than usual.
+    feed_is_on_time: bool = False
     # Set while the label feed looks stalled: predictions after this time are immature, and left out.
     mature_until: float | None = None
     segments: Mapping[str, Mapping[str, Losses]] = field(default_factory=dict)

@@ -86,7 +86,8 @@ def _measured(baseline: BaselineOutcomes, labels: Labels, settings: OutcomeSetti
         newest_label=summary.newest_label,
         newest_label_date=summary.newest_label_date,
         feed_stalled=summary.mature_until is not None,
-        needs_further_windows=labels.may_be_immature and summary.has_earlier,
+        # Only earlier weeks show how long labels take, and how long their feed usually pauses.
+        needs_further_windows=summary.has_earlier and (labels.may_be_immature or summary.mature_until is not None),
     )
     if labels.end is None:
         detail = "even the oldest predictions are still gaining labels; outcomes.delay can say how long that takes"

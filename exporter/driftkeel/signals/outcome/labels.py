@@ -56,7 +56,8 @@ class Labels:
     def may_be_immature(self) -> bool:
         """Whether so many labels are missing that only older predictions can show if they will come."""
         summary, rate = self.summary, self.positive_rate
-        is_alive = self.in_batches or summary.losses.rows or (summary.fed_until or 0) > summary.window.start
+        is_fed = summary.feed_is_on_time or (summary.fed_until or 0) > summary.window.start
+        is_alive = self.in_batches or summary.losses.rows or is_fed
         if not (self.learns_delay and is_alive and self._missing):
             return False
         usual, found = np.array([summary.predictions.rows]), [summary.predictions.rows - self._missing]

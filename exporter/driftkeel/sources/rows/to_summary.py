@@ -134,6 +134,7 @@ def outcome_summary(read: WindowRead, tallies: Tallies, feed: Written | None) ->
         newest_label=None if written is None else min(written, request.now),
         newest_label_date=feed.newest_date if feed else None,
         mature_until=until,
+        feed_is_on_time=times is not None and times.size > 0 and until is None,
         segments={
             name: {
                 category: part.within(mature)
