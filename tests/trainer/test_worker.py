@@ -25,7 +25,7 @@ BASELINE, RESULT = f"{EXPORTER}/api/v1/models/churn/baseline", f"{EXPORTER}/api/
 
 
 class Trainer:
-    """Making another on the same folder is a restart."""
+    """Origin another on the same folder is a restart."""
 
     def __init__(self, folder, factory=LogisticRegression, exporters=(EXPORTER,), **more):
         jobs, read_config = Jobs(folder / "models"), partial(load_config, folder / "driftkeel.yml")

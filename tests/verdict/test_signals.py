@@ -23,7 +23,9 @@ LAST_HOURS = per_model("driftkeel_last_hours_predictions", "Predictions in the l
 @dataclass(frozen=True)
 class BusyDetector(Detector):
     name, alert, retrains = "busy", "ModelBusy", False
-    display = Display("samples", "The last hours", "Volume", ("busy", "lately", "all"))
+    display = Display(
+        figure="samples", subject="The last hours", chart_title="Volume", headings=("busy", "lately", "all")
+    )
 
     @classmethod
     def of(cls, model):
@@ -42,9 +44,6 @@ class BusyDetector(Detector):
 
     def failed(self, reason, detail):
         return Signal(state=State.ERROR, threshold=10, reason=reason, detail=detail)
-
-    def at_later_time(self, signal, evidence):
-        return signal
 
     @staticmethod
     def sentences(signal, insight, now):

@@ -8,7 +8,7 @@ from driftkeel.summaries.readings import Failure
 Span = tuple[float, float]
 
 
-class Making(StrEnum):
+class Origin(StrEnum):
     LEARNED = "learned"
     # The version before it lends its baseline until the period has passed.
     BORROWED = "borrowed"
@@ -17,7 +17,7 @@ class Making(StrEnum):
     ACCEPTED = "accepted"
 
 
-class Labels(StrEnum):
+class LabelOrigin(StrEnum):
     """Where a baseline's outcomes are from."""
 
     # Its own, which may not all have come.
@@ -38,7 +38,7 @@ class Retraining:
 
 @dataclass(frozen=True)
 class Period:
-    making: Making
+    origin: Origin
     # The same through each reading of it, so that the baseline keeps its identity while it grows.
     key: str
     start: float
@@ -56,7 +56,7 @@ class Period:
     short_reference: Span | None = None
     # The traffic whose outcomes it is to be held against, while their labels are not mature.
     awaited_labels: Span | None = None
-    labels: Labels = Labels.DRAFT
+    labels: LabelOrigin = LabelOrigin.DRAFT
     # Where the stretch that its own outcomes are from ends.
     labels_end: float | None = None
     # A version's first counted labels are the quick ones. These are the lender's labels per prediction, and the time
@@ -77,7 +77,7 @@ class Period:
 
     @property
     def is_lent(self) -> bool:
-        return self.making in (Making.BORROWED, Making.INHERITED)
+        return self.origin in (Origin.BORROWED, Origin.INHERITED)
 
     @property
     def is_whole(self) -> bool:
@@ -87,16 +87,16 @@ class Period:
     @property
     def is_draft(self) -> bool:
         """Whether it says too little of the model, as yet, to judge anything by."""
-        return self.making is Making.LEARNED and not self.is_whole
+        return self.origin is Origin.LEARNED and not self.is_whole
 
     @property
     def pools_labels(self) -> bool:
-        return self.labels is Labels.LENT and self.labels_from is None
+        return self.labels is LabelOrigin.LENT and self.labels_from is None
 
     @property
     def must_mend_outcomes(self) -> bool:
         """Whether it is held against outcomes that the version before the retraining had failed."""
-        return self.labels is Labels.LENT and self.retraining is not None and self.retraining.unmended_ratio > 1
+        return self.labels is LabelOrigin.LENT and self.retraining is not None and self.retraining.unmended_ratio > 1
 
     @property
     def not_judged(self) -> dict[Span, str]:
@@ -104,7 +104,7 @@ class Period:
         # One that reaches the period's end may still go on.
         spans = {span: "they were unlike the baseline's other days" for span in self.left_out if span[1] < self.end}
         earlier = {(0.0, self.start): "the change after them was accepted"}
-        return spans | earlier if self.making is Making.ACCEPTED else spans
+        return spans | earlier if self.origin is Origin.ACCEPTED else spans
 
 
 @dataclass(frozen=True)

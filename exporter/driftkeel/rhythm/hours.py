@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Making
+from driftkeel.baselines.period import Origin
 from driftkeel.rhythm.volume.trials import go_live_after_trials, typical_count
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
@@ -104,7 +104,7 @@ class Hours:
         # After a retrain, it is only like the last days of the version before it.
         related = self._is_like_baseline(others) or self._is_like_baseline(others[-DAY_HOURS:])
         # An accepted change is the same model's, however large it is.
-        is_accepted = self.baseline.period is not None and self.baseline.period.making is Making.ACCEPTED
+        is_accepted = self.baseline.period is not None and self.baseline.period.origin is Origin.ACCEPTED
         return everything if related or is_accepted else self.own
 
     @cached_property

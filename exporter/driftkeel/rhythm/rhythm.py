@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Making
+from driftkeel.baselines.period import Origin
 from driftkeel.rhythm.changes.analysis import Analysis, RecentHours
 from driftkeel.rhythm.changes.bursts import RARE_BURSTS
 from driftkeel.rhythm.changes.incidents import Incident
@@ -84,7 +84,7 @@ class Rhythm:
             for one in histories
         ):
             return None
-        if baseline.period and baseline.period.making is Making.ACCEPTED:
+        if baseline.period and baseline.period.origin is Origin.ACCEPTED:
             histories = [one.own_since(baseline.period.start) for one in histories]
         searched = slice(-round(settings.reach / HOUR) - 2, None)
         return cls(

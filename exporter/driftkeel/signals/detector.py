@@ -95,9 +95,9 @@ class Detector(ABC, Generic[S]):
     def failed(self, reason: Reason, detail: str) -> S | None:
         """The signal of a model that could not be evaluated at all."""
 
-    @abstractmethod
     def at_later_time(self, signal: S, evidence: Evidence) -> S | None:
-        """The signal where only the time is new, within one hour. None if the time itself may change it."""
+        """To spare work: the signal where only the time is new, within one hour. None if it must be judged anew."""
+        return None
 
     def notes(self, evidence: Evidence) -> Iterator[str]:
         """What the user should know about the data, although it could be judged."""

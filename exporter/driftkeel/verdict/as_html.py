@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from driftkeel.baselines.period import Labels
+from driftkeel.baselines.period import LabelOrigin
 from driftkeel.pages import render_page
 from driftkeel.signals.bins import Bin
 from driftkeel.signals.outcome.sentences import FEED_STALLED
@@ -167,7 +167,7 @@ class VerdictView:
     @property
     def _is_learning(self) -> bool:
         if self.verdict.baseline and (period := self.verdict.baseline.period):
-            return not period.is_whole or (self.verdict.psi.known and period.labels is not Labels.OWN)
+            return not period.is_whole or (self.verdict.psi.known and period.labels is not LabelOrigin.OWN)
         return self.verdict.baseline_id == UNKNOWN
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import cast
 
-from driftkeel.baselines.period import Labels, Making, Period
+from driftkeel.baselines.period import LabelOrigin, Origin, Period
 from driftkeel.rhythm.partial_window import caution
 from driftkeel.rhythm.volume.trials import filled_buckets, is_steadier
 from driftkeel.signals.detector import Evidence
@@ -39,17 +39,17 @@ def as_far_as_learned(signals: Mapping[str, Signal], period: Period, evidence: E
         told["psi"] = _waiting(told["psi"], Reason.NO_DATA, "its baseline is overdue")
     elif waits and not _must_page(signals, period, now):
         told["psi"] = _waiting(told["psi"], Reason.WARMING_UP, learning)
-    if (outcome := told.get("outcome")) is None or period.labels is Labels.OWN:
+    if (outcome := told.get("outcome")) is None or period.labels is LabelOrigin.OWN:
         return told
     is_told = not _has_helped(outcome, period) if outcome.state is State.DRIFT else outcome.known and not waits
-    if not (period.labels is Labels.LENT and is_told) or _pools_drifted_labels(period, now):
+    if not (period.labels is LabelOrigin.LENT and is_told) or _pools_drifted_labels(period, now):
         detail = learning if now < period.end else "its baseline waits for its labels"
         told["outcome"] = _waiting(outcome, Reason.WARMING_UP, detail)
     return told
 
 
 def _is_judged_in_full(period: Period, now: float) -> bool:
-    return period.short_reference is None and (period.making is Making.INHERITED or now >= period.end)
+    return period.short_reference is None and (period.origin is Origin.INHERITED or now >= period.end)
 
 
 def _must_page(signals: Mapping[str, Signal], period: Period, now: float) -> bool:
@@ -102,7 +102,7 @@ def _may_be_going_live(period: Period, summary: PredictionSummary | Failure | No
 def came_with_version(verdict: Verdict, period: Period) -> bool:
     """Whether a version differs from a borrowed baseline, and may have from its first hours on."""
     borrows = period.is_lent or (
-        period.making is Making.LEARNED and period.labels is Labels.LENT and "psi" not in verdict.drifting
+        period.origin is Origin.LEARNED and period.labels is LabelOrigin.LENT and "psi" not in verdict.drifting
     )
     onset = verdict.onset
     # Counted labels date a change by their arrival, which may be long after it.
@@ -117,7 +117,7 @@ def notes_on(period: Period, now: float) -> list[str]:
     held = "it is held against an earlier version's baseline"
     if period.is_lent and now >= period.end:
         return [f"{held} for as long as it drifts; roll back, or run `driftkeel accept`"]
-    return [f"{held} until {moment(period.end, now)}"] * (period.making is Making.INHERITED)
+    return [f"{held} until {moment(period.end, now)}"] * (period.origin is Origin.INHERITED)
 
 
 def _waiting(signal: Signal, reason: Reason, detail: str) -> Signal:

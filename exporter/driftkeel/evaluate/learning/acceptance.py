@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Labels, Making, Period
+from driftkeel.baselines.period import LabelOrigin, Origin, Period
 from driftkeel.config.root import Config
 from driftkeel.errors import DataError
 from driftkeel.evaluate.learning.labels import with_lent_labels
@@ -38,7 +38,7 @@ def accepted(config: Config, verdict: Verdict, since: float | None) -> Baseline:
     incidents = tuple(one.left_out for one in verdict.incidents if one.left_out)
     with Past(config, now) as past:
         periods = Periods(verdict.model, model, past, now)
-        period = Period(Making.ACCEPTED, f"accepted {start}", start, max(now, start + periods.length), now, incidents)
+        period = Period(Origin.ACCEPTED, f"accepted {start}", start, max(now, start + periods.length), now, incidents)
         baseline = periods.baseline(verdict.named_version, period)
     if (rows := baseline.output.counts.rows) < FEWEST_PREDICTIONS:
         raise DataError(f"{counted(rows, 'prediction')} since the change are too few for a baseline; try again later")
@@ -51,7 +51,7 @@ def accepted(config: Config, verdict: Verdict, since: float | None) -> Baseline:
     if outcome.state is not State.DRIFT:
         baseline = with_lent_labels(baseline, verdict.baseline, model) if verdict.baseline else baseline
     elif baseline.outcomes and (outcome.label_delay or 0) < (now - start) / 2:
-        baseline = replace(baseline, period=replace(read, labels=Labels.LENT, labels_end=None))
+        baseline = replace(baseline, period=replace(read, labels=LabelOrigin.LENT, labels_end=None))
     assert baseline.period is not None
     share = (outcome.samples or 0) / (verdict.psi.samples or 1)
     return replace(baseline, period=replace(baseline.period, label_share=share, labels_from=start))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Labels, Making, Period
+from driftkeel.baselines.period import LabelOrigin, Origin, Period
 from driftkeel.config.model import Model
 from driftkeel.errors import DataError
 from driftkeel.evaluate.learning.lessons import Learning
@@ -24,20 +24,20 @@ def with_lent_labels(baseline: Baseline, lender: Baseline, model: Model) -> Base
     """Where the lender's labels are not mature yet, they are awaited."""
     period, theirs = baseline.period, lender.period
     assert period is not None
-    if theirs and theirs.labels is Labels.DRAFT and lender.task == baseline.task:
+    if theirs and theirs.labels is LabelOrigin.DRAFT and lender.task == baseline.task:
         own = None if theirs.is_lent else (theirs.start, min(theirs.end, period.start))
         awaited = period.awaited_labels or theirs.awaited_labels or own
         return replace(baseline, period=replace(period, awaited_labels=awaited)) if awaited else baseline
     if lender.outcomes is None or lender.task != baseline.task:
         return baseline
-    is_handed_on = theirs is not None and theirs.labels is Labels.LENT
+    is_handed_on = theirs is not None and theirs.labels is LabelOrigin.LENT
     share = theirs.label_share if theirs and is_handed_on else lender.outcomes.losses.rows / lender.output.counts.rows
     since = None if model.counted_outcomes and not model.delay else period.start
     if theirs and is_handed_on and lender.version == baseline.version:
         since = theirs.labels_from
     if theirs and is_handed_on:
         period = replace(period, retraining=period.retraining or theirs.retraining)
-    period = replace(period, labels=Labels.LENT, labels_end=None, label_share=share, labels_from=since)
+    period = replace(period, labels=LabelOrigin.LENT, labels_end=None, label_share=share, labels_from=since)
     return replace(with_outcomes_of(lender, baseline), period=replace(period, awaited_labels=None))
 
 
@@ -59,7 +59,7 @@ def with_newer_labels(
         return _with_awaited_labels(periods, baseline, period, verdict) if is_time else None
     if not period.is_whole:
         return None
-    if period.labels is Labels.LENT and (marked := _after_judging_labels(baseline, period, verdict)):
+    if period.labels is LabelOrigin.LENT and (marked := _after_judging_labels(baseline, period, verdict)):
         return marked
     if not _is_worth_reading(period, verdict):
         return None
@@ -74,7 +74,7 @@ def _with_awaited_labels(periods: Periods, baseline: Baseline, period: Period, v
     start, end = period.awaited_labels
     no_longer_waiting = replace(baseline, period=replace(period, awaited_labels=None))
     # A model's first counted labels are the quick ones, and it takes a whole period to see whether they have settled.
-    theirs = Period(Making.LEARNED, "", start, start + period.length if periods.model.counted_outcomes else end, 0)
+    theirs = Period(Origin.LEARNED, "", start, start + period.length if periods.model.counted_outcomes else end, 0)
     try:
         lender = periods.past.with_labels(periods.name, periods.model, periods.baseline(None, theirs))
     except DataError:
@@ -121,9 +121,9 @@ def _once_labels_flow(periods: Periods, baseline: Baseline, period: Period, verd
 def _is_worth_reading(period: Period, verdict: Verdict) -> bool:
     """Whether a whole period's own outcomes may now be ready to take over."""
     outcome = verdict.outcome
-    if outcome is None or period.labels is Labels.OWN or outcome.state is State.DRIFT:
+    if outcome is None or period.labels is LabelOrigin.OWN or outcome.state is State.DRIFT:
         return False
-    if period.labels is Labels.LENT:
+    if period.labels is LabelOrigin.LENT:
         if period.has_failed or outcome.state is State.ERROR:
             return False
         return period.labels_from is not None or verdict.at > period.end + LONGEST_RAMP * period.length
@@ -132,7 +132,7 @@ def _is_worth_reading(period: Period, verdict: Verdict) -> bool:
 
 def _with_own_labels(periods: Periods, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
     """Lent outcomes stay until its own are final. A draft takes in what there is."""
-    is_lent = period.labels is Labels.LENT
+    is_lent = period.labels is LabelOrigin.LENT
     if is_lent:
         first_end = max(period.end, (period.labels_from or 0) + period.length)
         if _mature_until(verdict) < first_end:
@@ -145,7 +145,7 @@ def _with_own_labels(periods: Periods, baseline: Baseline, period: Period, verdi
     assert read is not None
     if baseline.outcomes is None or read.labels_end is None or _mature_until(verdict) < read.labels_end:
         return None if is_lent else baseline
-    return replace(baseline, period=replace(read, labels=Labels.OWN, labels_from=read.labels_end - read.length))
+    return replace(baseline, period=replace(read, labels=LabelOrigin.OWN, labels_from=read.labels_end - read.length))
 
 
 def _mature_until(verdict: Verdict) -> float:

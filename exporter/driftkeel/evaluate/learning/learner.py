@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Making, Period
+from driftkeel.baselines.period import Origin, Period
 from driftkeel.errors import describe
 from driftkeel.evaluate.learning.labels import with_newer_labels
 from driftkeel.evaluate.learning.lessons import Learning, Lesson
@@ -59,7 +59,7 @@ class Learner:
     def _new(self) -> Iterator[Lesson]:
         for slot, (source, known) in enumerate(zip(self.periods.model.baseline, self.baselines, strict=False)):
             if source.period and known is None:
-                period = Period(Making.LEARNED, source.recipe or "", *source.period, self.periods.now)
+                period = Period(Origin.LEARNED, source.recipe or "", *source.period, self.periods.now)
                 if period.start >= self.periods.now:
                     raise NoTraffic(f"its period begins {moment(period.start, self.periods.now)}")
                 yield Lesson(slot, self.periods.baseline(source.version, period))

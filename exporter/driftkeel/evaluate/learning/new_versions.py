@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from driftkeel import limits
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Labels, Making, Period, Retraining
+from driftkeel.baselines.period import LabelOrigin, Origin, Period, Retraining
 from driftkeel.evaluate.learning.labels import with_lent_labels
 from driftkeel.evaluate.learning.past import Unsound
 from driftkeel.evaluate.learning.periods import TOO_FEW, NoTraffic, Periods
@@ -31,13 +31,13 @@ def next_first_baseline(
     key = pooled.key if pooled else periods.model.baseline[0].recipe or ""
     since = 0 if pooled is None else periods.last_day(verdicts) if pooled.follows_drift else pooled.start
     start = periods.first_start(new[0], since)
-    period = Period(Making.LEARNED, key, start, start + periods.length, periods.now)
+    period = Period(Origin.LEARNED, key, start, start + periods.length, periods.now)
     return _first_of(periods, new[0], period, _predecessor(periods, known, verdicts, period)), len(new) > 1
 
 
 def _stays_pooled(period: Period, verdicts: Sequence[Verdict]) -> bool:
     """While their common drift lasts or, once it is accepted, until that baseline has seen a whole period."""
-    if period.making is Making.ACCEPTED:
+    if period.origin is Origin.ACCEPTED:
         return not period.is_whole
     return period.follows_drift and any(one.drifting or not one.psi.known for one in verdicts)
 
@@ -69,7 +69,7 @@ def _first_of(periods: Periods, version: str | None, period: Period, before: Pre
         return references.with_labels_pooled(borrowed, before) if before else borrowed
     if before and (theirs := before.baseline.period) and theirs.is_draft:
         draft = periods.first_sound(version, replace(period, short_reference=theirs.short_reference))
-        return with_lent_labels(draft, before.baseline, periods.model) if theirs.labels is Labels.LENT else draft
+        return with_lent_labels(draft, before.baseline, periods.model) if theirs.labels is LabelOrigin.LENT else draft
     return periods.first_sound(version, period)
 
 

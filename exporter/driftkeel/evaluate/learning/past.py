@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.id_columns import without_id_features
-from driftkeel.baselines.period import Labels, Making, Period, Span
+from driftkeel.baselines.period import LabelOrigin, Origin, Period, Span
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.errors import DataError
@@ -100,8 +100,8 @@ class Past(ExitStack):
                 self._require_half(whole, left_out)
                 baseline = self._made(name, model, version, span, left_out)
         labels_end = period.end if baseline.outcomes else None
-        read = replace(period, read_at=read_at, left_out=left_out, labels_end=labels_end, labels=Labels.DRAFT)
-        is_learned = model.baseline[0].learn and period.making is Making.LEARNED and read.is_whole
+        read = replace(period, read_at=read_at, left_out=left_out, labels_end=labels_end, labels=LabelOrigin.DRAFT)
+        is_learned = model.baseline[0].learn and period.origin is Origin.LEARNED and read.is_whole
         second_half = whole.since(period.start + period.length / 2).output.rows
         is_one_batch = is_learned and second_half < min(FEWEST_PREDICTIONS, whole.output.rows / 100)
         read = replace(

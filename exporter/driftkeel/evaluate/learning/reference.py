@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Labels, Making, Period, Span
+from driftkeel.baselines.period import LabelOrigin, Origin, Period, Span
 from driftkeel.config.model import Model
 from driftkeel.errors import DataError
 from driftkeel.evaluate.learning.labels import with_lent_labels
@@ -53,7 +53,7 @@ class Predecessor:
         if verdict is None or not self.has_drifted or (period and (period.is_lent or period.is_draft)):
             return False
         if not self.has_moved:
-            return period is None or period.labels is Labels.OWN
+            return period is None or period.labels is LabelOrigin.OWN
         if verdict.psi.in_batches:
             return (verdict.psi.newest or 0) <= yesterday
         return all(one.start <= yesterday for one in self.incidents)
@@ -62,7 +62,7 @@ class Predecessor:
     def unmended_ratio(self) -> float:
         """Of a retrained successor's outcomes."""
         period, outcome = self.baseline.period, self.verdict.outcome if self.verdict else None
-        if outcome is None or outcome.state is not State.DRIFT or (period and period.labels is not Labels.OWN):
+        if outcome is None or outcome.state is not State.DRIFT or (period and period.labels is not LabelOrigin.OWN):
             return 1.0
         return 1 + (1 - _WON_BACK) * max((outcome.ratio_since_onset or outcome.ratio or 1) - 1, 0)
 
@@ -87,21 +87,25 @@ class References:
     def lent_to(self, version: str, period: Period, before: Predecessor | None) -> Baseline | None:
         """None if the model has shown too little as yet."""
         if before is None:
-            return self._of_traffic(version, replace(period, making=Making.BORROWED), 0)
+            return self._of_traffic(version, replace(period, origin=Origin.BORROWED), 0)
         lender, theirs = before.baseline, before.baseline.period
-        making = Making.INHERITED if theirs and theirs.is_lent else Making.BORROWED
-        period = replace(period, making=making, follows_drift=before.has_drifted, last_sound=before.last_sound)
+        origin = Origin.INHERITED if theirs and theirs.is_lent else Origin.BORROWED
+        period = replace(period, origin=origin, follows_drift=before.has_drifted, last_sound=before.last_sound)
         if theirs is None or theirs.is_whole or (theirs.is_lent and (before.has_drifted or not theirs.short_reference)):
             short = theirs.short_reference if theirs and theirs.is_lent else None
             return lent(lender, version, replace(period, short_reference=short), self.periods.model)
         faults = tuple((one.start - HOUR, period.start) for one in before.incidents)
-        if theirs.making is Making.ACCEPTED:
+        if theirs.origin is Origin.ACCEPTED:
             shown = self._read(lender.version, (theirs.start, period.start), (*theirs.left_out, *faults)) or lender
             borrowed = lent(shown, version, _short_of(period, theirs.start), self.periods.model)
             return with_lent_labels(borrowed, lender, self.periods.model)
         since = theirs.short_reference[0] if theirs.short_reference else 0
         found = self._of_traffic(version, replace(period, left_out=faults), since)
-        return with_lent_labels(found, lender, self.periods.model) if found and theirs.labels is Labels.LENT else found
+        return (
+            with_lent_labels(found, lender, self.periods.model)
+            if found and theirs.labels is LabelOrigin.LENT
+            else found
+        )
 
     def with_labels_pooled(self, borrowed: Baseline, before: Predecessor) -> Baseline:
         """Where versions are gone before their labels are mature, those of all versions are judged together."""
@@ -134,13 +138,13 @@ class References:
 
     def _read(self, version: str | None, span: Span, left_out: tuple[Span, ...]) -> Baseline | None:
         try:
-            return self.periods.baseline(version, Period(Making.LEARNED, "", *span, 0, left_out))
+            return self.periods.baseline(version, Period(Origin.LEARNED, "", *span, 0, left_out))
         except DataError:
             return None
 
 
 def lent(lender: Baseline, version: str | None, period: Period, model: Model) -> Baseline:
-    period = replace(period, left_out=(), labels=Labels.DRAFT, labels_end=None, labels_from=None)
+    period = replace(period, left_out=(), labels=LabelOrigin.DRAFT, labels_end=None, labels_from=None)
     borrowed = replace(lender, version=version, effective_from=None, provisional=False, period=period)
     return with_lent_labels(borrowed, lender, model)
 

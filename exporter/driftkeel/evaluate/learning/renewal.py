@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Labels, Making, Period, Span
+from driftkeel.baselines.period import LabelOrigin, Origin, Period, Span
 from driftkeel.evaluate.learning.labels import with_lent_labels
 from driftkeel.evaluate.learning.periods import Periods
 from driftkeel.evaluate.learning.reference import References, lent
@@ -21,9 +21,9 @@ def renewed(
     """None if it stays as it is."""
     if verdict.outgrew_baseline:
         start = periods.first_start(baseline.version, period.end)
-        anew = Period(period.making, period.key, start, start + period.length, periods.now)
+        anew = Period(period.origin, period.key, start, start + period.length, periods.now)
         return periods.first_sound(baseline.version, anew)
-    outlives_deploys = period.follows_drift and period.making is Making.INHERITED and verdict.drifting
+    outlives_deploys = period.follows_drift and period.origin is Origin.INHERITED and verdict.drifting
     if outlives_deploys and baseline.version and serves_alone:
         # A drift that outlives deploys is the model's. Judged as a whole, it is one alert, and not one for each.
         return replace(baseline, version=None, period=replace(period, key=f"{period.key} since {period.start}"))
@@ -39,7 +39,7 @@ def _with_predictions(periods: Periods, baseline: Baseline, period: Period, verd
         return References(periods).grown(baseline, period, verdict)
     # An accepted change is judged from its first hours on, so its baseline grows each time that they have doubled.
     has_doubled = delivered - period.read_at >= max(period.read_at - period.start, bucket_width(period.length))
-    if not (delivered >= period.end or (period.making is Making.ACCEPTED and has_doubled)):
+    if not (delivered >= period.end or (period.origin is Origin.ACCEPTED and has_doubled)):
         return None
     # A draft cannot tell which side of a shift is the sound one. Its period's other days can.
     if verdict.drifting and not period.is_draft:
@@ -53,8 +53,8 @@ def _with_predictions(periods: Periods, baseline: Baseline, period: Period, verd
         log.info("%r: the baseline of %r is learned, and stays as it is", periods.name, own.label)
     elif period.is_lent:
         # A version that has to begin its period anew goes on borrowing.
-        return lent(baseline, baseline.version, replace(own.period, making=period.making), periods.model)
-    return own if period.labels is Labels.DRAFT else with_lent_labels(own, baseline, periods.model)
+        return lent(baseline, baseline.version, replace(own.period, origin=period.origin), periods.model)
+    return own if period.labels is LabelOrigin.DRAFT else with_lent_labels(own, baseline, periods.model)
 
 
 def _on_trial_again(periods: Periods, baseline: Baseline, period: Period, verdict: Verdict) -> Baseline | None:
@@ -62,15 +62,15 @@ def _on_trial_again(periods: Periods, baseline: Baseline, period: Period, verdic
     start = periods.traffic.first_period(baseline.version, periods.last_day([verdict]), periods.now)
     if start is None or not verdict.psi.known:
         return None
-    anew = replace(period, making=Making.INHERITED, has_failed=False, follows_drift=False, last_sound=None)
+    anew = replace(period, origin=Origin.INHERITED, has_failed=False, follows_drift=False, last_sound=None)
     return replace(baseline, period=anew.starting(start))
 
 
 def _read_anew(periods: Periods, version: str | None, period: Period, verdict: Verdict) -> Baseline:
     incidents: list[Span] = [one.left_out for one in verdict.incidents if one.left_out]
-    making = Making.LEARNED if period.is_lent else period.making
-    period = replace(period, making=making, left_out=tuple(incidents), follows_drift=False)
-    if making is not Making.LEARNED or not periods.model.baseline[0].learn:
+    origin = Origin.LEARNED if period.is_lent else period.origin
+    period = replace(period, origin=origin, left_out=tuple(incidents), follows_drift=False)
+    if origin is not Origin.LEARNED or not periods.model.baseline[0].learn:
         return periods.baseline(version, period)
     return periods.first_sound(version, period.starting(periods.first_start(version, period.start)))
 

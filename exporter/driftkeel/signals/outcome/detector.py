@@ -37,7 +37,12 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
     name = "outcome"
     alert = "ModelOutcomeDrift"
     retrains = True
-    display = Display("ratio", "Outcomes", "Loss over the baseline's", ("outcomes", "ratio", "labels"))
+    display = Display(
+        figure="ratio",
+        subject="Outcomes",
+        chart_title="Loss over the baseline's",
+        headings=("outcomes", "ratio", "labels"),
+    )
     sentences = staticmethod(outcome_sentences)
     headline = staticmethod(outcome_headline)
     plots = staticmethod(outcome_plots)

@@ -25,7 +25,7 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
     name = "psi"
     alert = "ModelDataDrift"
     retrains = True
-    display = Display("score", "Predictions", "PSI", ("predictions", "PSI", "rows"))
+    display = Display(figure="score", subject="Predictions", chart_title="PSI", headings=("predictions", "PSI", "rows"))
     sentences = staticmethod(psi_sentences)
     entries = staticmethod(psi_entries)
 

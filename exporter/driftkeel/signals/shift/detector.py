@@ -28,7 +28,12 @@ class ShiftDetector(Detector[ShiftSignal]):
     alert = "ModelSuddenShift"
     # It is most often a bad deploy, which a retrain would learn from.
     retrains = False
-    display = Display("recent_psi", "The last hours", "PSI of the last hours", ("shift", "recent PSI", "rows"))
+    display = Display(
+        figure="recent_psi",
+        subject="The last hours",
+        chart_title="PSI of the last hours",
+        headings=("shift", "recent PSI", "rows"),
+    )
     entries = staticmethod(shift_entries)
 
     threshold: float = 0.2
