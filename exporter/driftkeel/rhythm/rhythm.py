@@ -192,8 +192,8 @@ class Rhythm:
 
     @property
     def serving_since(self) -> float:
-        own = self.hours.own.any(axis=1)
-        return float(self.hours.starts[own.argmax() if own.any() else -1])
+        served = self.hours.own > 0
+        return float(self.hours.starts[served.argmax() // served.shape[1] if served.any() else -1])
 
     @property
     def first_prediction(self) -> float | None:

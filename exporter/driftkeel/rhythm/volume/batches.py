@@ -41,9 +41,10 @@ class Runs:
 
     def overdue_after(self, hour: int) -> tuple[int, int] | None:
         """Where these are batches: the first hour of the latest one by then, and the hour when the next is overdue."""
-        firsts = self.firsts[self.firsts <= hour]
-        gaps = np.diff(self.firsts[-_RECENT_BATCHES:])
-        if not (firsts.size and gaps.size and self.are_short) or (cycle := np.median(gaps)) < _SHORTEST_CYCLE:
+        if self.firsts.size < 2:
+            return None
+        firsts, gaps = self.firsts[self.firsts <= hour], np.diff(self.firsts[-_RECENT_BATCHES:])
+        if not (firsts.size and self.are_short) or (cycle := np.median(gaps)) < _SHORTEST_CYCLE:
             return None
         # The longest gaps may be batches that were missed.
         return int(firsts[-1]), int(firsts[-1] + gaps[gaps <= 1.5 * cycle].max() + LATENESS * cycle)
