@@ -104,9 +104,9 @@ def test_a_slow_past_delays_no_other_verdict_and_no_retrain_goes_out_without_it(
     may_read, start = threading.Event(), DistantPast.__init__
     monkeypatch.setattr(distant_past, "_PATIENCE", 0)
     monkeypatch.setattr(
-        DistantPast, "__init__", lambda past, read: start(past, lambda asked: may_read.wait() and read(asked))
+        DistantPast, "__init__", lambda past, read: start(past, lambda asked: may_read.wait(30) and read(asked))
     )
-    owner = serve(USUAL.spoiled(USUAL.between(DEPLOY, DEPLOY + 3 * DAY)), DEPLOY + 4 * DAY)
+    owner = serve(USUAL.spoiled(USUAL.between(DEPLOY, DEPLOY + 3 * DAY)), DEPLOY + 3.5 * DAY)
     assert owner.metrics().value("psi_score") > 0.2
     assert owner.metrics().value("driftkeel_signal_reason", signal="shift", reason="reading_past") == 1
     may_read.set()

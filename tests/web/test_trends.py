@@ -148,11 +148,11 @@ def test_recent_psi_agrees_with_each_check_from_the_second_day(tmp_path, days, s
 
 def test_a_few_rows_in_the_running_hour_make_no_spike(tmp_path):
     log, now = Traffic.of(21, per_hour=70), at(20, 20.4)
-    config = configure(tmp_path, log.spoiled(log.between(at(20, 20)), share=0.5))
+    config = configure(tmp_path, log.spoiled(log.between(at(20, 20)), share=0.9))
     _, psi, limit = drawn(config, "m", now)["recent PSI"]
     shift = verdict(config, now).shift
-    assert (shift.state, shift.samples < 100, shift.recent_psi > 0.4) == ("stable", True, True)
-    assert psi[-1] < 0.2 < limit[-1] < 0.5
+    assert (shift.state, shift.samples < 100, shift.threshold > 1) == ("stable", True, True)
+    assert psi[-1] < shift.recent_psi / 5 < limit[-1] < 0.5
 
 
 def charts_of(config, now):
@@ -176,7 +176,7 @@ def test_a_change_that_is_older_than_the_window_has_one_mark(tmp_path):
     assert set(re.findall(r"\w+ \d+ \w+ \d+ \d\d:\d\d UTC", charts[0])) == {wording.moment(at(16))}
 
 
-@pytest.mark.parametrize(("every", "span"), [(30, "per batch"), (5, "over 7 days at each batch")])
+@pytest.mark.parametrize(("every", "span"), [(30, "per batch"), (5, "over up to 7 days at each batch")])
 def test_psi_has_a_point_for_each_batch(tmp_path, every, span):
     log = Traffic.batches(range(0, 91, every), hour=2)
     found, (trend, *_), _ = charts_of(configure(tmp_path, log.spoiled(log.between(at(85)), share=0.9)), at(91))
