@@ -83,6 +83,16 @@ class Log:
         self.features.append("refund")
         return self
 
+    def shuffled(self, columns=("usage",), ages=(7, -1)):
+        """A bad join gives each row another one's values."""
+        order = self.random.permutation(self.size)
+        return self.fault(lambda values: values.to_numpy()[order], columns, ages)
+
+    def overwritten(self, fall=4.0, noise=0.0):
+        """The log has `usage` as it was after the outcome, and not as the model saw it."""
+        self.rows["usage"] += self.random.normal(0, noise, self.size) - fall * self.rows.label
+        return self
+
     def rescored(self, estimator=BOOSTING, times=3, key="id"):
         """The same customers come round again, a little older. Each has one label, or one since the change."""
         count = self.size // (3 * times)
@@ -98,7 +108,8 @@ class Log:
 
     def rounded(self):
         """No one feature tells customers apart, and together they do."""
-        self.rows = self.scored(self.rows.round({"usage": 0, "tickets": 1}).assign(tenure=self.rows.tenure // 4 * 4))
+        rows = self.rows.round({"usage": 0, "tickets": 1})
+        self.rows = self.scored(rows.assign(tenure=(rows.tenure / 4).round() * 4))
         self.features.append("tickets")
         return self
 
@@ -167,6 +178,12 @@ VARIANTS = {
     "zeros in a third of the rows": lambda log: log.fault(share=0.3),
     "zeros that ended": lambda log: log.fault(ages=(4, 1)),
     "a blank category": lambda log: log.fault(lambda values: "unknown", ("plan",)),
+    "a shuffled feature": Log.shuffled,
+    "a shuffled feature, mended": lambda log: log.shuffled(ages=(6, 1)),
+    "all features shuffled": lambda log: log.shuffled(("usage", "tenure", "plan"), (5, -1)),
+    "a feature that the outcome overwrites": Log.overwritten,
+    "the same, with noise": lambda log: log.overwritten(8, 5),
+    "the same, against its effect": lambda log: log.overwritten(-30, 3),
     "a noisy leak": lambda log: log.leak(lambda label, noise: 0.5 * label + noise),
     "a leak in words": lambda log: log.leak(lambda label, noise: np.where(label + noise / 2 > 0.5, "left", "ok"), "ok"),
     "a leak by its gaps": lambda log: log.leak(lambda label, noise: np.where(label, noise, np.nan), np.nan),

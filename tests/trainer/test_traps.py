@@ -73,10 +73,11 @@ def test_nothing_is_promoted_without_a_change(tmp_path, trap):
         ("zeros for three days", "in which usage looks broken"),
         ("a leak", "left out refund, which may be known only after the outcome"),
         ("the same ids", "fitted on"),
+        ("a feature that the outcome overwrites", "left out usage, which may be known only after the outcome"),
     ],
 )
 def test_a_real_change_is_promoted_past_each_trap(tmp_path, trap, note):
-    log = TRAPS[trap](Log(change=reversed_odds, size=9000))
+    log = (TRAPS | VARIANTS)[trap](Log(change=reversed_odds, size=9000))
     winner = trained(log, tmp_path)
     assert note in winner.detail
     assert log.loss_ratio(winner.model) < 0.6
@@ -123,6 +124,24 @@ def test_a_feature_that_moves_and_takes_the_labels_with_it_is_no_fault(tmp_path)
         np.diff(winner.model.score({"usage": [50] * 2, "tenure": [9] * 2, "plan": ["plus"] * 2, "tickets": [0, 6]}))
         > 0.5
     )
+
+
+@pytest.mark.parametrize("left", [0.3, -0.3])
+def test_a_feature_that_only_weakens_is_not_shuffled(tmp_path, left):
+    log = Log(change=lambda rows, intercept: served_odds(rows) - (1 - left) * (50 - rows.usage) / 8)
+    winner = trained(log, tmp_path)
+    assert "left out" not in winner.detail
+    assert log.loss_ratio(winner.model) < 0.95
+
+
+def test_a_feature_that_has_said_nothing_for_two_windows_is_done_without(tmp_path):
+    assert isinstance(trained(Log(days=15).shuffled(ages=(15, -1)), tmp_path), Winner)
+
+
+@pytest.mark.parametrize("seed", [103, 104, 108])
+def test_customers_who_come_again_make_no_idle_feature_a_leak(tmp_path, seed):
+    log = Log(seed).rescored(None, key="customer").rounded()
+    assert "left out" not in trained(log, tmp_path).detail
 
 
 def test_a_feature_may_move_as_its_effect_reverses(tmp_path):

@@ -11,6 +11,7 @@ from driftkeel.training.candidate import Current, Promotion, Rejection, train
 from driftkeel.training.cross_fit import CrossFit
 from driftkeel.training.estimator import Labeled, built_in
 from driftkeel.training.logistic import LogisticRegression
+from driftkeel.training.trial import Trial
 
 
 def drawn(weights, features=3, held=1):
@@ -84,6 +85,21 @@ def test_a_lead_that_may_be_chance_is_enough_only_for_a_refinement():
     nearly = Current(sigmoid(2 * rows.X[:, 0] + 0.45 * rows.X[:, 1]))
     assert train(LogisticRegression, rows, nearly, onset=0).detail.endswith("which may be chance")
     assert isinstance(train(LogisticRegression, rows, nearly, onset=0, refining=True), Promotion)
+
+
+def test_the_true_probabilities_are_not_replaced_where_positives_are_rare():
+    for seed in range(200):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(1000, 3))
+        truth = sigmoid(X[:, 0] - 5)
+        rows = Labeled(X, 1 * (random.random(1000) < truth))
+        assert isinstance(train(LogisticRegression, rows, Current(truth), onset=0), Rejection)
+
+
+def test_a_bet_against_a_rare_label_is_no_clear_win():
+    rows = Labeled(np.zeros((300, 1)), np.zeros(300, int))
+    served, lower = (rows.losses(np.random.default_rng(0).uniform(0, top, 300)) for top in (0.02, 0.002))
+    assert not Trial([np.arange(300)], rows).beats(lower, served, 2.5)
 
 
 def test_rows_of_one_id_are_scored_by_a_model_that_never_saw_it():

@@ -19,7 +19,7 @@ FEWEST_ROWS = 60
 _FEWEST_OF_EACH_CLASS = 3
 _FEWEST_TRIAL_ROWS = 20
 # In standard errors: a win over the current model, and one over the first guess at a training window.
-_CLEAR, _LIKELY = 2.0, 1.0
+_CLEAR, _LIKELY = 2.5, 1.0
 # A recalibration is as good as a new model if it brings this share of that one's gain, and is not clearly behind.
 _AS_GOOD = 0.9
 # Where else a training window may start, in multiples of its length. A later start suits a gradual change.

@@ -1,10 +1,14 @@
-"""How much of a difference between two models' losses may be chance."""
+"""How much of a difference between two models may be chance."""
 
 import numpy as np
 
 from driftkeel.summaries.arrays import Floats, Ints
 
 _CENTRING_BLOCK = 100
+# Of a sum of squares, in standard deviations.
+_UNMISTAKABLE = 4.0
+# The share of a variance that rounding may leave, where the other columns explain all of it.
+_ROUNDING = 1e-4
 
 
 def standard_error(gains: Floats, groups: Ints | None = None) -> float:
@@ -26,3 +30,23 @@ def autocorrelation(errors: Floats) -> float:
             break
         total += 2 * correlation
     return total
+
+
+def explained_share(columns: Floats, values: Floats, given: list[Floats], groups: Ints | None = None) -> float:
+    """The columns' share of the variance that those `given` leave, or 0 where that may be chance."""
+    (left, used), (still_left, all_used) = residuals(values, given), residuals(values, [*given, columns])
+    before, after, added = float(np.vdot(left, left)), float(np.vdot(still_left, still_left)), all_used - used
+    chance = after / max(len(values) - all_used, 1) * (added + _UNMISTAKABLE * np.sqrt(2 * added))
+    if groups is not None:
+        gains = ((left - still_left) * still_left).reshape(len(values), -1).sum(axis=1)
+        chance *= max(standard_error(gains, groups) / (standard_error(gains) or 1), 1) ** 2
+    return 1 - after / before if before - after > max(chance, _ROUNDING * len(values) * values.var()) else 0.0
+
+
+def residuals(values: Floats, columns: list[Floats]) -> tuple[Floats, int]:
+    """What least squares with an intercept leaves, and the number of inputs that it took."""
+    design = np.column_stack([np.zeros(len(values)), *columns])
+    design = (design - design.mean(axis=0)) / np.maximum(design.std(axis=0), 1e-30)
+    centred = values - values.mean(axis=0)
+    weights, _, rank, _ = np.linalg.lstsq(design.T @ design, design.T @ centred, rcond=1e-10)
+    return centred - design @ weights, int(rank)

@@ -42,5 +42,14 @@ class Trial:
         return np.concatenate([rows[step].scored_by(model) for step, model in zip(self.steps, fits, strict=True)])
 
     def beats(self, losses: Floats, others: Floats, standard_errors: float) -> bool:
+        """By so many standard errors, and by a log likelihood ratio of their square.
+
+        Where one label is rare, a bet against it shows a steady small gain and no noise. But no candidate gets a
+        likelihood ratio of `r` over the true probabilities more often than once in `r`.
+        """
         gains = others - losses
-        return bool(gains.mean() > standard_errors * standard_error(gains, self.rows.groups))
+        error = standard_error(gains, self.rows.groups)
+        independent_rows = min(gains.var() / error**2, gains.size) if error else gains.size
+        # An absolute error over its mean is a log likelihood.
+        unit = others.mean() if self.rows.target.task == "regression" else 1
+        return bool(gains.mean() > max(standard_errors * error, standard_errors**2 * unit / independent_rows))

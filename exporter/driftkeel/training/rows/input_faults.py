@@ -17,8 +17,8 @@ _MOST_BLOCKS = 200
 # Squared Hellinger distances, from 0 to 2. The first is a PSI of about 0.08, and the second is half the overlap.
 _MOVED, _FAR = 0.02, 1.0
 # Rows times the distance beyond that, which sampling noise does not reach.
-_EVIDENCE = 12.0
-_COMPARED_ROWS = (1000, 20_000)
+EVIDENCE = 12.0
+_FEWEST_ROWS, MOST_ROWS = 1000, 20_000
 # In standard errors.
 _CLEAR = 2.5
 
@@ -52,7 +52,7 @@ def input_faults(rows: LabeledRows, reference_rows: int, onset: int, longest: fl
         moved = {other.feature for other in beside}
         usual = np.setdiff1d(np.arange(len(rows)), np.concatenate([one.rows for one in moves if one.feature in moved]))
         # Older rows would show any earlier change, whatever the feature did.
-        recent, size = usual[usual >= onset], np.clip(move.rows.size, *_COMPARED_ROWS)
+        recent, size = usual[usual >= onset], np.clip(move.rows.size, _FEWEST_ROWS, MOST_ROWS)
         usual = (recent if recent.size >= 2 * _FEWEST_BLOCK_ROWS else usual)[-size:]
         far = any(other.is_far for other in beside)
         if end - start < longest and not _world_changed(rows[move.rows[-size:]], rows[usual], moved, far):
@@ -74,7 +74,7 @@ def _moves(name: str, rows: LabeledRows, reference_rows: int) -> Iterator[_Move]
     # A feature that wanders, as a price does, may go twice as far as it has. Sampling noise is no wandering.
     wander = max(max(novelty) - np.count_nonzero(roots[:known].any(axis=0)) / blocks[0].size, 0)
     excess = (distances.min(axis=1) - np.median(novelty) - 2 * wander - _MOVED) * np.diff(starts)
-    while excess[run := heaviest_run(excess)].sum() > _EVIDENCE:
+    while excess[run := heaviest_run(excess)].sum() > EVIDENCE:
         # A fault begins and ends inside a block.
         stretch = np.arange(starts[max(run.start - 1, 1)], starts[min(run.stop + 1, len(blocks))])
         yield _Move(name, stretch, bool(np.median(distances[run].min(axis=1)) > _FAR))

@@ -15,6 +15,7 @@ from driftkeel.times import iso_time
 from driftkeel.training.rows.input_faults import input_faults
 from driftkeel.training.rows.labeled_rows import LabeledRows, labeled_rows
 from driftkeel.training.rows.leaks import leaking_features
+from driftkeel.training.rows.shuffles import shuffles
 from driftkeel.wording import counted, listed
 
 Span = tuple[float, float]
@@ -62,20 +63,22 @@ def sound_rows(config: Config, name: str, span: Span, left_out: Sequence[Span], 
     reference = max(reference, 1)
     if leaks := leaking_features(rows, reference):
         notes.append(f"{listed(leaks)}, which may be known only after the outcome")
-    inputs = {key: column for key, column in rows.features.items() if key not in leaks}
-    faults = input_faults(replace(rows, features=inputs), reference, onset, _WINDOWS_BEFORE[0] * model.window)
+    inputs = replace(rows, features={key: column for key, column in rows.features.items() if key not in leaks})
+    faults = input_faults(inputs, reference, onset, longest := _WINDOWS_BEFORE[0] * model.window)
+    if len(inputs := _without(inputs, [(fault.start, fault.end) for fault in faults])):
+        faults += shuffles(inputs, reference, longest)
     notes += [
         f"the rows from {iso_time(fault.start)} to {iso_time(fault.end)}, in which {fault.feature} looks broken"
         for fault in faults
         if fault.end > start
     ]
     rows = _without(rows, [(-np.inf, start - model.window), *((fault.start, fault.end) for fault in faults)])
-    return SoundRows(rows, int(np.searchsorted(rows.times, start, side="right")), list(inputs), notes)
+    return SoundRows(rows, int(np.searchsorted(rows.times, start, side="right")), list(inputs.features), notes)
 
 
 def _without(rows: LabeledRows, spans: Sequence[Span]) -> LabeledRows:
-    inside = [(rows.times >= start) & (rows.times <= end) for start, end in spans]
-    return rows[np.flatnonzero(~np.any(inside, axis=0))]
+    starts, ends = np.reshape(spans, (-1, 2)).T[:, :, None]
+    return rows[np.flatnonzero(((rows.times < starts) | (rows.times > ends)).all(axis=0))]
 
 
 def _baseline(config: Config, name: str) -> Baseline | None:
