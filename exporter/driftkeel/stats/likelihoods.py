@@ -82,7 +82,10 @@ class Slope:
             missed, squared = ((part @ shares[:, :, None])[:, :, 0] for part in (misses, misses**2))
             steepness = (missed * (1 - missed) / (missed - squared + _TINY)).clip(1, 10)
             intercepts = (intercepts + (wanted + logit(missed)) * steepness).clip(-200, 200)
-        normaliser = (np.log1p(np.exp(intercepts)[:, :, None] * factors) @ rows[:, :, None])[:, :, 0]
+        odds = np.exp(intercepts)[:, :, None] * factors
+        normaliser, variance = ((part @ rows[:, :, None])[:, :, 0] for part in (np.log1p(odds), odds / (1 + odds) ** 2))
+        # Given its number of positives. An intercept that is merely fitted to few rows overstates slope and evidence.
+        normaliser -= periods.weight * np.log(variance + _TINY) / 2
         # A period with one kind of label says nothing about ranking.
         mixed = (found > 0) & (found < total)
         likelihoods: Floats = mixed * (intercepts * found + positives @ sloped.T - normaliser)

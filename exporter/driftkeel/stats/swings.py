@@ -9,7 +9,7 @@ import numpy as np
 from driftkeel.stats.changepoint import heaviest_run
 from driftkeel.stats.likelihoods import Likelihood
 from driftkeel.stats.periods import Periods
-from driftkeel.stats.stretches import SURE, burstiness, evidence, from_each
+from driftkeel.stats.stretches import SURE, burstiness, evidence
 from driftkeel.summaries.arrays import Floats
 
 # A change is plainly no swing from so many times the largest one.
@@ -32,26 +32,18 @@ class Swings:
     burstiness: float
     # In buckets.
     day: int
-    _sizes: dict[tuple[int, int], SwingSize] = field(default_factory=dict)
+    _sizes: dict[int, SwingSize] = field(default_factory=dict)
     _earlier: dict[int, "_Cycles"] = field(default_factory=dict)
 
-    def before(self, bucket: int, change: tuple[int, int] | None = None) -> SwingSize:
-        """By the whole days before the one that holds this bucket.
-
-        A `change` from one value to another that began among them is no swing: only its longer side is looked at.
-        """
-        first, stop = 0, max((bucket - self._first) // self.day, 0)
-        if change and stop > 1:
-            shown = from_each(np.diff(self._days[:stop, list(change)])[:, 0])
-            began = int(shown.argmax()) if shown.max() > SURE else stop
-            first, stop = (0, began) if 2 * began >= stop else (began, stop)
-        if (first, stop) not in self._sizes:
-            values, buckets = self.likelihood.values, self._buckets[first * self.day : stop * self.day]
+    def before(self, bucket: int) -> SwingSize:
+        """By the whole days before the one that holds this bucket."""
+        if (stop := max((bucket - self._first) // self.day, 0)) not in self._sizes:
+            values, buckets = self.likelihood.values, self._buckets[: stop * self.day]
             quarters = _Cycles(_in_blocks(buckets, self._quarter), values, self.day // self._quarter).but_the_largest()
             # The first day is cut short.
-            days = _Cycles(self._days[first + 1 : stop], values, 1).but_the_largest()
-            self._sizes[first, stop] = SwingSize(days.spread, max(days.largest, quarters.largest))
-        return self._sizes[first, stop]
+            days = _Cycles(self._days[1:stop], values, 1).but_the_largest()
+            self._sizes[stop] = SwingSize(days.spread, max(days.largest, quarters.largest))
+        return self._sizes[stop]
 
     def rhythm(self, buckets: range, before: int) -> list[float]:
         """What these hours added to the mean before some bucket: on all days and on their weekday, beyond chance."""
@@ -59,9 +51,10 @@ class Swings:
         earlier = self._earlier.setdefault(before, earlier)
         everything, added = earlier.pools[0].sum(axis=0), []
         for pool in earlier.pools:
-            hours, times = np.unique((np.array(buckets) - self._first) % len(pool), return_counts=True)
-            if evidence(own := pool[hours].sum(axis=0), everything - own) > SURE / 2:
-                added.append(earlier.values[(times @ pool[hours]).argmax()] - earlier.values[everything.argmax()])
+            hours = pool[(np.array(buckets) - self._first) % len(pool)]
+            # Whole cycles add nothing, so it is the hours left over that must differ from the others.
+            if evidence(own := hours[: len(hours) % len(pool)].sum(axis=0), everything - own) > SURE / 2:
+                added.append(earlier.values[hours.sum(axis=0).argmax()] - earlier.values[everything.argmax()])
         return added
 
     @property

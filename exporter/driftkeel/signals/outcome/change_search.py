@@ -125,8 +125,6 @@ class ChangeSearch:
             return Change(is_over=is_plain)
         if not is_plain:
             share = self._lasting_share(at, buckets[heaviest_run(shown)], buckets.start)
-            if self._stretches.starts[at] == 0:
-                swings = self._swings.before(buckets.start, (self._stretches.before[at], self._stretches.after[at]))
         if share < 0.5 or self._changes[at] * share < self.question.spreads * swings.spread:
             return Change(may_pass=True)
         return Change(strength, self._onset(at))

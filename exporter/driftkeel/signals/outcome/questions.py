@@ -81,7 +81,7 @@ class RankingQuestion:
     """All labels count, since their order of arrival does not bias it."""
 
     # Its part of the limit, which shares out the budget for false pages.
-    least_evidence: ClassVar[float] = 7.5
+    least_evidence: ClassVar[float] = 8.0
     # A change that has lasted for days needs so many times their usual spread. Ranking wanders for weeks.
     spreads: ClassVar[float] = 6.0
 
@@ -110,6 +110,7 @@ class RankingQuestion:
 class LossQuestion:
     """Whether a change, in the rate or in the losses themselves, has raised the loss. Only mature labels count."""
 
+    # More than for ranking, since a daily wave moves the loss before enough days have shown it to be one.
     least_evidence: ClassVar[float] = 10.5
     spreads: ClassVar[float] = 3.0
 
@@ -120,15 +121,13 @@ class LossQuestion:
 
     def sizes(self, stretches: Stretches, days: Floats) -> Floats:
         """How much of the rise that matters each stretch has. The shorter it is, the more it needs."""
-        held_out, usual = self.cells.baseline.losses, self.usual
+        held_out = self.cells.baseline.losses
         sums = from_each(self.loss_sums(self.periods).T).T
         rows, loss, promised = sums[:, stretches.starts]
         earlier_rows, earlier_loss, _ = sums[:, :1] - sums[:, stretches.compared]
         earlier = (held_out.loss_sums.sum() + earlier_loss) / (held_out.rows + earlier_rows)
-        # Where earlier rows show that the baseline's loss was high by chance, they correct it within its noise.
-        reference = np.clip(earlier, usual.divisor * np.exp(-2 * usual.relative_error), usual.divisor)
         harder = np.maximum(promised / rows / self._promised_at_training, 1)
-        ratio = loss / rows / reference * (loss / rows > earlier)
+        ratio = loss / rows / self.usual.divisor * (loss / rows > earlier)
         worse = (ratio / harder - 1) * np.clip(days, 1, 1 / _LEAST_RISE)
         merely_harder = (ratio - 1) * np.minimum(days * _LEAST_RISE, 1)
         sizes: Floats = np.maximum(worse, merely_harder) / (self.threshold - 1)
