@@ -59,3 +59,9 @@ def _with_message(parse: Callable[[str], float]) -> Callable[[str], float]:
 
 time_argument = _with_message(parse_time)
 duration_argument = _with_message(parse_duration)
+
+
+def local_time_argument(text: str) -> str:
+    """It stays text until the config tells its zone."""
+    time_argument(text)
+    return text

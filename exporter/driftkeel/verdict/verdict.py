@@ -6,7 +6,7 @@ from typing import Any, TypeGuard, cast
 
 from driftkeel.baselines.baseline import Baseline, named_version
 from driftkeel.insight.insight import Insight
-from driftkeel.rhythm.analysis import Incident
+from driftkeel.rhythm.changes.incidents import Incident
 from driftkeel.signals.detector import Evidence
 from driftkeel.signals.input.broken_input import BrokenInput
 from driftkeel.signals.outcome.signal import Cause, OutcomeSignal
@@ -187,8 +187,9 @@ class Verdict:
 
     @property
     def _leading(self) -> tuple[str, ...]:
-        """Once predictions have stopped, a drift is old news."""
-        return ("psi",) if self.has_stopped else self.drifting
+        """The signal that gives a page its title. Once predictions have stopped, a drift is old news."""
+        by_alert = sorted(self.drifting, key=lambda name: DETECTORS[name].alert)
+        return ("psi",) if self.has_stopped else tuple(by_alert[-1:])
 
     @property
     def advice(self) -> str:

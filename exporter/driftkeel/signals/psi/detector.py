@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from driftkeel.rhythm.rhythm import TOLD_HOURS, Rhythm, history_windows
+from driftkeel.rhythm.rhythm import Rhythm, history_windows
 from driftkeel.signals.detector import Detector, Display, Evidence, Plot, with_known_cause
 from driftkeel.signals.psi.judge import PsiSettings, judge_predictions
 from driftkeel.signals.psi.metrics import psi_entries
@@ -42,6 +42,10 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
         return {PREDICTIONS: Lookback(SourceRole.PREDICTIONS, self.window)} | history_windows()
 
     def judge(self, evidence: Evidence) -> PsiSignal:
+        if evidence.rhythm and (ended := evidence.rhythm.ended_changes):
+            evidence = replace(
+                evidence, reading=evidence.reading.without(ended), whole=evidence.whole or evidence.reading
+            )
         summary = evidence.reading.predictions or Failure("the model has no predictions")
         if isinstance(summary, Failure):
             return self.failed(Reason.READ_FAILED, summary.message)
@@ -90,6 +94,9 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
         return {title: plot._replace(guides=floor) for title, plot in super().plots(psi).items()}
 
     def notes(self, evidence: Evidence) -> Iterator[str]:
+        for start, end in evidence.rhythm.ended_changes if evidence.rhythm else ():
+            span = f"from {moment(start, evidence.now)} to {moment(end, evidence.now)}"
+            yield f"PSI leaves out the predictions {span}, since a change among them is over"
         fullest, why = _coarse_bucket(evidence)
         if 0 < fullest < _BLIND_SHARE:
             yield why
@@ -118,10 +125,7 @@ def _coarse_bucket(evidence: Evidence) -> tuple[float, str]:
 
 def _why_stopped(rhythm: Rhythm, since: float, now: float) -> str:
     if since == rhythm.stopped_alone_since:
-        return (
-            f"this version's predictions stopped by {moment(since, now)}, and no other version took its traffic; "
-            f"if a shadow was promoted or ended, this passes within {TOLD_HOURS} hours"
-        )
+        return f"this version's predictions stopped by {moment(since, now)}, and no other version took its traffic"
     if rhythm.works_in_batches:
         return f"the next batch is overdue: the last one came by {moment(since, now)}"
     return (
