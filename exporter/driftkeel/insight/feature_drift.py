@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
+from driftkeel.insight.distance import kolmogorov_smirnov, wasserstein
 from driftkeel.insight.insight import (
     Direction,
     FeatureMovement,
@@ -16,7 +17,6 @@ from driftkeel.insight.insight import (
     SinceOnset,
 )
 from driftkeel.stats.comparison import Comparison
-from driftkeel.stats.distance import kolmogorov_smirnov, wasserstein
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.grid import MISSING_CELL
 from driftkeel.summaries.names import OTHER
