@@ -86,6 +86,7 @@ def test_the_page_and_the_list_say_since_when_a_request_fails_or_is_paused(site,
         owner.exporter.requests.pause(model, opened + 2.5 + later)
     owner.settle(3)
     standing("paused", opened + 2.5)
+    assert "`driftkeel retrain resume m` ends that" in shown(owner, "requests")
 
 
 def test_a_pause_that_was_stored_without_its_time_is_given_none(site, start):

@@ -25,7 +25,8 @@ def progress_of(request: Request, records: Mapping[str, Retrains], policy: Retra
     may_wait = state in (Stage.HELD, Stage.SENDING) and not request.by_operator and not request.in_flight
     if may_wait and (pauses := pauses_on(request.model, records)):
         began = min(one.paused_at or 0.0 for one in pauses)
-        text = f"An operator has paused retraining. `driftkeel retrain resume` ends that. {failed}".strip()
+        resume = "driftkeel retrain resume" + f" {request.model}" * (pauses[0] is records.get(request.model))
+        text = f"An operator has paused retraining. `{resume}` ends that. {failed}".strip()
         return Progress("paused", max(began, request.opened_at) if began else None, text, "held")
     if state is Stage.HELD:
         if request.hold is Hold.PAUSED:
@@ -38,7 +39,9 @@ def progress_of(request: Request, records: Mapping[str, Retrains], policy: Retra
             return Progress(state, request.sent_at, "", state)
         due = request.failed_at + request.backoff
         coming = (
-            f"in {duration(due - now)}, at {moment(due, now)}" if due > now and not request.in_flight else "due now"
+            f"in {duration(due - now)}, at {moment(due, now)}"
+            if due > now + 0.5 and not request.in_flight
+            else "due now"
         )
         return Progress("failing", request.sent_at, f"{failed} The next try is {coming}.", "failed")
     if state is Stage.DELIVERED:
