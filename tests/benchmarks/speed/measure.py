@@ -26,7 +26,8 @@ _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ
 cpu, wall = usage.ru_utime + usage.ru_stime, time.monotonic() - began
 print(f"\\n{os.waitstatus_to_exitcode(status)}", cpu, wall, usage.ru_maxrss)
 """
-_ENVIRONMENT = {"DO_NOT_TRACK": "1", "NML_DISABLE_USAGE_LOGGING": "1", "PYTHONPATH": str(ROOT)}
+_PATH = f"{ROOT / 'exporter'}:{ROOT}"
+_ENVIRONMENT = {"DO_NOT_TRACK": "1", "NML_DISABLE_USAGE_LOGGING": "1", "PYTHONPATH": _PATH}
 
 
 class Cost(NamedTuple):
