@@ -44,7 +44,7 @@ def test_a_healthy_first_month_is_quiet(tmp_path, output):
     assert kinds(configure(tmp_path, USUAL, output=output, baseline=LEARN), at(0, 2), at(21), 5 * HOUR) == []
 
 
-@pytest.mark.parametrize("hours", [(58, 63), (58, 100), (110, 178), (140, 400), (0, 20)])
+@pytest.mark.parametrize("hours", [(58, 63), (58, 100), (110, 178), (140, 400), (0, 20), (0, 58)])
 def test_an_incident_in_the_first_week_is_not_learned(tmp_path, hours):
     config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(0, hours[0]), at(0, hours[1]))), baseline=LEARN)
     assert spam_share(verdict(config, at(28))) == pytest.approx(0.1, abs=0.006)
@@ -158,6 +158,18 @@ def test_a_load_test_is_no_baseline(tmp_path, trials):
         (served,) = owner.exporter.snapshot.verdicts["m"]
         states.add(served.state if day >= 0 else None)
     assert ("drift" in states, served.state, spam_share(served)) == (False, "stable", pytest.approx(0.1, abs=0.006))
+
+
+@pytest.mark.parametrize(("day", "hours"), [(-2, 7), (-4, 48)])
+def test_a_long_load_test_just_before_the_go_live_is_no_baseline(tmp_path, day, hours):
+    config = configure(tmp_path, load_test(day, 400 * hours, hours) + USUAL, baseline=LEARN)
+    assert kinds(config, at(0, hours + 8), at(12), 12 * HOUR) == []
+    assert spam_share(verdict(config, at(12))) == pytest.approx(0.1, abs=0.006)
+
+
+def test_an_outage_after_the_first_days_does_not_make_them_a_load_test(tmp_path):
+    log = USUAL.spoiled(USUAL.between(at(9))).where(~USUAL.between(at(8), at(9)))
+    assert verdict(configure(tmp_path, log, baseline=LEARN), at(27)).psi.state == "drift"
 
 
 def test_a_batch_model_is_judged_by_its_first_batch(tmp_path):

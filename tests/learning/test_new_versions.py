@@ -88,6 +88,26 @@ def test_a_version_that_guesses_is_no_answer_to_an_inverted_one(tmp_path):
     assert verdict(config, at(35)).drifting == ("outcome",)
 
 
+def test_a_good_retraining_is_silent_after_one_that_failed(tmp_path):
+    log = deployed(bad(at(12)).spoiled(USUAL.between(at(17), at(20)), 0.7, answer=0), at(17), at(20))
+    config = labeled(tmp_path, log, USUAL.between(at(17), at(20)))
+    assert verdict(config, at(20)).drifting == ("outcome",)
+    assert [verdict(config, at(day)).drifting for day in (23, 35)] == [(), ()]
+
+
+def test_a_change_days_after_a_harmless_deploy_is_retrained_and_the_next_version_ends_it(tmp_path):
+    config = configure(tmp_path, deployed(bad(at(17, 10)), at(14, 10), at(24, 10)), baseline=LEARN)
+    found = kinds(config, at(17), at(35), 12 * HOUR)
+    assert (found.count("retrain:psi"), found[-1].partition(":")[0]) == (1, "resolved")
+
+
+@pytest.mark.parametrize(("is_blind", "state"), [(False, "stable"), (True, "drift")])
+def test_a_version_with_another_mix_passes_if_its_labels_show_it_no_worse(tmp_path, is_blind, state):
+    log = deployed(bad(at(14, 10)), at(14, 10))
+    config = labeled(tmp_path, log, USUAL.between(at(14, 10)) & is_blind)
+    assert ("shift" in verdict(config, at(15)).drifting, verdict(config, at(24)).state) == (True, state)
+
+
 def test_a_new_versions_bad_batch_pages_and_is_not_learned(tmp_path):
     log = Traffic.batches([0, 31, 59, 90, 120, 151])
     config = configure(tmp_path, deployed(log.spoiled(log.between(at(90), at(91))), at(90)), baseline=LEARN)
@@ -104,7 +124,8 @@ def test_batches_that_each_have_a_version_are_held_against_each_other(tmp_path):
 @pytest.mark.parametrize(("blind_from", "state"), [(at(16), "drift"), (np.inf, "stable")])
 def test_versions_that_are_gone_before_their_labels_come_are_judged_together(tmp_path, blind_from, state):
     config = labeled(tmp_path, deployed(USUAL, *map(at, range(12, 30, 2))), USUAL.between(blind_from), late=3)
-    assert verdict(config, at(27)).outcome.state == state
+    found = verdict(config, at(27))
+    assert (found.outcome.state, "labels of all versions" in found.advice) == (state, state == "drift")
 
 
 def test_a_bad_deploy_in_the_first_week_pages_and_is_not_learned(tmp_path):

@@ -87,6 +87,14 @@ def test_a_version_that_is_broken_from_its_first_hour_is_not_retrained(tmp_path)
     assert verdict(config, at(34)).explanation.startswith("Roll this version back: the change began when it went live.")
 
 
+def test_a_bad_canary_is_not_retrained_once_its_rollout_is_complete(tmp_path):
+    share = np.select([USUAL.between(at(day, 10)) for day in (33, 31, 29)], [1, 0.5, 0.02], 0)
+    second = np.random.default_rng(0).random(share.size) < share
+    config = configure(tmp_path, USUAL.spoiled(second, 0.25).served_by_v2(second), baseline=VERSIONS)
+    found = kinds(config, at(31), at(37), 12 * HOUR)
+    assert ("held:psi" in found, "retrain:psi" in found) == (True, False)
+
+
 def test_a_canary_that_comes_back_mended_pages_nobody(tmp_path):
     broken, mended = (USUAL.between(*span) & USUAL.some(0.2) for span in ((at(29, 10), at(29, 16)), (at(31, 10),)))
     config = configure(tmp_path, USUAL.spoiled(broken).served_by_v2(broken | mended), baseline=VERSIONS)

@@ -15,6 +15,7 @@ from tests.support.simulated.traffic import (
     configure,
     events,
     hour_of,
+    is_weekend,
     kinds,
     verdict,
     write_parquet,
@@ -73,6 +74,13 @@ def test_a_change_that_shows_only_by_day_is_trained_on_whole(tmp_path):
     config = configure(tmp_path, USUAL.spoiled(USUAL.between(DEPLOY) & (abs(hour_of(USUAL.times) - 13) < 5)))
     assert "resolved:shift" not in kinds(config, DEPLOY + 1.1 * DAY, DEPLOY + 6 * DAY, 2 * HOUR)
     assert verdict(config, DEPLOY + 6 * DAY).train_window.start == pytest.approx(DEPLOY, abs=HOUR)
+
+
+@pytest.mark.parametrize("weekends", [1, 0.5], ids=["as usual", "thinner"])
+def test_a_change_that_shows_only_on_weekdays_is_over_on_its_first_weekend_at_most(tmp_path, weekends):
+    log = USUAL.where(~is_weekend(USUAL.times) | USUAL.some(weekends))
+    config = configure(tmp_path, log.spoiled(log.between(at(15, 10)) & ~is_weekend(log.times), 0.35))
+    assert not [kind for kind in kinds(config, at(22), at(42), 7 * HOUR) if kind.startswith("resolved")]
 
 
 def test_a_change_that_fills_the_window_at_once_is_not_retrained_in_its_first_day(tmp_path):

@@ -3,7 +3,18 @@
 import numpy as np
 import pytest
 
-from tests.support.simulated.traffic import DAY, HOUR, Traffic, at, configure, is_weekend, kinds, verdict
+from tests.support.simulated.traffic import (
+    DAY,
+    HELD_OUT,
+    HOUR,
+    Traffic,
+    at,
+    configure,
+    is_weekend,
+    kinds,
+    verdict,
+    write_parquet,
+)
 
 USUAL = Traffic.of(56, per_hour=200)
 
@@ -40,6 +51,21 @@ def test_a_change_that_only_pauses_is_not_over(tmp_path, where):
 def test_rows_before_the_window_change_nothing_in_it(tmp_path):
     psi = verdict(configure(tmp_path, USUAL.spoiled(USUAL.between(at(0), at(7)))), at(14)).psi
     assert (psi.state, psi.samples) == ("stable", USUAL.between(at(7), at(14)).sum())
+
+
+def test_once_it_is_over_it_stays_so(tmp_path):
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(0), at(20)), 0.3))
+    assert kinds(config, at(20), at(22)) == ["page:psi", "retrain:psi", "resolved:psi"]
+
+
+def test_its_late_labels_bring_no_page_and_no_retrain(tmp_path):
+    served = USUAL.spoiled(USUAL.between(at(0), at(3, 10)), 0.8)
+    config, random = configure(tmp_path, served, output="score"), np.random.default_rng(1)
+    for name, log, truth in (("log", served, USUAL), ("baseline", HELD_OUT, HELD_OUT)):
+        labels = random.random(log.times.size) < truth.columns("score")["score"]
+        given = log.times + random.uniform(3.5, 10.5, log.times.size) * DAY
+        write_parquet(tmp_path / f"{name}.parquet", log.columns("score") | {"label": labels, "label_time": given})
+    assert not [kind for kind in kinds(config, at(4), at(25), DAY) if kind.startswith(("page", "retrain"))]
 
 
 def test_another_fault_in_its_place_does_not_end_it(tmp_path):

@@ -59,9 +59,7 @@ class Period:
     labels: LabelOrigin = LabelOrigin.DRAFT
     # Where the stretch that its own outcomes are from ends.
     labels_end: float | None = None
-    # A version's first counted labels are the quick ones. These are the lender's labels per prediction, and the time
-    # from which the version has had as many. Until then, those of all versions are judged together.
-    label_share: float = 0.0
+    # From when on its labels are judged alone. Until then, those of all versions are judged together.
     labels_from: float | None = None
     retraining: Retraining | None = None
     label_fault: str | None = None
@@ -88,6 +86,11 @@ class Period:
     def is_draft(self) -> bool:
         """Whether it says too little of the model, as yet, to judge anything by."""
         return self.origin is Origin.LEARNED and not self.is_whole
+
+    @property
+    def is_short(self) -> bool:
+        """Whether its mix, its own or a borrowed one, is of only some days of the week."""
+        return not self.is_whole and (self.short_reference is not None or not self.is_lent)
 
     @property
     def pools_labels(self) -> bool:

@@ -134,7 +134,12 @@ class Follower:
         """Sudden shifts that came and went between two steps."""
         since = self.track.verdicts[-1].at if self.track.verdicts else verdict.at
         for incident in verdict.incidents:
-            if incident.over is not None and incident.noticed > since and "shift" not in self.firing:
+            if (
+                incident.over is not None
+                and incident.noticed
+                and incident.noticed > since
+                and "shift" not in self.firing
+            ):
                 start, end = (moment(time or 0, verdict.at) for time in (incident.start, incident.end))
                 what = f"The output shifted suddenly from {start} to {end}."
                 yield self._page(incident.noticed, ("shift",), what)

@@ -14,7 +14,7 @@ from driftkeel.rhythm.volume.trials import go_live_after_trials, typical_count
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.stats.psi import psi_terms
-from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.summaries.arrays import Bools, Floats, Ints
 from driftkeel.summaries.grid import MISSING_CELL
 from driftkeel.summaries.output_history import HourlyCounts, OutputHistory
 from driftkeel.summaries.window import HOUR
@@ -38,9 +38,8 @@ class Hours:
     histories: Sequence[OutputHistory]
     now: float
     zone: str
-    # The last rows, which are searched for incidents, and how many of them PSI's window holds.
+    # The last rows, which are searched for incidents.
     searched: slice
-    window: int
 
     @cached_property
     def starts(self) -> Floats:
@@ -63,6 +62,8 @@ class Hours:
         before, after = (self._is_like_baseline(part) for part in (counts[:live], counts[:-1][first_day]))
         # A first evening is like the days that follow, and health checks after a batch are not like the baseline.
         is_trial = after and (not before or volume[:live].max() > 2 * volume[first_day].max())
+        # A draft may have been made of the trial itself.
+        is_trial |= self.draft_start is not None and not after
         return range(int((volume > 0).argmax()), live) if is_trial else range(0)
 
     @cached_property
@@ -206,6 +207,12 @@ class Hours:
         local = np.zeros((self._rows[-1] + 1, hourly.shape[1]))
         np.add.at(local, self._rows, hourly)
         return local
+
+
+def weekend_hours(hour_of_week: int, size: int) -> Bools:
+    """For so many hours from this one of the week on, which begins on Monday."""
+    is_weekend: Bools = (hour_of_week + np.arange(size)) % WEEK_HOURS >= 5 * DAY_HOURS
+    return is_weekend
 
 
 @lru_cache(maxsize=256)

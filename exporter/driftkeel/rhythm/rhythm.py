@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -88,7 +88,7 @@ class Rhythm:
             histories = [one.own_since(baseline.period.start) for one in histories]
         searched = slice(-round(settings.reach / HOUR) - 2, None)
         return cls(
-            Hours(baseline, histories, now, settings.zone, searched, round(settings.window / HOUR)),
+            Hours(baseline, histories, now, settings.zone, searched),
             settings,
             len(histories) == 2,
             analysis,
@@ -98,6 +98,16 @@ class Rhythm:
     def incidents(self) -> tuple[Incident, ...]:
         return self._current.incidents if self._current else ()
 
+    def with_unseen_incident(self) -> "Rhythm | None":
+        """Where a change began unseen and is over: the rhythm that counts it among the incidents."""
+        if self._current is None or (unseen := self._current.unseen) is None:
+            return None
+        rhythm = Rhythm(self.hours, self._settings, self.is_complete, self.analysis)
+        rhythm._current = replace(
+            self._current, incidents=tuple(sorted((unseen, *self.incidents), key=lambda one: one.start)), unseen=None
+        )
+        return rhythm
+
     @property
     def open_incident(self) -> Incident | None:
         return next((incident for incident in self.incidents if incident.over is None), None)
@@ -106,17 +116,12 @@ class Rhythm:
     def ended_spans(self) -> list[tuple[float, float]]:
         return [one.left_out for one in self.incidents if one.left_out]
 
-    @property
-    def ended_changes(self) -> list[tuple[float, float]]:
-        """What began unseen and is over, for as long as it would move the window's PSI."""
-        return [self._current.ended] if self._current and self._current.ended else []
-
     @cached_property
     def left_out(self) -> dict[tuple[float, float], str]:
         """The times whose predictions no window holds, each with the reason."""
         reruns = replaced_by_reruns(self.hours.volume, self._runs) if self.works_in_batches else []
         replaced = [(self.hours.starts[first], self.hours.starts[stop]) for first, stop in reruns]
-        over = dict.fromkeys(self.ended_spans, "a sudden shift among them is over")
+        over = dict.fromkeys(self.ended_spans, "a change among them is over")
         bursts = self._current.bursts if self._current else ()
         if len({start // DAY for start, end in bursts if end > self.hours.now - WEEK}) <= RARE_BURSTS:
             over |= dict.fromkeys(bursts, "a burst came on top of them")
@@ -240,7 +245,7 @@ class Rhythm:
         if length < 2 * HOUR or self.works_in_batches or _is_one_batch(summary, self.hours.now):
             return None
         variation = self._current.variation if self._current and self._current.has_past else None
-        held = HeldHours.of(self.hours, summary, length, self.ended_spans + self.ended_changes)
+        held = HeldHours.of(self.hours, summary, length, self.ended_spans)
         return held.as_partial(self._settings.threshold, variation)
 
     def _batch_by(self, hour: int) -> tuple[int, int] | None:

@@ -25,6 +25,17 @@ UNKNOWN = "unknown"
 
 def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bool = True) -> Verdict:
     """The verdict on one model version. Without `insight`, it leaves out what only explains the states."""
+    verdict = _judged(model, evidence, settings, insight)
+    # Where a change began is only a guess if no shift saw it, so its hours stay in for as long as they do no harm.
+    is_harmed = verdict.psi.reason is Reason.WARMING_UP or any(
+        one.state in (State.DRIFT, State.WATCH) for one in verdict.signals.values()
+    )
+    if is_harmed and evidence.rhythm and (rhythm := evidence.rhythm.with_unseen_incident()):
+        return _judged(model, replace(evidence, rhythm=rhythm), settings, insight)
+    return verdict
+
+
+def _judged(model: str, evidence: Evidence, settings: VerdictSettings, insight: bool) -> Verdict:
     if evidence.rhythm and (spans := list(evidence.rhythm.left_out)):
         # What was found with an incident's rows does not go on without them, unless it is found anew.
         earlier = {

@@ -1,11 +1,12 @@
 """What a verdict may say while its baseline is still being learned from the model's traffic."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
 from driftkeel.baselines.period import LabelOrigin, Origin, Period
+from driftkeel.rhythm.changes.incidents import Incident
 from driftkeel.rhythm.partial_window import caution
 from driftkeel.rhythm.volume.trials import filled_buckets, is_steadier
 from driftkeel.signals.detector import Evidence
@@ -104,13 +105,19 @@ def came_with_version(verdict: Verdict, period: Period) -> bool:
     borrows = period.is_lent or (
         period.origin is Origin.LEARNED and period.labels is LabelOrigin.LENT and "psi" not in verdict.drifting
     )
-    onset = verdict.onset
-    # Counted labels date a change by their arrival, which may be long after it.
-    is_dated = verdict.at < period.end and not (
-        "outcome" in verdict.drifting and (period.pools_labels or period.must_mend_outcomes)
-    )
-    is_later = is_dated and onset is not None and onset > period.start + FIRST_HOURS * period.length
+    onset, start, is_dated = verdict.onset, period.start, verdict.at < period.end
+    if "outcome" in verdict.drifting:
+        # Counted labels date a change by their arrival, which may be long after it.
+        start, is_dated = max(start, period.labels_from or 0), is_dated and not period.pools_labels
+    is_later = is_dated and onset is not None and onset > start + FIRST_HOURS * period.length
+    is_later |= shifted_later([one for one in verdict.incidents if one.over is None], period)
     return borrows and onset is not None and (period.follows_drift or not is_later)
+
+
+def shifted_later(incidents: Sequence[Incident], period: Period) -> bool:
+    """Whether a version that borrows had served for a day without them, so that they are not its fault."""
+    is_later = all(not one.came_with_version and one.start > period.start + period.length / 7 for one in incidents)
+    return bool(incidents) and is_later and not period.follows_drift
 
 
 def notes_on(period: Period, now: float) -> list[str]:

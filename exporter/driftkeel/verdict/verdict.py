@@ -197,8 +197,11 @@ class Verdict:
         if self.sound_version:
             step = "Finish the rollout of" if self.sound_is_newer else "Roll back to"
             return f"{step} version {self.sound_version}, which is sound on the same traffic."
+        period = self.baseline.period if self.baseline else None
+        if period and period.pools_labels and self.drifting == ("outcome",):
+            return "These are the labels of all versions, so look first at the one that served when the change began."
         if self.follows_drift and self.drifting:
-            if last_sound := self.baseline and self.baseline.period and self.baseline.period.last_sound:
+            if last_sound := period and period.last_sound:
                 return f"Roll back to version {last_sound}: every version since then has drifted."
             return "The last deploy did not mend it. Find the cause, or run `driftkeel accept` if this is meant."
         if self.shifted_from_the_start:

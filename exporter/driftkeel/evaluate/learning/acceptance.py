@@ -53,5 +53,4 @@ def accepted(config: Config, verdict: Verdict, since: float | None) -> Baseline:
     elif baseline.outcomes and (outcome.label_delay or 0) < (now - start) / 2:
         baseline = replace(baseline, period=replace(read, labels=LabelOrigin.LENT, labels_end=None))
     assert baseline.period is not None
-    share = (outcome.samples or 0) / (verdict.psi.samples or 1)
-    return replace(baseline, period=replace(baseline.period, label_share=share, labels_from=start))
+    return replace(baseline, period=replace(baseline.period, labels_from=start))

@@ -16,7 +16,7 @@ from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.readings import Lookback, SourceRole
 from driftkeel.verdict.verdict import Verdict
 
-# Counted labels are judged once a window has this much of the usual number.
+# A version's counted labels are judged once their share of all labels is this much of its share of the predictions.
 _WHOLE_SHARE = 0.9
 
 
@@ -31,13 +31,12 @@ def with_lent_labels(baseline: Baseline, lender: Baseline, model: Model) -> Base
     if lender.outcomes is None or lender.task != baseline.task:
         return baseline
     is_handed_on = theirs is not None and theirs.labels is LabelOrigin.LENT
-    share = theirs.label_share if theirs and is_handed_on else lender.outcomes.losses.rows / lender.output.counts.rows
     since = None if model.counted_outcomes and not model.delay else period.start
     if theirs and is_handed_on and lender.version == baseline.version:
         since = theirs.labels_from
     if theirs and is_handed_on:
         period = replace(period, retraining=period.retraining or theirs.retraining)
-    period = replace(period, labels=LabelOrigin.LENT, labels_end=None, label_share=share, labels_from=since)
+    period = replace(period, labels=LabelOrigin.LENT, labels_end=None, labels_from=since)
     return replace(with_outcomes_of(lender, baseline), period=replace(period, awaited_labels=None))
 
 
@@ -106,16 +105,17 @@ def _once_labels_flow(periods: Periods, baseline: Baseline, period: Period, verd
     if periods.model.delay or not periods.model.counted_outcomes:
         has_a_day = _mature_until(verdict) >= period.start + periods.day
         return replace(baseline, period=replace(period, labels_from=period.start)) if has_a_day else None
-    labels = periods.past.labels(
-        periods.name, periods.model, baseline, Lookback(SourceRole.OUTCOMES, periods.model.window), verdict.at
+    span = min(periods.day, (verdict.at - period.start) / 2)
+    lookback = Lookback(SourceRole.OUTCOMES, span)
+    own, every = (
+        periods.past.labels(periods.name, periods.model, baseline, one, verdict.at)
+        for one in (lookback, lookback._replace(of_all_versions=True))
     )
-    expected = _WHOLE_SHARE * period.label_share * (verdict.psi.samples or 0)
-    if labels is None or labels.losses.rows < max(expected, FEWEST_PREDICTIONS):
+    if own is None or every is None or own.losses.rows < FEWEST_PREDICTIONS:
         return None
-    window = labels.window
-    # What is still missing is missing from the window's start.
-    since = period.start if period.start >= window.start else window.start + (window.end - window.start) / 7
-    return replace(baseline, period=replace(period, labels_from=since))
+    made, all_made = (periods.traffic.rows(one, verdict.at - span, verdict.at) for one in (baseline.version, None))
+    has_its_share = own.losses.rows * all_made >= _WHOLE_SHARE * every.losses.rows * made
+    return replace(baseline, period=replace(period, labels_from=own.window.start)) if has_its_share else None
 
 
 def _is_worth_reading(period: Period, verdict: Verdict) -> bool:

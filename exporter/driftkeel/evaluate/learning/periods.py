@@ -45,16 +45,29 @@ class Periods:
         return self.past.baseline(self.name, self.model, version, period)
 
     def first_sound(self, version: str | None, period: Period) -> Baseline:
-        """From this period or, if most of it is broken, from the first after that which is not."""
+        """From this period or, if much of it is broken, from the first after that which is not."""
+        found: Baseline | Unsound
         for _ in range(_MOST_STARTS):
             try:
-                return self.baseline(version, period)
+                found = self.baseline(version, period)
+                until = self._end_of_doubt(found)
             except Unsound as error:
-                failure, start = error, self.traffic.first_period(version, error.until + self.traffic.width, self.now)
-                if start is None:
-                    break
-                period = period.starting(start)
-        raise failure
+                found, until = error, error.until
+            start = until and self.traffic.first_period(version, until + self.traffic.width, self.now)
+            if not start:
+                break
+            period = period.starting(start)
+        if isinstance(found, Unsound):
+            raise found
+        return found
+
+    def _end_of_doubt(self, baseline: Baseline) -> float | None:
+        """Where a quarter of a period is left out, the rest may hold some of the same. None if that still goes on."""
+        period = baseline.period
+        if not (period and period.is_whole) or sum(end - start for start, end in period.left_out) < period.length / 4:
+            return None
+        start, end = period.left_out[-1]
+        return None if end >= period.end and end - start > self.day / 2 else end
 
     def first_start(self, version: str | None, not_before: float) -> float:
         start = self.traffic.first_period(version, not_before, self.now)

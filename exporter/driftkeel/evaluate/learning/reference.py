@@ -11,7 +11,7 @@ from driftkeel.evaluate.learning.periods import Periods
 from driftkeel.rhythm.changes.incidents import Incident
 from driftkeel.signals.signal import State
 from driftkeel.summaries.window import DAY, HOUR
-from driftkeel.verdict.learning import FIRST_HOURS
+from driftkeel.verdict.learning import FIRST_HOURS, shifted_later
 from driftkeel.verdict.verdict import Verdict
 
 # A retraining has helped if it wins back this much of the quality that was lost.
@@ -48,9 +48,16 @@ class Predecessor:
 
     @property
     def needed_retraining(self) -> bool:
-        """Whether it had passed, and then drifted for good. Its mix says nothing of its successor's then."""
+        """Whether it was sound, and then drifted for good, or was a retraining that failed.
+
+        Its mix says nothing of its successor's then.
+        """
         period, verdict, yesterday = self.baseline.period, self.verdict, self.replaced_at - DAY
-        if verdict is None or not self.has_drifted or (period and (period.is_lent or period.is_draft)):
+        if verdict is None or not self.has_drifted:
+            return False
+        if period and period.retraining and period.labels is LabelOrigin.LENT and "outcome" in verdict.drifting:
+            return not period.pools_labels
+        if period and (period.is_draft or (period.is_lent and not shifted_later(self.incidents, period))):
             return False
         if not self.has_moved:
             return period is None or period.labels is LabelOrigin.OWN
@@ -62,6 +69,8 @@ class Predecessor:
     def unmended_ratio(self) -> float:
         """Of a retrained successor's outcomes."""
         period, outcome = self.baseline.period, self.verdict.outcome if self.verdict else None
+        if period and period.retraining and period.labels is LabelOrigin.LENT:
+            return period.retraining.unmended_ratio
         if outcome is None or outcome.state is not State.DRIFT or (period and period.labels is not LabelOrigin.OWN):
             return 1.0
         return 1 + (1 - _WON_BACK) * max((outcome.ratio_since_onset or outcome.ratio or 1) - 1, 0)

@@ -14,6 +14,9 @@ from driftkeel.verdict.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
+# The most that the loss may be, over the lent one, at the upper end of its interval.
+_AS_GOOD = 1.05
+
 
 def renewed(
     periods: Periods, baseline: Baseline, period: Period, verdict: Verdict, serves_alone: bool
@@ -41,11 +44,12 @@ def _with_predictions(periods: Periods, baseline: Baseline, period: Period, verd
     has_doubled = delivered - period.read_at >= max(period.read_at - period.start, bucket_width(period.length))
     if not (delivered >= period.end or (period.origin is Origin.ACCEPTED and has_doubled)):
         return None
+    is_as_good = period.is_lent and _is_as_good(verdict, period)
     # A draft cannot tell which side of a shift is the sound one. Its period's other days can.
-    if verdict.drifting and not period.is_draft:
+    if verdict.drifting and not (period.is_draft or is_as_good):
         is_news = period.is_lent and not period.has_failed
         return replace(baseline, period=replace(period, has_failed=True)) if is_news else None
-    if period.has_failed:
+    if period.has_failed and not is_as_good:
         return _on_trial_again(periods, baseline, period, verdict)
     own = _read_anew(periods, baseline.version, period, verdict)
     assert own.period is not None
@@ -69,10 +73,18 @@ def _on_trial_again(periods: Periods, baseline: Baseline, period: Period, verdic
 def _read_anew(periods: Periods, version: str | None, period: Period, verdict: Verdict) -> Baseline:
     incidents: list[Span] = [one.left_out for one in verdict.incidents if one.left_out]
     origin = Origin.LEARNED if period.is_lent else period.origin
-    period = replace(period, origin=origin, left_out=tuple(incidents), follows_drift=False)
+    period = replace(period, origin=origin, left_out=tuple(incidents), follows_drift=False, has_failed=False)
     if origin is not Origin.LEARNED or not periods.model.baseline[0].learn:
         return periods.baseline(version, period)
     return periods.first_sound(version, period.starting(periods.first_start(version, period.start)))
+
+
+def _is_as_good(verdict: Verdict, period: Period) -> bool:
+    """Whether its own labels show that a version with another mix, and no broken input, is no worse for it."""
+    outcome = verdict.outcome
+    if outcome is None or outcome.state is not State.STABLE or period.pools_labels or not verdict.differs_from_lender:
+        return False
+    return outcome.interval is not None and outcome.interval[1] < _AS_GOOD and verdict.broken_input is None
 
 
 def _is_judged(verdict: Verdict) -> bool:

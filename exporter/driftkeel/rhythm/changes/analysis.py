@@ -12,8 +12,9 @@ from driftkeel.rhythm.changes.recovery import ended_change
 from driftkeel.rhythm.changes.search import SPANS, ChangeSearch, JudgedSpans, References, Spans, in_first_week, limits
 from driftkeel.rhythm.changes.usual_mix import Variation, distances
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
+from driftkeel.rhythm.volume.trials import STEADY_HOURS
 from driftkeel.summaries.arrays import Floats
-from driftkeel.summaries.window import HOUR
+from driftkeel.summaries.window import DAY, HOUR
 
 _TAIL = int(SPANS[-1]) + 1
 # A span this near to the limit that was kept is checked against the exact one.
@@ -57,8 +58,8 @@ class Analysis:
     incidents: tuple[Incident, ...]
     # The start and end of each burst whose mix is unlike the usual.
     bursts: tuple[tuple[float, float], ...]
-    # The start and end of a change that began unseen, and is over.
-    ended: tuple[float, float] | None
+    # One that began unseen, and is over.
+    unseen: Incident | None
     # Whether there is a week of past to compare with.
     has_past: bool
     variation: Variation
@@ -142,15 +143,10 @@ def _analysed(hours: Hours, threshold: float, kept: Analysis | None, with_runnin
     days_ago = today - starts // HOUR // DAY_HOURS
     day = today, float(search.volume[(days_ago > 1) & (days_ago <= 28)].sum())
     variation = kept.variation if kept and kept.day == day and kept.has_past else search.variation_before(now)
-    ended = (
-        None
-        if hours.draft_start
-        else ended_change(outside_of(episodes, search.own[:now]), hours.expected, threshold, hours.window)
-    )
     found = Analysis(
         incidents=tuple(one.as_incident(starts, hours.now, began) for one in episodes),
         bursts=tuple((starts[one[0]], starts[one[-1]] + HOUR) for one in bursts),
-        ended=(starts[ended.start] - HOUR, starts[ended.stop] + HOUR) if ended else None,
+        unseen=_unseen(hours, outside_of(episodes, search.own[:now]), starts, threshold),
         has_past=search.first_judged <= now and bool(np.isfinite(variation.unit)),
         variation=variation,
         day=day,
@@ -166,3 +162,13 @@ def _analysed(hours: Hours, threshold: float, kept: Analysis | None, with_runnin
         usual=search.first_week if is_early else search.references_of_last(_TAIL),
         recent=judged and RecentHours.nearest_to_limit(judged, starts),
     )
+
+
+def _unseen(hours: Hours, own: Floats, starts: Floats, threshold: float) -> Incident | None:
+    # Against only some days of the week, the others look like a change.
+    is_short = hours.baseline.period is not None and hours.baseline.period.is_short
+    if is_short or (ended := ended_change(own, hours.expected, threshold)) is None:
+        return None
+    first, start, end = hours.starts[hours.own.any(axis=1).argmax()], starts[ended.start], starts[ended.stop]
+    # A few hours before it are no past to compare anything with.
+    return Incident(first if start - first < DAY else start, None, end, end + STEADY_HOURS * HOUR)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.rhythm.changes.usual_mix import Variation, distances, leaning, span_sums
-from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
+from driftkeel.rhythm.hours import DAY_HOURS, weekend_hours
 from driftkeel.rhythm.volume.silence import LONG_WEEKEND
 from driftkeel.rhythm.volume.trials import STEADY_HOURS, TRIAL_DAYS
 from driftkeel.summaries.arrays import Bools, Floats, Ints
@@ -16,7 +16,6 @@ _AFTER_A_LIKE_DAY, AFTER_NO_LIKE_DAY = 4.0, 15.0
 _LIKE_VOLUME = 1.5
 # Where the hour of the day moves the mix, the weekday may move it by so many times as much.
 _SWINGS = 6.0
-_SATURDAY = 5 * DAY_HOURS
 
 
 def first_steady_hour(volume: Floats) -> int | None:
@@ -66,7 +65,7 @@ class FirstWeek:
 
     def needed(self, threshold: float, served: Floats, elapsed: float, firsts: Ints, lasts: Ints) -> Floats:
         """The PSI that each span needs, noise aside. A first weekend or holiday may be unlike all before it."""
-        is_weekend: Bools = (self.hour_of_week + np.arange(len(served))) % WEEK_HOURS >= _SATURDAY
+        is_weekend = weekend_hours(self.hour_of_week, len(served))
         earlier = self._earlier_days(served * self.past.any(axis=1))
         earlier *= self._earlier_days(is_weekend) == is_weekend
         earlier[:, -1] *= elapsed

@@ -6,16 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.rhythm.changes.usual_mix import Variation, distances
-from driftkeel.rhythm.hours import DAY_HOURS
-from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
+from driftkeel.summaries.arrays import Bools, Floats, Ints
 
 # An hour is normal once less than this share of the change is left in it.
 _LEFT_WHEN_NORMAL = 0.4
 # An hour is wholly normal, or wholly changed, at this log likelihood ratio.
 _SURE = 4.0
+# An hour whose normality is nearer to 0 says nothing.
+_TELLING = 0.25
 # So many normal hours end an incident.
 NORMAL_HOURS = 3
-# Hours are alike only if their usual volumes are within this factor, which tells a weekday from a weekend.
+# Hours are alike only if their usual volumes are within this factor, since the time zone may not be set.
 _LIKE_VOLUME = 1.5
 
 
@@ -26,6 +28,7 @@ class HourlyEvidence:
     own: Floats
     usual: Floats
     usual_volume: Floats
+    is_weekend: Bools
     variation: Variation
     threshold: float
     # What the change adds to each group's log share.
@@ -59,11 +62,21 @@ class HourlyEvidence:
         return replace(self, direction=np.log(actual / normal), least_share=1 / normal.sum())
 
     def showed_at(self, hour: int, first: int, last: int, strictly: bool = False) -> bool | None:
-        """Whether the change showed when this hour of the day last came in `first` to `last`, if that is known."""
+        """Whether the change showed when this hour of the day last came in `first` to `last`, if that is known.
+
+        The same hours of the week before come first, since a change may show only on some days.
+        """
+        if first <= (before := hour - WEEK_HOURS) <= last:
+            around = self.normality[max(before - 2, first) : min(before + 2, last) + 1].sum()
+            if abs(around) > _TELLING:
+                return bool(around < 0)
         earlier = [
-            at for at in range(hour - DAY_HOURS, first - 1, -DAY_HOURS) if at <= last and abs(self.normality[at]) > 0.25
+            at
+            for at in range(hour - DAY_HOURS, first - 1, -DAY_HOURS)
+            if at <= last and abs(self.normality[at]) > _TELLING
         ]
         volume = self.usual_volume[hour] + 1
         alike = [at for at in earlier if 1 / _LIKE_VOLUME < (self.usual_volume[at] + 1) / volume < _LIKE_VOLUME]
+        alike = [at for at in alike if self.is_weekend[at] == self.is_weekend[hour]]
         chosen = alike if strictly else alike or earlier
         return bool(self.normality[chosen[0]] < 0) if chosen else None

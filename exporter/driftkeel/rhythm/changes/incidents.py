@@ -10,7 +10,7 @@ from driftkeel.rhythm.changes.first_week import AFTER_NO_LIKE_DAY, surges
 from driftkeel.rhythm.changes.hourly_evidence import NORMAL_HOURS, HourlyEvidence
 from driftkeel.rhythm.changes.search import SPANS, ChangeSearch
 from driftkeel.rhythm.changes.usual_mix import distances, usual_mixes, usual_volumes
-from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, weekend_hours
 from driftkeel.stats.changepoint import first_changed_bucket
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.window import HOUR
@@ -27,7 +27,8 @@ class Incident:
     """A sudden change in a version's output."""
 
     start: float
-    noticed: float
+    # None if only its end was seen.
+    noticed: float | None
     # While it lasts, these are None: the end of the last hour that showed it, and when it was found to be over.
     end: float | None = None
     over: float | None = None
@@ -60,7 +61,8 @@ class Episode:
         """`began` is the version's first hour."""
         start, noticed = starts[self.first], min(starts[self.noticed] + HOUR, now)
         if self.over is None:
-            return Incident(start, noticed, is_fading=self.is_fading, came_with_version=self.first <= began + 1)
+            was_normal = self.evidence.normality[began + 1 : self.first].sum() >= 1
+            return Incident(start, noticed, is_fading=self.is_fading, came_with_version=not was_normal)
         return Incident(start, noticed, starts[self.last] + HOUR, starts[self.over] + HOUR)
 
 
@@ -127,7 +129,10 @@ def _onset(search: ChangeSearch, noticed: int, not_before: int) -> tuple[int, Ho
     else:
         usual, variation, threshold = _usual(search, start)[start:], search.variation_before(noticed), search.threshold
     first = start + first_changed_bucket(counts, usual[: len(counts)] * counts.sum(axis=1, keepdims=True), 1e-3)
-    hours = HourlyEvidence(search.own, _usual(search, first), _usual_volume(search, first), variation, threshold)
+    is_weekend = weekend_hours(search.hour_of_week, len(search.own))
+    hours = HourlyEvidence(
+        search.own, _usual(search, first), _usual_volume(search, first), is_weekend, variation, threshold
+    )
     hours = hours.along(np.arange(first, noticed + 1))
     # The first hour is changed only in part, and would make the change seem smaller than it is.
     showing = first + 1 + np.flatnonzero(hours.normality[first + 1 : noticed + NORMAL_HOURS] < 0)

@@ -2,43 +2,57 @@
 
 import numpy as np
 
-from driftkeel.rhythm.changes.usual_mix import mix_of
+from driftkeel.rhythm.changes.usual_mix import mix_of, span_sums
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
+from driftkeel.rhythm.partial_window import caution
+from driftkeel.rhythm.volume.silence import LONG_WEEKEND
 from driftkeel.rhythm.volume.trials import STEADY_HOURS
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats
 
 # Of the change: what must have gone, against each earlier day, and by how many standard errors.
 _GONE, _SURE = 0.6, 3.0
-# In thresholds: a window that is nearer to the baseline is stable as it is.
-_HARMLESS = 0.4
-_EMPTY = 1e-3
+_EMPTY, _THIN_WEEK = 1e-3, 1000
 
 
-def ended_change(own: Floats, expected: Floats, threshold: float, window: int) -> range | None:
-    """The hours of a change that the same hours of each of its last days showed, and those since then do not.
-
-    It is looked for while it moves the PSI of the last `window` hours.
-    """
-    if _psi(own[-window:], expected) <= _HARMLESS * threshold:
+def ended_change(own: Floats, expected: Floats, threshold: float) -> range | None:
+    """The hours of a change that the same hours of each of its last days showed, and those since then do not."""
+    sample = _most_unlike_week(own, expected)
+    if _psi(sample, expected) <= threshold:
         return None
-    # The window holds normal hours too, so the change is measured again on the hours that it points to.
-    changed = _likeliest_stretch(own, own[-window:], expected)
+    # The week may hold normal hours too, so the change is measured again on the hours that it points to.
+    changed = _likeliest_stretch(own, sample, expected)
     changed = _likeliest_stretch(own, own[changed][-WEEK_HOURS:], expected) if changed else changed
-    during, after = own[changed][-WEEK_HOURS:], own[changed.stop :]
+    during, after = own[changed][-WEEK_HOURS:], own[changed.stop :][:WEEK_HOURS]
     rows = after.sum(axis=1)
-    if len(changed) < DAY_HOURS or np.count_nonzero(rows) < STEADY_HOURS or _psi(during, expected) <= threshold:
+    if len(changed) < DAY_HOURS or not rows[:LONG_WEEKEND].any():
         return None
-    # By day, hour of the day and group. Each is weighted as the hours since the change are.
-    days = during[len(during) % DAY_HOURS :].reshape(-1, DAY_HOURS, own.shape[1])
-    weights = np.bincount(np.arange(rows.size) % DAY_HOURS, rows, DAY_HOURS) * days.any(axis=2)
-    alike = np.einsum("dh,dhg->dg", weights / np.maximum(days.sum(axis=2), 1), days)[weights.any(axis=1)]
-    if not alike.size or _psi(after, expected) >= _psi(alike, expected):
+    if _psi(during, expected) <= threshold * caution(len(during), WEEK_HOURS):
         return None
+    # By earlier day, hour since the change and group.
+    days = during[len(during) % DAY_HOURS :].reshape(-1, DAY_HOURS, own.shape[1])[:, np.arange(rows.size) % DAY_HOURS]
+    weights, mixes = rows * days.any(axis=2), days / np.maximum(days.sum(axis=2, keepdims=True), 1)
+    # Another fault in its place is no nearer to the baseline.
+    since, alike = (
+        _psi_by_row(one.cumsum(axis=0), expected) for one in (after, np.einsum("dh,dhg->hg", weights, mixes))
+    )
     direction, now = _direction(during, expected), mix_of(after)
-    gone = (alike / alike.sum(axis=1, keepdims=True) - now) @ direction
-    noise = np.sqrt(now @ (direction - now @ direction) ** 2 / rows.sum())
-    return changed if gone.min() > _GONE * _psi(during, expected) + _SURE * noise else None
+    gone = (weights * (mixes @ direction - after @ direction / np.maximum(rows, 1))).cumsum(axis=1)
+    compared, variance = weights.cumsum(axis=1), now @ (direction - now @ direction) ** 2
+    is_gone = gone >= _GONE * _psi(during, expected) * compared + _SURE * np.sqrt(variance * compared)
+    # It is enough that this once held, so that a change which is over stays so.
+    has_hours = ((weights > 0).cumsum(axis=1) >= STEADY_HOURS).any(axis=0)
+    return changed if (is_gone.all(axis=0) & has_hours & (since < alike)).any() else None
+
+
+def _most_unlike_week(own: Floats, expected: Floats) -> Floats:
+    """Of those that end with a day. The first ones are shorter."""
+    lasts = np.arange(len(own) - 1, -1, -DAY_HOURS)
+    weeks = span_sums(own, np.maximum(lasts + 1 - WEEK_HOURS, 0), lasts)
+    rows = weeks.sum(axis=1)
+    # A few rows are unlike anything, so they count for less.
+    last = lasts[(_psi_by_row(weeks, expected) * rows / (rows + _THIN_WEEK)).argmax()]
+    return own[: last + 1][-WEEK_HOURS:]
 
 
 def _likeliest_stretch(own: Floats, sample: Floats, expected: Floats) -> range:
@@ -51,6 +65,11 @@ def _likeliest_stretch(own: Floats, sample: Floats, expected: Floats) -> range:
 def _direction(counts: Floats, expected: Floats) -> Floats:
     direction: Floats = np.log(np.maximum(mix_of(counts), _EMPTY) / np.maximum(expected, _EMPTY))
     return direction
+
+
+def _psi_by_row(counts: Floats, expected: Floats) -> Floats:
+    psi: Floats = psi_terms(expected, counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), _EMPTY).sum(axis=1)
+    return psi
 
 
 def _psi(counts: Floats, expected: Floats) -> float:

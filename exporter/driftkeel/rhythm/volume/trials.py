@@ -23,11 +23,11 @@ def filled_buckets(rows: Floats) -> float:
 
 def is_steadier(hours: float, than: float) -> bool:
     """Whether traffic lasts so much longer than some other that only it can be the model in service."""
-    return hours >= max(STEADY_HOURS, 2 * than)
+    return hours >= max(STEADY_HOURS, min(2 * than, than + STEADY_HOURS))
 
 
 def go_live_after_trials(volume: Floats, hours_each: float = 1) -> int | None:
-    """The first bucket of steady traffic, if a few far shorter stretches of predictions came before it."""
+    """The first bucket of steady traffic, if a few shorter stretches of predictions came before it."""
     busy = np.flatnonzero(volume)
     resumed = np.flatnonzero(np.diff(busy) > max(PAUSE / hours_each, 1)) + 1
     longest = 0.0
@@ -35,6 +35,8 @@ def go_live_after_trials(volume: Floats, hours_each: float = 1) -> int | None:
         rows = volume[stretch]
         if longest and is_steadier(rows.size * hours_each, longest):
             return int(stretch[0])
+        if rows.size * hours_each > TRIAL_DAYS * 24:
+            break
         if rows.sum() >= FEWEST_PREDICTIONS:
             longest = max(longest, filled_buckets(rows) * hours_each)
     return None

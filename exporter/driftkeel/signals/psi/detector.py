@@ -1,6 +1,5 @@
 """The PSI signal's settings, the window that it reads, and the checks before it is judged."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -38,10 +37,6 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
         return {PREDICTIONS: Lookback(SourceRole.PREDICTIONS, self.window)} | history_windows()
 
     def judge(self, evidence: Evidence) -> PsiSignal:
-        if evidence.rhythm and (ended := evidence.rhythm.ended_changes):
-            evidence = replace(
-                evidence, reading=evidence.reading.without(ended), whole=evidence.whole or evidence.reading
-            )
         summary = evidence.reading.predictions or Failure("the model has no predictions")
         if isinstance(summary, Failure):
             return self.failed(Reason.READ_FAILED, summary.message)
@@ -86,11 +81,6 @@ class PsiDetector(PsiSettings, Detector[PsiSignal]):
     def plots(cls, psi: PsiSignal, /) -> dict[str, Plot]:
         floor = {"noise floor": psi.noise_floor if psi.known else None}
         return {title: plot._replace(guides=floor) for title, plot in super().plots(psi).items()}
-
-    def notes(self, evidence: Evidence) -> Iterator[str]:
-        for start, end in evidence.rhythm.ended_changes if evidence.rhythm else ():
-            span = f"from {moment(start, evidence.now)} to {moment(end, evidence.now)}"
-            yield f"PSI leaves out the predictions {span}, since a change among them is over"
 
 
 def _why_stopped(rhythm: Rhythm, since: float, now: float) -> str:

@@ -96,6 +96,7 @@ def trends(verdict: Verdict, model: Model) -> list[Trend]:
         return []
     settings = VerdictSettings.of(model)
     rhythm = Rhythm.of(kept.baseline, kept.reading, kept.now, settings.rhythm)
+    rhythm = rhythm and (rhythm.with_unseen_incident() or rhythm)
     is_old = rhythm is not None and rhythm.hours.volume[:-_FEWEST_HOURS].any()
     found = [
         *(_hourly(rhythm, model, verdict) if rhythm and is_old else _in_window(kept, model)),

@@ -4,7 +4,6 @@ from driftkeel.config.model import Model
 from driftkeel.rhythm.hours import DAY_HOURS
 from driftkeel.rhythm.partial_window import HeldHours, psi_of_some_hours
 from driftkeel.rhythm.rhythm import Rhythm
-from driftkeel.rhythm.volume.trials import STEADY_HOURS
 from driftkeel.signals.psi.signal import PsiSignal
 from driftkeel.stats.noise import FEWEST_PREDICTIONS, noise_floor
 from driftkeel.stats.psi import psi_terms
@@ -18,14 +17,13 @@ def window_psi(rhythm: Rhythm, last: int, model: Model, present: PsiSignal) -> f
     starts, counts = hours.starts[window], hours.own[window]
     # An incident leaves the window only once it is over.
     lasting = {one.left_out for one in rhythm.incidents if (one.over or 0) > starts[-1] + HOUR}
-    ended = [(start, end) for start, end in rhythm.ended_changes if end + STEADY_HOURS * HOUR <= starts[-1] + 2 * HOUR]
-    for start, end in [*rhythm.left_out.keys() - lasting, *ended]:
+    for start, end in rhythm.left_out.keys() - lasting:
         counts = counts * ((starts < start) | (starts >= end))[:, None]
     rows, has_ended = counts.sum(), not hours.own[min(last, len(hours.own) - DAY_HOURS) :].any()
     if rows < FEWEST_PREDICTIONS or has_ended:
         return None
     actual, usual, needed = counts.sum(axis=0) / rows, [hours.expected], threshold
-    ended += [one for one in rhythm.ended_spans if one not in lasting]
+    ended = [one for one in rhythm.ended_spans if one not in lasting]
     held = HeldHours.in_rows(hours, window, model.window, ended)
     if not rhythm.batch_patience and (partial := held.as_partial(threshold, None)):
         needed = partial.needed
