@@ -138,3 +138,62 @@ def test_one_score_out_of_range_counts_as_missing(tmp_path, where):
     assert_same(reading, read(tmp_path), ignore=["notes"])
     [loaded] = BaselineCache(tmp_path).load({"m": model_of(tmp_path, baseline=source)})["m"]
     assert (loaded.baseline.outcomes.losses.rows, len(loaded.notes)) == (95, 1)
+
+
+def daily_files(folder, suffix, change=lambda row, days_ago: row):
+    days = {ago: scored(20, ago, NOW - (ago + 1) * DAY, NOW - ago * DAY, 100 * ago) for ago in range(11, -1, -1)}
+    return {
+        ago: write(folder / f"log/{20 - ago}.{suffix}", [change(row, ago) for row in rows])
+        for ago, rows in days.items()
+    }
+
+
+@pytest.mark.parametrize("backdated", ["all", "the broken one"])
+def test_a_broken_file_cannot_hide_behind_a_false_modification_time(tmp_path, backdated):
+    files = daily_files(tmp_path, "parquet")
+    os.truncate(files[3], 900)
+    for ago, path in files.items():
+        os.utime(path, (NOW - (ago + 400 * (ago == 3 or backdated == "all")) * DAY,) * 2)
+        if backdated == "all":
+            path.rename(path.with_stem(str(ago)))
+    assert "cut short" in read(tmp_path, predictions={"file": "log"}).predictions.message
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize("joined", [False, True])
+@pytest.mark.parametrize("new", ["y", "tenure", None])
+def test_the_newest_files_may_lack_labels_but_not_rename_them(tmp_path, suffix, joined, new):
+    def change(row, days_ago):
+        label = {"label": row["label"]} if days_ago > 1 else {"y": {"y": row["label"]}, "tenure": {new: 7}}.get(new, {})
+        return {name: row[name] for name in ("time", "id", "score")} | label
+
+    daily_files(tmp_path, suffix, change)
+    outcomes = {"outcomes": {"file": "log", "columns": {"score": "none"}}} if joined else {}
+    summary = read(tmp_path, predictions={"file": "log"}, **outcomes).outcomes
+    if new == "y":
+        assert f"rows are in files that have no column label, such as 20.{suffix}, which has y" in summary.message
+    else:
+        assert (summary.losses.rows, summary.notes) == (100, ())
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql", "mariadb", "mysql", "firebird"])
+def test_rows_without_a_time_in_a_database_count_where_their_ids_are(tmp_path, request, engine):
+    def summary(undated, key=int):
+        rows = enumerate(scored(300, start=NOW - 21 * DAY))
+        rows = [row | {"id": key(at)} | ({"time": None} if at in undated else {}) for at, row in rows]
+        return read(tmp_path, predictions=store(request.getfixturevalue(engine), tmp_path, "log", rows)).predictions
+
+    assert (summary(range(50)).output.rows, summary(range(50)).notes) == (100, ())
+    assert "1 of 100 rows have no time in column time, and are left out" in summary([*range(50), 250]).notes[0]
+    assert "20 of 100 rows have no time" in summary(range(280, 300)).message
+    assert "20 of 300 rows have no time" in summary(range(280, 300), "r{}".format).message
+
+
+@pytest.mark.parametrize("between", ["", " "])
+@pytest.mark.parametrize("block", [64, 2**20])
+def test_json_objects_need_no_line_breaks(tmp_path, monkeypatch, clean, between, block):
+    monkeypatch.setattr(text_file, "_BLOCK", block)
+    rows = [{"request": {"text": 'a}{"b": 1}{', "end": "}{"}} | row for row in OLD + RECENT]
+    file = write(tmp_path / "log.jsonl", rows)
+    file.write_text(file.read_text().replace("\n", between))
+    assert_same(read(tmp_path, predictions={"file": file.name}), clean)

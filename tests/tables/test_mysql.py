@@ -12,6 +12,7 @@ ROWS = scored(60)
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.usefixtures("only_corrections")
 def test_it_agrees_with_the_rows_in_memory(mysql, tmp_path, kind):
     history = History(kind, 1, joined=True, dated=True, absent=False, delay=24, shared=True, versioned=True)
     asks = history.stored(tmp_path, mysql)
@@ -46,3 +47,10 @@ def test_binary_ids_and_bit_labels(request, tmp_path, engine):
     assert (expected.outcomes.losses.rows, expected.predictions.distinct_ids) == (60, 50)
     for log, labels in [tables, (tables[0], files[1]), (files[0], tables[1]), (texts[0], tables[1])]:
         assert_same(read(tmp_path, predictions=log, outcomes=labels), expected, ignore=["newest_label"])
+
+
+def test_a_label_for_each_prediction_of_an_id_is_an_error(mysql, tmp_path):
+    rows = [row | {"id": row["id"] % 15, "label_time": row["time"]} for row in ROWS]
+    source = store(mysql, tmp_path, "log", only(rows, "id", "time", "score"))
+    labels = store(mysql, tmp_path, "labels", only(rows, "id", "label", "label_time"))
+    assert "have several predictions" in read(tmp_path, predictions=source, outcomes=labels).outcomes.message

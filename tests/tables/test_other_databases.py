@@ -18,6 +18,8 @@ from tests.support.files.histories import KINDS, History, assert_as_in_memory
 from tests.support.files.rows import DAY, HOUR, NOW, ask, assert_same, only, read, read_all, scored, seconds, store
 from tests.support.services.databases import execute
 
+pytestmark = pytest.mark.usefixtures("only_corrections")
+
 ROWS = scored(300, start=NOW - 30 * DAY)
 
 

@@ -21,6 +21,7 @@ def trino(tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.usefixtures("only_corrections")
 def test_its_answers_equal_duckdbs(tmp_path, trino, kind):
     turn = KINDS.index(kind)
     history = History(

@@ -35,6 +35,7 @@ def test_a_table_keeps_its_order_and_knows_its_span(tmp_path, where):
 
 
 @pytest.mark.parametrize(("kind", "absent"), [("binary", True), *((kind, False) for kind in KINDS)])
+@pytest.mark.usefixtures("only_corrections")
 def test_the_trainer_gets_the_rows_that_the_monitor_judged(tmp_path, where, kind, absent):
     history = History(kind, 3, joined=True, dated=True, absent=absent, delay=24, shared=True)
     asked = history.stored(tmp_path, where)[0]

@@ -10,6 +10,7 @@ from driftkeel.config.model import Model
 from driftkeel.config.rows import Columns, RowSource
 from driftkeel.sources.rows.column_mapping import ColumnMapping
 from driftkeel.sources.rows.labeled_predictions import Rows
+from driftkeel.sources.rows.labels.recurring_ids import recurring_ids
 from driftkeel.summaries.outcomes import Task
 from driftkeel.tables.fields import ALWAYS, Field, Kind, Role, Slice
 from driftkeel.tables.load_columns import Column, fetch, with_both_roles
@@ -82,4 +83,6 @@ class _PeriodOfLog(SourceTable):
     def check_within(
         self, time: Field | None, span: Span = ALWAYS, blanks: bool = False, lines: bool = True
     ) -> list[str]:
-        return self._rows.table.check_within(self._rows.time, (self._spans[0][0], self._spans[-1][1]))
+        period = self._spans[0][0], self._spans[-1][1]
+        recurring_ids(self._rows, period, self._now)[0].check(self._rows)
+        return self._rows.table.check_within(self._rows.time, period)

@@ -119,6 +119,10 @@ class SourceTable(ABC):
         `blanks` allows empty times. Without `lines`, only times are checked.
         """
 
+    def check_renamed(self, column: Field, part: Slice) -> list[str]:
+        """For a column that some files may rightly lack. Rows that have it under another name are stray rows."""
+        return []
+
     def holds_dates(self, time: Field) -> bool:
         """Whether a column has days and not moments: all of its times are midnights, but for stray rows."""
         seen = self.pieces, self.latest(time)

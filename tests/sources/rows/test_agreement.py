@@ -17,6 +17,8 @@ from driftkeel.tables.files.text import text_files
 from tests.support.files.histories import KINDS, History, assert_as_in_memory, histories
 from tests.support.files.rows import DAY, HOUR, NOW, ask, assert_same, read_all, scored, write
 
+pytestmark = pytest.mark.usefixtures("only_corrections")
+
 
 @pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=4)

@@ -46,6 +46,14 @@ def where(request):
     return request.param if request.param in ("csv", "jsonl", "parquet") else request.getfixturevalue(request.param)
 
 
+@pytest.fixture(scope="module")
+def only_corrections():
+    """Random histories repeat ids and labels far more often than corrections do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("driftkeel.sources.rows.labels.recurring_ids._CORRECTED_SHARE", 1)
+        yield
+
+
 @pytest.fixture
 def queries(monkeypatch):
     """Every query that any engine is given, with the rows in its result."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from driftkeel.sources.rows.aggregation import bucket_of, tabulate
 from driftkeel.sources.rows.distinct_ids import repeated_shares, repeats
+from driftkeel.sources.rows.labels.recurring_ids import recurring_ids
 from driftkeel.sources.rows.summary_queries import SummaryQueries
 from driftkeel.sources.rows.tallies import Tallies
 from driftkeel.summaries.tally import Counts
@@ -33,6 +34,8 @@ class IncrementalSummary:
         self._seen: _Seen | None = None
         self._rereads = reread_schedule.RereadSchedule()
         self._turnover = math.inf
+        # The share of the window that was read since its ids' labels were last compared.
+        self._uncompared = 0.0
         # By whether only labeled rows count: each version's repeats, by the bucket in which their id came before.
         self._repeats: dict[bool, list[Counts]] = {}
 
@@ -70,6 +73,12 @@ class IncrementalSummary:
             self._turnover += _TURNOVER * self._rows() * len(stale) / max(len(window.buckets), 1)
         if rows.id:
             self._count_ids(window, now, changed)
+        self._uncompared += len(stale) / max(len(window.buckets), 1)
+        is_ambiguous = any(tallies.recurring_ids.are_ambiguous for tallies in self._tallies)
+        if self._uncompared >= 1 or (changed and (is_ambiguous or not self._turnover)):
+            self._uncompared, by_model = 0, recurring_ids(rows, (window.start, window.end), now)
+            for version, tallies in zip(self.queries.versions, self._tallies, strict=True):
+                tallies.recurring_ids = by_model[version.m]
         self._seen = _Seen(window, now, rows.table.pieces, rows.labels.table.pieces if rows.labels else frozenset())
         return self._tallies
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from driftkeel.summaries.names import MISSING, class_name
 from driftkeel.summaries.outcomes import LossKind
-from driftkeel.tables.fields import ORDER, Field, Kind, Role, Slice
+from driftkeel.tables.fields import ORDER, Field, Kind, Role, Slice, Span
 from driftkeel.tables.source_table import SourceTable
 from driftkeel.tables.sql.columns import READABLE_BELOW, is_blank
 from driftkeel.tables.sql.dialects import DUCKDB, POSTGRESQL
@@ -15,7 +15,7 @@ from driftkeel.tables.sql.text import Query, listed, number, value, ways_to_writ
 from driftkeel.tables.sql.times import with_day_end
 
 # A label without a time has always been known.
-_UNDATED = "-1e18"
+UNDATED = "-1e18"
 _LONGEST_DAY = 26 * 3600
 HAS_WEIGHT = f"raw_weight BETWEEN 0 AND {READABLE_BELOW}"
 
@@ -49,6 +49,10 @@ class Labels:
         """A database's rows have no order, so there only its time makes one label the correction of another."""
         return self.id is not None and self.event is None and self.table.pieces is None
 
+    @property
+    def keys(self) -> list[str]:
+        return ["id", "m"] if self.model else ["id"]
+
     def add_to(self, query: Query, slices: Sequence[Slice] = (Slice(),)) -> str:
         """The stage of the labels that are not blank, with their `label_time` and their `place` in the source."""
         given = {"label": self.label, "id": self.id, "label_time": self.time, "model": self.model}
@@ -62,10 +66,6 @@ class Labels:
             happened = " WHERE label_time IS NOT NULL" * bool(self.time)
             return query.stage(f"SELECT *, {number(self.event)} AS label FROM {written}{happened}")
         return query.stage(f"SELECT * FROM {written} WHERE {self.is_given('label')}")
-
-    def check(self, start: float) -> list[str]:
-        """Notes on stray rows among the labels of predictions from the start on. More raise DataError."""
-        return self.table.check_within(self.time, (start, math.inf), blanks=True, lines=self.id is not None)
 
     def in_horizon(self, query: Query, rows: str, time: str) -> tuple[str, str]:
         """A stage of the rows, and the test of whether their label's time counts for the prediction at `t`.
@@ -92,6 +92,10 @@ class Labels:
         is_positive = is_one_of(label, [class_name(self.positive)], self.table.engine.dialect)
         return f"CASE WHEN {label} IS NULL THEN NULL WHEN {is_positive} THEN 1e0 ELSE 0e0 END"
 
+    def comparable(self, label: str) -> str:
+        is_class = self.label.role is Role.TEXT and self.positive is None
+        return f"lower(trim({label}))" if is_class else self.meaning(label)
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -115,6 +119,14 @@ class Rows:
     def bare(self) -> "Rows":
         """The same rows without their output and labels."""
         return Rows(self.table, self.time, self.id, self.model, self.version, self.weight, models=self.models)
+
+    def check_labels(self, span: Span) -> list[str]:
+        """Notes on stray rows among the labels of the predictions in the span. More raise DataError."""
+        assert self.labels is not None
+        labels, since = self.labels, (span[0], math.inf)
+        notes = labels.table.check_within(labels.time, since, blanks=True, lines=labels.id is not None)
+        part = Slice(labels.time, [since]) if labels.id else Slice(self.time, [span])
+        return notes + labels.table.check_renamed(labels.label, part)
 
     def hold_joined(self) -> None:
         """A new label may belong to any prediction, and a new prediction may have any label."""
@@ -188,26 +200,30 @@ class Rows:
         halves = f"id BETWEEN {low} AND {middle} OR id BETWEEN {middle + 1} AND {high}"
         return query.stage(f"SELECT * FROM {stage} WHERE {halves}")
 
-    def _joined(
-        self, query: Query, labels: Labels, predictions: str, slices: Sequence[Slice], now: float | None
-    ) -> str:
-        keys = ["id", "m"] if labels.model else ["id"]
-        time = f"coalesce(label_time, {_UNDATED})" if labels.time else _UNDATED
+    def their_labels(self, query: Query, labels: Labels, slices: Sequence[Slice], predictions: str = "") -> str:
+        """A query for the labels of at least the ids in the slices, whose stage may be there already."""
+        time = f"coalesce(label_time, {UNDATED})" if labels.time else UNDATED
         columns = {"id": "id", "label": "label", "since": time, "place": "place"}
         columns |= {"m": self._model_index()} if labels.model else {}
         columns |= {"written_time": "written_time"} if labels.written_time else {}
         known = f"SELECT {listed(columns)} FROM {self._near_in_id(query, labels, slices)}"
+        if labels.horizon is not None or self.table.size(slices) > labels.table.size([Slice()]) / 2:
+            return known
+        # PostgreSQL knows nothing of the ids in a stage that is used twice, and takes them for few.
+        dialect = self.table.engine.dialect
+        ids = predictions if predictions and dialect is not POSTGRESQL else self._predictions(query, slices, {})
+        return f"{known} WHERE {dialect.among.format('id', f'SELECT id FROM {ids}')}"
+
+    def _joined(
+        self, query: Query, labels: Labels, predictions: str, slices: Sequence[Slice], now: float | None
+    ) -> str:
+        keys, known = labels.keys, self.their_labels(query, labels, slices, predictions)
         if labels.horizon is not None:
-            near = f"l.since = {_UNDATED} OR l.since BETWEEN p.t - {_LONGEST_DAY} AND p.t + {number(labels.horizon)}"
+            near = f"l.since = {UNDATED} OR l.since BETWEEN p.t - {_LONGEST_DAY} AND p.t + {number(labels.horizon)}"
             pairs = f"SELECT l.*, p.t FROM {query.stage(known)} l JOIN {predictions} p ON {_equal(keys)} AND ({near})"
             pairs, within = labels.in_horizon(query, query.stage(pairs), "since")
-            known = f"SELECT * FROM {pairs} WHERE since = {_UNDATED} OR ({within})"
+            known = f"SELECT * FROM {pairs} WHERE since = {UNDATED} OR ({within})"
             keys.append("t")
-        elif not self.table.size(slices) > labels.table.size([Slice()]) / 2:
-            # PostgreSQL knows nothing of the ids in a stage that is used twice, and takes them for few.
-            dialect = self.table.engine.dialect
-            ids = self._predictions(query, slices, {}) if dialect is POSTGRESQL else predictions
-            known += " WHERE " + dialect.among.format("id", f"SELECT id FROM {ids}")
         if now is None and labels.change_with_time:
             chosen, history = _history(query, labels, query.stage(known), keys), ", l.known_until"
         else:
@@ -221,8 +237,7 @@ def _equal(keys: Sequence[str]) -> str:
 
 
 def _conflicts(labels: Labels, over: str) -> str:
-    meaning = labels.meaning("label")
-    meaning = f"lower(trim({meaning}))" if labels.label.role is Role.TEXT and labels.positive is None else meaning
+    meaning = labels.comparable("label")
     differ = f"CASE WHEN min({meaning}) OVER ({over}) < max({meaning}) OVER ({over}) THEN 1 ELSE 0 END"
     return f"{differ if labels.may_conflict else 0} AS conflicts"
 
@@ -258,6 +273,6 @@ def _own(query: Query, labels: Labels, predictions: str, now: float | None) -> s
         counts, stages = f"{counts} AND arrived = 1", " CROSS JOIN (SELECT 0 AS arrived UNION ALL SELECT 1) stages"
         history = (
             ", CASE WHEN arrived = 1 THEN label_time END AS known_from"
-            f", CASE WHEN arrived = 0 THEN coalesce(label_time, {_UNDATED}) END AS known_until"
+            f", CASE WHEN arrived = 0 THEN coalesce(label_time, {UNDATED}) END AS known_until"
         )
     return f"SELECT p.*, CASE WHEN {counts} THEN own_label END AS found{history} FROM {predictions} p{stages}"

@@ -13,6 +13,7 @@ from driftkeel.sources.rows.aggregation import GroupedRows, Tabulation, bucket_o
 from driftkeel.sources.rows.distinct_ids import repeated_shares, repeats
 from driftkeel.sources.rows.labeled_predictions import Labels
 from driftkeel.sources.rows.labels.freshness import label_times, last_in_each_bucket
+from driftkeel.sources.rows.labels.recurring_ids import recurring_ids
 from driftkeel.sources.rows.read_plan import ReadPlan, WindowRead
 from driftkeel.sources.rows.reader import LabelTimes, RowReader
 from driftkeel.sources.rows.shared_passes import Summarizer
@@ -106,7 +107,8 @@ class _ReplayedSummary:
         self._cells = [
             (stepped[one], _by_bucket(cells)) for one, cells in tabulate(queries.rows, list(stepped), slices, None)
         ]
-        self._settled = [Tallies() for _ in queries.versions]
+        by_model = recurring_ids(queries.rows, slices[0].spans[0], steps.end)
+        self._settled = [Tallies(recurring_ids=by_model[version.m]) for version in queries.versions]
         if keys is entry:
             queries.count(self._cells, self._settled)
             self._times = self._newest_times()

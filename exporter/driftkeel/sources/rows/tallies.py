@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from driftkeel.sources.rows.labels.recurring_ids import RecurringIds
 from driftkeel.summaries.tally import Counts, Losses, Tally
 from driftkeel.summaries.window import Window
 
@@ -36,6 +37,7 @@ class Tallies:
     # The share of the rows that repeat an id, and of the labeled ones. None where there are no ids.
     repeated: float | None = None
     repeated_labels: float | None = None
+    recurring_ids: RecurringIds = field(default_factory=RecurringIds)
 
     @property
     def rows(self) -> float:

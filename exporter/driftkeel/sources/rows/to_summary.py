@@ -108,7 +108,9 @@ def outcome_summary(read: WindowRead, tallies: Tallies, feed: Written | None) ->
     times = feed.times if feed else None
     request, labels, window, everything = read.plan.request, read.rows.labels, read.window, tallies.tally(Counts, ROWS)
     assert labels is not None
-    notes = _output_notes(read, _faults(everything)) + _label_notes(labels, everything, request.cells, window.start)
+    notes = _output_notes(read, _faults(everything)) + _label_notes(labels, everything, request.cells)
+    notes += read.rows.check_labels((window.start, window.end))
+    tallies.recurring_ids.check(read.rows)
     if labels.positive is not None:
         others, known = tallies.tally(Counts, NEGATIVES).by_name(), request.cells.negative_label
         notes += third_labels(labels.table.place, labels.label.name, others, _given(everything), known)
@@ -218,7 +220,7 @@ def _output_notes(read: WindowRead, faults: Floats) -> list[str]:
     )
 
 
-def _label_notes(labels: Labels, rows: Counts, cells: Cells, start: float) -> list[str]:
+def _label_notes(labels: Labels, rows: Counts, cells: Cells) -> list[str]:
     place, column, classes = labels.table.place, labels.label.name, cells.output.names
     faults, given = _faults(rows), _given(rows)
     # Otherwise a label column under another name would make every label the same.
@@ -240,7 +242,7 @@ def _label_notes(labels: Labels, rows: Counts, cells: Cells, start: float) -> li
     if labels.id and rows.rows and not given and labels.table.size([Slice()]):
         notes.append(f"{place}: no id in column {labels.id.name} has a label for a prediction in the window")
         notes += _where_notes(labels.table, "label of theirs")
-    return notes + labels.check(start)
+    return notes
 
 
 def _where_notes(table: SourceTable, what: str) -> list[str]:

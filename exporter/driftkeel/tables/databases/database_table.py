@@ -12,11 +12,11 @@ from driftkeel.errors import DataError, naming_place
 from driftkeel.summaries.arrays import Array, Floats, floats
 from driftkeel.tables.databases.database import Database
 from driftkeel.tables.databases.surveyed_table import Survey, SurveyedTable
-from driftkeel.tables.fields import Field, Kind, Role, Slice, find_column
+from driftkeel.tables.fields import Field, Kind, Role, Slice, Span, find_column
 from driftkeel.tables.frames import is_text
 from driftkeel.tables.paths import find_path
 from driftkeel.tables.reread_schedule import RereadSchedule
-from driftkeel.tables.sql.columns import read_as
+from driftkeel.tables.sql.columns import READABLE_BELOW, read_as
 from driftkeel.tables.sql.dialects import MYSQL, POSTGRESQL
 from driftkeel.tables.sql.paths import in_database
 from driftkeel.tables.sql.text import listed, values
@@ -142,6 +142,13 @@ class DatabaseTable(SurveyedTable):
         if part.hint and self.kind(part.hint[0]) is Kind.TEXT:
             conditions.append(f"{self._column(part.hint[0])[1]} IN ({values(part.hint[1])})")
         return " AND ".join(conditions)
+
+    def _count_dated(self, time: Field, key: Field | None, ids: Span) -> tuple[float, float]:
+        source = self.select({"t": time} | ({"id": key} if key else {}))
+        among = f" WHERE id BETWEEN {int(ids[0])} AND {int(ids[1])} OR id IS NULL" if key else ""
+        counts = f"SELECT count(*), count(CASE WHEN t > 0 AND t < {READABLE_BELOW} THEN 1 END)"
+        [rows], [dated] = self.engine.columns(f"{counts} FROM ({source}) counted{among}")
+        return float(rows), float(dated)
 
     def _survey(self, field: Field) -> Survey:
         """It comes from the column's index. Its ends show a wrong spelling."""

@@ -174,6 +174,16 @@ class FetchedTable(SurveyedTable):
             ranges = [[_written_like(example, end, time.zone) for end in ends] for ends in bounded]
         return sqlalchemy.or_(*(column.between(low, high) for low, high in ranges))
 
+    def _count_dated(self, time: Field, key: Field | None, ids: Span) -> tuple[float, float]:
+        counted = self._query(func.count())
+        if key:
+            column: ColumnElement[Any] = sqlalchemy.column(find_column(key.name, self.kinds) or key.name)
+            ends = (sqlalchemy.literal_column(str(int(end))) for end in ids)
+            counted = counted.where(sqlalchemy.or_(column.between(*ends), column.is_(None)))
+        written = _is_written(sqlalchemy.column(find_column(time.name, self.kinds) or time.name), self.kind(time))
+        rows, dated = (float(self._database.sample(query)[1][0][0]) for query in (counted, counted.where(written)))
+        return rows, dated
+
     def _survey(self, time: Field) -> _Survey:
         if time not in self._surveys:
             path = self._path(time)
@@ -184,10 +194,9 @@ class FetchedTable(SurveyedTable):
 
     def _new_survey(self, time: Field, column: ColumnElement[Any]) -> _Survey:
         kind = self.kind(time) or Kind.OTHER
-        written = column > 0 if kind in _NUMBERS else column > "" if kind is Kind.TEXT else column.is_not(None)
         with naming_place(f"{self.place}, column {time.name}"):
             _, [(first, last, dated)] = self._database.sample(
-                self._query(func.min(column), func.max(column), func.count()).where(written)
+                self._query(func.min(column), func.max(column), func.count()).where(_is_written(column, kind))
             )
             _, [[rows]] = self._database.sample(self._query(func.count()))
             if not dated:
@@ -201,6 +210,10 @@ class FetchedTable(SurveyedTable):
                 margin = HOUR + 1 if found == first else margin
         require_comparable(self.place, time, kind, np.array([first, last], object), seconds)
         return _Survey(float(seconds.min()), float(seconds.max()), rows - dated, margin)
+
+
+def _is_written(time: ColumnElement[Any], kind: Kind | None) -> ColumnElement[bool]:
+    return time > 0 if kind in _NUMBERS else time > "" if kind is Kind.TEXT else time.is_not(None)
 
 
 def _texts(column: Array) -> Array:

@@ -1,12 +1,17 @@
 """What is wrong with a table's files in a span of time: a note where it is little, and otherwise an error."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 from driftkeel.errors import DataError
 from driftkeel.file_stamp import Stamps
+from driftkeel.summaries.window import DAY
 from driftkeel.tables.fields import ALWAYS, Field, Piece, Span
+from driftkeel.tables.files.old_files import is_backdated, last_change
 from driftkeel.tables.files.parquet_files import ParquetFiles
 from driftkeel.tables.files.strays import Counted, Strays, in_whole
 from driftkeel.tables.files.text.layout import Json
@@ -17,6 +22,8 @@ CUT_SHORT = "the Parquet file is cut short; it may still be being written"
 
 # How long before the newest file another may have been written, and still be in progress.
 _WRITING_SECONDS = 3600
+# Fewer may be in order by chance.
+_DAYS_IN_ORDER = 5
 _TIME_FORMAT = "set time_format, such as '%d/%m/%Y %H:%M'"
 _NO_TIME = "write one in each row, under the same name in every file, and give each CSV file a header"
 
@@ -43,11 +50,35 @@ class Damage:
 
     def is_old(self, path: Path, start: float) -> bool:
         """Whether a file that shows no times of its own was left, before the start, for newer ones."""
-        return self.listed[path].modified < min(start, self.newest - _WRITING_SECONDS)
+        return self._is_left(path) and max(self._written(path), self._day_by_name.get(path, -math.inf)) < start
+
+    def _is_left(self, path: Path) -> bool:
+        return self.listed[path].modified < self.newest - _WRITING_SECONDS
+
+    def _written(self, path: Path) -> float:
+        """A copy has a new change time, so modification times count until a file's rows prove them wrong."""
+        return last_change(self.listed[path]) if self._has_backdated_files else self.listed[path].modified
+
+    @cached_property
+    def _has_backdated_files(self) -> bool:
+        return any(is_backdated(piece, self.listed[piece.path]) for piece in self._pieces)
+
+    @cached_property
+    def _day_by_name(self) -> dict[Path, float]:
+        """Where names are in order of time, no file is older than the last dated one before it."""
+        days = {one.path: min(last for _, last in one.times.values()) // DAY * DAY for one in self._pieces if one.times}
+        ordered = [days[path] for path in self.listed if path in days]
+        if ordered != sorted(ordered) or len(set(ordered)) < _DAYS_IN_ORDER:
+            return {}
+        return dict(zip(self.listed, accumulate((days.get(path, -math.inf) for path in self.listed), max), strict=True))
+
+    @property
+    def _pieces(self) -> list[Piece]:
+        return [*self.text.parsed.pieces, *self.parquet.pieces]
 
     def file_notes(self, start: float) -> list[str]:
         faults = {path: fault for path, fault in self.faults.items() if not self.is_old(path, start)}
-        lost = [path for path, fault in faults.items() if fault != CUT_SHORT or self.is_old(path, self.newest)]
+        lost = [path for path, fault in faults.items() if fault != CUT_SHORT or self._is_left(path)]
         for path in lost:
             if faults[path] != CUT_SHORT or start == ALWAYS[0] or not self._hold_few_rows(lost, start):
                 raise DataError(in_place(self.place, f"{path.name}: {faults[path]}"))
@@ -60,7 +91,7 @@ class Damage:
         self, time: Field | None, span: Span, blanks: bool, lines: bool, dated_rows: Callable[[], int] | None
     ) -> list[str]:
         """Without `dated_rows`, which counts those in the span, strays are weighed against all rows."""
-        pieces = [*self.text.parsed.pieces, *self.parquet.pieces]
+        pieces = self._pieces
         strays = self._strays_by_file(pieces, time, span, blanks)
         malformed = {path: own.malformed * lines for path, own in strays.items()}
         undated = {path: own.unreadable if blanks else own.undated for path, own in strays.items()}
@@ -101,7 +132,7 @@ class Damage:
         counts = {}
         for path, own in files.items():
             if time and span != ALWAYS and any(time in piece.times for piece in own):
-                counts[path] = self.strays.within(own, time, span, self.listed[path].modified)
+                counts[path] = self.strays.within(own, time, span, self._written(path))
             elif not self.is_old(path, span[0]):
                 counts[path] = in_whole(own, time)
         return counts

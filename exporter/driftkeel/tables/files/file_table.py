@@ -13,16 +13,18 @@ from driftkeel.errors import DataError
 from driftkeel.file_stamp import FileStamp, Stamps
 from driftkeel.summaries.window import DAY
 from driftkeel.tables.duckdb.engine import DuckDb
-from driftkeel.tables.fields import ALWAYS, Field, Piece, Slice, Span
+from driftkeel.tables.fields import ALWAYS, Field, Piece, Role, Slice, Span, find_column
 from driftkeel.tables.files.damage import CUT_SHORT, Damage, in_place
 from driftkeel.tables.files.old_files import OldFiles
 from driftkeel.tables.files.parquet_files import PARQUET_MAGIC, ParquetFiles
 from driftkeel.tables.files.strays import Strays
 from driftkeel.tables.files.text.text_files import TextFiles
 from driftkeel.tables.misdated import refuse_digit_dates
+from driftkeel.tables.paths import find_path
 from driftkeel.tables.source_table import SourceTable
-from driftkeel.tables.sql.columns import STORED_AS
+from driftkeel.tables.sql.columns import READABLE_BELOW, STORED_AS
 from driftkeel.tables.sql.text import listed
+from driftkeel.tables.tolerance import is_few, tolerate
 
 _PACKED = "compressed with {}; unpack it, or use gzip"
 # By a file's first four bytes.
@@ -67,6 +69,8 @@ class FileTable(SourceTable):
         self._copies: Stamps = {}
         self._faults: dict[Path, str] = {}
         self._checked: dict[Hashable, list[str]] = {}
+        self._other_names: dict[Field, dict[Path, str]] = {}
+        self._lookalikes: dict[tuple[Path, Field], bool] = {}
         self._strays = Strays(engine, self._lines)
         self._start([], None)
 
@@ -82,7 +86,8 @@ class FileTable(SourceTable):
         with self._naming_the_place():
             stamps, start = self._listing(), keep.spans[0][0] // DAY * DAY if keep and keep.time else -math.inf
             is_settled = self._settled == (stamps, start) and self._download(self._recent) == self._copies
-            may_mend = is_settled and not all(self.damage.is_old(path, start) for path in self._parquet.faults)
+            damage = self.damage
+            may_mend = is_settled and not all(damage.is_old(path, start) for path in self._parquet.faults)
             if not is_settled or may_mend or not self._text.is_verified:
                 self._settled = None
                 self._read_recent(stamps, start)
@@ -144,6 +149,53 @@ class FileTable(SourceTable):
             self._checked[key] = notes + self.damage.row_notes(time, span, blanks, lines, rows)
         return list(self._checked[key])
 
+    def check_renamed(self, column: Field, part: Slice) -> list[str]:
+        if column not in self._other_names:
+            self._other_names[column] = self._find_other_names(column)
+        others = self._other_names[column]
+        pieces = [piece for piece in self.pieces if piece.path in others] if others else []
+        # A file that lacks this column may lack the time's too.
+        rows = sum(
+            self.size([Slice(part.time if part.time in one.times else None, part.spans, [one])]) for one in pieces
+        )
+        if not rows:
+            return []
+        path = max(others)
+        fault = f"are in files that have no column {column.name}, such as {path.name}, which has {others[path][:40]}"
+        mend = "if it was renamed, give it one name in every file, and otherwise add it to them, even if empty"
+        return tolerate(self.place, math.ceil(rows), max(self.size([part]), rows), fault, mend, "are left out")
+
+    def _find_other_names(self, column: Field) -> dict[Path, str]:
+        """In each file that lacks the column: one that reads as it would, and that no file has beside it."""
+        headers = self._parquet.headers | {
+            path: one.layout.names for path, one in self._text.files.items() if one.layout
+        }
+        every = {*headers.values(), *(layout.names for one in self._text.files.values() for layout in one.layouts)}
+        having = [names for names in every if find_path(column.name, names)]
+        known = {name for names in having for name in names} | {field.name for field in self._fields}
+        new = {names: [name for name in names if not find_column(name, known)] for names in every} if having else {}
+        # One file answers for all that have its header.
+        first = {names: path for path, names in sorted(headers.items(), reverse=True)}
+        tried = {
+            (path, column._replace(name=name)): names for names, path in first.items() for name in new.get(names, ())
+        }
+        self._lookalikes |= {key: self._reads_as(*key) for key in tried if key not in self._lookalikes}
+        found = {names: key[1].name for key, names in tried.items() if self._lookalikes[key]}
+        return {path: found[names] for path, names in headers.items() if names in found}
+
+    def _reads_as(self, path: Path, column: Field) -> bool:
+        file = FileTable(self.engine, self._source, self.place, lambda: {path: self.stamps[path]})
+        try:
+            file.refresh([column], 0)
+            readable = "true" if column.role is Role.TEXT else f"cell < {READABLE_BELOW}"
+            cells = file.select({"cell": column})
+            [filled], [read] = self.engine.columns(
+                f"SELECT count(cell), count(cell) FILTER ({readable}) FROM ({cells})"
+            )
+        finally:
+            file.forget()
+        return bool(is_few(filled - read, filled))
+
     @property
     def damage(self) -> Damage:
         return Damage(self.place, self._seen, self.modified or 0, self._faults, self._text, self._parquet, self._strays)
@@ -187,7 +239,7 @@ class FileTable(SourceTable):
                 formats[path] = start == PARQUET_MAGIC
             else:
                 faults[path] = CUT_SHORT
-        self._is_parquet = formats
+        self._is_parquet, self._other_names = formats, {}
         self.stamps = {path: stamp for path, stamp in stamps.items() if path in formats}
         self._parquet.update({path: stamp for path, stamp in self.stamps.items() if formats[path]})
         try:

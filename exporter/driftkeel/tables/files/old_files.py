@@ -62,5 +62,14 @@ class OldFiles:
         return last_time(path, time.name, start - _AHEAD) if self._has_usual_times else math.inf
 
 
+def is_backdated(piece: Piece, stamp: FileStamp) -> bool:
+    """Whether a file has rows from after its modification time."""
+    return any(last > stamp.modified + _AHEAD for _, last in piece.times.values())
+
+
+def last_change(stamp: FileStamp) -> float:
+    return max(stamp.modified, stamp.changed / 1e9)
+
+
 def _end_by_clock(stamp: FileStamp) -> float:
-    return max(stamp.modified, stamp.changed / 1e9) + _AHEAD
+    return last_change(stamp) + _AHEAD

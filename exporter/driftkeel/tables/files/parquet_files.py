@@ -65,6 +65,10 @@ class ParquetFiles:
     def kinds(self) -> dict[str, Kind]:
         return {name: kind for schema in dict.fromkeys(self._schemas.values()) for name, (_, kind) in schema}
 
+    @property
+    def headers(self) -> dict[Path, tuple[str, ...]]:
+        return {piece.path: tuple(dict(schema)) for piece, schema in self._schemas.items()}
+
     def update(self, stamps: Mapping[Path, FileStamp]) -> None:
         for path in [path for path, (stamp, _) in self._files.items() if stamps.get(path) != stamp]:
             del self._schemas[self._files.pop(path)[1]]

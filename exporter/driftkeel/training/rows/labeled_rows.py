@@ -16,6 +16,7 @@ from driftkeel.errors import DataError
 from driftkeel.sources.rows.column_mapping import ColumnMapping
 from driftkeel.sources.rows.labeled_predictions import Rows
 from driftkeel.sources.rows.labels.freshness import LabelFreshness, Written, mature_until
+from driftkeel.sources.rows.labels.recurring_ids import recurring_ids
 from driftkeel.stats.maturity import Arrivals, fair_age
 from driftkeel.summaries.arrays import Bools, Floats, Ints
 from driftkeel.summaries.cells import Cells
@@ -80,8 +81,9 @@ def labeled_rows(
         # The earlier rows only show what was usual, and what is stray among them is left out.
         recent = max(start, end - model.window - model.delay)
         rows.table.check_within(rows.time, (recent, end))
-        rows.labels.check(recent)
+        rows.check_labels((recent, min(end, now - model.delay)))
         window = Window(start, max(start, min(end, now - model.delay)), bucket_width(model.window))
+        recurring_ids(rows, (window.start, window.end), now)[0].check(rows)
         logged, columns = _fetch_labeled(rows, window, now, segments | model.trained_features)
         classes = [name for name, _ in rows.probabilities] or known.output.names
         if rows.predicted:

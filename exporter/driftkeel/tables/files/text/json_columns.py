@@ -1,4 +1,4 @@
-"""What pandas' `to_json()` writes by default: one object that has each column's values by their index."""
+"""JSON that is not in lines: objects with nothing between them, and pandas' one object of columns."""
 
 import json
 import re
@@ -6,7 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 _OPENING = re.compile(r'\ufeff?\s*\{\s*"[^"]*"\s*:\s*\{\s*"')
-_NEXT_RECORD = re.compile(r"\}\s*\n\s*\{")
+# Inside a string, that quote would end it, and no key could follow.
+_JOINT = re.compile(r'\}[ \t]*(?=\{[ \t]*"[^\s,:}\]"])')
+_NEXT_RECORD = re.compile(rf"\}}\s*\n\s*\{{|{_JOINT.pattern}")
+
+
+def one_object_per_line(text: str) -> str:
+    return _JOINT.sub("}\n", text)
 
 
 def as_json_lines(blocks: Iterator[str], longest: int) -> Iterator[str]:

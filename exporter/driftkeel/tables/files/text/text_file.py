@@ -22,7 +22,7 @@ from driftkeel.tables.files.text.damaged_lines import (
     without_damage,
     without_stray_quotes,
 )
-from driftkeel.tables.files.text.json_columns import as_json_lines
+from driftkeel.tables.files.text.json_columns import as_json_lines, one_object_per_line
 from driftkeel.tables.files.text.layout import NO_ROW, Csv, Json, Layout, find_layout
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -134,7 +134,10 @@ class TextFile:
 
     def _whole_rows(self, fields: Collection[Field]) -> Iterator[tuple[int, str]]:
         for text in self._decoded() if self._offset else as_json_lines(self._decoded(), _LONGEST_ARRAY):
-            lines, newline, self.last_line = (self.last_line + text).rpartition("\n")
+            pending = self.last_line + text
+            has_objects = isinstance(self.layout, Json) if self.layout else pending.lstrip("\ufeff \n").startswith("{")
+            pending = one_object_per_line(pending) if has_objects and not self._is_array else pending
+            lines, newline, self.last_line = pending.rpartition("\n")
             is_array = self._is_array or (self.layout is None and self.last_line.startswith(("[", "\ufeff[")))
             if len(self.last_line) > (longest := _LONGEST_ARRAY if is_array else LONGEST_LINE):
                 if is_array or not (self.layout or lines):
