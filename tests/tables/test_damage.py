@@ -197,3 +197,14 @@ def test_json_objects_need_no_line_breaks(tmp_path, monkeypatch, clean, between,
     file = write(tmp_path / "log.jsonl", rows)
     file.write_text(file.read_text().replace("\n", between))
     assert_same(read(tmp_path, predictions={"file": file.name}), clean)
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_renamed_column_of_words_is_told_from_a_new_one_by_its_words(tmp_path, renamed):
+    def change(row, days_ago):
+        word = ["legit", "fraud"][row.pop("label")]
+        return row | ({"label": word} if days_ago > 1 else {"new": word if renamed else "gold"})
+
+    daily_files(tmp_path, "csv", change)
+    summary = read(tmp_path, predictions={"file": "log"}, positive="fraud").outcomes
+    assert "which has new" in summary.message if renamed else summary.losses.rows == 100

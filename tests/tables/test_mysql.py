@@ -50,7 +50,7 @@ def test_binary_ids_and_bit_labels(request, tmp_path, engine):
 
 
 def test_a_label_for_each_prediction_of_an_id_is_an_error(mysql, tmp_path):
-    rows = [row | {"id": row["id"] % 15, "label_time": row["time"]} for row in ROWS]
+    rows = [row | {"id": row["id"] % 25, "label_time": row["time"]} for row in scored(100)]
     source = store(mysql, tmp_path, "log", only(rows, "id", "time", "score"))
     labels = store(mysql, tmp_path, "labels", only(rows, "id", "label", "label_time"))
     assert "have several predictions" in read(tmp_path, predictions=source, outcomes=labels).outcomes.message

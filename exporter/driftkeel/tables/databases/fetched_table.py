@@ -178,8 +178,8 @@ class FetchedTable(SurveyedTable):
         counted = self._query(func.count())
         if key:
             column: ColumnElement[Any] = sqlalchemy.column(find_column(key.name, self.kinds) or key.name)
-            ends = (sqlalchemy.literal_column(str(int(end))) for end in ids)
-            counted = counted.where(sqlalchemy.or_(column.between(*ends), column.is_(None)))
+            ends: list[Any] = [sqlalchemy.literal_column(str(int(end))) for end in ids]
+            counted = counted.where(sqlalchemy.or_(column.between(ends[0], ends[1]), column.is_(None)))
         written = _is_written(sqlalchemy.column(find_column(time.name, self.kinds) or time.name), self.kind(time))
         rows, dated = (float(self._database.sample(query)[1][0][0]) for query in (counted, counted.where(written)))
         return rows, dated

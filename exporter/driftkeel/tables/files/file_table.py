@@ -22,10 +22,11 @@ from driftkeel.tables.files.text.text_files import TextFiles
 from driftkeel.tables.misdated import refuse_digit_dates
 from driftkeel.tables.paths import find_path
 from driftkeel.tables.source_table import SourceTable
-from driftkeel.tables.sql.columns import READABLE_BELOW, STORED_AS
+from driftkeel.tables.sql.columns import READABLE_BELOW, STORED_AS, is_blank
 from driftkeel.tables.sql.text import listed
-from driftkeel.tables.tolerance import is_few, tolerate
+from driftkeel.tables.tolerance import tolerate
 
+_MOSTLY = 0.9
 _PACKED = "compressed with {}; unpack it, or use gzip"
 # By a file's first four bytes.
 _OTHER_FORMATS = {
@@ -70,7 +71,7 @@ class FileTable(SourceTable):
         self._faults: dict[Path, str] = {}
         self._checked: dict[Hashable, list[str]] = {}
         self._other_names: dict[Field, dict[Path, str]] = {}
-        self._lookalikes: dict[tuple[Path, Field], bool] = {}
+        self._lookalikes: dict[tuple[Path, Field], tuple[FileStamp, bool]] = {}
         self._strays = Strays(engine, self._lines)
         self._start([], None)
 
@@ -166,35 +167,40 @@ class FileTable(SourceTable):
         return tolerate(self.place, math.ceil(rows), max(self.size([part]), rows), fault, mend, "are left out")
 
     def _find_other_names(self, column: Field) -> dict[Path, str]:
-        """In each file that lacks the column: one that reads as it would, and that no file has beside it."""
-        headers = self._parquet.headers | {
-            path: one.layout.names for path, one in self._text.files.items() if one.layout
-        }
-        every = {*headers.values(), *(layout.names for one in self._text.files.values() for layout in one.layouts)}
-        having = [names for names in every if find_path(column.name, names)]
-        known = {name for names in having for name in names} | {field.name for field in self._fields}
-        new = {names: [name for name in names if not find_column(name, known)] for names in every} if having else {}
+        """In each file that lacks the column: one that reads as it does, and that no file has beside it."""
+        layouts = [(path, layout.names) for path, file in self._text.files.items() for layout in file.layouts]
+        headers = self._parquet.headers | dict(layouts)
         # One file answers for all that have its header.
-        first = {names: path for path, names in sorted(headers.items(), reverse=True)}
-        tried = {
-            (path, column._replace(name=name)): names for names, path in first.items() for name in new.get(names, ())
+        first = {names: path for path, names in reversed([*headers.items(), *layouts])}
+        having = [names for names in first if find_path(column.name, names)]
+        known = {"", *(name for names in having for name in names), *(field.name for field in self._fields)}
+        found = {
+            names: name
+            for names, path in first.items()
+            for name in (names if having else ())
+            if find_column(name, known) is None and self._reads_as(column, path, name)
         }
-        self._lookalikes |= {key: self._reads_as(*key) for key in tried if key not in self._lookalikes}
-        found = {names: key[1].name for key, names in tried.items() if self._lookalikes[key]}
         return {path: found[names] for path, names in headers.items() if names in found}
 
-    def _reads_as(self, path: Path, column: Field) -> bool:
-        file = FileTable(self.engine, self._source, self.place, lambda: {path: self.stamps[path]})
-        try:
-            file.refresh([column], 0)
-            readable = "true" if column.role is Role.TEXT else f"cell < {READABLE_BELOW}"
-            cells = file.select({"cell": column})
-            [filled], [read] = self.engine.columns(
-                f"SELECT count(cell), count(cell) FILTER ({readable}) FROM ({cells})"
-            )
-        finally:
-            file.forget()
-        return bool(is_few(filled - read, filled))
+    def _reads_as(self, column: Field, path: Path, name: str) -> bool:
+        stamp, other = self.stamps[path], column._replace(name=name)
+        if self._lookalikes.get((path, other), [None])[0] != stamp:
+            file = FileTable(self.engine, self._source, self.place, lambda: {path: stamp})
+            try:
+                file.refresh([other], 0)
+                cells, is_alike = f"({file.select({'cell': other})})", f"cell < {READABLE_BELOW}"
+                if column.role is Role.TEXT:
+                    cells, is_alike = (
+                        f"{cells} WHERE NOT {is_blank('cell')}",
+                        f"cell IN ({self.select({'own': column})})",
+                    )
+                [filled], [alike] = self.engine.columns(
+                    f"SELECT count(cell), count(*) FILTER ({is_alike}) FROM {cells}"
+                )
+            finally:
+                file.forget()
+            self._lookalikes[path, other] = stamp, bool(alike > _MOSTLY * filled)
+        return self._lookalikes[path, other][1]
 
     @property
     def damage(self) -> Damage:
