@@ -40,6 +40,10 @@ class Window:
         """In buckets. A short window has short days."""
         return min(round(DAY / self.width), 24)
 
+    def in_milliseconds(self) -> "Window":
+        """As Prometheus keeps times."""
+        return Window(round(self.start, 3), round(self.end, 3), self.width)
+
     def start_of(self, bucket: int) -> float:
         return max(self.start, bucket * self.width)
 

@@ -128,6 +128,15 @@ def test_only_predictions_since_the_baseline_count(server, scrapes, ago):
         assert monitor.read(now).output.by_name() == scrapes.truth("crash_loop_total", NOW - 400 - ago, now)
 
 
+@pytest.mark.parametrize(("early", "late"), [(0, 0.0003), (0.0003, 70)])
+def test_a_window_with_a_gap_that_passes_a_buckets_edge_by_under_a_millisecond(server, scrapes, early, late):
+    since, now = NOW // HOUR * HOUR - 12 * HOUR - early, NOW // HOUR * HOUR - HOUR + late
+    baseline = replace(Baseline.from_distribution(TRAINED), effective_from=since)
+    summary = Monitor(server, {"m": counter("gap_total")}, baselines=[baseline]).read(now)
+    assert summary.output.by_name() == scrapes.truth("gap_total", since, now)
+    assert 0.7 < summary.coverage < 0.9
+
+
 @pytest.mark.parametrize(("window", "seed"), [("2h", 1), ("12h", 2), ("1d", 3)])
 def test_cached_and_fresh_readings_agree(real_prometheus, window, seed):
     metrics = [*EXACT, "replicas", "early_gap", "found_start", "relabelled", "wobble"]

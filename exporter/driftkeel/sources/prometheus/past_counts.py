@@ -56,9 +56,7 @@ class PastCounts:
         return results_of(counted, window, counted.version_of(self._version), self._sources.positive)
 
     def _count(self, source: SeriesSource, delay: float) -> tuple[Window, Counted]:
-        window = replace(
-            self._window, start=round(self._window.start + delay, 3), end=round(self._window.end + delay, 3)
-        )
+        window = replace(self._window, start=self._window.start + delay, end=self._window.end + delay).in_milliseconds()
         lookback = Lookback(SourceRole.PREDICTIONS, window.end - window.start)
         selectors = selectors_of(self._name, self._sources, source, lookback)
         with closing(Client(self._server)) as client:

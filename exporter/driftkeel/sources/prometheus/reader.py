@@ -61,7 +61,8 @@ class _Read:
             # The labels that arrive until then are those of the version before.
             request = replace(request, since=request.since + self.lookback.delay)
         lookback = self.selectors[0].shape.lookback._replace(of_all_versions=self.lookback.of_all_versions)
-        self.window: Window = request.window(lookback if self.is_labeled else self.lookback, self.version is not None)
+        window = request.window(lookback if self.is_labeled else self.lookback, self.version is not None)
+        self.window: Window = window.in_milliseconds()
         self.head = self.window.start if self.window.buckets and self.window.start % self.window.width else None
         return self.head
 

@@ -36,7 +36,7 @@ class SlidingCounts:
 
     def update(self, window: Window) -> None:
         """Increases up to the window's end. After an error, the next call goes on from the last whole step."""
-        window = self._replicas.window = Window(round(window.start, 3), round(window.end, 3), window.width)
+        window = self._replicas.window = window.in_milliseconds()
         if not self._series_index or not self._window.start <= window.start <= self._counted_until <= window.end:
             self._open(window)
         elif window.buckets != self._window.buckets:
