@@ -102,3 +102,34 @@ def test_a_feature_that_is_filled_with_one_value_is_named(filler, rows):
 @pytest.mark.parametrize("days", [1, 7])
 def test_a_feature_that_changes_only_by_the_day_is_not_stuck(days):
     assert verdict(scores(), features={"tenure": 500.0 * (1 + np.arange(7000) // (1000 * days))}).broken_input is None
+
+
+CLOCKS = {
+    "the hour with its minutes": lambda hours: hours % 24,
+    "the hour": lambda hours: hours % 24 // 1,
+    "the hour of a zone half an hour off": lambda hours: (hours + 5.5) % 24 // 1,
+    "its cosine": lambda hours: np.cos(hours // 1 * np.pi / 12).round(6),
+    "the weekday": lambda hours: hours // 24 % 7,
+    "the weekday of that zone": lambda hours: (hours + 5.5) // 24 % 7,
+    "the weekend": lambda hours: 1.0 * (hours // 24 % 7 >= 5),
+    "the month": lambda hours: (hours + 5.5) // 730 % 12 + 1,
+    "the temperature": lambda hours: 10 + 8 * np.sin(hours / 4) + 5 * np.sin(hours / 50),
+}
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+@pytest.mark.parametrize("hours", [1, 2, 5, 24, 168])
+def test_a_feature_that_follows_the_clock_is_not_stuck(clock, hours):
+    random, start = np.random.default_rng(0), NOW - hours * HOUR
+    baseline = Baseline.from_predictions(scores(4000), features={"f": CLOCKS[clock](random.uniform(0, 8760, 4000))})
+    times = np.sort(random.uniform(start, NOW, 200 * hours))
+    found = verdict(
+        scores(times.size), baseline=baseline, times=times, features={"f": CLOCKS[clock]((times - start) / HOUR)}
+    )
+    assert found.broken_input is None
+
+
+def test_a_count_that_is_zero_for_days_is_stuck():
+    baseline = Baseline.from_predictions(scores(4000), features={"visits": np.arange(4000.0) % 12})
+    found = verdict(scores(), baseline=baseline, features={"visits": np.zeros(7000)})
+    assert found.broken_input.detail == "visits is stuck at 0"

@@ -27,6 +27,8 @@ from driftkeel.wording import percent
 
 _MISSING_SURGE = 0.15
 _CONSTANT_SHARE = 0.98
+# Of how often two of the baseline's rows differ. A bucket in which the weekday turns has up to 0.58 of it.
+_LEAST_VARIETY = 0.6
 _SPIKE_SHARE = 0.3
 _SPIKE_OVER_NEIGHBOURS = 10
 # A value that is more common than this in the baseline may well fill the hours of a night or a weekend.
@@ -139,11 +141,13 @@ def _constant_feature(name: str, reference: Distribution, counts: Counts, window
             _share(reference.counts, reference.counts.cells == reference.grid.cells(np.array([value]))),
             f"{value:.3g}",
         )
-    # The hour, the weekday and the day's price are the same throughout a bucket by nature.
     others = counts.where(~np.isin(counts.buckets, counts.buckets[is_stuck & fills]))
-    totals = _per_bucket(others, window)
-    pairs, alike = totals @ (totals - 1), others.counts @ (others.counts - 1)
-    varies = alike < 0.9 * pairs if others.rows >= SOUND_ROWS else bool(re.fullmatch(r"0|-\d+", text))
+    if others.rows >= SOUND_ROWS:
+        varies = _varies_within_buckets(reference, others, window)
+    else:
+        # Midnight and Monday are zeros too, for up to a day.
+        may_be_time = text == "0" and np.ptp(counts.buckets) <= window.day and _could_be_hours(reference)
+        varies = bool(re.fullmatch(r"0|-\d+", text)) and not may_be_time
     if varies and usual < _RARE_VALUE and text != OTHER:
         yield from odd_stretches(
             BrokenCause.CONSTANT_FEATURE,
@@ -154,6 +158,21 @@ def _constant_feature(name: str, reference: Distribution, counts: Counts, window
             least=_CONSTANT_SHARE,
             dividing=0.95,
         )
+
+
+def _varies_within_buckets(reference: Distribution, counts: Counts, window: Window) -> bool:
+    """The hour, the weekday and the day's price follow the clock: a bucket has far less variety than the baseline."""
+    totals, shares = _per_bucket(counts, window), reference.counts.counts / reference.counts.rows
+    pairs, alike = totals @ (totals - 1), counts.counts @ (counts.counts - 1)
+    return bool(pairs - alike > pairs * max(0.1, _LEAST_VARIETY * (1 - shares @ shares)))
+
+
+def _could_be_hours(reference: Distribution) -> bool:
+    counts = reference.counts.where(~_is_missing(reference.counts))
+    if reference.grid is None:
+        return "0" in counts.names
+    sums = counts.value_sums
+    return bool(((sums % 1 == 0) & (sums >= 0) & (sums < 24 * counts.counts)).all())
 
 
 def _fills_its_bucket(counts: Counts, window: Window) -> Bools:

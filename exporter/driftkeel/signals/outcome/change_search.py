@@ -1,7 +1,9 @@
 """The one test that each question is put to: is there evidence of a change, is it large, and is it no swing?"""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,12 +14,15 @@ from driftkeel.stats.changepoint import heaviest_run
 from driftkeel.stats.periods import Periods
 from driftkeel.stats.stretches import SURE, Stretches, burstiness, evidence, from_each
 from driftkeel.stats.swings import Swings
-from driftkeel.summaries.arrays import Floats, Ints, floats
+from driftkeel.summaries.arrays import Floats, Ints, floats, sum_by
+from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import DAY, Window
 
 _YEAR = 365 * DAY
 # From so many days on, a change has outlasted a storm.
 _LASTING_DAYS = 3
+# While labels still come, a spell gains evidence after its end, and stretches that hold its calm too see that end late.
+_SURE_WHILE_LABELS_COME = 3 * SURE
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,13 @@ class Change:
     @property
     def rank(self) -> tuple[bool, bool, bool, float]:
         return self.bucket is not None, self.may_pass, self.is_over, self.evidence
+
+
+class Spell(NamedTuple):
+    buckets: range
+    is_over: bool
+    # Whether it is over, and its labels came in time for it to page while it lasted.
+    is_told: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +68,39 @@ class ChangeSearch:
                 break
         return best
 
-    def lost_ranking_in(self, own: Periods) -> range:
-        """The buckets of the longest spell in which the ranking was plainly lost. It says nothing about the rate."""
-        likelihoods = self.question.likelihood.of(own) / self._burstiness
-        lost, kept = (np.abs(self.question.likelihood.values - slope).argmin() for slope in (0, 1))
-        weights = likelihoods[:, lost] - likelihoods[:, kept]
-        run, edges = heaviest_run(weights), np.append(own.first_buckets, own.losses.buckets[-1] + 1)
-        if weights[run].sum() < self._limit(1):
-            return range(0)
-        swings = self._swings.before(self.window.buckets.stop)
-        is_plain = swings.is_dwarfed_by(1) and self.question.spreads * swings.spread < 1
-        return range(edges[run.start] - 1, edges[run.stop] + 1) if is_plain else range(0)
+    def spells_in(self, own: Periods, predictions: Counts, mature: int) -> Iterator[Spell]:
+        """Each spell in which the ranking was lost. Predictions are mature before the bucket `mature`."""
+        values, day = self.question.likelihood.values, self.window.day
+        buckets = range(own.first_buckets[0], own.losses.buckets[-1] + 1)
+        likelihoods = own.by_bucket(self.question.likelihood.of(own) / self._burstiness, buckets)
+        half, kept = (np.abs(values - slope).argmin() for slope in (0.5, 1))
+        gains, unseen = likelihoods - likelihoods[:, [kept]], np.ones(len(buckets), bool)
+
+        def heaviest(value: np.intp) -> slice:
+            return heaviest_run(np.where(unseen, gains[:, value], -np.abs(gains).sum()))
+
+        while True:
+            value = gains[heaviest(half)].sum(axis=0).argmax()
+            run, shown = heaviest(value), gains[:, value]
+            if values[value] >= 1 or shown[run].sum() < (limit := self._limit(max(run.stop - run.start, 1))):
+                return
+            unseen[max(run.start - 1, 0) : run.stop + 1], spell = False, buckets[run]
+            # It is over once a calm has followed it, whatever came after that.
+            calm = int(shown[run.stop :].cumsum().argmin()) + 1 if run.stop < len(buckets) else 0
+            sure = _SURE_WHILE_LABELS_COME if spell.stop > mature else SURE
+            is_over = _has_ended(shown[run.start : run.stop + calm], day, sure)
+            was_seen = is_over and _most_seen(shown[run.start :], spell, predictions) >= limit
+            stop = min(own.first_buckets[own.first_buckets >= spell.stop], default=buckets.stop)
+            yield Spell(range(spell.start - 1, stop + 1), is_over, was_seen and self._stood_out(own, spell, stop))
+
+    def _stood_out(self, own: Periods, spell: range, stop: int) -> bool:
+        """Whether a spell was large enough to page, and no swing."""
+        question = replace(self.question, periods=replace(own, losses=own.losses.within(range(spell.start, stop))))
+        change, swings = replace(self, question=question)._changes[0], self._swings.before(spell.start)
+        is_lasting = len(spell) >= _LASTING_DAYS * self.window.day
+        is_no_swing = swings.is_dwarfed_by(change) and change >= question.spreads * swings.spread
+        stays_out = is_lasting and change >= min(question.spreads * swings.spread, 2 / 3)
+        return bool(change >= 1 - 1 / question.threshold and (is_no_swing or stays_out))
 
     def at_threshold(self, own: Periods) -> Change:
         """However the loss swings, a window at the threshold is drift, until for a day it is no worse at all."""
@@ -212,8 +246,30 @@ class ChangeSearch:
         return Swings(self.question.likelihood, self.past, self._burstiness, self.window.day)
 
 
-def _has_ended(shown: Floats, day: int) -> bool:
-    """By each bucket's evidence of a change. Hours that did not show it a day before either say nothing of its end."""
+def _has_ended(shown: Floats, day: int, sure: float = SURE) -> bool:
+    """By each bucket's evidence of a change. Hours that lacked it a day or a week before say nothing of its end."""
     spell, day_before = heaviest_run(shown), np.arange(shown.size) - day
     was_normal = (day_before >= spell.start) & (day_before < spell.stop) & (shown[np.maximum(day_before, 0)] < 0)
-    return bool((shown * ~was_normal)[spell.stop :].sum() < -SURE)
+    if (first := spell.stop - 7 * day) >= spell.start:
+        week_before = shown[first : min(spell.stop, shown.size - 7 * day)]
+        if week_before[calm := heaviest_run(-week_before)].sum() < -SURE:
+            # Chance moves its ends by some hours.
+            was_normal[spell.stop :][max(calm.start - day // 4, 0) : calm.stop + day // 4] = True
+    return bool((shown * ~was_normal)[spell.stop :].sum() < -sure)
+
+
+def _most_seen(shown: Floats, spell: range, predictions: Counts) -> float:
+    """The most evidence that a spell had before later labels ended it. `shown` begins with the spell.
+
+    Some time ago, a bucket had the share of its labels that a bucket so much younger has now.
+    """
+    recent = predictions.within(range(spell.start, spell.start + shown.size))
+    rows, labeled = (sum_by(recent.buckets - spell.start, recent.counts * one) for one in (1, recent.cells > 0))
+    if not labeled.any():
+        return float(shown[: len(spell)].sum())
+    ages = np.arange(2 * shown.size)
+    shares = np.interp(ages, np.flatnonzero(rows), labeled[rows > 0] / rows[rows > 0], right=0)
+    then = sliding_window_view(shares, shown.size)
+    seen = shown * np.minimum(then / np.maximum(then[0], 1e-9), 1)
+    during, after = seen[:, : len(spell)].sum(axis=1), seen[:, len(spell) :].sum(axis=1)
+    return float(during[after >= -_SURE_WHILE_LABELS_COME].max())

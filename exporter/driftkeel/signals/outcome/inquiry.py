@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.baselines.parts import BaselineOutcomes
-from driftkeel.signals.outcome.change_search import Change, ChangeSearch
+from driftkeel.signals.outcome.change_search import Change, ChangeSearch, Spell
 from driftkeel.signals.outcome.diagnosis import has_no_skill
 from driftkeel.signals.outcome.labels import Labels
 from driftkeel.signals.outcome.questions import Cells, LossQuestion, Question, RankingQuestion, ratio_that_matters
@@ -34,8 +34,12 @@ class Inquiry:
         if self._ranking_search is None:
             return Change()
         change = self._ranking_search.run()
-        if change.bucket is None and self._has_no_skill and not self._mended:
-            change = Change(1.0, self.labels.labeled.window.buckets.start)
+        if change.bucket is not None:
+            return change
+        lasting = [spell.buckets.start + 1 for spell in self._spells if not spell.is_over]
+        goes_on = (self._was_of_ranking or self._has_no_skill) if lasting else self._has_no_skill and not self._mended
+        if goes_on:
+            change = Change(1.0, max(self.labels.labeled.window.buckets.start, min(lasting, default=0)))
         return self._or_going_on(change, self._ranking_search) if self._was_of_ranking else change
 
     @cached_property
@@ -54,6 +58,11 @@ class Inquiry:
         if not (self.labels.in_batches and bucket <= first and earlier.rows and searches):
             return bucket
         return max(searches, key=lambda search: search.run().rank).traced_back(first, self._periods(earlier))
+
+    def is_over(self, bucket: int) -> bool:
+        """Whether the mature labels from this bucket on are those of a spell that later labels have ended."""
+        last_day = self.labels.mature.window.buckets.stop - self.labels.summary.window.day
+        return any(one.is_over and bucket in one.buckets and last_day < one.buckets.stop for one in self._spells)
 
     @property
     def _was_of_ranking(self) -> bool:
@@ -96,12 +105,12 @@ class Inquiry:
         return self._labeled if summary is self.labels.labeled else self._periods(summary.losses)
 
     def _mature(self, summary: OutcomeSummary) -> Periods:
-        """Without the hours of a lost ranking that has been mended."""
-        stop, mended = self.labels.mature.window.buckets.stop, self._mended
-        if not mended and summary.window.buckets.stop <= stop:
+        """Without the hours of a lost ranking that has paged and is over."""
+        stop = self.labels.mature.window.buckets.stop
+        if not self._mended and summary.window.buckets.stop <= stop:
             return self._all(summary)
         losses = summary.losses.within(range(stop))
-        return self._periods(losses.where((losses.buckets < mended.start) | (losses.buckets >= mended.stop)))
+        return self._periods(losses.where(~np.isin(losses.buckets, self._mended)))
 
     def _periods(self, losses: Losses) -> Periods:
         has_scores = self.baseline.calibration is not None
@@ -112,11 +121,16 @@ class Inquiry:
         return self._periods(self.labels.labeled.losses)
 
     @cached_property
-    def _mended(self) -> range:
-        if not (self._ranking_search and (self._has_a_bad_day or self._has_no_skill)):
-            return range(0)
-        spell = self._ranking_search.lost_ranking_in(self._all(self.labels.own_past))
-        return spell if spell.stop <= self.labels.labeled.losses.buckets[-1] else range(0)
+    def _spells(self) -> list[Spell]:
+        search = self._ranking_search
+        if not (search and (self._has_a_bad_day or self._has_no_skill or self._was_of_ranking)):
+            return []
+        own = self.labels.own_past
+        return list(search.spells_in(self._all(own), own.predictions, self.labels.mature.window.buckets.stop))
+
+    @cached_property
+    def _mended(self) -> list[int]:
+        return [bucket for spell in self._spells if spell.is_told for bucket in spell.buckets]
 
     @cached_property
     def _cells(self) -> Cells:

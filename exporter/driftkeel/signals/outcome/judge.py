@@ -53,9 +53,9 @@ def judge_outcomes(
         needs_further_windows=needs_past,
     )
     if change.bucket is not None:
-        return _changed(
-            signal, baseline, labels, inquiry.onset(change.bucket, lost_ranking), lost_ranking, settings.cutoff
-        )
+        onset = inquiry.onset(change.bucket, lost_ranking)
+        signal = _changed(signal, baseline, labels, onset, lost_ranking, settings.cutoff)
+        return replace(signal, is_over=signal.lost_ranking and not lost_ranking and inquiry.is_over(onset))
     if not has_ratio:
         return signal
     if any(limit.is_missed for limit in signal.limits):

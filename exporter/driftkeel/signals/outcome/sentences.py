@@ -23,6 +23,7 @@ def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> I
     if diagnosis and outcome.lost_ranking:
         since = " since then" * (outcome.onset is not None)
         yield f"Outcomes {verb[outcome.state]}: the model has lost ranking skill ({_auc(diagnosis, since)})."
+        yield from ["Later labels show that this is over."] * outcome.is_over
         yield sentence(loss)
         yield from [f"The base rate moved too{since}: {_rates(diagnosis)}."] * diagnosis.base_rate_moved
     else:

@@ -77,6 +77,8 @@ class OutcomeSignal(Signal):
     feed_stalled: bool = False
     # Whether predictions after its window have labels, which a loss of ranking rests on too.
     has_later_labels: bool = False
+    # Whether its drift is a spell that was over before enough of its labels had come.
+    is_over: bool = False
 
     @property
     def changed_until(self) -> float | None:
@@ -98,4 +100,4 @@ class OutcomeSignal(Signal):
         cause = self.diagnosis.cause if self.diagnosis else None
         if cause in (Cause.BASE_RATE, Cause.CALIBRATION):
             return Remedy.RECALIBRATE
-        return None if cause is Cause.MIX else Remedy.RETRAIN
+        return None if cause is Cause.MIX or self.is_over else Remedy.RETRAIN

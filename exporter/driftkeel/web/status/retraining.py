@@ -103,8 +103,8 @@ def _why_not_wanted(verdict: Verdict) -> str | None:
         return "The input was broken, and no drift remains without those hours."
     if verdict.retrain_signals:
         return None
-    if "outcome" in verdict.drifting:
+    if "outcome" in verdict.drifting and not (verdict.outcome and verdict.outcome.is_over):
         return "The cases are harder, and a new model would do no better on them."
-    if "psi" in verdict.drifting:
+    if {"psi", "outcome"} & set(verdict.drifting):
         return "The change has passed, so it starts no retrain."
     return "A sudden shift starts no retrain by itself, since it is most often a bad deploy."
