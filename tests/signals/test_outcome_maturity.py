@@ -83,7 +83,7 @@ def test_lost_ranking_does_not_wait_for_maturity_but_its_retrain_does(tmp_path):
     verdict = outcome(tmp_path, rows, WAITS["positives first"][:2])
     assert (verdict.outcome.state, verdict.outcome.onset) == (State.DRIFT, pytest.approx(NOW - DAY, abs=3 * HOUR))
     assert verdict.train_window.rows == 0
-    assert verdict.explanation.split(": ")[1].startswith("the model has lost ranking skill")
+    assert "UTC: the model has lost ranking skill" in verdict.explanation
 
 
 @pytest.mark.parametrize("dated", [True, False])

@@ -43,11 +43,10 @@ def test_a_second_loss_pages_and_trains_on_its_own_rows(tmp_path):
     assert verdict(config, at(52)).train_window.start == pytest.approx(at(35.4), abs=4 * HOUR)
 
 
-def test_a_spell_that_was_over_before_its_labels_came_pages_once_and_starts_no_retrain(tmp_path):
-    # The first labels of the hours after it show the calm before the spell has enough of its own.
-    config = configured(tmp_path, np.where(between(22.45, 22.6), 0, 1), days=(0, 15))
-    found = kinds(config, at(23), at(39), 4 * HOUR)
-    assert found == ["page:outcome", "resolved:outcome"]
+def test_a_spell_too_short_to_be_sure_of_its_page_is_told_as_it_matures_and_starts_no_retrain(tmp_path):
+    config = configured(tmp_path, np.where(between(22.45, 22.55), 0, 1))
+    assert kinds(config, at(34), at(42), 4 * HOUR) == ["page:outcome", "resolved:outcome"]
+    assert "Later labels show that this is over." in verdict(config, at(37, 12)).explanation
 
 
 def test_a_milder_loss_that_stays_after_a_spell_still_drifts(tmp_path):
