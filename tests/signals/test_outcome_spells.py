@@ -46,7 +46,7 @@ def test_a_second_loss_pages_and_trains_on_its_own_rows(tmp_path):
 def test_a_spell_too_short_to_be_sure_of_its_page_is_told_as_it_matures_and_starts_no_retrain(tmp_path):
     config = configured(tmp_path, np.where(between(22.45, 22.55), 0, 1))
     assert kinds(config, at(34), at(42), 4 * HOUR) == ["page:outcome", "resolved:outcome"]
-    assert "Later labels show that this is over." in verdict(config, at(37, 12)).explanation
+    assert "Later labels show that this is over." in verdict(config, at(37, 8)).explanation
 
 
 def test_a_milder_loss_that_stays_after_a_spell_still_drifts(tmp_path):

@@ -164,7 +164,7 @@ def _varies_within_buckets(reference: Distribution, counts: Counts, window: Wind
     """The hour, the weekday and the day's price follow the clock: a bucket has far less variety than the baseline."""
     totals, shares = _per_bucket(counts, window), reference.counts.counts / reference.counts.rows
     pairs, alike = totals @ (totals - 1), counts.counts @ (counts.counts - 1)
-    return bool(pairs - alike > pairs * max(0.1, _LEAST_VARIETY * (1 - shares @ shares)))
+    return bool(pairs - alike > pairs * max(0.1, _LEAST_VARIETY * float(1 - shares @ shares)))
 
 
 def _could_be_hours(reference: Distribution) -> bool:

@@ -89,7 +89,7 @@ class ChangeSearch:
             calm = int(shown[run.stop :].cumsum().argmin()) + 1 if run.stop < len(buckets) else 0
             sure = _SURE_WHILE_LABELS_COME if spell.stop > mature else SURE
             is_over = _has_ended(shown[run.start : run.stop + calm], day, sure)
-            was_seen = is_over and _most_seen(shown[run.start :], spell, predictions) >= limit
+            was_seen = is_over and _most_seen(shown[run.start :], spell, predictions) >= float(limit)
             stop = min(own.first_buckets[own.first_buckets >= spell.stop], default=buckets.stop)
             yield Spell(range(spell.start - 1, stop + 1), is_over, was_seen and self._stood_out(own, spell, stop))
 
