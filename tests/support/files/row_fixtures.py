@@ -46,7 +46,8 @@ def where(request):
     return request.param if request.param in ("csv", "jsonl", "parquet") else request.getfixturevalue(request.param)
 
 
-@pytest.fixture(scope="module")
+# It lasts for one test, but Hypothesis refuses the scope of a function.
+@pytest.fixture(scope="class")
 def only_corrections():
     """Random histories repeat ids and labels far more often than corrections do."""
     with pytest.MonkeyPatch.context() as patch:
