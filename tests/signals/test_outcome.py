@@ -189,6 +189,18 @@ def test_any_history_gives_a_verdict_whose_figures_are_finite(seed):
         assert (signal.onset is not None) == (signal.state is State.DRIFT) == ((signal.evidence or 0) >= 1)
 
 
+def test_a_drift_ends_when_the_labels_that_showed_it_are_withdrawn(random):
+    baseline, now, states = binary(random, 20_000).baseline(), 6 * WEEK, set()
+    times = np.linspace(now - WEEK, now, 168 * 20)
+    is_late = times > now - WEEK / 7
+    for _ in range(25):
+        rows = binary(random, times.size)
+        found = verdict(baseline, replace(rows, labels=np.where(is_late, 1 - rows.labels, rows.labels)), times, now)
+        left = times < found.onset + 2 * HOUR
+        states.add((found.state, verdict(baseline, rows, times, now, earlier=found, labeled=left).state is State.DRIFT))
+    assert states == {(State.DRIFT, False)}
+
+
 BENDS = {
     "a root": np.sqrt,
     "too sure": lambda scores: sigmoid(2.5 * logit(scores)),

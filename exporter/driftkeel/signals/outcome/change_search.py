@@ -138,7 +138,9 @@ class ChangeSearch:
         # Among swings, a calm must last as a change must.
         patience = 0 if self._swings.before(onset).is_dwarfed_by(self._changes[at]) else _LASTING_DAYS * self.window.day
         has_ended = _has_ended(shown, self.window.day) and len(buckets) - heaviest_run(shown).stop >= patience
-        return Change(1.0, onset) if self._sizes[at] >= 0.5 and not has_ended else Change()
+        # The labels that showed it may have been withdrawn.
+        is_shown = self._sizes[at] >= 0.5 and stretches.evidence[at] >= SURE / 2
+        return Change(1.0, onset) if is_shown and not has_ended else Change()
 
     def traced_back(self, onset: int, earlier: Periods) -> int:
         """The first bucket of a change that the window begins with, given the periods before the window."""
