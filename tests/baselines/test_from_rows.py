@@ -5,8 +5,10 @@ import sys
 import uuid
 from contextlib import closing
 
+import pandas as pd
 import pytest
 
+import driftkeel
 from driftkeel.baselines.cache import BaselineCache
 from driftkeel.errors import DataError
 from driftkeel.summaries.readings import Failure
@@ -150,6 +152,39 @@ def test_a_second_column_of_ids_leaves_no_value_even_if_a_few_fill_most_rows(tmp
     baseline, notes = load(features=[name], segments=[name])
     assert (baseline.features[name].counts.by_name(), baseline.segments[name]) == ({"(other)": 600}, {})
     assert notes == (f"{name} may hold ids, so its values are not kept or compared",)
+
+
+@pytest.mark.parametrize("spelled", ["+4917012345{:02}", "(415) 555-01{:02}", "10.0.3.{}", "ann{}@example.com"])
+def test_a_few_busy_people_are_no_segments(tmp_path, load, spelled):
+    write(tmp_path / "baseline.csv", [row | {"origin": spelled.format(row["id"] % 30)} for row in scored(600)])
+    assert load(segments=["origin"])[0].segments["origin"] == {}
+
+
+def test_versions_and_large_amounts_are_no_ids(tmp_path, load):
+    columns = {"app": "1.2.{}.0".format, "os_version": "10.2.{}.0".format, "browser": "120.0.6099.10{}".format}
+    rows = [row | {name: spell(row["id"] % 8) for name, spell in columns.items()} for row in scored(600)]
+    write(tmp_path / "baseline.csv", [row | {"income": 10**8 + 10**6 * row["id"]} for row in rows])
+    baseline, notes = load(features=[*columns, "income"])
+    assert ([len(baseline.features[name].counts.names) for name in columns], notes) == ([8, 8, 8], ())
+    assert baseline.features["income"].grid
+
+
+def test_a_given_type_says_that_a_column_holds_no_ids(tmp_path, load):
+    rows = [row | {"code": f"E40063813{row['id'] % 8}", "meter": 10**9 + row["id"]} for row in scored(600)]
+    write(tmp_path / "baseline.csv", rows)
+    assert load(features=["code", "meter"])[0].withheld == ("code", "meter")
+    baseline, notes = load(features={"code": "categorical", "meter": "numeric"}, segments=["code"])
+    assert (len(baseline.features["code"].counts.names), len(baseline.segments["code"]), notes) == (8, 8, ())
+    assert baseline.features["meter"].grid
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_a_withheld_feature_has_no_psi(dtype):
+    frame = pd.DataFrame([row | {"customer_id": f"c{row['id'] % 8}", "age": row["id"] % 40} for row in scored(600)])
+    frame = frame.astype({"customer_id": dtype}).drop(columns="time")
+    verdict = driftkeel.compare(frame, frame, features=["customer_id", "age"])
+    assert [feature.name for feature in verdict.insight.features] == ["age"]
+    assert verdict.notes == ("customer_id may hold ids, so its values are not kept or compared",)
 
 
 def test_categories_and_amounts_that_resemble_ids_are_kept(tmp_path, load):

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import driftkeel as library
+from driftkeel.cli.main import main
+from driftkeel.config.loading import load_config
 from tests.support.files.logs import write_config, write_csv, write_held_out
 from tests.support.running.command import driftkeel
 from tests.support.simulated.summaries import NOW, calibrated, spread_over
@@ -50,6 +52,18 @@ def test_a_models_rows_are_read_as_the_exporter_reads_them(tmp_path):
     assert library.Baseline.load(tmp_path / "b.json").outcomes.losses.rows == 3000
     alone = driftkeel("baseline", "rows.csv", "-o", "c.json", "--score", "p", cwd=tmp_path)
     assert (alone.returncode, "outcomes.absent" in alone.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("time", "hours"), [("2026-10-28", -9), ("2026-10-28T00:00Z", 0)])
+def test_a_baselines_time_without_a_zone_is_in_the_models(tmp_path, monkeypatch, time, hours):
+    monkeypatch.chdir(tmp_path)
+    write_held_out(tmp_path)
+    baselines = [{"file": "baseline.csv", "effective_from": time}, {"from": time, "to": "2026-10-29"}]
+    config = write_config(tmp_path, {"m": {"timezone": "Asia/Tokyo", "baseline": baselines}})
+    dated, period = load_config(config).models["m"].baseline
+    assert main(["baseline", "baseline.csv", "-o", "b.json", "--model", "m", "--effective-from", time]) == 0
+    assert dated.effective_from == library.Baseline.load("b.json").effective_from == NOW + hours * 3600
+    assert period.period == (NOW + hours * 3600, NOW + 15 * 3600)
 
 
 def test_the_rows_are_never_overwritten(tmp_path):

@@ -237,3 +237,51 @@ def test_an_exact_time_wins_over_its_hour(save, init):
     save(event_hour=STAMPS.strftime("%Y%m%d%H"), ts=TIMES, score=SCORES)
     keys, _ = init("log.csv")
     assert (keys["columns"], keys["predictions"]) == ({"time": "ts"}, {"file": "log.csv"})
+
+
+@pytest.mark.parametrize("decided", [INVERTED > 0.5, words(INVERTED > 0.3)], ids=["numbers", "words"])
+def test_the_models_own_decision_gives_way_to_the_truth(save, init, decided):
+    save(time=STAMPS, score=INVERTED, label=decided, actual=LABELS)
+    keys, verdict = init("log.csv", exits=1)
+    expected = log_loss(LABELS[IS_LATE], INVERTED[IS_LATE]) / log_loss(LABELS[~IS_LATE], SCORES[~IS_LATE])
+    assert (keys["columns"], verdict["outcome"]["ratio"]) == ({"label": "actual"}, pytest.approx(expected, rel=0.01))
+
+
+def test_a_copy_of_the_predicted_class_gives_way_to_the_truth(save, init):
+    predicted, other = RANDOM.choice(["cat", "dog", "eel"], (2, ROWS))
+    save(time=STAMPS, prediction=predicted, label=predicted, actual=np.where(LABELS, other, predicted))
+    assert init("log.csv")[0]["columns"] == {"class": "prediction", "label": "actual"}
+
+
+@pytest.mark.parametrize("given", [[], ["--baseline", "baseline.csv"]])
+@pytest.mark.parametrize("is_confidence", [False, True])
+def test_without_the_truth_a_decision_is_no_outcome(save, init, given, is_confidence):
+    save(time=STAMPS, score=confidence(SCORES) if is_confidence else SCORES, label=(SCORES > 0.5) * 1)
+    save("baseline.csv", score=HELD_OUT, label=HELD_OUT_LABELS)
+    _, verdict = init(
+        "log.csv", *given, *["--class", "label", "--confidence", "score"] * is_confidence, exits=3 * bool(given)
+    )
+    assert verdict["psi"]["state"] == "stable"
+    assert "has no column actual" in verdict["explanation"] if given else verdict.get("outcome") is None
+
+
+@pytest.mark.parametrize("skew", [0.5, 2, 6])
+def test_a_flat_class_and_confidence_are_no_label_and_score(save, refusal, skew):
+    scores = RANDOM.beta(0.5, skew, ROWS)
+    save(time=STAMPS, label=np.where(scores > 0.5, "POSITIVE", "NEGATIVE"), score=confidence(scores))
+    assert "--class and --confidence" in refusal("log.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "shift", "given", "expected"),
+    [
+        ("timestamp_ms", 0, [], "timestamp_ms"),
+        ("made", 0, [], "made"),
+        ("renewed_at", -9 * DAY, [], "date"),
+        ("timestamp_ms", 0, ["--time", "date"], "date"),
+    ],
+)
+def test_the_finer_time_of_the_same_rows_is_taken(save, folder, name, shift, given, expected):
+    save(date=[str(stamp)[:10] for stamp in STAMPS], **{name: (TIMES + shift) * 1000}, score=SCORES)
+    assert main(["init", "log.csv", *given]) == 0
+    assert f"time: {expected}" in (folder / "driftkeel.yml").read_text()

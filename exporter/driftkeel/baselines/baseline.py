@@ -18,6 +18,7 @@ from driftkeel.baselines.parts import BaselineParts
 from driftkeel.errors import naming_file, naming_place
 from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.distribution import Coded, Distribution
+from driftkeel.summaries.names import MISSING, OTHER
 from driftkeel.summaries.outcomes import Task
 from driftkeel.summaries.tally import Counts
 from driftkeel.times import seconds_of
@@ -41,6 +42,7 @@ class Baseline(BaselineParts):
         probabilities: Mapping[str, ArrayLike] | None = None,
         features: Mapping[str, Column] | None = None,
         categorical: Sequence[str] = (),
+        numeric: Sequence[str] = (),
         segments: Mapping[str, Column] | None = None,
         ids: Column | None = None,
         weights: ArrayLike | None = None,
@@ -54,6 +56,7 @@ class Baseline(BaselineParts):
 
         Give `scores` (the positive class's probability, or a regression's output), predicted `classes`, or
         `probabilities` by class name. A feature is numeric if it holds numbers, unless `categorical` names it.
+        One that `categorical` or `numeric` names is never taken for ids.
         Where `ids` repeat, the sample is the distinct ids. They are never stored. With `weights`, it is their
         effective size. A time without a zone is UTC.
 
@@ -64,13 +67,16 @@ class Baseline(BaselineParts):
         rows = rows if weights is None else rows.with_weights(weights)
         rows = rows if ids is None else rows.with_ids(ids)
         columns = {name: column for name, column in by_column("features", features).items() if not rows.is_id(column)}
+        typed, splits = {*categorical, *numeric}, by_column("segments", segments)
         baseline = cls(
             task=rows.task,
             scores=rows.score_distribution,
             classes=rows.class_distribution,
             outcomes=rows.outcomes,
-            features={name: rows.feature(name, column, name in categorical) for name, column in columns.items()},
-            segments={name: rows.split_by(name, column) for name, column in by_column("segments", segments).items()},
+            features={
+                name: rows.feature(name, column, name in categorical, name in typed) for name, column in columns.items()
+            },
+            segments={name: rows.split_by(name, column, name in typed) for name, column in splits.items()},
             score_spread=rows.score_spread,
             version=None if version is None else str(version),
             effective_from=None if effective_from is None else seconds_of(effective_from),
@@ -117,11 +123,20 @@ class Baseline(BaselineParts):
             self.task,
             self.output.cells,
             self.outcomes.cells if self.outcomes else None,
-            {name: self.features[name].cells for name in features if name in self.features},
+            {
+                name: self.features[name].cells
+                for name in features
+                if name in self.features and name not in self.withheld
+            },
             {name: tuple(self.segments[name]) for name in segments if name in self.segments},
             held_out=self.outcomes.losses if self.outcomes else None,
             negative_label=self.negative_label,
         )
+
+    @cached_property
+    def withheld(self) -> tuple[str, ...]:
+        """The features of which no value was kept, so that there is nothing to compare."""
+        return tuple(name for name, own in self.features.items() if {*own.counts.names} - {MISSING} == {OTHER})
 
     def reference_for(self, output: Counts) -> Distribution:
         """What these counts are compared with. A counter counts classes, even where the baseline has scores too."""

@@ -17,7 +17,6 @@ from driftkeel.baselines.period import NotLearned
 from driftkeel.config.model import BaselineSource, Model
 from driftkeel.errors import DataError, describe, naming_file
 from driftkeel.file_stamp import FileStamp, Stamps
-from driftkeel.summaries.names import MISSING, OTHER
 from driftkeel.summaries.readings import Failure
 
 if TYPE_CHECKING:
@@ -200,7 +199,6 @@ def _as_configured(
     baseline = without_id_features(replace(read, version=source.version or read.version, effective_from=since), model)
     dropped = [name for name in read.features if name not in baseline.features]
     notes += tuple(f"{name} is not watched, because ids are never stored" for name in dropped)
-    nameless = [name for name, own in baseline.features.items() if {*own.counts.names} - {MISSING} == {OTHER}]
-    nameless += [name for name, parts in baseline.segments.items() if not parts]
+    nameless = [*baseline.withheld, *(name for name, parts in baseline.segments.items() if not parts)]
     notes += tuple(f"{name} may hold ids, so its values are not kept or compared" for name in dict.fromkeys(nameless))
     return Loaded(baseline, notes, stamps, _settings_key(model, source))

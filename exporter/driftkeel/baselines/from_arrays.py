@@ -160,19 +160,19 @@ class HeldOut:
         """Whether it is the ids again. The edges of its bins would be ids too."""
         return self.ids is not None and any(ids := _first_names(self.ids)) and _first_names(column) == ids
 
-    def feature(self, name: str, column: ArrayLike | Coded, categorical: bool) -> Distribution:
+    def feature(self, name: str, column: ArrayLike | Coded, categorical: bool, is_typed: bool) -> Distribution:
         values = None if categorical or is_categorical(column) else numbers_or_none(column)
         if values is None:
-            return Distribution(self._nameable(name, column, limits.CATEGORIES).counted(weights=self.weights))
+            return Distribution(self._nameable(name, column, limits.CATEGORIES, is_typed).counted(weights=self.weights))
         values = np.where(np.isinf(_same_length(name, values, self.rows)), np.nan, values)
-        if are_numbered_ids(name, values):
+        if not is_typed and are_numbered_ids(name, values):
             nameless = Coded(np.isnan(values).astype(np.int64), (OTHER, MISSING))
             return Distribution(nameless.counted(weights=self.weights))
         return Distribution.of_numbers(values, Grid.from_values(self._evenly_weighted(values), self.bins), self.weights)
 
-    def split_by(self, name: str, column: ArrayLike | Coded) -> dict[str, Segment]:
+    def split_by(self, name: str, column: ArrayLike | Coded, is_typed: bool) -> dict[str, Segment]:
         """The output and losses under each of a column's commonest values."""
-        coded = self._nameable(name, column, limits.SEGMENT_VALUES)
+        coded = self._nameable(name, column, limits.SEGMENT_VALUES, is_typed)
         names = np.array(coded.names, object)
         parts = {}
         for value in sorted(set(coded.names) - {MISSING, OTHER}):
@@ -191,7 +191,7 @@ class HeldOut:
             parts[value] = Segment(output, labeled)
         return parts
 
-    def _nameable(self, name: str, column: ArrayLike | Coded, most: int) -> Coded:
+    def _nameable(self, name: str, column: ArrayLike | Coded, most: int, is_typed: bool) -> Coded:
         """The column with every value that may be an id folded into `OTHER`."""
         coded = sample = _same_length(name, _coded(name, column), self.rows)
         if self.distinct_share < 1:
@@ -199,9 +199,7 @@ class HeldOut:
             # Sorting is many times quicker here than np.unique.
             pairs = np.sort(self._id_codes * len(coded.names) + coded.codes)
             sample = Coded(pairs[np.diff(pairs, prepend=-1) > 0] % len(coded.names), coded.names)
-        sizes = np.bincount(coded.codes, minlength=len(coded.names))[[value != MISSING for value in coded.names]]
-        is_scattered = 2 * np.sort(sizes)[-limits.CATEGORIES :].sum() < sizes.sum()
-        holds_ids = is_scattered or are_ids(name, [value for value in dict.fromkeys(coded.names) if value != MISSING])
+        holds_ids = not is_typed and are_ids(name, coded.counted().by_name())
         return Coded(coded.codes, sample.commonest(0 if holds_ids else most).names)
 
     @cached_property

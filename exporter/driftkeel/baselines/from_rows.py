@@ -1,6 +1,6 @@
 """Baselines from rows: those in memory, and a table of held-out ones that is read once for all its models."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -53,7 +53,7 @@ class PredictionRows:
         )
         return replace(self, columns=columns, features=features, segments=segments)
 
-    def summarised(self, bins: int = 10) -> Baseline:
+    def summarised(self, bins: int = 10, typed: Collection[str] = ()) -> Baseline:
         """Rows that share an id count as one sample, and a feature without any value is left out."""
         numbers = {key: column for key, column in self.columns.items() if not isinstance(column, Coded)}
         return Baseline.from_predictions(
@@ -62,6 +62,8 @@ class PredictionRows:
             classes=self.columns.get("class"),
             probabilities={key.partition(".")[2]: numbers[key] for key in numbers if key.startswith("probabilities.")},
             features={name: column for name, column in self.features.items() if not _is_blank(column)},
+            categorical=[name for name in typed if isinstance(self.features.get(name), Coded)],
+            numeric=[name for name in typed if not isinstance(self.features.get(name), Coded)],
             segments=self.segments,
             ids=self.columns.get("id"),
             weights=numbers.get("weight"),
@@ -127,7 +129,7 @@ class HeldOutRows(PredictionRows):
 
         def summarised(labels: Mapping[str, Column]) -> Baseline:
             with naming_place(self.place):
-                return replace(rows, columns={**unlabeled, **labels}).summarised(model.bins)
+                return replace(rows, columns={**unlabeled, **labels}).summarised(model.bins, model.typed_features)
 
         try:
             baseline = summarised({"label": rows._labels(model, notes)} if "label" in columns else {})

@@ -1,38 +1,44 @@
 """Whether a feature or segment holds ids, of which neither a name nor a mean may be kept."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 
 import numpy as np
 
 from driftkeel import limits
 from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.names import MISSING
 
-_WHO = "user|customer|cust|client|account|member|patient|person|employee|subscriber|visitor|device|card|phone"
+_WHO = "user|customer|cust|client|account|member|patient|person|employee|subscriber|visitor|device|card|phone|mobile"
 _PERSONAL = re.compile(rf"({_WHO})[\W_]?(id|[gu]uid|key|hash|no|number)$|^(user_?name|session_?id|ssn|iban)$", re.I)
 # Stores and products have ids too, and a few of those are categories.
-_NUMBERED = re.compile(rf"(^|[\W_])(?i:id|[gu]uid)$|[a-z]I[dD]$|^(?i:{_WHO})$")
-_ADDRESS_OR_HASH = re.compile(r"\S+@\S+\.[a-z]+|(\d+\.){3}\d{1,3}|(?=.*[a-f])[-\da-f]{32,}", re.I)
-_SERIAL = re.compile(r"\D*\d{9,}")
-_SAMPLE = 5000
+_NUMBERED = re.compile(rf"(^|[\W_])(?i:id|[gu]uid|phone)$|[a-z]I[dD]$|^(?i:{_WHO})$")
+_VERSION = re.compile(r"version|build|release", re.I)
+# Thirty busy callers fill a column just as thirty regions do, so only their spelling can tell.
+_ADDRESS_OR_NUMBER = re.compile(r"@\S+\.[a-z]|^\d{2,3}(\.\d{1,3}){3}$|(\d[-a-f ()/]*){9}", re.I)
 
 
-def are_ids(column: str, values: Collection[str]) -> bool:
-    """By the column's name, and its distinct values.
+def are_ids(column: str, rows: Mapping[str, float]) -> bool:
+    """By the column's name, and the rows that each value has.
 
-    >>> are_ids("customerID", "abc"), are_ids("store_id", "abc"), are_ids("to", ["ann@example.com"])
-    (True, False, True)
+    >>> are_ids("customerID", dict.fromkeys("abc", 9)), are_ids("store_id", dict.fromkeys("abc", 9))
+    (True, False)
     """
-    sample = list(values)[: 2 * limits.CATEGORIES]
-    if 2 * sum(bool(_ADDRESS_OR_HASH.fullmatch(value[:100])) for value in sample) > len(sample):
-        return True
-    if len(values) <= limits.CATEGORIES:
-        return len(values) > 2 and bool(_PERSONAL.search(column))
-    are_serial = len(set(map(len, sample))) == 1 and all(map(_SERIAL.fullmatch, sample))
-    return are_serial or bool(_PERSONAL.search(column) or _NUMBERED.search(column))
+    values = sorted(rows.keys() - {MISSING}, key=lambda value: (-rows[value], value))
+    commonest = values[: limits.CATEGORIES]
+    is_scattered = 2 * sum(rows[value] for value in commonest) < sum(rows[value] for value in values)
+    are_addresses = 2 * sum(bool(_ADDRESS_OR_NUMBER.search(value[:100])) for value in commonest) > len(commonest)
+    return is_scattered or _is_named_so(column, len(values)) or (are_addresses and not _VERSION.search(column))
 
 
 def are_numbered_ids(column: str, numbers: Floats) -> bool:
-    sample = numbers[:: numbers.size // _SAMPLE + 1]
-    sample = sample[np.isfinite(sample)]
-    return not (sample % 1).any() and are_ids(column, [f"{number:.0f}" for number in {*sample.tolist()}])
+    """Large amounts differ in size. Serial numbers hardly do, or else are longer than any amount."""
+    values = np.unique(numbers[np.isfinite(numbers)])
+    if values.size < 3 or (values % 1).any():
+        return False
+    low, high = np.quantile(values, [0.1, 0.9])
+    return _is_named_so(column, values.size) or bool(low >= 1e14 or (low >= 1e8 and high < 1.05 * low))
+
+
+def _is_named_so(column: str, values: int) -> bool:
+    return bool((values > 2 and _PERSONAL.search(column)) or (values > limits.CATEGORIES and _NUMBERED.search(column)))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from driftkeel.baselines.decisions import follows_a_cutoff, never_errs_when_unsure
 from driftkeel.baselines.period import Period
 from driftkeel.stats.calibration import Calibration
 from driftkeel.stats.quality import Quality, Ranking, quality_of
@@ -51,13 +52,24 @@ class BaselineOutcomes:
 
     @cached_property
     def fault(self) -> str | None:
-        """Against a baseline that ranks backwards, a model that breaks would look better."""
+        """Against its own decisions, or a baseline that ranks backwards, a model that breaks would look no worse."""
+        if self._are_decisions:
+            return (
+                "the baseline's labels follow its scores without exception, so they seem to be the model's own "
+                "decisions; name the true outcome in columns.label"
+            )
         if self.kind is not LossKind.BINARY or self.ranking.direction >= 0:
             return None
         return (
             f"the baseline ranks backwards (its AUC is {self.ranking.auc:.2f}), "
             "so its score may be the other label's probability; check columns.score and positive"
         )
+
+    @property
+    def _are_decisions(self) -> bool:
+        if self.kind is LossKind.PROBABILITIES:
+            return never_errs_when_unsure(self.ranking)
+        return self.kind is LossKind.BINARY and follows_a_cutoff(self.ranking)
 
     @cached_property
     def calibration(self) -> Calibration | None:

@@ -1,17 +1,21 @@
 """One monitored model."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cached_property
+from itertools import product
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from driftkeel import limits
 from driftkeel.config.data import DataSources
 from driftkeel.config.retrain import Retrain
 from driftkeel.config.rows import FeatureType, RowSource, column_key
 from driftkeel.config.values import PositiveDuration, Settings, Text, Time
+from driftkeel.times import parse_time
 
 # Labels that the exporter, the alert rules or Prometheus set themselves.
 RESERVED_LABELS = frozenset(
@@ -97,13 +101,21 @@ def _label_name(name: str) -> str:
     return name
 
 
+def _baselines_in_zone(value: Any, info: ValidationInfo) -> list[Any]:
+    """A time without a zone is in the model's. One that cannot be read is left for its own field to report."""
+    entries = value if isinstance(value, list | tuple) else [value]
+    entries = [dict(entry) if isinstance(entry, Mapping) else entry for entry in entries]
+    for entry, key in product(entries, ("from", "to", "effective_from")):
+        with suppress(ValueError):
+            if isinstance(entry, dict) and key in entry:
+                entry[key] = datetime.fromtimestamp(parse_time(entry[key], info.data.get("timezone", "UTC")), UTC)
+    return entries
+
+
 Baselines = Annotated[
     tuple[BaselineSource, ...],
     Field(min_length=1, max_length=limits.VERSIONS),
-    BeforeValidator(
-        lambda value: value if isinstance(value, list | tuple) else [value],
-        json_schema_input_type=BaselineSource | list[BaselineSource],
-    ),
+    BeforeValidator(_baselines_in_zone, json_schema_input_type=BaselineSource | list[BaselineSource]),
 ]
 Features = Annotated[
     dict[str, FeatureType | None],
@@ -128,6 +140,8 @@ class Model(DataSources):
     labels_from: tuple[Annotated[str, AfterValidator(_label_name)], ...] = Field((), max_length=20)
     retrain: Retrain | None = None
 
+    _inferred_types: tuple[str, ...] = ()
+
     @cached_property
     def watched_segments(self) -> tuple[str, ...]:
         """All but the id column, since a segment's values become labels."""
@@ -137,6 +151,17 @@ class Model(DataSources):
     def trained_features(self) -> dict[str, FeatureType | None]:
         """All but the id column, whose values a saved model would hold."""
         return {name: kind for name, kind in self.features.items() if not self._is_id(name)}
+
+    @property
+    def typed_features(self) -> list[str]:
+        """Those whose type the user has given, which says that they hold no ids."""
+        return [name for name, kind in self.features.items() if kind and name not in self._inferred_types]
+
+    def with_categories(self, names: Sequence[str]) -> Self:
+        """For features that are categorical by their storage, and so may still hold ids."""
+        copy = self.model_copy(update={"features": self.features | dict.fromkeys(names, "categorical")})
+        copy._inferred_types = tuple(names)
+        return copy
 
     @property
     def model_column(self) -> str | None:

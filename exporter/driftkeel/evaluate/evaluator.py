@@ -250,5 +250,6 @@ def not_watched(model: Model, baseline: Baseline, notes: Sequence[str]) -> list[
     lacking = [name for name in model.features if name not in baseline.features]
     lacking += [name for name in model.watched_segments if name not in baseline.segments]
     reasons = {name: "the baseline lacks it" for name in lacking if not any(name in note for note in notes)}
+    reasons |= {name: "it may hold ids" for name in baseline.withheld if not any(name in note for note in notes)}
     reasons |= {name: "ids never become labels" for name in model.segments if name not in model.watched_segments}
     return [f"{name} is not watched, because {reason}" for name, reason in reasons.items()]

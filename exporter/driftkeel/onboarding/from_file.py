@@ -82,6 +82,8 @@ class _Log:
     def _read(self, newest: bool = False) -> Roles:
         roles = self._options.read_predictions(self._path, is_log=True)
         roles.find_context()
+        if "time" not in self._options.columns:
+            roles.refine_time()
         if newest or not self._options.is_cut(self._path) or "time" not in roles.names:
             return roles
         self._options.read_newest(self._path, roles.names["time"])
@@ -261,7 +263,11 @@ class _Log:
     @property
     def _columns(self) -> dict[str, object]:
         """The model's. A weight is its source's own, since the others may lack it."""
-        return {key: name for key, name in renamed(self._roles).items() if key != "weight"}
+        roles = self._roles
+        columns = {key: name for key, name in renamed(roles).items() if key != "weight"}
+        # Left to its default, the label would be the model's own answer.
+        is_taken = "label" in map(str.lower, (*roles.decisions, roles.names.get("class", "")))
+        return columns | ({"label": "actual"} if is_taken and self._labels is None else {})
 
     @property
     def _weighted(self) -> dict[str, object]:
@@ -310,6 +316,9 @@ class _Log:
             named = [name for name in roles.unused if re.fullmatch(rf"(.*_)?{WHEN}", words(name))]
             which = f"{listed(named)} cannot be read as times (see --time-format)" if named else "No column holds times"
             self.draft.messages.append(f"{which}, so each row counts as made when its file was written.")
+        self.draft.messages += [
+            f"The column {name} is the model's own decision, so it is no label." for name in roles.decisions
+        ]
         if self._labels is None and roles.unusable_label:
             self.draft.messages.append(f"{roles.label_fault(self._path)}. Until then only PSI is watched.")
         elif self._labels is None:

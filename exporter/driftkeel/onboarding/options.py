@@ -16,8 +16,8 @@ from driftkeel.errors import DataError
 from driftkeel.onboarding.columns.names import ANY_OUTPUT, OUTPUT, PREDICTED, words
 from driftkeel.onboarding.columns.nested import Nested
 from driftkeel.onboarding.columns.roles import Roles
-from driftkeel.onboarding.columns.scores import find_confidence, settle
-from driftkeel.onboarding.columns.values import coded, digit_times, distinct, is_binary, is_long, seconds
+from driftkeel.onboarding.columns.scores import find_confidence, pass_over_decisions, settle
+from driftkeel.onboarding.columns.values import classes_of, coded, digit_times, distinct, is_binary, is_long, seconds
 from driftkeel.onboarding.draft import Entry, Variable, beside
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
@@ -127,12 +127,18 @@ class Options:
         for key in ("score", "class", "confidence") if is_log else ():
             if key in self.columns and key not in roles.names:
                 raise no_column(key, self.columns[key], path, roles)
+        confidence = roles.column("confidence")
+        if not is_log and isinstance(confidence, np.ndarray) and (confidence < 0.49).any():
+            # Held-out rows may have a probability and the truth under the log's names.
+            roles.names = {key: name for key, name in roles.names.items() if key not in ("class", "confidence")}
         roles.find_output(path)
         roles.find_label(roles.task, output_name(roles))
         if label and "label" not in roles.names and (shared := find_column(label, roles.unused)):
             roles.names["label"] = shared
         if "score" not in self.columns:
             find_confidence(roles, path)
+        if "label" not in self.columns:
+            pass_over_decisions(roles, output_name(roles))
         labels = roles.column("label")
         if (
             roles.task == "regression"
@@ -230,7 +236,7 @@ def features_of(roles: Roles) -> list[str]:
         )
         if many or distinct(column) < 2 or is_named_otherwise or seconds(column) is not None or is_long(column):
             return False
-        holds_ids = are_ids(name, set(column.names)) if isinstance(column, Coded) else are_numbered_ids(name, column)
+        holds_ids = are_ids(name, classes_of(column)) if isinstance(column, Coded) else are_numbered_ids(name, column)
         return not holds_ids and (label is None or not _tells(label, column))
 
     return [name for name in roles.unused if is_feature(name, roles.table[name])][:_MOST_FEATURES]

@@ -104,5 +104,5 @@ class ConfigDict(ExitStack):
         files = {source.file for source in model.baseline}
         frames = [frame for frame, file in self._frames.values() if str(file) in files]
         keys = {column_key(name) for frame in frames for name in frame.categorical}
-        typed = {name: "categorical" for name, kind in model.features.items() if not kind and column_key(name) in keys}
-        return model.model_copy(update={"features": model.features | typed}) if typed else model
+        typed = [name for name, kind in model.features.items() if not kind and column_key(name) in keys]
+        return model.with_categories(typed) if typed else model

@@ -83,7 +83,9 @@ class Slope:
             steepness = (missed * (1 - missed) / (missed - squared + _TINY)).clip(1, 10)
             intercepts = (intercepts + (wanted + logit(missed)) * steepness).clip(-200, 200)
         odds = np.exp(intercepts)[:, :, None] * factors
-        normaliser, variance = ((part @ rows[:, :, None])[:, :, 0] for part in (np.log1p(odds), odds / (1 + odds) ** 2))
+        normaliser, variance = (
+            (part @ rows[:, :, None])[:, :, 0] for part in (np.log1p(odds), odds / (1 + odds) / (1 + odds))
+        )
         # Given its number of positives. An intercept that is merely fitted to few rows overstates slope and evidence.
         normaliser -= periods.weight * np.log(variance + _TINY) / 2
         # A period with one kind of label says nothing about ranking.

@@ -63,7 +63,8 @@ def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner |
     encoding = deployed.encoding if deployed and isinstance(result.estimator, Recalibrated) else encoding
     model = SavedModel(next_version(request.version, versions), encoding, result.estimator, rows.target)
     held_out = _predictions(rows[result.window[-len(result.scores) :]], result.scores)
-    baseline = held_out.summarised(job.config.models[request.model].bins)
+    settings = job.config.models[request.model]
+    baseline = held_out.summarised(settings.bins, settings.typed_features)
     baseline = replace(baseline, version=model.version, provisional=result.provisional)
     return Winner(model, baseline, f"{model.version}, {result.detail}", result.losses)
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.cache import BaselineCache
-from driftkeel.cli.options import add_config, time_argument
+from driftkeel.cli.options import add_config, local_time_argument
 from driftkeel.config.loading import load_config, parse_settings
 from driftkeel.config.model import Model
 from driftkeel.config.root import with_defaults
@@ -28,14 +28,15 @@ from driftkeel.evaluate.evaluator import not_watched
 from driftkeel.summaries.readings import Failure
 from driftkeel.wording import counted, listed
 
-_MODEL_KEYS = {"positive", "columns", "task", "bins", "features", "segments"}
+_MODEL_KEYS = {"positive", "columns", "task", "bins", "features", "segments", "timezone"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("rows", metavar="ROWS", help="a CSV, JSON Lines or Parquet file, or a glob")
     parser.add_argument("-o", "--output", metavar="FILE.json", type=Path, required=True)
     parser.add_argument("--version", help="the model version that these predictions came from")
-    parser.add_argument("--effective-from", metavar="TIME", type=time_argument, help="when that version goes live")
+    live = "when that version goes live; without a zone, in the timezone of --model, or else UTC"
+    parser.add_argument("--effective-from", metavar="TIME", type=local_time_argument, help=live)
     parser.add_argument("--provisional", action="store_true", help="ask to be refined as more labels arrive")
     add_config(parser)
     parser.add_argument("--model", metavar="NAME", help="start from this model's settings in the config")

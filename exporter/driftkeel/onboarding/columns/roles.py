@@ -23,6 +23,7 @@ from driftkeel.onboarding.columns.values import (
     is_amount,
     is_binary,
     is_class,
+    is_finer,
     is_free_text,
     is_from_0_to_1,
     is_long,
@@ -62,6 +63,8 @@ class Roles:
     positive: str | None = None
     # A column that is named like a binary model's label, and has more than two values.
     unusable_label: str | None = None
+    # Columns that are named like a label, and only repeat what the model decided.
+    decisions: tuple[str, ...] = ()
     # The probabilities of two classes, of which one is the score.
     pair: tuple[str, ...] = ()
     # The columns that paths lead through once they are decoded, and the lists whose length varies.
@@ -82,9 +85,8 @@ class Roles:
 
     @property
     def unused(self) -> list[str]:
-        return [
-            name for name in self.table if name not in (*self.names.values(), *self.probabilities.values(), *self.pair)
-        ]
+        used = (*self.names.values(), *self.probabilities.values(), *self.pair, *self.decisions)
+        return [name for name in self.table if name not in used]
 
     @property
     def _has_output(self) -> bool:
@@ -170,16 +172,20 @@ class Roles:
 
     def find_context(self) -> None:
         """When, for whom, and by which model each prediction was made."""
-        # Beside an exact time, an hour such as 2027010414 is only the row's partition.
-        exact = replace(self, table={name: own for name, own in self.table.items() if name not in self.time_formats})
-        for roles in (exact, self):
-            roles._find("time", lambda column: seconds(column) is not None and not is_long(column), NAMES["time"][:-1])
+        self._find("time", lambda column: seconds(column) is not None and not is_long(column), NAMES["time"][:-1])
         self._find("time", lambda column: seconds(column) is not None, (rf"(.*_)?({WHEN}|ns|nanos)(_.*)?",))
         self._find("time", lambda column: seconds(column) is not None and not is_long(column))
         self._find("id", could_be_id)
         self._find("id", is_long, (f"(?!(.*_)?{WHEN}$).*",))
         self._find("version", lambda column: distinct(column) > 0)
         self._find("model", lambda column: isinstance(column, Coded) and distinct(column) > 1)
+
+    def refine_time(self) -> None:
+        """Beside a finer time of the same rows, a day or an hour is only their partition."""
+        trial = replace(self, names={key: name for key, name in self.names.items() if key != "time"})
+        if "time" in self.names and trial._find("time", partial(is_finer, self.table[self.names["time"]])):
+            self.names["time"] = trial.names["time"]
+            self.refine_time()
 
     def find_weight(self, *others: str) -> None:
         """A plain `weight` is as often a patient's or a parcel's, so the caller says when it is not."""

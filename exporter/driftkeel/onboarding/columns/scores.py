@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from driftkeel.baselines.decisions import follows_a_cutoff
 from driftkeel.errors import DataError
 from driftkeel.onboarding.columns.names import words
 from driftkeel.onboarding.columns.roles import Roles
-from driftkeel.onboarding.columns.values import classes_of, holding, is_binary
+from driftkeel.onboarding.columns.values import classes_of, coded, holding, is_binary
 from driftkeel.stats.quality import Ranking
 from driftkeel.summaries.arrays import Bools, Floats, sum_by
 from driftkeel.summaries.names import NEGATIVE_LABELS, POSITIVE_LABELS
@@ -31,12 +33,42 @@ def find_confidence(roles: Roles, place: str) -> None:
         roles.names |= {"class": predicted, "confidence": roles.names.pop("score")}
         return
     label = roles.column("label")
-    is_foreign = label is not None and len(classes_of(label)) == 2 and _is_far_above(scores, label)
+    is_foreign = label is not None and len(classes_of(label)) == 2 and _is_unlike_a_probability(scores, label)
     if is_foreign or "confidence" in words(name):
         raise DataError(
             f"{place}: column {name} is never under 0.5, so it may be the confidence in a predicted class; "
             "name both with --class and --confidence, or confirm it with --score"
         )
+
+
+def pass_over_decisions(roles: Roles, output: str) -> None:
+    """A label that the output determines gives way to another. Alone it stays, unless it is surely a decision."""
+    if "label" not in roles.names or roles.task == "regression" or not _is_determined(roles):
+        return
+    names = {key: name for key, name in roles.names.items() if key != "label"}
+    other = replace(roles, names=names, decisions=(*roles.decisions, roles.names["label"]), unusable_label=None)
+    other.find_label(roles.task, output)
+    pass_over_decisions(other, output)
+    if ("label" in other.names and not _is_determined(other)) or any(map(follows_a_cutoff, _rankings(roles))):
+        roles.names, roles.decisions, roles.unusable_label = other.names, other.decisions, other.unusable_label
+
+
+def _is_determined(roles: Roles) -> bool:
+    if roles.task == "binary" and "confidence" not in roles.names:
+        return any(ranking.auc is not None and ranking.auc > 0.9999 for ranking in _rankings(roles))
+    label, chances = roles.table[roles.names["label"]], [roles.table[name] for name in roles.probabilities.values()]
+    predicted = np.array(chances).argmax(axis=0) if chances else coded(roles.table[roles.names["class"]]).codes
+    known = holding(label, *classes_of(label))
+    pairs = predicted[known] * len(coded(label).names) + coded(label).codes[known]
+    return bool(np.unique(pairs).size == np.unique(predicted[known]).size > 1)
+
+
+def _rankings(roles: Roles) -> list[Ranking]:
+    """With each label as the positive one."""
+    label = roles.table[roles.names["label"]]
+    classes = classes_of(label) if roles.task == "binary" else {}
+    known = holding(label, *classes)
+    return [_ranking(roles.scores()[known], holding(label, name)[known]) for name in classes]
 
 
 def settle(roles: Roles, labels: Column | None, sound: Bools, place: str, is_baseline: bool = True) -> None:
@@ -127,10 +159,10 @@ def _rarest(column: Column) -> str:
     return "1" if classes.keys() == {"-1", "1"} else min(classes, key=classes.__getitem__)
 
 
-def _is_far_above(scores: Floats, labels: Column) -> bool:
-    """Whether neither label is nearly as common as the scores would have it."""
+def _is_unlike_a_probability(scores: Floats, labels: Column) -> bool:
+    """Whether they stop just short of a half, or neither label is nearly as common as they would have it."""
     rows = classes_of(labels).values()
-    return bool(np.nanmean(scores) - max(rows) / sum(rows) > 0.15)
+    return bool(np.nanmin(scores) < 0.6 or np.nanmean(scores) - max(rows) / sum(rows) > 0.15)
 
 
 def _ranking(scores: Floats, truth: Bools) -> Ranking:

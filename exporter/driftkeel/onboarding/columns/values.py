@@ -8,6 +8,7 @@ from driftkeel import limits
 from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import BLANKS, NEGATIVE_LABELS, POSITIVE_LABELS
+from driftkeel.summaries.window import DAY, HOUR
 from driftkeel.tables.load_columns import Column
 from driftkeel.tables.misdated import digit_time
 from driftkeel.tables.tolerance import is_few
@@ -47,6 +48,20 @@ def seconds(column: Column) -> Floats | None:
     for scaled in (column / unit for unit in (1, 1e3, 1e6, 1e9)):
         times = np.where((scaled > _YEARS_1990_TO_2100[0]) & (scaled < _YEARS_1990_TO_2100[1]), scaled, times)
     return times if 2 * filled(times).size > filled(column).size else None
+
+
+def is_finer(coarse: Column, column: Column) -> bool:
+    """Whether it has the same times more exactly, perhaps in another zone."""
+    rounded, exact = seconds(coarse), seconds(column)
+    if rounded is None or exact is None or _step(exact) >= _step(rounded):
+        return False
+    agrees = (exact - rounded > -14 * HOUR) & (exact - rounded < DAY + 14 * HOUR)
+    return bool(agrees.sum() > 0.9 * filled(rounded).size)
+
+
+def _step(times: Floats) -> float:
+    """What most of the times are rounded to."""
+    return next((step for step in (DAY, HOUR) if 2 * (times % step == 0).sum() > filled(times).size), 0.0)
 
 
 def digit_times(column: Column) -> tuple[str, Floats] | None:
