@@ -6,6 +6,7 @@ import pytest
 
 import driftkeel
 from driftkeel import Baseline
+from tests.support.simulated.traffic import Traffic, at, configure, verdict, write_parquet
 
 RANDOM = np.random.default_rng(0)
 SCORES = RANDOM.beta(0.6, 1.2, 3000)
@@ -14,15 +15,23 @@ TRUTH = RANDOM.random(3000) < SCORES
 
 @pytest.mark.parametrize("cutoff", [0.5, 0.37, 0.1, 0.9])
 @pytest.mark.parametrize("digits", [2, 9])
-def test_decisions_are_a_fault_in_a_saved_baseline(cutoff, digits):
+def test_decisions_are_told_in_a_saved_baseline(cutoff, digits):
     saved = Baseline.from_predictions(SCORES.round(digits), np.greater(SCORES, cutoff)).to_json()
-    assert "own decisions" in Baseline.from_json(saved).outcomes.fault
+    assert Baseline.from_json(saved).outcomes.may_be_decisions
 
 
-def test_decisions_do_not_read_as_healthy():
+def test_a_given_baseline_is_questioned_and_still_judged_by():
     frame = pd.DataFrame({"score": SCORES, "label": SCORES > 0.5})
-    verdict = driftkeel.compare(frame, frame)
-    assert (verdict.psi.state, verdict.outcome.state) == ("stable", "error")
+    found = driftkeel.compare(frame, frame.assign(label=~frame.label))
+    assert (found.outcome.state, "own decisions" in " ".join(found.notes)) == ("drift", True)
+
+
+def test_a_log_of_decisions_is_not_learned_as_healthy(tmp_path):
+    log = Traffic.of(12, per_hour=100)
+    config, columns = configure(tmp_path, log, output="score", baseline={"learn": "7d"}), log.columns("score")
+    write_parquet(tmp_path / "log.parquet", columns | {"label": columns["score"] > 0.5})
+    found = verdict(config, at(12))
+    assert (found.psi.state, found.outcome.state, "own decisions" in found.outcome.detail) == ("stable", "error", True)
 
 
 @pytest.mark.parametrize(
@@ -36,8 +45,8 @@ def test_decisions_do_not_read_as_healthy():
     ],
     ids=["ordinary", "tiny", "easy", "underconfident", "no positives"],
 )
-def test_true_labels_are_no_fault(scores, labels):
-    assert Baseline.from_predictions(scores, labels).outcomes.fault is None
+def test_true_labels_are_no_decisions(scores, labels):
+    assert not Baseline.from_predictions(scores, labels).outcomes.may_be_decisions
 
 
 @pytest.mark.parametrize(("lead", "are_decisions"), [(0, True), (2, False)])
@@ -46,4 +55,4 @@ def test_the_likeliest_class_as_the_label(lead, are_decisions):
     labels = chances.argmax(axis=1)
     chances = (chances + lead * np.eye(3)[labels]) / (1 + lead)
     baseline = Baseline.from_predictions(probabilities=dict(enumerate(chances.T)), labels=labels)
-    assert bool(baseline.outcomes.fault) is are_decisions
+    assert baseline.outcomes.may_be_decisions is are_decisions

@@ -52,12 +52,7 @@ class BaselineOutcomes:
 
     @cached_property
     def fault(self) -> str | None:
-        """Against its own decisions, or a baseline that ranks backwards, a model that breaks would look no worse."""
-        if self._are_decisions:
-            return (
-                "the baseline's labels follow its scores without exception, so they seem to be the model's own "
-                "decisions; name the true outcome in columns.label"
-            )
+        """Against a baseline that ranks backwards, a model that breaks would look better."""
         if self.kind is not LossKind.BINARY or self.ranking.direction >= 0:
             return None
         return (
@@ -65,8 +60,9 @@ class BaselineOutcomes:
             "so its score may be the other label's probability; check columns.score and positive"
         )
 
-    @property
-    def _are_decisions(self) -> bool:
+    @cached_property
+    def may_be_decisions(self) -> bool:
+        """Whether the labels follow the scores as the model's own decisions do, or as a truth without noise does."""
         if self.kind is LossKind.PROBABILITIES:
             return never_errs_when_unsure(self.ranking)
         return self.kind is LossKind.BINARY and follows_a_cutoff(self.ranking)

@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 
 _PAST_WINDOWS = 4
 _NO_LABELS = "the baseline has no labels to compare outcomes with; make it from rows, or a period, that have labels"
+_DECISIONS = (
+    "the baseline's labels follow its scores without exception, so they may be the model's own decisions; "
+    "name the true outcome in columns.label"
+)
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,9 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             return self.failed(Reason.BAD_BASELINE, _NO_LABELS)
         if baseline.outcomes.fault:
             return self._error(Reason.BAD_BASELINE, baseline.outcomes.fault)
+        # Nobody has looked at the labels of a learned baseline.
+        if baseline.period and baseline.outcomes.may_be_decisions:
+            return self._error(Reason.BAD_BASELINE, _DECISIONS)
         if summary is None:
             return self.failed(Reason.READ_FAILED, "thresholds.at_least needs labels, and the model has none")
         held_out = baseline.outcomes if isinstance(summary, Failure) else baseline.outcomes.as_seen_by(summary)
@@ -145,6 +152,8 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         unused = isinstance(predictions, PredictionSummary) and predictions.has_labels and baseline.outcomes is None
         if unused and not (self.required or baseline.label_fault or baseline.period):
             yield _NO_LABELS
+        if baseline.outcomes and baseline.outcomes.may_be_decisions and not baseline.period:
+            yield _DECISIONS
         past = evidence.reading.get(WHOLE_PAST)
         if isinstance(past, Failure) and isinstance(evidence.reading.outcomes, OutcomeSummary):
             yield f"outcomes are judged without the weeks before the window: {past.message}"
