@@ -179,6 +179,13 @@ def test_a_batch_model_is_judged_by_its_first_batch(tmp_path):
     assert [verdict(config, at(day, 8)).psi.state for day in (31, 59, 90)] == ["stable", "stable", "drift"]
 
 
+def test_two_long_batches_in_one_window_are_no_go_live(tmp_path):
+    log = Traffic.batches([0, 7, 14, 19])
+    log = replace(log, times=log.times + np.resize(np.arange(2000) * 9.0, log.times.size))
+    config = configure(tmp_path, log.spoiled(log.between(at(14))), baseline=LEARN)
+    assert verdict(config, at(19, 14)).psi.state == "drift"
+
+
 def deployed(log, *days):
     builds = np.searchsorted([at(day, 10) for day in days], log.times)
     return replace(log, versions=np.char.add("v", builds.astype(str)))

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftkeel import limits
-from driftkeel.baselines.id_values import are_ids, are_numbered_ids
 from driftkeel.baselines.parts import BaselineOutcomes, BaselineParts, Segment
 from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded, Distribution, count_numbers
 from driftkeel.summaries.grid import Grid
+from driftkeel.summaries.id_values import are_ids, are_numbered_ids
 from driftkeel.summaries.names import MISSING, OTHER, as_known, binary_label, class_mismatch, class_name
 from driftkeel.summaries.outcomes import Graded, LossKind, Task
 from driftkeel.summaries.precision import SLACK

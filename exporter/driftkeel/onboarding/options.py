@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from driftkeel.baselines.id_values import are_ids, are_numbered_ids
 from driftkeel.config.loading import parse_settings
 from driftkeel.config.rows import RowSource
 from driftkeel.errors import DataError
@@ -21,6 +20,7 @@ from driftkeel.onboarding.columns.values import classes_of, coded, digit_times, 
 from driftkeel.onboarding.draft import Entry, Variable, beside
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
+from driftkeel.summaries.id_values import are_ids, are_numbered_ids
 from driftkeel.tables.fields import Field, Kind, Role, find_column
 from driftkeel.tables.load_columns import Column, fetch_table
 from driftkeel.tables.open_tables import OpenTables

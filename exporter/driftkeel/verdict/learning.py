@@ -85,7 +85,8 @@ def has_gone_live(period: Period, summary: PredictionSummary | Failure | None) -
     """Whether steady traffic has followed the one batch that was learned, which was then only a load test."""
     if period.batch_hours is None or not isinstance(summary, PredictionSummary):
         return False
-    return is_steadier(filled_hours(summary), period.batch_hours)
+    # A window may hold two batches.
+    return is_steadier(filled_hours(summary), 2 * period.batch_hours)
 
 
 def filled_hours(summary: PredictionSummary) -> float:
