@@ -108,6 +108,13 @@ def test_a_version_with_another_mix_passes_if_its_labels_show_it_no_worse(tmp_pa
     assert ("shift" in verdict(config, at(15)).drifting, verdict(config, at(24)).state) == (True, state)
 
 
+def test_a_new_versions_load_test_is_no_part_of_its_baseline(tmp_path):
+    trial = Traffic(np.linspace(at(14, 10), at(14, 12), 4000), USUAL.answers[:4000])
+    log = USUAL + trial
+    log = log.served_by_v2(log.between(at(16, 10)) | (np.arange(log.times.size) >= USUAL.times.size))
+    assert verdict(configure(tmp_path, log, baseline=LEARN), at(26)).baseline.period.start == at(16, 10)
+
+
 def test_a_new_versions_bad_batch_pages_and_is_not_learned(tmp_path):
     log = Traffic.batches([0, 31, 59, 90, 120, 151])
     config = configure(tmp_path, deployed(log.spoiled(log.between(at(90), at(91))), at(90)), baseline=LEARN)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -53,7 +52,7 @@ class Traffic:
     def first_period(self, version: str | None, not_before: float, now: float) -> float | None:
         """When the first period with enough of its predictions begins, or one that may yet have them."""
         own, span = self._of(version), round(self.length / self.width)
-        buckets = own.buckets[own.buckets >= max(not_before // self.width, self._go_live)]
+        buckets = own.buckets[own.buckets >= max(not_before // self.width, self._go_live(own))]
 
         def rows_in(counts: Counts, first: float, stop: float) -> Floats:
             """For each of the buckets, between these parts of the period that it would begin."""
@@ -101,12 +100,10 @@ class Traffic:
             follows_lasting = lasts
         return sorted(moment for moment in moments if moment < now)[-_MOST_TURNING_POINTS:]
 
-    @cached_property
-    def _go_live(self) -> int:
-        """The bucket in which the model's traffic begins, after any load tests."""
-        first = int(self.whole.buckets[0]) if self.whole.rows else 0
-        volume = sum_by(self.whole.buckets - first, self.whole.counts)
-        return first + (go_live_after_trials(volume, self.width / HOUR) or 0)
+    def _go_live(self, own: Counts) -> int:
+        """The bucket in which its traffic begins, after any load tests."""
+        first = int(own.buckets[0]) if own.rows else 0
+        return first + (go_live_after_trials(sum_by(own.buckets - first, own.counts), self.width / HOUR) or 0)
 
     def _of(self, version: str | None) -> Counts:
         return self.whole if version is None else self.versions.get(version, Counts.empty())
