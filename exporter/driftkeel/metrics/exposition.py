@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import prometheus_client
-from prometheus_client.samples import Sample as ClientSample
 from prometheus_client.utils import floatToGoString
 
 from driftkeel.metrics.metric import Metric, Sample
@@ -53,8 +52,8 @@ class _Collected(NamedTuple):
 
 def _family(metric: Metric, labels: list[dict[str, str]], values: list[float], known: Family | None) -> Family:
     if known is None or known.labels != labels:
-        zeros = _text(metric, labels)[len(_header(metric)) :].decode()
-        template = zeros.replace("%", "%%").replace(" 0.0\n", " %s\n")
+        pairs = (",".join(map(_pair, sorted(series.items()))) for series in labels)
+        template = "".join(f"{metric.name}{{{own}}} %s\n" if own else f"{metric.name} %s\n" for own in pairs)
     elif known.values == values:
         return known
     else:
@@ -64,15 +63,16 @@ def _family(metric: Metric, labels: list[dict[str, str]], values: list[float], k
 
 @cache
 def _header(metric: Metric) -> bytes:
-    return _text(metric, [])
-
-
-def _text(metric: Metric, series: list[dict[str, str]]) -> bytes:
     family = prometheus_client.Metric(metric.name.removesuffix("_total"), metric.help, metric.kind)
-    family.samples = [ClientSample(metric.name, _encodable(labels), 0) for labels in series]
     return prometheus_client.generate_latest(_Collected(family))
 
 
-def _encodable(labels: dict[str, str]) -> dict[str, str]:
+@lru_cache(maxsize=4096)
+def _pair(label: tuple[str, str]) -> str:
+    """A label as it stands in a template. Most stand in many series, and are escaped once for all of them."""
+    name, value = label
+    family = prometheus_client.Metric("any", "", "gauge")
     # Half of a surrogate pair, which JSON and the environment can hold, would fail the whole scrape.
-    return {name: value.encode(errors="replace").decode() for name, value in labels.items()}
+    family.add_sample("any", {name: value.encode(errors="replace").decode()}, 0)
+    text = prometheus_client.generate_latest(_Collected(family)).decode()
+    return text[text.index("{") + 1 : text.rindex("}")].replace("%", "%%")
