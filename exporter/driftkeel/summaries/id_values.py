@@ -33,8 +33,8 @@ def are_ids(column: str, rows: Mapping[str, float]) -> bool:
 
 def are_numbered_ids(column: str, numbers: Floats) -> bool:
     """Large amounts differ in size. Serial numbers hardly do, or else are longer than any amount."""
-    values = np.unique(numbers[np.isfinite(numbers)])
-    if values.size < 3 or (values % 1).any():
+    finite = numbers[np.isfinite(numbers)]
+    if (finite != np.floor(finite)).any() or (values := np.unique(finite)).size < 3:
         return False
     low, high = np.quantile(values, [0.1, 0.9])
     return _is_named_so(column, values.size) or bool(low >= 1e14 or (low >= 1e8 and high < 1.05 * low))

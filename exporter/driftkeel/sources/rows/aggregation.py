@@ -21,7 +21,7 @@ FEW_ROWS = 100_000
 _FEW_VALUES = 2_000_000
 _MANY_GRIDS = 8
 _ROWS_PER_FETCH = 350_000
-_COLUMNS_PER_FETCH = 5
+_COLUMNS_PER_FETCH = 7
 # Where a file is not in order of time, each fetch reads all of it.
 _MOST_FETCHES = 6
 

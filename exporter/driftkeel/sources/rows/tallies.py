@@ -49,7 +49,8 @@ class Tallies:
 
     def scale(self, *part: str, labeled: bool = False) -> float:
         """What turns weights into their effective sample size: Kish's (sum of weights)^2 / sum of squares."""
-        weights = self.tally(Counts, WEIGHTS, *part)
+        if (weights := self.parts.get((WEIGHTS, *part))) is None:
+            return 1.0
         weights = weights.where(weights.cells == 1) if labeled else weights
         return weights.rows / float(weights.value_sums.sum()) if weights.rows else 1.0
 
@@ -87,14 +88,14 @@ class Tallies:
 
 
 def _continued(earlier: Tally, later: Tally) -> Tally:
-    """The sum, of which only the buckets from the later one's first on are added anew."""
-    if earlier.names != later.names or not later.cells.size:
+    """The sum, of which only the buckets that both may have are added anew."""
+    if earlier.names != later.names or not (earlier.cells.size and later.cells.size):
         return earlier + later
-    settled = int(np.searchsorted(earlier.buckets, later.buckets[0]))
-    rest = earlier.where(slice(settled, None)) + later
+    settled, new = earlier.buckets.searchsorted(later.buckets[0]), later.buckets.searchsorted(earlier.buckets[-1] + 1)
+    both = earlier.where(slice(settled, None)) + later.where(slice(new))
     return replace(
         earlier,
-        buckets=np.concatenate([earlier.buckets[:settled], rest.buckets]),
-        cells=np.concatenate([earlier.cells[:settled], rest.cells]),
-        sums=np.concatenate([earlier.sums[:, :settled], rest.sums], axis=1),
+        buckets=np.concatenate([earlier.buckets[:settled], both.buckets, later.buckets[new:]]),
+        cells=np.concatenate([earlier.cells[:settled], both.cells, later.cells[new:]]),
+        sums=np.concatenate([earlier.sums[:, :settled], both.sums, later.sums[:, new:]], axis=1),
     )
