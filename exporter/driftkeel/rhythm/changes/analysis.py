@@ -142,7 +142,10 @@ def _analysed(hours: Hours, threshold: float, kept: Analysis | None, with_runnin
     today = int(starts[now] // HOUR) // DAY_HOURS
     days_ago = today - starts // HOUR // DAY_HOURS
     day = today, float(search.volume[(days_ago > 1) & (days_ago <= 28)].sum())
-    variation = kept.variation if kept and kept.day == day and kept.has_past else search.variation_before(now)
+    if is_early := now in search.early_hours:
+        variation = search.first_week.variation
+    else:
+        variation = kept.variation if kept and kept.day == day and kept.has_past else search.variation_before(now)
     found = Analysis(
         incidents=tuple(one.as_incident(starts, hours.now, began) for one in episodes),
         bursts=tuple((starts[one[0]], starts[one[-1]] + HOUR) for one in bursts),
@@ -151,7 +154,6 @@ def _analysed(hours: Hours, threshold: float, kept: Analysis | None, with_runnin
         variation=variation,
         day=day,
     )
-    is_early = now in search.early_hours
     if episodes and episodes[-1].over is None:
         return replace(found, has_past=not is_early, usual=episodes[-1].evidence.usual[-WEEK_HOURS:].copy())
     if not (is_early or found.has_past):

@@ -12,7 +12,7 @@ from driftkeel.rhythm.volume.trials import STEADY_HOURS, TRIAL_DAYS
 from driftkeel.summaries.arrays import Bools, Floats, Ints
 
 # In thresholds: the PSI that it takes where the past has a day like this one, and where it has none.
-_AFTER_A_LIKE_DAY, AFTER_NO_LIKE_DAY = 4.0, 15.0
+AFTER_A_LIKE_DAY, AFTER_NO_LIKE_DAY = 4.0, 15.0
 _LIKE_VOLUME = 1.5
 # Where the hour of the day moves the mix, the weekday may move it by so many times as much.
 _SWINGS = 6.0
@@ -71,9 +71,7 @@ class FirstWeek:
         earlier[:, -1] *= elapsed
         usual, actual = (span_sums(one[..., None], firsts, lasts)[..., 0] for one in (earlier, served))
         is_like = (np.maximum(usual, actual) < _LIKE_VOLUME * np.minimum(usual, actual)).any(axis=0)
-        return np.hypot(
-            threshold * np.where(is_like, _AFTER_A_LIKE_DAY, AFTER_NO_LIKE_DAY), _SWINGS * self._daily_swing
-        )
+        return np.hypot(threshold * np.where(is_like, AFTER_A_LIKE_DAY, AFTER_NO_LIKE_DAY), _SWINGS * self._daily_swing)
 
     @cached_property
     def _daily_swing(self) -> float:

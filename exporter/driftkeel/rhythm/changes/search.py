@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftkeel.rhythm.changes.first_week import FirstWeek, first_steady_hour
+from driftkeel.rhythm.changes.first_week import AFTER_A_LIKE_DAY, FirstWeek, first_steady_hour
 from driftkeel.rhythm.changes.usual_mix import (
     LEAST_BURSTINESS,
     Variation,
@@ -115,18 +115,18 @@ class ChangeSearch:
 
     def judged(self, lasts: range, not_before: int, only_suspects: bool = False) -> Iterator[JudgedSpans]:
         """The spans that end in these hours: those of the first week, and then each day's."""
-        if early := self._judged_early(lasts, not_before):
+        if early := self._judged_early(lasts, not_before, only_suspects):
             yield early
         later = range(max(lasts.start, self.first_judged), lasts.stop)
-        spans = Spans.ending_in(self.own.sum(axis=1), later, not_before)
+        spans = suspects = Spans.ending_in(self.own.sum(axis=1), later, not_before)
         if only_suspects and spans.rows.size:
-            # Most spans are near their own weekday, and need neither the other references nor the model's variation.
-            least = np.hypot(Variation(self._freedom, burstiness=LEAST_BURSTINESS).limit(spans.rows), self.threshold)
-            spans = spans.where(distances(self.own, self.mixes[0], spans.firsts, spans.lasts) > least)
+            # Most spans are near their own weekday or the baseline, and need no other reference, nor the variation.
+            spans = self._far_from(self.mixes[0], spans)
+            suspects = self._far_from(self.expected, spans) if spans.rows.size else spans
         days = (spans.lasts + self.phase) // DAY_HOURS
-        for own in (spans.where(days == day) for day in np.unique(days)):
+        for own in (spans.where(days == day) for day in np.unique((suspects.lasts + self.phase) // DAY_HOURS)):
             psi = self._distance(own)
-            if not only_suspects or (psi > self.threshold).any():
+            if not only_suspects or (psi > self._least_limit(own)).any():
                 yield JudgedSpans(
                     own, psi, limits(self.volume, own, self.variation_before(own.lasts[0]), self.threshold)
                 )
@@ -164,16 +164,27 @@ class ChangeSearch:
             return Variation(self._freedom, unit=np.inf)
         return Variation.fit(self._freedom, spans.rows[earlier], distance[:, earlier])
 
+    def _far_from(self, mixes: Floats, spans: Spans) -> Spans:
+        return spans.where(distances(self.own, mixes, spans.firsts, spans.lasts) > self._least_limit(spans))
+
+    def _least_limit(self, spans: Spans) -> Floats:
+        """Whatever the model's variation is."""
+        return np.hypot(Variation(self._freedom, burstiness=LEAST_BURSTINESS).limit(spans.rows), self.threshold)
+
     def _distance(self, spans: Spans) -> Floats:
         references = References(self.mixes, self._volumes, self.past[: spans.firsts.min()].sum(axis=0), self.expected)
         return references.nearest(self.own, self.volume, spans)
 
-    def _judged_early(self, lasts: range, not_before: int) -> JudgedSpans | None:
+    def _judged_early(self, lasts: range, not_before: int, only_suspects: bool = False) -> JudgedSpans | None:
         early, live = self.early_hours, self.early_hours.start - DAY_HOURS
         if not (hours := range(max(lasts.start, early.start) - live, min(lasts.stop, early.stop) - live)):
             return None
         own, served = (part[live : early.stop] for part in (self.own, self.served))
         spans = Spans.ending_in(own.sum(axis=1), hours, max(not_before - live, 0))
+        if only_suspects and spans.rows.size:
+            # The baseline is one of the references, and most spans are near it.
+            least = AFTER_A_LIKE_DAY * self.threshold
+            spans = spans.where(distances(own, self.expected, spans.firsts, spans.lasts) > least)
         if not spans.rows.size:
             return None
         elapsed = self.elapsed if early.stop >= len(self.own) else None
