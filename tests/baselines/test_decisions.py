@@ -56,3 +56,46 @@ def test_the_likeliest_class_as_the_label(lead, are_decisions):
     chances = (chances + lead * np.eye(3)[labels]) / (1 + lead)
     baseline = Baseline.from_predictions(probabilities=dict(enumerate(chances.T)), labels=labels)
     assert baseline.outcomes.may_be_decisions is are_decisions
+
+
+def classes(rows, errors):
+    predicted = np.resize(["a", "b", "c"], rows)
+    return pd.DataFrame(
+        {"class": predicted, "label": np.where(np.arange(rows) < errors, np.roll(predicted, 1), predicted)}
+    )
+
+
+@pytest.mark.parametrize(
+    ("held_out", "logged", "state"),
+    [
+        (classes(1000, 100), classes(500, 0), "error"),
+        (classes(1000, 100), classes(60, 0), "stable"),
+        (classes(50, 1), classes(3000, 0), "stable"),
+        (classes(1000, 0), classes(1000, 0), "stable"),
+    ],
+    ids=["a copy", "a lucky few", "a small baseline", "an easy task"],
+)
+def test_a_model_of_classes_that_no_longer_errs_at_all(held_out, logged, state):
+    assert driftkeel.compare(held_out, logged).outcome.state == state
+
+
+@pytest.mark.parametrize(
+    ("task", "labels", "cause"),
+    [
+        ("binary", SCORES > 0.5, "own decisions"),
+        ("regression", SCORES / 2, "own decisions"),
+        ("binary", 0, "are negative"),
+    ],
+)
+def test_labels_that_flatter_the_model_are_no_outcomes(task, labels, cause):
+    frame = pd.DataFrame({"score": SCORES / 2, "label": (TRUTH & (np.arange(3000) % 2 == 0)) * 1.0})
+    outcome = driftkeel.compare(frame, frame.assign(label=labels), task=task).outcome
+    assert (outcome.state, cause in outcome.detail) == ("error", True)
+
+
+def test_a_log_of_copied_classes_is_not_learned_as_healthy():
+    log = classes(2400, 0).assign(time=np.linspace(at(0), at(12), 2400))
+    [found] = driftkeel.check(
+        {"models": {"m": {"baseline": {"learn": "7d"}, "predictions": {"frame": log}}}}, pd.Timestamp(at(12), unit="s")
+    )
+    assert (found.outcome.state, "own decisions" in found.outcome.detail) == ("error", True)

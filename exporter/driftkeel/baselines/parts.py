@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from driftkeel.baselines.decisions import follows_a_cutoff, never_errs_when_unsure
+from driftkeel.baselines.decisions import may_be_decisions
 from driftkeel.baselines.period import Period
 from driftkeel.stats.calibration import Calibration
 from driftkeel.stats.quality import Quality, Ranking, quality_of
@@ -62,10 +62,7 @@ class BaselineOutcomes:
 
     @cached_property
     def may_be_decisions(self) -> bool:
-        """Whether the labels follow the scores as the model's own decisions do, or as a truth without noise does."""
-        if self.kind is LossKind.PROBABILITIES:
-            return never_errs_when_unsure(self.ranking)
-        return self.kind is LossKind.BINARY and follows_a_cutoff(self.ranking)
+        return may_be_decisions(self.kind, self.losses)
 
     @cached_property
     def calibration(self) -> Calibration | None:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _PAST_WINDOWS = 4
 _NO_LABELS = "the baseline has no labels to compare outcomes with; make it from rows, or a period, that have labels"
 _DECISIONS = (
-    "the baseline's labels follow its scores without exception, so they may be the model's own decisions; "
+    "the baseline's labels follow its output without exception, so they may be the model's own decisions; "
     "name the true outcome in columns.label"
 )
 

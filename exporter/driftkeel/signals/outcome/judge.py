@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from driftkeel.baselines.decisions import flattering_labels
 from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.signals.outcome.change_search import Change
 from driftkeel.signals.outcome.diagnosis import diagnose, skill_ratio
@@ -102,6 +103,9 @@ def _measured(baseline: BaselineOutcomes, labels: Labels, settings: OutcomeSetti
             f"all {counted(rows, 'label')} are positive, and the other predictions have none; "
             "set outcomes.delay to how long negatives take, and if no label means a negative, set outcomes.absent to 0"
         )
+        return replace(signal, state=State.ERROR, reason=Reason.READ_FAILED, detail=detail)
+    if fault := flattering_labels(baseline.kind, baseline.losses, mature.losses, independent):
+        detail = f"all {counted(rows, 'label')} {fault}"
         return replace(signal, state=State.ERROR, reason=Reason.READ_FAILED, detail=detail)
     usual, current = MeanLoss.of(baseline.losses, baseline.kind), MeanLoss.of(mature.losses, baseline.kind, independent)
     return replace(
