@@ -285,3 +285,40 @@ def test_the_finer_time_of_the_same_rows_is_taken(save, folder, name, shift, giv
     save(date=[str(stamp)[:10] for stamp in STAMPS], **{name: (TIMES + shift) * 1000}, score=SCORES)
     assert main(["init", "log.csv", *given]) == 0
     assert f"time: {expected}" in (folder / "driftkeel.yml").read_text()
+
+
+def test_times_that_disagree_are_not_chosen_by_their_order(refusal, init):
+    opened = np.asarray(TIMES) - RANDOM.uniform(30, 900, ROWS) * DAY
+    pd.DataFrame({"created_at": opened, "run_ts": TIMES, "score": SCORES}).to_csv("log.csv", index=False)
+    assert "created_at and run_ts" in refusal("log.csv")
+    assert init("log.csv", "--time", "run_ts")[0]["columns"] == {"time": "run_ts"}
+
+
+@pytest.mark.parametrize(("other", "later"), [("updated_at", 9 * DAY), ("loaded_at", 600)])
+def test_a_time_of_bookkeeping_leaves_no_doubt(init, other, later):
+    pd.DataFrame({"created_at": TIMES, other: np.add(TIMES, later), "score": SCORES}).to_csv("log.csv", index=False)
+    assert init("log.csv")[0]["columns"] == {"time": "created_at"}
+
+
+@pytest.mark.parametrize("key", ["event", "status"])
+def test_an_apps_other_events_are_no_predictions_but_its_failures_are(init, key):
+    is_other = np.arange(ROWS) % 4 == 0
+    log(score=np.where(is_other, np.nan, SCORES), **{key: np.where(is_other, "other", "scored")})
+    assert init("log.jsonl")[0]["predictions"].get("where") == ({"event": "scored"} if key == "event" else None)
+
+
+def test_a_copy_of_the_predicted_class_is_no_label(init):
+    predicted = RANDOM.choice(["a", "b", "c"], ROWS)
+    log(prediction=predicted, label=predicted)
+    keys, verdict = init("log.jsonl")
+    assert (keys["columns"]["label"], verdict["outcome"]) == ("actual", None)
+
+
+def test_a_place_in_a_queue_is_no_feature(init):
+    log(score=SCORES, offset=range(ROWS), partition=np.arange(ROWS) % 3, age=RANDOM.normal(40, 9, ROWS))
+    assert init("log.jsonl")[0]["features"] == ["age"]
+
+
+def test_a_log_with_unreadable_times_is_not_dated_by_its_file(refusal):
+    log(time=[f"day {row // 60} at 9:{row % 60:02}" for row in range(ROWS)], score=SCORES)
+    assert "column time cannot be read as times" in refusal("log.jsonl")

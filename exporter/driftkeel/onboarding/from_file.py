@@ -12,7 +12,7 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.from_rows import PredictionRows, negative_label
 from driftkeel.errors import DataError
 from driftkeel.onboarding.batches import Batches
-from driftkeel.onboarding.columns.names import WHEN, words
+from driftkeel.onboarding.columns.names import words
 from driftkeel.onboarding.columns.roles import Roles
 from driftkeel.onboarding.columns.scores import follow, settle
 from driftkeel.onboarding.columns.values import classes_of, coded, holding, is_binary, seconds
@@ -37,6 +37,7 @@ from driftkeel.times import iso_time
 from driftkeel.wording import counted, listed
 
 _SPLITS = r"(data_)?(split|set|subset|dataset|partition|period|stage|phase)"
+_EVENTS = r"(.*_)?(event(_name|_type)?|message|msg|logger(_name)?|path|route|endpoint)"
 _HELD_OUT = ("reference", "baseline", "holdout", "held_out", "validation", "valid", "val", "dev", "test", "train")
 _LIVE = ("live", "production", "prod", "current", "analysis", "serving", "test")
 
@@ -49,15 +50,16 @@ class _Log:
     """Narrows the file down to the rows that will be watched, and drafts each key on the way."""
 
     def __init__(self, path: str, options: Options) -> None:
-        self._path, self._options = path, options
+        self._path, self._options, self.draft = path, options, Draft({})
         self._roles = roles = self._read()
         self._predictions = options.source(path, roles)
         self._times = self._dates()
         self._watched = np.ones(self._times.size, bool)
+        self._where: dict[str, str] = {}
+        self._skip_other_events()
         self._name = self._pick_model()
         self._held_out = ~self._watched
         self._labels, self._label_name = roles.column("label"), roles.names.get("label")
-        self.draft = Draft({})
         outcomes = [self._outcomes(options.outcomes)] if options.outcomes else []
         self._require_named_columns(outcomes)
         # The config would read such a column.
@@ -84,6 +86,11 @@ class _Log:
         roles.find_context()
         if "time" not in self._options.columns:
             roles.refine_time()
+            if rival := roles.rival_time():
+                raise DataError(
+                    f"{self._path}: {roles.names['time']} and {rival} differ by days; "
+                    "name the time of the prediction with --time"
+                )
         if newest or not self._options.is_cut(self._path) or "time" not in roles.names:
             return roles
         self._options.read_newest(self._path, roles.names["time"])
@@ -93,6 +100,10 @@ class _Log:
         column = self._roles.column("time")
         if column is None and (self._options.is_table(self._path) or is_address(self._path)):
             raise DataError(f"{self._path}: no column holds times; name one with --time")
+        # Dated by its file, all of a growing log would be new for ever.
+        for name in self._roles.named_as_times() if column is None else ():
+            if isinstance(text := self._roles.table[name], Coded) and re.search(r"\d:\d\d", " ".join(text.names[:9])):
+                raise DataError(f"{self._path}: column {name} cannot be read as times; try --time-format")
         if column is None:
             self._predictions["dated_by"] = "file"
             files = [self._path] if Path(self._path).exists() else glob.glob(self._path, recursive=True)  # noqa: PTH207
@@ -100,6 +111,20 @@ class _Log:
         if (times := seconds(column)) is None:
             raise DataError(f"{self._path}: column {self._roles.names['time']} holds no times; try --time-format")
         return times
+
+    def _skip_other_events(self) -> None:
+        """An app's log has lines that are no predictions. They would count as missing values."""
+        roles = self._roles
+        output = roles.table[output_name(roles) or next(iter(roles.probabilities.values()))]
+        has_output = holding(output, *classes_of(output)) if isinstance(output, Coded) else ~np.isnan(output)
+        for name in (name for name in roles.unused if re.fullmatch(_EVENTS, words(name))):
+            column = coded(roles.table[name])
+            events = list(classes_of(Coded(column.codes[has_output], column.names)))
+            if len(events) == 1 and not (chosen := holding(column, *events)).all() and chosen[has_output].all():
+                self._where[name], self._watched = events[0], chosen
+                self._roles.table = {key: own for key, own in roles.table.items() if key != name}
+                self.draft.messages.append(f"Only the rows whose {name} is {events[0]} are predictions.")
+                return
 
     def _pick_model(self) -> str:
         owner = self._roles.column("model")
@@ -169,7 +194,7 @@ class _Log:
                 live = next((values[word] for word in _LIVE if word in values), None)
                 held_out = next((values[word] for word in _HELD_OUT if values.get(word, live) != live), None)
                 if live and held_out:
-                    self._predictions["where"] = {name: live}
+                    self._where[name] = live
                     self._roles.table = {key: own for key, own in self._roles.table.items() if key != name}
                     self._held_out = self._watched & holding(column, held_out)
                     self._watched &= holding(column, live)
@@ -207,7 +232,11 @@ class _Log:
         if held_out and not self._options.outcomes:
             caution = " Training rows flatter the model. " + better if words(held_out[1]) == "train" else ""
             settle(self._roles, self._labels, self._held_out, self._path)
-            source = self._options.source(self._path, self._roles) | {"where": dict([held_out])} | self._weighted
+            source = (
+                self._options.source(self._path, self._roles)
+                | {"where": self._where | dict([held_out])}
+                | self._weighted
+            )
             self.draft.messages.append(f"The baseline is the rows whose {held_out[0]} is {held_out[1]}.")
             return Entry("baseline", source, "What the model did at training time." + caution)
         versions = Versions.of(self._roles.column("version"), self._times, self._watched)
@@ -276,7 +305,8 @@ class _Log:
     def _logged(self) -> Entry:
         undated = "With no time column, each row is as old as its file. " if "dated_by" in self._predictions else ""
         more = "A glob such as logs/*.csv reads many files." if "file" in self._predictions else ""
-        return Entry("predictions", self._predictions | self._weighted, undated + more)
+        where = {"where": self._where} if self._where else {}
+        return Entry("predictions", self._predictions | where | self._weighted, undated + more)
 
     def _ended(self) -> float | None:
         newest = float(np.nanmax(self._times[self._watched], initial=0))
@@ -313,7 +343,7 @@ class _Log:
         if self._batches:
             self.draft.messages.append(self._batches.sentence(self._window_days))
         if "time" not in roles.names:
-            named = [name for name in roles.unused if re.fullmatch(rf"(.*_)?{WHEN}", words(name))]
+            named = roles.named_as_times()
             which = f"{listed(named)} cannot be read as times (see --time-format)" if named else "No column holds times"
             self.draft.messages.append(f"{which}, so each row counts as made when its file was written.")
         self.draft.messages += [

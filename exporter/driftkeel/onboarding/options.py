@@ -35,7 +35,7 @@ _MOST_FEATURES = 20
 _MOST_CATEGORIES = 200
 _NO_FEATURE = (
     rf"(.*_)?(id|uuid|index|unnamed|confidence|predict|prob|proba|probability|{PREDICTED}|label)(_.*)?|p_.*|score|"
-    r"|(.*_)?(latency|execution_time|status_code|sampling_fraction)(_.*)?"
+    r"|(.*_)?(latency|execution_time|status_code|sampling_fraction)(_.*)?|(kafka_)?(offset|partition)"
 )
 _PATH = re.compile(r"[.\[]")
 _READ_ONLY_IF_NAMED = ("weight", "confidence")

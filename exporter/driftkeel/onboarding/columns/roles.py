@@ -35,6 +35,7 @@ from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import POSITIVE_LABELS, folded
 from driftkeel.summaries.outcomes import Task
+from driftkeel.summaries.window import DAY
 from driftkeel.tables.load_columns import Column
 from driftkeel.tables.tolerance import is_few
 from driftkeel.wording import listed
@@ -45,6 +46,7 @@ _FREE_TEXT = (
     "holds text with too many values for a class, and is no number, JSON or line of CSV; "
     "log one of those, or name another column with --score or --class"
 )
+_EDITED = r"(?i)updat|modif|load|sync|ingest"
 # The stem of a name, and the class that it is for: p_cat, scores[1], p1 or cat_probability.
 _OF_A_CLASS = (
     rf"(?i)(?P<stem>(.*[_ .-])?{PROBABILITY})[_ .-](?P<name>[^\[]+)",
@@ -186,6 +188,21 @@ class Roles:
         if "time" in self.names and trial._find("time", partial(is_finer, self.table[self.names["time"]])):
             self.names["time"] = trial.names["time"]
             self.refine_time()
+
+    def named_as_times(self) -> list[str]:
+        """The unused columns whose names could be that of a prediction's time."""
+        named = (name for name in self.unused if re.fullmatch(rf"(.*_)?{WHEN}", words(name)))
+        return [name for name in named if not re.fullmatch(UNLIKE["time"], words(name))]
+
+    def rival_time(self) -> str | None:
+        """A time that is days later in most rows. The one that was found may then be when an account was made."""
+        name, column = self.names.get("time", ""), self.column("time")
+        is_plain = any(re.fullmatch(pattern, words(name)) for pattern in NAMES["time"][:2])
+        if column is None or is_plain or (times := seconds(column)) is None:
+            return None
+        others = {name: seconds(self.table[name]) for name in self.named_as_times() if not re.search(_EDITED, name)}
+        later = (name for name, own in others.items() if own is not None and (own - times > 2 * DAY).mean() > 0.5)
+        return next(later, None)
 
     def find_weight(self, *others: str) -> None:
         """A plain `weight` is as often a patient's or a parcel's, so the caller says when it is not."""

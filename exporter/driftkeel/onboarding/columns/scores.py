@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftkeel.baselines.decisions import follows_a_cutoff
+from driftkeel.baselines.decisions import FLAWLESS_ROWS, follows_a_cutoff
 from driftkeel.errors import DataError
 from driftkeel.onboarding.columns.names import words
 from driftkeel.onboarding.columns.roles import Roles
@@ -49,7 +49,13 @@ def pass_over_decisions(roles: Roles, output: str) -> None:
     other = replace(roles, names=names, decisions=(*roles.decisions, roles.names["label"]), unusable_label=None)
     other.find_label(roles.task, output)
     pass_over_decisions(other, output)
-    if ("label" in other.names and not _is_determined(other)) or any(map(follows_a_cutoff, _rankings(roles))):
+    label = roles.table[roles.names["label"]]
+    is_copy = roles.task == "multiclass" and sum(classes_of(label).values()) >= FLAWLESS_ROWS
+    if (
+        ("label" in other.names and not _is_determined(other))
+        or is_copy
+        or any(map(follows_a_cutoff, _rankings(roles)))
+    ):
         roles.names, roles.decisions, roles.unusable_label = other.names, other.decisions, other.unusable_label
 
 
