@@ -207,3 +207,24 @@ def test_labels_that_only_the_reference_has_earn_a_note():
     [note] = driftkeel.compare(table, table.rename(columns={"label": "y"})).notes
     assert "the current frame has no column label" in note
     assert not driftkeel.compare(table[["score"]], table[["score"]]).notes
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_duration_is_seconds_in_every_library(library):
+    frame = rows(1).assign(age=pd.to_timedelta(np.arange(ROWS), unit="s"))
+    [age] = driftkeel.compare(
+        frame.assign(age=np.arange(ROWS)), LIBRARIES[library](frame), features=["age"]
+    ).insight.features
+    assert (age.psi, age.direction.current) == (pytest.approx(0), pytest.approx((ROWS - 1) / 2))
+
+
+@pytest.mark.parametrize("digits", [9, 11, 14])
+def test_ids_that_pass_for_amounts_are_neither_kept_nor_shown(digits):
+    ids = np.random.default_rng(0).integers(10 ** (digits - 1), 10**digits, 1001)
+    held_out = rows(1, size=1001).assign(ref=ids)
+    saved = driftkeel.Baseline.from_predictions(held_out.score, features={"ref": ids}).features["ref"].grid.edges
+    assert np.abs(saved[:, None] - ids).min() > 0
+    assert np.allclose([float(f"{edge:.5g}") for edge in saved], saved, rtol=2e-7, atol=0)
+
+    [ref] = driftkeel.compare(held_out, held_out.assign(ref=ids[0]), features=["ref"]).insight.features
+    assert ref.direction.current == float(f"{ids[0]:.5g}")

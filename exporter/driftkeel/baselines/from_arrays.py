@@ -14,7 +14,7 @@ from driftkeel.errors import DataError
 from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded, Distribution, count_numbers
 from driftkeel.summaries.grid import Grid
-from driftkeel.summaries.id_values import are_ids, are_numbered_ids
+from driftkeel.summaries.id_values import are_ids, are_numbered_ids, without_last_digits
 from driftkeel.summaries.names import MISSING, OTHER, as_known, binary_label, class_mismatch, class_name
 from driftkeel.summaries.outcomes import Graded, LossKind, Task
 from driftkeel.summaries.precision import SLACK
@@ -168,7 +168,8 @@ class HeldOut:
         if not is_typed and are_numbered_ids(name, values):
             nameless = Coded(np.isnan(values).astype(np.int64), (OTHER, MISSING))
             return Distribution(nameless.counted(weights=self.weights))
-        return Distribution.of_numbers(values, Grid.from_values(self._evenly_weighted(values), self.bins), self.weights)
+        grid = Grid.from_values(without_last_digits(self._evenly_weighted(values)), self.bins)
+        return Distribution.of_numbers(values, grid, self.weights)
 
     def split_by(self, name: str, column: ArrayLike | Coded, is_typed: bool) -> dict[str, Segment]:
         """The output and losses under each of a column's commonest values."""

@@ -19,6 +19,7 @@ from driftkeel.insight.insight import (
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.grid import MISSING_CELL
+from driftkeel.summaries.id_values import without_last_digits
 from driftkeel.summaries.names import OTHER
 from driftkeel.summaries.readings import PredictionSummary
 from driftkeel.summaries.tally import Counts
@@ -136,7 +137,7 @@ def _direction(comparison: Comparison, held_out: Counts) -> Direction | None:
 
 def _mean(counts: Counts) -> float | None:
     rows = float(counts.counts @ (counts.cells != MISSING_CELL))
-    return float(counts.value_sums.sum()) / rows if rows else None
+    return float(without_last_digits(counts.value_sums.sum() / rows)) if rows else None
 
 
 def _most_moved(shift: Movement) -> tuple[bool, float]:

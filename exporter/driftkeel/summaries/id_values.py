@@ -40,5 +40,17 @@ def are_numbered_ids(column: str, numbers: Floats) -> bool:
     return _is_named_so(column, values.size) or bool(low >= 1e14 or (low >= 1e8 and high < 1.05 * low))
 
 
+def without_last_digits(numbers: Floats) -> Floats:
+    """Ids may pass for amounts, so five digits are kept of a number that has nine or more.
+
+    >>> without_last_digits(np.array([4155550123, 12345678, 0.123456789])).tolist()
+    [4155600000.0, 12345678.0, 0.123456789]
+    """
+    if not (is_long := np.abs(numbers) >= 1e8).any():
+        return numbers
+    step = 10 ** (np.floor(np.log10(np.where(is_long, np.abs(numbers), 1))) - 4)
+    return np.where(is_long, (numbers / step).round() * step, numbers)
+
+
 def _is_named_so(column: str, values: int) -> bool:
     return bool((values > 2 and _PERSONAL.search(column)) or (values > limits.CATEGORIES and _NUMBERED.search(column)))

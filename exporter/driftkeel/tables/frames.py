@@ -8,6 +8,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from contextlib import closing
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -122,7 +123,7 @@ def cell_text(cell: object) -> str:
     if isinstance(cell, dict | list | tuple | np.ndarray):
         return json.dumps(cell, default=lambda part: part.tolist() if hasattr(part, "tolist") else str(part))
     if not isinstance(cell, bytes | bytearray | memoryview):
-        return str(cell)
+        return str(cell.total_seconds() if isinstance(cell, timedelta) else cell)
     octets = bytes(cell)
     return octets.decode() if is_text(octets) else str(UUID(bytes=octets)) if len(octets) == 16 else octets.hex()
 
@@ -146,7 +147,8 @@ class _Polars(Frame):
         nulls = polars.repeat(None, polars.len(), dtype=polars.Int8)
         chosen = [(nulls if at is None else polars.nth(at)).alias(name) for name, at in columns.items()]
         as_text = polars.col(polars.Object).map_elements(cell_text, return_dtype=polars.String)
-        self._table.select(chosen).collect().with_columns(as_text).write_parquet(file, compression="snappy")
+        seconds = polars.col(polars.Duration).dt.total_microseconds() / 1e6
+        self._table.select(chosen).collect().with_columns(as_text, seconds).write_parquet(file, compression="snappy")
 
 
 class _Arrow(Frame):
@@ -167,4 +169,7 @@ class _Arrow(Frame):
 
         table = pyarrow.table(self._table)
         chosen = {name: pyarrow.nulls(len(table)) if at is None else table.column(at) for name, at in columns.items()}
+        for name, column in chosen.items():
+            if pyarrow.types.is_duration(column.type):
+                chosen[name] = pyarrow.array(column.to_numpy() / np.timedelta64(1, "s"))
         pyarrow.parquet.write_table(pyarrow.table(chosen), file)
