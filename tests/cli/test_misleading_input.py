@@ -163,7 +163,13 @@ def test_each_new_category_of_a_feature_is_a_bin(folder):
 
 @pytest.mark.parametrize(
     ("time", "hours_ago"),
-    [("2026-10-28 00:00:00 +0100 CET", 1), ("2026-10-25 02:00:00 CEST", 72), ("Sun Oct 25 02:00:00 CET 2026", 71)],
+    [
+        ("2026-10-28 00:00:00 +0100 CET", 1),
+        ("2026-10-25 02:00:00 CEST", 72),
+        ("Sun Oct 25 02:00:00 CET 2026", 71),
+        ("2026-10-28T07:00+09:00[Asia/Tokyo]", 2),
+        ("27/Oct/2026:16:00:00 -0500", 3),
+    ],
 )
 def test_the_models_zone_gives_its_abbreviations_their_meaning(folder, time, hours_ago):
     (folder / "predictions.csv").write_text(f"time,score\n{time},0.4\n")

@@ -2,14 +2,16 @@
 
 import gzip
 import os
+from contextlib import closing
 
 import pytest
 
 from driftkeel.baselines.cache import BaselineCache
 from driftkeel.replay.time_span import time_span
+from driftkeel.sources.rows.reader import RowReader
 from driftkeel.tables.files.text import text_file
 from driftkeel.training.rows.labeled_rows import labeled_rows
-from tests.support.files.rows import DAY, NOW, assert_same, model_of, read, scored, seconds, store, write
+from tests.support.files.rows import DAY, NOW, ask, assert_same, model_of, only, read, scored, seconds, store, write
 
 OLD, RECENT = scored(20, start=NOW - 100 * DAY, end=NOW - 90 * DAY), scored(96)
 LINES = {
@@ -208,3 +210,36 @@ def test_a_renamed_column_of_words_is_told_from_a_new_one_by_its_words(tmp_path,
     daily_files(tmp_path, "csv", change)
     summary = read(tmp_path, predictions={"file": "log"}, positive="fraud").outcomes
     assert "which has new" in summary.message if renamed else summary.losses.rows == 100
+
+
+@pytest.mark.parametrize("is_copy", [False, True])
+def test_an_old_modification_time_is_believed_only_of_a_file_that_was_copied_with_others(tmp_path, is_copy):
+    files = daily_files(tmp_path, "csv")
+    for ago, path in files.items() if is_copy else ():
+        os.utime(path, (NOW - ago * DAY,) * 2)
+    (broken := tmp_path / "log/0.parquet").write_bytes(b"PAR1 nonsense PAR1")
+    os.utime(broken, (NOW - 400 * DAY,) * 2)
+    summary = read(tmp_path, predictions={"file": "log"}).predictions
+    assert summary.output.rows == 140 if is_copy else summary.message.startswith("log: 0.parquet: ")
+
+
+@pytest.mark.parametrize("block", [500, 2**20])
+@pytest.mark.parametrize("is_running", [False, True])
+@pytest.mark.parametrize(("new", "rows"), [("y", 40), ("y", 1), ("tenure", 40), (None, 40)])
+def test_a_label_that_is_renamed_within_a_json_file(tmp_path, monkeypatch, block, is_running, new, rows):
+    monkeypatch.setattr(text_file, "_BLOCK", block)
+    log = scored(600 + rows)
+    later = [row | {"y": row["label"], "tenure": 7} for row in log[600:]]
+    write(tmp_path / "log.jsonl", log[:600])
+    request = ask(tmp_path, predictions={"file": "log.jsonl"})
+    with closing(RowReader(tmp_path, lasting=True)) as reader:
+        for row in only(later, "time", "id", "score", *[new] * bool(new)):
+            reader.read([request] * is_running)
+            write(tmp_path / "log.jsonl", [row], "a")
+        [reading] = reader.read([request])
+    assert reading.predictions.output.rows == 600 + rows
+    if (new, rows) == ("y", 40):
+        assert "40 of 640 rows" in reading.outcomes.message
+        assert "no column label, such as log.jsonl, which has y" in reading.outcomes.message
+    else:
+        assert (reading.outcomes.losses.rows, len(reading.outcomes.notes)) == (600, new == "y")

@@ -56,12 +56,17 @@ class Damage:
         return self.listed[path].modified < self.newest - _WRITING_SECONDS
 
     def _written(self, path: Path) -> float:
-        """A copy has a new change time, so modification times count until a file's rows prove them wrong."""
-        return last_change(self.listed[path]) if self._has_backdated_files else self.listed[path].modified
+        """Any program can set a modification time, so it counts only where the file came with a copy of others."""
+        stamp = self.listed[path]
+        return stamp.modified if last_change(stamp) < self._copied_at + _WRITING_SECONDS else last_change(stamp)
 
     @cached_property
-    def _has_backdated_files(self) -> bool:
-        return any(is_backdated(piece, self.listed[piece.path]) for piece in self._pieces)
+    def _copied_at(self) -> float:
+        """When readable files last came with old modification times, unless any file's rows prove those wrong."""
+        if any(is_backdated(piece, self.listed[piece.path]) for piece in self._pieces):
+            return -math.inf
+        stamps = (self.listed[piece.path] for piece in self._pieces if piece.times)
+        return max((last_change(one) for one in stamps if last_change(one) > one.modified + DAY), default=-math.inf)
 
     @cached_property
     def _day_by_name(self) -> dict[Path, float]:

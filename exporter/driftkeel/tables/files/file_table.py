@@ -159,7 +159,8 @@ class FileTable(SourceTable):
         rows = sum(
             self.size([Slice(part.time if part.time in one.times else None, part.spans, [one])]) for one in pieces
         )
-        if not rows:
+        later = [file.lines_in_last_layout if (file := self._text.files.get(path)) else None for path in others]
+        if not (rows := min(rows, sum(math.inf if lines is None else lines for lines in later))):
             return []
         path = max(others)
         fault = f"are in files that have no column {column.name}, such as {path.name}, which has {others[path][:40]}"

@@ -107,13 +107,30 @@ class Json:
         return tuple(".".join(path) for path in self.paths)
 
     def after(self, text: str, fields: Collection[Field]) -> "Json":
-        samples, names = [text[:_SAMPLE]], self.names
+        samples, names = [text[:_SAMPLE], _last_line(text)], self.names
         if unseen := {field.name for field in fields if find_path(field.name, names) is None}:
             keys = (re.findall(r"[^.\[]+", name.partition("[")[0])[:_DEEPEST_KEY] for name in unseen)
             places = {text.find(f'"{key}"') for path in keys for key in path}
             samples += [text[text.rfind("\n", 0, at) + 1 : at + _SAMPLE] for at in sorted(places) if at >= _SAMPLE // 2]
         found = (path for sample in samples for record in _objects(sample) for path in _paths(record, ()))
         return replace(self, paths=tuple(dict.fromkeys((*self.paths, *found)))[:_MOST_COLUMNS])
+
+    def other_header(self, text: str, fields: Collection[Field]) -> int | None:
+        """Where in the text a key that is read may have been renamed: from there on, rows have a new one instead."""
+        last = {path for record in _objects("" if self.array else _last_line(text)) for path in _paths(record, ())}
+        known = self.paths or [path for record in _objects(text[: text.find("\n")]) for path in _paths(record, ())]
+        if not (parents := {path[:-1] for path in last.difference(known)}):
+            return None
+        seen = self.after(text, fields)
+        keys = dict(zip(seen.names, seen.paths, strict=True))
+        read = {field: keys[path.column] for field in fields if (path := find_path(field.name, keys))}
+        gone = {field: key for field, key in read.items() if key not in last and key[:-1] in parents}
+        # A row without its output or time, such as a failed request, is judged as any other.
+        if not gone or any(field.needed or field.role is Role.TIME for field in gone):
+            return None
+        after_last = min(text.rfind(f'"{key[-1]}"') for key in gone.values()) + 1
+        start = f"\n{text}".find("\n{", after_last)
+        return start if start > 0 or (start == 0 and self.paths) else None
 
     def is_whole(self, line: str) -> bool:
         return self.array or bool(_objects(line))
@@ -195,6 +212,12 @@ def _cells(line: str, separator: str) -> list[str]:
     except csv.Error:
         # A cell longer than the module allows.
         return line.split(separator)
+
+
+def _last_line(text: str) -> str:
+    """Nothing where it is as long as a whole array of rows."""
+    start = text.rfind("\n", 0, -1) + 1
+    return text[start:] if len(text) - start < _SAMPLE else ""
 
 
 def _objects(text: str) -> list[dict[str, Any]]:

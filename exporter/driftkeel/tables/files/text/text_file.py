@@ -40,6 +40,8 @@ class TextFile:
         self.folders = partition_values(path)
         # One for each header, since one export may have been appended to another.
         self.layouts: list[Layout] = []
+        # Counted only where there are several.
+        self.lines_in_last_layout: int | None = None
         # What follows the last whole row. It may still be growing.
         self.last_line = ""
         self.cut_short = False
@@ -162,8 +164,10 @@ class TextFile:
             lines, unclosed = without_stray_quotes(lines, self.layout)
             self.last_line = unclosed + self.last_line
         while lines and (layout := self.layout):
-            end = layout.other_header(lines, fields) if isinstance(layout, Csv) else None
+            end = layout.other_header(lines, fields)
             self.layouts[-1] = layout.after(lines[:end], fields)
+            if len(self.layouts) > 1:
+                self.lines_in_last_layout = lines.count("\n") + (self.lines_in_last_layout or 0) if end is None else 0
             yield len(self.layouts) - 1, lines[:end]
             lines = "" if end is None else self._below_header(lines[end:], fields)
 

@@ -16,8 +16,10 @@ _WIDE = "".join(map(chr, [0x2212, *range(0xFF10, 0xFF1A), 0xFF0E, 0xFF0C]))
 _GROUPED = {",": r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", ".": r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"}
 _ONE_COMMA_GROUP = r"[-+]?[1-9]\d{0,2},\d{3}"
 
-_CLOCK = r"(?i)[T ,_]*(?:at )?(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?"
+_CLOCK = r"(?i)[T ,_:]*(?:at )?(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?"
 _ZONE = r"(?i)\s*(Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)"
+# After the offset, as Go and Java write it.
+_ZONE_NAME = r"(?: [A-Z]{3,5}|\[[-+\w/]+\])"
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)?)?)?"
 _WEEKDAY_OR_ORDINAL = r"(?i)\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(\d)(?:st|nd|rd|th)\b"
 _DAY_AND_MONTH = r"^\s*(?:[A-Za-z]+,? )?(\d\d?)([-/. ]) ?(\d\d?)[-/. ] ?\d\d"
@@ -147,7 +149,7 @@ def _non_iso(text: str, zone: str, day_first: bool | None) -> str:
     spaced = rf"regexp_replace(trim(replace({text}, chr(8239), ' ')), '{compact}', '\1-\2-\3 \4:\5:\6')"
     for name, ahead_by in named_offsets(zone).items():
         spaced = rf"regexp_replace({spaced}, '(:[\d.,]+(?: ?[AP]M)?) {name}\b', '\1 {ahead_by}')"
-    pattern = f"^(.*?)(?:{_CLOCK}(?:{_ZONE}(?: [A-Z]{{3,5}})?)?( \\d{{4}})?)?$"
+    pattern = f"^(.*?)(?:{_CLOCK}(?:{_ZONE}{_ZONE_NAME}?)?( \\d{{4}})?)?$"
     parts = f"regexp_extract({spaced}, '{pattern}', ['day', 'h', 'm', 's', 'half', 'zone', 'year'])"
     words = rf"regexp_replace(v.day || v.year, '{_WEEKDAY_OR_ORDINAL}', '\1', 'g')"
     date = rf"trim(regexp_replace({words}, '[-/., ]+', ' ', 'g'))"
