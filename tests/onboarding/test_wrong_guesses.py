@@ -322,3 +322,10 @@ def test_a_place_in_a_queue_is_no_feature(init):
 def test_a_log_with_unreadable_times_is_not_dated_by_its_file(refusal):
     log(time=[f"day {row // 60} at 9:{row % 60:02}" for row in range(ROWS)], score=SCORES)
     assert "column time cannot be read as times" in refusal("log.jsonl")
+
+
+@pytest.mark.parametrize(("wait", "columns"), [(600, {"label_time": "created_at"}), (0, None), (9999 * DAY, None)])
+def test_a_time_that_follows_each_prediction_is_its_labels(init, wait, columns):
+    log(id=IDS, score=SCORES)
+    pd.DataFrame({"id": IDS, "label": LABELS, "created_at": np.add(TIMES, wait)}).to_csv("labels.csv", index=False)
+    assert init("log.jsonl", "--outcomes", "labels.csv")[0]["outcomes"].get("columns") == columns

@@ -27,7 +27,7 @@ from driftkeel.onboarding.options import (
     read_baseline,
     renamed,
 )
-from driftkeel.onboarding.outcomes import doubt_label, find_event_time, find_ids, from_events, joined
+from driftkeel.onboarding.outcomes import doubt_label, find_event_time, find_ids, find_label_time, from_events, joined
 from driftkeel.onboarding.periods import ROWS_FOR_A_VERDICT, baseline_end, window_days
 from driftkeel.onboarding.versions import Versions
 from driftkeel.summaries.arrays import Bools, Floats
@@ -160,6 +160,7 @@ class _Log:
             row = f"row with a date in {own.names['label_time']}" if "label_time" in own.names else "row"
             self.draft.messages.append(f"{path} has no labels, so each {row} is a positive. Check outcomes.delay.")
         else:
+            find_label_time(own, ids[0], self._times, ids[1], self._options.now)
             self._labels, self._label_name = joined(ids[0], ids[1], labels), own.names["label"]
         own.names = {key: name for key, name in own.names.items() if key in ("id", "label", "label_time")}
         roles.names = {key: name for key, name in roles.names.items() if key not in ("label", "label_time")}

@@ -64,6 +64,15 @@ def find_event_time(outcomes: Roles, ids: Floats, times: Floats, event_ids: Floa
     outcomes.names["label_time"] = found[0]
 
 
+def find_label_time(outcomes: Roles, ids: Floats, times: Floats, label_ids: Floats, now: float) -> None:
+    """A time that every label has, after its prediction. It shows a feed that stops, and what a backtest may know."""
+    column = outcomes.column("time")
+    if column is not None and (own := seconds(column)) is not None and (own <= now + DAY).all():
+        waits = _waits(ids, times, label_ids, own)
+        if (waits > 1).sum() > 0.9 * np.isfinite(waits).sum():
+            outcomes.names.setdefault("label_time", outcomes.names["time"])
+
+
 def doubt_label(outcomes: Roles, place: str) -> None:
     """For a label that was not known by its name. Beside a date with blanks, it may be any fact about a customer."""
     label = outcomes.table[outcomes.names["label"]]
