@@ -124,12 +124,12 @@ class Json:
         seen = self.after(text, fields)
         keys = dict(zip(seen.names, seen.paths, strict=True))
         read = {field: keys[path.column] for field in fields if (path := find_path(field.name, keys))}
-        gone = {field: key for field, key in read.items() if key not in last and key[:-1] in parents}
+        gone = {field: key for field, key in read.items() if key not in last}
         # A row without its output or time, such as a failed request, is judged as any other.
-        if not gone or any(field.needed or field.role is Role.TIME for field in gone):
+        if any(field.needed or field.role is Role.TIME for field in gone):
             return None
-        after_last = min(text.rfind(f'"{key[-1]}"') for key in gone.values()) + 1
-        start = f"\n{text}".find("\n{", after_last)
+        ends = [text.rfind(f'"{key[-1]}"') + 1 for key in gone.values() if key[:-1] in parents]
+        start = f"\n{text}".find("\n{", min(ends)) if ends else -1
         return start if start > 0 or (start == 0 and self.paths) else None
 
     def is_whole(self, line: str) -> bool:
