@@ -117,23 +117,15 @@ def _like(pattern: str, example: str) -> Callable[[str], str]:
 
 
 def _deployment(arguments: argparse.Namespace) -> Deployment:
-    exporters = arguments.exporter or []
-    if exporters and arguments.target:
+    if arguments.exporter and arguments.target:
         raise ConfigError(f"--exporter does not go with --for {arguments.target}, which names its own; use --shards")
     environment = WatchedEnvironment()
     path, config, content = _config(arguments, environment)
-    # Only a shared store lets two exporters have the same models.
-    has_replicas = bool(config and config.store)
-    shards = int(arguments.shards or (1 if has_replicas else len(exporters) or 1))
-    if exporters and (len(exporters) % shards if has_replicas else len(exporters) != shards):
-        raise ConfigError(
-            f"give --exporter {'equally often' if has_replicas else 'once'} for each of the {shards} shards"
-        )
     web_file = arguments.web_config and _absolute(arguments.web_config)
     deployment = Deployment(
         grafana_url=(arguments.grafana_url or (config and config.grafana_url) or GRAFANA_URL).rstrip("/"),
         image=arguments.image,
-        shards=shards,
+        shards=_shards(arguments, config),
         namespace=arguments.namespace,
         labels=dict(label.split("=") for label in arguments.label or [_CHART_LABEL]),
         config=config,
@@ -149,6 +141,20 @@ def _deployment(arguments: argparse.Namespace) -> Deployment:
     if deployment.needs_client_certificate and "client.crt" not in deployment.client_files:
         raise ConfigError("the web config requires a client certificate; set api.tls.cert_file and key_file")
     return deployment
+
+
+def _shards(arguments: argparse.Namespace, config: Config | None) -> int:
+    exporters = len(arguments.exporter or [])
+    # Only a shared store lets two exporters have the same models.
+    if config and config.store:
+        shards = int(arguments.shards or 1)
+        if exporters % shards:
+            raise ConfigError(f"give --exporter equally often for each of the {shards} shards")
+        return shards
+    shards = int(arguments.shards or exporters or 1)
+    if exporters not in (0, shards):
+        raise ConfigError(f"give --exporter once for each of the {shards} shards")
+    return shards
 
 
 def _config(arguments: argparse.Namespace, environment: WatchedEnvironment) -> tuple[Path, Config | None, bytes]:

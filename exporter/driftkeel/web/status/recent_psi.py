@@ -7,8 +7,7 @@ from driftkeel.rhythm.changes.incidents import find_episodes
 from driftkeel.rhythm.changes.usual_mix import distances
 from driftkeel.rhythm.hours import WEEK_HOURS, Hours
 from driftkeel.summaries.arrays import Floats
-
-_ROWS_PER_POINT = 200
+from driftkeel.web.status.trend import ROWS_PER_POINT
 
 
 def recent_psi(hours: Hours, threshold: float, length: int) -> Floats:
@@ -25,7 +24,7 @@ def recent_psi(hours: Hours, threshold: float, length: int) -> Floats:
     for start, stop in zip(calm_starts, [*(one.first for one in episodes), size], strict=True):
         for spans, psi, limit in search.judged(range(max(start, size - length), stop), start):
             # Where an hour is set more than once, the last counts.
-            order = np.argsort(np.where(spans.rows >= _ROWS_PER_POINT, 1, -1) / spans.rows)
+            order = np.argsort(np.where(spans.rows >= ROWS_PER_POINT, 1, -1) / spans.rows)
             searched[:, spans.lasts[order]] = psi[order], limit[order]
     for one, stop in zip(episodes, calm_starts[1:], strict=True):
         lasts = one.first + np.flatnonzero(volume[one.first : stop])
