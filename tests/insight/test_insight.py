@@ -100,3 +100,13 @@ def test_the_segment_with_most_of_the_excess_loss_is_named_and_not_the_one_with_
     assert "of the excess loss is in region EU." in found.explanation
     everywhere = verdict(baseline, scores, 1 - labels, segments={"region": regions})
     assert (everywhere.drifting, "excess loss" in everywhere.explanation) == (("outcome",), False)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_chance_among_rare_positives_names_no_segment(seed):
+    random = np.random.default_rng(seed)
+    segments = {"region": random.choice(["EU", "US", "JP", "NZ"], 8000, p=[0.48, 0.32, 0.15, 0.05])}
+    baseline = Baseline.from_predictions(*calibrated(random, 8000, -4), segments=segments)
+    scores, labels = calibrated(random, 8000, -4)
+    found = verdict(baseline, scores, random.permutation(labels), segments=segments)
+    assert (found.drifting, "excess loss" in found.explanation) == (("outcome",), False)

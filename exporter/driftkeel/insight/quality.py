@@ -1,5 +1,6 @@
 """Whether it hurts: quality on the labels, where the loss rose, and what to expect before labels come."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import numpy as np
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.insight.insight import CalibrationPoint, ClassRecall, Insight, SegmentOutcome
 from driftkeel.stats.quality import Quality, Ranking, quality_of
+from driftkeel.stats.ratio import MeanLoss
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.grid import MISSING_CELL
 from driftkeel.summaries.names import MISSING
@@ -17,6 +19,8 @@ from driftkeel.summaries.readings import OutcomeSummary, PredictionSummary
 from driftkeel.summaries.tally import Counts, Losses
 
 _FEWEST_ROWS = 30
+# In standard errors.
+_SURELY = 3.0
 _CURVE_POINTS = 10
 _CURVE_NAMES = [
     f"{at + 1:02}: {range_name(at / _CURVE_POINTS, (at + 1) / _CURVE_POINTS)}" for at in range(_CURVE_POINTS)
@@ -53,7 +57,7 @@ def with_quality(
         if baseline.task == "multiclass" and summary.by_label.names
         else (),
         calibration=_calibration_curve(Ranking.of(pooled)) if kind is LossKind.BINARY else (),
-        segment_outcomes=_segment_outcomes(baseline, summary, worse),
+        segment_outcomes=_segment_outcomes(baseline, kind, summary, worse),
     )
 
 
@@ -79,12 +83,12 @@ def _calibration_curve(ranking: Ranking) -> tuple[CalibrationPoint, ...]:
 
 
 def _segment_outcomes(
-    baseline: Baseline, summary: OutcomeSummary, worse: OutcomeSummary | None
+    baseline: Baseline, kind: LossKind, summary: OutcomeSummary, worse: OutcomeSummary | None
 ) -> tuple[SegmentOutcome, ...]:
     outcomes = []
     for segment, values in summary.segments.items():
         usual = {value: part.losses for value, part in baseline.segments[segment].items()}
-        shares = _excess_shares(usual, worse.segments[segment]) if worse else {}
+        shares = _excess_shares(usual, worse.segments[segment], kind, worse.independent_share) if worse else {}
         outcomes += [
             SegmentOutcome(segment, value, now.rows, now.mean_loss / usual[value].mean_loss, shares.get(value))
             for value, now in values.items()
@@ -93,14 +97,22 @@ def _segment_outcomes(
     return tuple(sorted(outcomes, key=lambda outcome: (-(outcome.excess_share or 0), -outcome.ratio)))
 
 
-def _excess_shares(usual: Mapping[str, Losses], worse: Mapping[str, Losses]) -> dict[str, float]:
+def _excess_shares(
+    usual: Mapping[str, Losses], worse: Mapping[str, Losses], kind: LossKind, independent: float
+) -> dict[str, float]:
+    """Empty unless the value with the most is surely hit harder. A fault that hits all alike is no segment's."""
     rises = {
-        value: max(now.mean_loss - usual[value].mean_loss, 0)
+        value: max(now.mean_loss - usual[value].mean_loss, 0) * now.rows
         for value, now in worse.items()
         if min(now.rows, usual[value].rows) >= _FEWEST_ROWS
     }
-    # A fault that hits all alike is no segment's.
-    if not rises or max(rises.values()) <= 2 * min(rises.values()):
+    if len(rises) < 2:
         return {}
-    total = sum(rise * worse[value].rows for value, rise in rises.items())
-    return {value: rise * worse[value].rows / total for value, rise in rises.items()}
+    top = max(rises, key=rises.__getitem__)
+    others = (Losses.total(side[value] for value in rises if value != top) for side in (worse, usual))
+    means = [MeanLoss.of(one, kind) for one in (worse[top], usual[top], *others)]
+    own, rest = means[0].mean - means[1].mean, means[2].mean - means[3].mean
+    noise = math.hypot(*(one.error for one in means)) / math.sqrt(independent)
+    if own <= max(2 * rest, rest + _SURELY * noise, 0):
+        return {}
+    return {value: rise / sum(rises.values()) for value, rise in rises.items()}
