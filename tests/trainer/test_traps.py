@@ -134,6 +134,10 @@ def test_a_feature_that_only_weakens_is_not_shuffled(tmp_path, left):
     assert log.loss_ratio(winner.model) < 0.95
 
 
+def test_chance_among_the_other_features_does_not_excuse_a_shuffle(tmp_path):
+    assert "usage looks broken" in trained(Log(103).shuffled(), tmp_path).detail
+
+
 def test_a_feature_that_has_said_nothing_for_two_windows_is_done_without(tmp_path):
     assert isinstance(trained(Log(days=15).shuffled(ages=(15, -1)), tmp_path), Winner)
 

@@ -44,4 +44,6 @@ def _is_as_without(rows: LabeledRows, silent: dict[str, Floats], reference: Ints
     features = rows[both].features
     others = [Encoding.of({name: features[name]}).matrix(features) for name in features if name not in silent]
     inputs = np.column_stack([np.ones(both.size), *others, *(odds[both] for odds in silent.values())])
-    return not explained_share(inputs * (both >= run[0])[:, None], rows.target.ideal(rows.labels[both]), others)
+    share = explained_share(inputs * (both >= run[0])[:, None], rows.target.ideal(rows.labels[both]), others)
+    # It takes as much evidence to clear a feature as it took to suspect it.
+    return bool(share * both.size - inputs.shape[1] < 2 * EVIDENCE)
