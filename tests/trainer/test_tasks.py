@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import yaml
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression
 
 import driftkeel
 from driftkeel import Baseline, RetrainJob
@@ -48,17 +49,17 @@ def drawn(kind, ages, sign=1, shift=0, seed=0, bend=0):
     )
 
 
-def job(folder, kind, sign=1, shift=0, bend=0, rows=None, version="v7"):
+def job(folder, kind, sign=1, shift=0, bend=0, rows=None, version="v7", weight=0, end=NOW + 1):
     ages = np.linspace(12, 0, 6000)
     rows = drawn(kind, ages, np.where(ages < 4, sign, 1), shift * (ages < 4), bend=bend) if rows is None else rows
     rows.to_csv(folder / "log.csv", index=False)
-    drawn(kind, ages[:2000], seed=1).to_csv(folder / "held_out.csv", index=False)
+    drawn(kind, ages[:2000], shift=-weight, seed=1).to_csv(folder / "held_out.csv", index=False)
     model = {"baseline": {"file": "held_out.csv"}, "predictions": {"file": "log.csv"}, "features": ["a", "b"]}
     model |= {"task": "regression"} if kind == "regression" else {}
     if kind == "probabilities":
         model["columns"] = {"probabilities": {name: f"p_{name}" for name in CLASSES.tolist()}}
     (folder / "driftkeel.yml").write_text(yaml.safe_dump({"models": {"m": model}}, sort_keys=False))
-    window = {"start": iso_time(NOW - 4 * DAY), "end": iso_time(NOW + 1)}
+    window = {"start": iso_time(NOW - 4 * DAY), "end": iso_time(end)}
     return RetrainJob({"id": "1", "model": "m", "version": version, "train_window": window}, folder / "driftkeel.yml")
 
 
@@ -127,6 +128,42 @@ def test_a_class_weighted_model_is_not_replaced_by_one_that_ranks_worse(tmp_path
     result = retrain(job(tmp_path, "binary", rows=rows), None, tmp_path)
     assert result.losses["refit"] < result.losses["current"]
     assert "ranks better and only needs recalibrating" in result.detail
+
+
+@pytest.mark.parametrize("factory", [None, partial(LogisticRegression, class_weight="balanced")])
+@pytest.mark.parametrize(("sign", "rise", "how"), [(1, 0, None), (-1, 0, "fitted"), (1, 1.2, "recalibrated")])
+def test_a_cutoff_keeps_its_meaning_for_a_class_weighted_model(tmp_path, factory, sign, rise, how):
+    ages = np.linspace(12, 0, 12_000)
+    rows = drawn("binary", ages, np.where(ages < 4, sign, 1), rise * (ages < 4) - 3)
+    result = retrain(job(tmp_path, "binary", rows=rows, weight=3), factory, tmp_path)
+    if how is None:
+        assert isinstance(result, Rejection)
+        return
+    assert result.detail.startswith(f"v7.1, {how}")
+    fresh = served(tmp_path, "binary", result, drawn("binary", ages, sign, rise - 3, seed=2))
+    assert fresh.label[(fresh.score - 0.5).abs() < 0.1].mean() == pytest.approx(0.047, abs=0.02)
+    assert verdict_on(tmp_path, "binary", result, sign=sign, shift=rise - 3).drifting == ()
+
+
+def test_the_class_weights_of_a_baseline_that_no_longer_serves_are_not_taken_over(tmp_path):
+    assert isinstance(retrain(job(tmp_path, "binary", weight=3), None, tmp_path), Rejection)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_change_that_later_labels_show_to_be_over_is_not_learnt(tmp_path, kind):
+    ages, end = np.linspace(12, 0, 6000), NOW - 2.5 * DAY
+    rows = drawn(kind, ages, np.where((ages < 4) & (ages > 2), -1, 1))
+    assert "so the change is over" in retrain(job(tmp_path, kind, rows=rows, end=end), None, tmp_path).detail
+    assert retrain(job(tmp_path, kind, sign=-1, end=end), None, tmp_path).detail.startswith("v7.1, fitted")
+
+
+@pytest.mark.parametrize("come", [0, 0.2])
+def test_late_positives_do_not_make_a_higher_rate_look_over(tmp_path, come):
+    ages = np.linspace(12, 0, 6000)
+    rows = drawn("binary", ages, shift=1.5 * (ages < 4))
+    rows["label"] = (1 * rows.label).mask(rows.label & (ages < 2) & (np.arange(6000) % 10 >= 10 * come))
+    winner = retrain(job(tmp_path, "binary", rows=rows, end=NOW - 2 * DAY), None, tmp_path)
+    assert winner.detail.startswith("v7.1, recalibrated")
 
 
 def test_a_model_that_has_long_ranked_backwards_is_replaced(tmp_path):

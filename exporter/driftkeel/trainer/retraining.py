@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.from_rows import PredictionRows
 from driftkeel.errors import ConfigError
+from driftkeel.stats.odds import logit, sigmoid
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import class_name
@@ -16,7 +18,8 @@ from driftkeel.summaries.outcomes import LossKind
 from driftkeel.tables.load_columns import Column
 from driftkeel.trainer.retrain_job import RetrainJob
 from driftkeel.trainer.versions import next_version
-from driftkeel.training.candidate import Current, Rejection, train
+from driftkeel.training.candidate import FEWEST_ROWS, Current, Rejection, train
+from driftkeel.training.class_weights import Unbiased, built_in_bias, with_bias
 from driftkeel.training.estimator import Factory, Labeled, built_in, checked_factory
 from driftkeel.training.features import Encoding
 from driftkeel.training.recalibration import Recalibrated, linear_copy
@@ -24,6 +27,7 @@ from driftkeel.training.rows.groups import groups_of
 from driftkeel.training.rows.labeled_rows import LabeledRows
 from driftkeel.training.saved_model import SavedModel, load_model, saved_versions
 from driftkeel.training.target import is_known
+from driftkeel.training.trial import loses_later
 
 # A model stands for the deployed one if it leaves at most this share of the variance of the logged scores.
 _MOST_DISAGREEMENT = 0.02
@@ -54,19 +58,48 @@ def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner |
     labeled = Labeled(encoding.matrix(rows.features), rows.labels, rows.target, groups_of(rows), rows.weights)
     versions, scores = saved_versions(folder, request.model), _scores_of(request.version, rows)
     deployed = _deployed(job, folder, encoding, scores)
+    # Both models are compared without class weights, and the winner gets those of the current one.
+    if bias := built_in_bias(job.data.baseline, replace(labeled, X=scores), onset):
+        scores, factory = sigmoid(logit(scores) - bias), partial(Unbiased.of, factory)
     current = (
         Current(scores, deployed.estimator, deployed.encoding.matrix(rows.features)) if deployed else Current(scores)
     )
     result = train(factory, labeled, current, onset, request.reason == "refine" and request.version in versions)
     if isinstance(result, Rejection):
         return result
-    encoding = deployed.encoding if deployed and isinstance(result.estimator, Recalibrated) else encoding
+    encoding = deployed.encoding if deployed and type(result.estimator) is Recalibrated else encoding
     model = SavedModel(next_version(request.version, versions), encoding, result.estimator, rows.target)
+    if _has_passed(job, model, bias):
+        return Rejection(f"{result.detail}, but it loses on the rows since then, so the change is over", result.losses)
+    if bias:
+        model = replace(model, estimator=with_bias(model.estimator, bias))
+        result = replace(result, scores=sigmoid(logit(result.scores) + bias))
     held_out = _predictions(rows[result.window[-len(result.scores) :]], result.scores)
     settings = job.config.models[request.model]
     baseline = held_out.summarised(settings.bins, settings.typed_features)
     baseline = replace(baseline, version=model.version, provisional=result.provisional)
     return Winner(model, baseline, f"{model.version}, {result.detail}", result.losses)
+
+
+def _has_passed(job: RetrainJob, winner: SavedModel, bias: float) -> bool:
+    """Slow labels show a change when it may be long over. The first labels of the newest predictions can tell."""
+
+    def gains(rows: LabeledRows) -> tuple[Floats, Floats]:
+        served = _scores_of(job.request.version, rows)
+        served, rows = served[is_known(served)], rows[np.flatnonzero(is_known(served))]
+        served, new, labels = (
+            sigmoid(logit(served) - bias) if bias else served,
+            winner.score(rows.features),
+            rows.labels,
+        )
+        if classes := rows.target.classes:
+            labels = np.array([(*winner.classes, name).index(name) for name in classes])[labels]
+            new = np.pad(new, ((0, 0), (0, 1)))
+        return rows.target.losses(served, rows.labels) - winner.target.losses(new, labels), labels
+
+    later, changed = job.data.later(), job.data.rows[np.arange(job.data.onset, len(job.data.rows))]
+    later = later[np.arange(len(later) // 2, len(later))]
+    return len(later) >= FEWEST_ROWS and loses_later(winner.target, *gains(changed), *gains(later))
 
 
 def _scores_of(version: str | None, rows: LabeledRows) -> Floats:

@@ -1,6 +1,6 @@
 """From a request's window to the rows and features that are safe to learn from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -35,6 +35,9 @@ class SoundRows:
     inputs: list[str]
     # What was left out, and why.
     notes: list[str]
+    baseline: Baseline | None
+    # Reads the rows after the span that have a label already.
+    later: Callable[[], LabeledRows]
 
 
 def sound_rows(config: Config, name: str, span: Span, left_out: Sequence[Span], now: float) -> SoundRows:
@@ -46,6 +49,12 @@ def sound_rows(config: Config, name: str, span: Span, left_out: Sequence[Span], 
         baseline.task if baseline else "multiclass" if model.columns.probabilities else "binary"
     )
     known = baseline.cells(baseline.features, baseline.segments) if baseline else None
+
+    def later() -> LabeledRows:
+        # With `absent`, a label that has yet to come reads as the other one.
+        until = max(now, end) if getattr(model.outcomes, "absent", None) is None else end
+        return labeled_rows(name, model, task, config.folder, end, until, now, known)[0]
+
     for windows in _WINDOWS_BEFORE:
         earliest = start - windows * model.window
         rows, mature_until = labeled_rows(name, model, task, config.folder, earliest, end, now, known)
@@ -56,7 +65,7 @@ def sound_rows(config: Config, name: str, span: Span, left_out: Sequence[Span], 
         notes.append(f"{counted(immature, 'row')} after {iso_time(mature_until)}, while other labels are still to come")
     rows = _without(rows, [*left_out, (np.nextafter(mature_until, np.inf), np.inf)])
     if not len(rows):
-        return SoundRows(rows, 0, list(rows.features), notes)
+        return SoundRows(rows, 0, list(rows.features), notes, baseline, later)
     # The newer half of the earlier rows may already hold the change, since an onset is only an estimate.
     onset = int(np.searchsorted(rows.times, start, side="right"))
     reference = onset // 2 if onset > len(rows) / 10 else len(rows) // 4
@@ -73,7 +82,8 @@ def sound_rows(config: Config, name: str, span: Span, left_out: Sequence[Span], 
         if fault.end > start
     ]
     rows = _without(rows, [(-np.inf, start - model.window), *((fault.start, fault.end) for fault in faults)])
-    return SoundRows(rows, int(np.searchsorted(rows.times, start, side="right")), list(inputs.features), notes)
+    onset = int(np.searchsorted(rows.times, start, side="right"))
+    return SoundRows(rows, onset, list(inputs.features), notes, baseline, later)
 
 
 def _without(rows: LabeledRows, spans: Sequence[Span]) -> LabeledRows:
