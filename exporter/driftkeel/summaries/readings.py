@@ -131,6 +131,8 @@ class OutcomeSummary:
     has_earlier: bool = False
     # Whether the labels have times of their own, which show no longer a pause than usual.
     feed_is_on_time: bool = False
+    # The buckets whose labels were held up, and came all at once in the last day.
+    caught_up: tuple[int, ...] = ()
     # Set while the label feed looks stalled: predictions after this time are immature, and left out.
     mature_until: float | None = None
     segments: Mapping[str, Mapping[str, Losses]] = field(default_factory=dict)

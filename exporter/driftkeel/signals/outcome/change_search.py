@@ -15,6 +15,7 @@ from driftkeel.stats.periods import Periods
 from driftkeel.stats.stretches import SURE, Stretches, burstiness, evidence, from_each
 from driftkeel.stats.swings import Swings
 from driftkeel.summaries.arrays import Floats, Ints, floats, sum_by
+from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import DAY, Window
 
@@ -43,8 +44,11 @@ class Change:
 class Spell(NamedTuple):
     buckets: range
     is_over: bool
-    # Whether it is over, and its labels came in time for it to page while it lasted.
+    # Whether it is over, and would have paged had its labels come at once.
+    has_passed: bool
+    # Whether they came in time for that, and whether they were held up until just now.
     is_told: bool
+    is_news: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,39 +72,42 @@ class ChangeSearch:
                 break
         return best
 
-    def spells_in(self, own: Periods, predictions: Counts, mature: int) -> Iterator[Spell]:
-        """Each spell in which the ranking was lost. Predictions are mature before the bucket `mature`."""
-        values, day = self.question.likelihood.values, self.window.day
+    def spells_in(self, own: Periods, summary: OutcomeSummary, mature: int) -> Iterator[Spell]:
+        """Each spell of worse outcomes in a summary's `own` periods, which are mature before the bucket `mature`."""
         buckets = range(own.first_buckets[0], own.losses.buckets[-1] + 1)
         likelihoods = own.by_bucket(self.question.likelihood.of(own) / self._burstiness, buckets)
-        half, kept = (np.abs(values - slope).argmin() for slope in (0.5, 1))
+        kept, worse = self.question.sound_and_worse(self._held_out)
         gains, unseen = likelihoods - likelihoods[:, [kept]], np.ones(len(buckets), bool)
+        barrier = -np.abs(gains).sum()
 
-        def heaviest(value: np.intp) -> slice:
-            return heaviest_run(np.where(unseen, gains[:, value], -np.abs(gains).sum()))
+        def heaviest(value: int) -> slice:
+            return heaviest_run(np.where(unseen, gains[:, value], barrier))
 
-        while True:
-            value = gains[heaviest(half)].sum(axis=0).argmax()
+        while worse:
+            probe = max(worse, key=lambda one: gains[heaviest(one), one].sum())
+            value = int(gains[heaviest(probe)].sum(axis=0).argmax())
             run, shown = heaviest(value), gains[:, value]
-            if values[value] >= 1 or shown[run].sum() < (limit := self._limit(max(run.stop - run.start, 1))):
+            limit = float(self._limit(max(run.stop - run.start, 1)))
+            if (value - kept) * (probe - kept) <= 0 or shown[run].sum() < limit:
                 return
             unseen[max(run.start - 1, 0) : run.stop + 1], spell = False, buckets[run]
             # It is over once a calm has followed it, whatever came after that.
             calm = int(shown[run.stop :].cumsum().argmin()) + 1 if run.stop < len(buckets) else 0
             sure = _SURE_WHILE_LABELS_COME if spell.stop > mature else SURE
-            is_over = _has_ended(shown[run.start : run.stop + calm], day, sure)
-            was_seen = is_over and _most_seen(shown[run.start :], spell, predictions) >= float(limit)
+            is_over = _has_ended(shown[run.start : run.stop + calm], self.window.day, sure)
             stop = min(own.first_buckets[own.first_buckets >= spell.stop], default=buckets.stop)
-            yield Spell(range(spell.start - 1, stop + 1), is_over, was_seen and self._stood_out(own, spell, stop))
+            # After its first week, it may pass for a rhythm.
+            moments = stop, *range(spell.start + self.window.day, stop, self.window.day)[:7]
+            has_passed = is_over and any(self._until(own, at).run().bucket is not None for at in moments)
+            is_told = has_passed and _most_seen(shown[run.start :], spell, summary.predictions) >= limit
+            is_news = has_passed and shown[run][~np.isin(spell, summary.caught_up)].sum() < limit
+            yield Spell(range(spell.start - 1, stop + 1), is_over, has_passed, is_told, is_news)
 
-    def _stood_out(self, own: Periods, spell: range, stop: int) -> bool:
-        """Whether a spell was large enough to page, and no swing."""
-        question = replace(self.question, periods=replace(own, losses=own.losses.within(range(spell.start, stop))))
-        change, swings = replace(self, question=question)._changes[0], self._swings.before(spell.start)
-        is_lasting = len(spell) >= _LASTING_DAYS * self.window.day
-        is_no_swing = swings.is_dwarfed_by(change) and change >= question.spreads * swings.spread
-        stays_out = is_lasting and change >= min(question.spreads * swings.spread, 2 / 3)
-        return bool(change >= 1 - 1 / question.threshold and (is_no_swing or stays_out))
+    def _until(self, own: Periods, stop: int) -> "ChangeSearch":
+        """The same search, in the window that ended before this bucket."""
+        periods = replace(own, losses=own.losses.within(range(stop - len(self.window.buckets), stop)))
+        past = replace(self.past, losses=self.past.losses.within(range(stop)))
+        return replace(self, question=replace(self.question, periods=periods), past=past)
 
     def at_threshold(self, own: Periods) -> Change:
         """However the loss swings, a window at the threshold is drift, until for a day it is no worse at all."""

@@ -28,6 +28,7 @@ class Inquiry:
     has_mature: bool
     # The last verdict, if that was drift.
     earlier: OutcomeSignal | None
+    misses_limit: bool
 
     @cached_property
     def ranking(self) -> Change:
@@ -50,6 +51,18 @@ class Inquiry:
         change = max(changes, key=lambda one: one.rank)
         return self._or_going_on(change, self._loss_searches[-1]) if self._loss_searches else change
 
+    @cached_property
+    def passed(self) -> list[Spell]:
+        """The window's spells of either kind that were large enough to page, and are over."""
+        first = self.labels.labeled.window.buckets.start
+        return [one for one in (*self._spells, *self._loss_spells) if one.has_passed and one.buckets.stop > first]
+
+    @property
+    def news(self) -> Change | None:
+        """A spell that came and went while its labels were held up."""
+        first = min((one.buckets.start + 1 for one in self.passed if one.is_news), default=None)
+        return None if first is None else Change(1.0, first)
+
     def onset(self, bucket: int, of_ranking: bool) -> int:
         """A window of one batch cannot date a change, so the batches before it are searched."""
         first = int(self.labels.labeled.losses.buckets[0])
@@ -59,10 +72,19 @@ class Inquiry:
             return bucket
         return max(searches, key=lambda search: search.run().rank).traced_back(first, self._periods(earlier))
 
-    def is_over(self, bucket: int) -> bool:
-        """Whether the mature labels from this bucket on are those of a spell that later labels have ended."""
+    def is_over(self, bucket: int, is_mature: bool) -> bool:
+        """Whether a change from this bucket on is a spell that was over before it could page.
+
+        Its labels were held up or, if only `is_mature` ones showed it, later ones have ended it.
+        """
         last_day = self.labels.mature.window.buckets.stop - self.labels.summary.window.day
-        return any(one.is_over and bucket in one.buckets and last_day < one.buckets.stop for one in self._spells)
+        if is_mature and any(
+            one.is_over and bucket in one.buckets and last_day < one.buckets.stop for one in self._spells
+        ):
+            return True
+        was_over = self.earlier is not None and self.earlier.is_over
+        goes_on = not all(one.is_over for one in (*self._spells, *self._loss_spells))
+        return not goes_on and any(bucket < one.buckets.stop and (one.is_news or was_over) for one in self.passed)
 
     @property
     def _was_of_ranking(self) -> bool:
@@ -77,8 +99,8 @@ class Inquiry:
     def needs_past(self) -> bool:
         """Only then do the weeks before the window bear on the answers."""
         searches = [self._ranking_search, *self._loss_searches]
-        is_suspect = self.earlier is not None or self._has_a_bad_day or self._has_no_skill
-        return is_suspect or any(search and search.candidates for search in searches)
+        is_suspect = self.earlier is not None or self._has_a_bad_day or self._has_no_skill or self.misses_limit
+        return is_suspect or bool(self.passed) or any(search and search.candidates for search in searches)
 
     @cached_property
     def _ranking_search(self) -> ChangeSearch | None:
@@ -122,11 +144,18 @@ class Inquiry:
 
     @cached_property
     def _spells(self) -> list[Spell]:
-        search = self._ranking_search
-        if not (search and (self._has_a_bad_day or self._has_no_skill or self._was_of_ranking)):
+        search, own = self._ranking_search, self.labels.own_past
+        is_suspect = self._has_a_bad_day or self._has_no_skill or self._was_of_ranking or self.misses_limit
+        if not (search and (is_suspect or own.caught_up)):
             return []
+        return list(search.spells_in(self._all(own), own, self.labels.mature.window.buckets.stop))
+
+    @cached_property
+    def _loss_spells(self) -> list[Spell]:
         own = self.labels.own_past
-        return list(search.spells_in(self._all(own), own.predictions, self.labels.mature.window.buckets.stop))
+        if not (self._loss_searches and (self.misses_limit or self.earlier or (own.caught_up and self._has_a_bad_day))):
+            return []
+        return list(self._loss_searches[-1].spells_in(self._mature(own), own, self.labels.mature.window.buckets.stop))
 
     @cached_property
     def _mended(self) -> list[int]:

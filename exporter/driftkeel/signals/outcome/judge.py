@@ -41,12 +41,17 @@ def judge_outcomes(
     signal = replace(signal, limits=still_missed(signal.limits, earlier.limits)) if earlier else signal
     if signal.state is State.ERROR or _independent_rows(labels.labeled) < FEWEST_LABELS:
         return signal
-    has_ratio = signal.ratio is not None
-    inquiry, labeled = Inquiry(baseline, labels, settings.threshold, has_ratio, earlier), labels.labeled
+    has_ratio, misses_limit = signal.ratio is not None, any(limit.is_missed for limit in signal.limits)
+    inquiry, labeled = Inquiry(baseline, labels, settings.threshold, has_ratio, earlier, misses_limit), labels.labeled
+    width = labeled.window.width
+    spells = [(one.buckets.start * width, one.buckets.stop * width) for one in inquiry.passed]
+    if misses_limit and spells:
+        signal = _unless_mended(signal, outcomes_in(labels.reading.without(spells), labels.mature.window), earlier)
     needs_past = signal.needs_further_windows or (labels.summary.has_earlier and inquiry.needs_past)
     change = inquiry.ranking
     lost_ranking = change.bucket is not None
     change = change if lost_ranking else max(change, inquiry.loss, key=lambda one: one.rank)
+    change = change if change.bucket is not None else inquiry.news or change
     signal = replace(
         signal,
         evidence=change.evidence,
@@ -56,11 +61,11 @@ def judge_outcomes(
     if change.bucket is not None:
         onset = inquiry.onset(change.bucket, lost_ranking)
         signal = _changed(signal, baseline, labels, onset, lost_ranking, settings.cutoff)
-        return replace(signal, is_over=signal.lost_ranking and not lost_ranking and inquiry.is_over(onset))
+        return replace(signal, is_over=inquiry.is_over(onset, signal.lost_ranking and not lost_ranking))
     if not has_ratio:
         return signal
     if any(limit.is_missed for limit in signal.limits):
-        return replace(signal, state=State.DRIFT, onset=labels.mature.window.start)
+        return replace(signal, state=State.DRIFT, onset=max([labels.mature.window.start, *(end for _, end in spells)]))
     if baseline.losses.rows < FEWEST_LABELS:
         detail = f"the baseline has {counted(baseline.losses.rows, 'label')}, and {FEWEST_LABELS} are needed"
         return replace(signal, state=State.INSUFFICIENT, reason=Reason.TOO_FEW, detail=detail)
@@ -115,6 +120,15 @@ def _measured(baseline: BaselineOutcomes, labels: Labels, settings: OutcomeSetti
         interval=ratio_interval(usual, current),
         limits=held_to(dict(settings.at_least), baseline.kind, mature, settings.cutoff),
     )
+
+
+def _unless_mended(signal: OutcomeSignal, rest: OutcomeSummary, earlier: OutcomeSignal | None) -> OutcomeSignal:
+    """A limit is missed only if the `rest`, outside of the spells that are over, misses it too."""
+    assert signal.kind is not None
+    wanted = {one.measure: one.least for one in signal.limits if one.is_missed and rest.losses.rows}
+    held = still_missed(held_to(wanted, signal.kind, rest, signal.cutoff or 0), earlier.limits if earlier else ())
+    missed = {one.measure for one in held if one.is_missed}
+    return replace(signal, limits=tuple(replace(one, is_missed=one.measure in missed) for one in signal.limits))
 
 
 def _independent_rows(summary: OutcomeSummary) -> float:

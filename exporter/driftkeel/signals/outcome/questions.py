@@ -94,6 +94,11 @@ class RankingQuestion:
         """How much of the fall that matters each stretch has."""
         return self.changes(stretches) / (1 - 1 / self.threshold)
 
+    def sound_and_worse(self, _held_out: Floats) -> tuple[int, list[int]]:
+        """The place of a sound model's value on the grid, and those with which to look for a spell."""
+        sound, half = (int(np.abs(Slope.values - slope).argmin()) for slope in (1, 0.5))
+        return sound, [half]
+
     def changes(self, stretches: Stretches) -> Floats:
         """The share that each stretch has lost of the slope or of the AUC above a half, whichever is less."""
         strata, slope = self.likelihood.strata, np.minimum(Slope.values[stretches.before], 1)
@@ -135,6 +140,10 @@ class LossQuestion:
 
     def changes(self, stretches: Stretches) -> Floats:
         return floats(np.abs(self.likelihood.values[stretches.after] - self.likelihood.values[stretches.before]))
+
+    def sound_and_worse(self, held_out: Floats) -> tuple[int, list[int]]:
+        sound = int(held_out.argmax())
+        return sound, list(range(sound + 1, held_out.size))
 
     @cached_property
     def usual(self) -> MeanLoss:

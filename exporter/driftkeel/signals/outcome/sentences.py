@@ -23,7 +23,6 @@ def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> I
     if diagnosis and outcome.lost_ranking:
         since = " since then" * (outcome.onset is not None)
         yield f"Outcomes {verb[outcome.state]}: the model has lost ranking skill ({_auc(diagnosis, since)})."
-        yield from ["Later labels show that this is over."] * outcome.is_over
         yield sentence(loss)
         yield from [f"The base rate moved too{since}: {_rates(diagnosis)}."] * diagnosis.base_rate_moved
     else:
@@ -33,6 +32,7 @@ def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> I
             yield sentence(loss if missed and not diagnosis else f"outcomes {verb[outcome.state]}: {loss}")
             yield from [sentence(outcome.detail)] * bool(outcome.detail)
         yield from _cause(diagnosis, "since then" if outcome.onset else "in those labels") if diagnosis else ()
+    yield from ["Later labels show that this is over."] * outcome.is_over
     if diagnosis:
         yield from _most_of_the_loss(insight.segment_outcomes)
     if outcome.feed_stalled:

@@ -98,6 +98,6 @@ class OutcomeSignal(Signal):
     @property
     def remedy(self) -> Remedy | None:
         cause = self.diagnosis.cause if self.diagnosis else None
-        if cause in (Cause.BASE_RATE, Cause.CALIBRATION):
-            return Remedy.RECALIBRATE
-        return None if cause is Cause.MIX or self.is_over else Remedy.RETRAIN
+        if cause is Cause.MIX or self.is_over:
+            return None
+        return Remedy.RECALIBRATE if cause in (Cause.BASE_RATE, Cause.CALIBRATION) else Remedy.RETRAIN

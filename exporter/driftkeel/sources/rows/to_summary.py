@@ -115,6 +115,7 @@ def outcome_summary(read: WindowRead, tallies: Tallies, feed: Written | None) ->
         others, known = tallies.tally(Counts, NEGATIVES).by_name(), request.cells.negative_label
         notes += third_labels(labels.table.place, labels.label.name, others, _given(everything), known)
     wait = _label_wait(labels, everything, tallies.tally(Counts, WEIGHTS))
+    caught_up = feed.caught_up(window, request.now, everything, tallies.tally(Counts, WEIGHTS)) if feed else ()
     tallies = tallies.scaled(tallies.scale(labeled=labels.absent is None))
     predictions = tallies.tally(Counts, WEIGHTS) if read.rows.weight else everything
     until = None
@@ -135,6 +136,7 @@ def outcome_summary(read: WindowRead, tallies: Tallies, feed: Written | None) ->
         distinct_ids=_distinct(losses.rows, tallies.repeated_labels),
         newest_label=None if written is None else min(written, request.now),
         newest_label_date=feed.newest_date if feed else None,
+        caught_up=caught_up,
         mature_until=until,
         feed_is_on_time=times is not None and times.size > 0 and until is None,
         segments={

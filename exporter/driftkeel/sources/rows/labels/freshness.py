@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, time, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -12,9 +13,9 @@ import numpy as np
 from driftkeel.sources.label_silence import NIGHTLY, UNMISSABLE
 from driftkeel.sources.rows.aggregation import bucket_of
 from driftkeel.sources.rows.labeled_predictions import Labels
-from driftkeel.summaries.arrays import Floats, floats
+from driftkeel.summaries.arrays import Floats, floats, sum_by
 from driftkeel.summaries.tally import Counts
-from driftkeel.summaries.window import Window
+from driftkeel.summaries.window import DAY, Window
 from driftkeel.tables.fields import Piece, Slice
 from driftkeel.tables.reread_schedule import RereadSchedule
 from driftkeel.tables.sql.text import Query
@@ -42,6 +43,23 @@ class Written(NamedTuple):
     # As the feed has it, and its date if that is all that the feed has.
     newest: float | None
     newest_date: str | None = None
+
+    def caught_up(self, window: Window, now: float, rows: Counts, weights: Counts) -> tuple[int, ...]:
+        """The buckets whose labels came in the last day: after a pause of the feed, or long after those of later ones.
+
+        `rows` are the predictions, in odd cells where they have a label, with the sum of the labels' squared waits.
+        """
+        first_recent = self.times.size if self.newest_date else max(self.times.searchsorted(now - DAY) - 1, 0)
+        recent = self.times[first_recent:] / window.width
+        paused = [at for start, end in pairwise(recent) if end - start > 2 for at in range(math.ceil(start), int(end))]
+        size, first, counted = len(window.buckets), window.buckets.start, weights if weights.rows else rows
+        rows, counted = rows.within(window.buckets), counted.within(window.buckets)
+        labels = sum_by(counted.buckets - first, counted.counts * (counted.cells % 2), size)
+        known = np.flatnonzero(labels)
+        waits = np.sqrt(sum_by(rows.buckets - first, rows.value_sums, size)[known] / labels[known])
+        came = (first + known + 0.5) * window.width + waits
+        overtaken = came - np.minimum.accumulate(came[::-1])[::-1] > DAY / 2
+        return (*paused, *(first + known[overtaken & (came > now - DAY)]).tolist())
 
     @classmethod
     def of(cls, times: Floats, zone: str, now: float) -> "Written":
