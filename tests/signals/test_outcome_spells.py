@@ -90,7 +90,7 @@ def test_a_spell_that_came_and_went_while_its_labels_were_held_up_pages_once(tmp
 
 
 def test_a_spell_among_nightly_labels_starts_no_retrain_while_it_fades(tmp_path):
-    config = configured(tmp_path, labeled=NIGHTLY, scale=np.where(between(22.3, 22.7), 4, 1))
+    config = configured(tmp_path, labeled=NIGHTLY, scale=np.select([between(22.3, 22.6), between(23, 24)], [2, 1.1], 1))
     assert kinds(config, at(22), at(27), 6 * HOUR) == ["page:outcome", "resolved:outcome"]
 
 
