@@ -113,9 +113,19 @@ def test_postgresql_json_and_arrays(tmp_path, postgresql, flat, nested):
     assert_same(read(tmp_path, predictions=source, columns={"score": "out[1]"}), flat)
 
 
-@pytest.mark.parametrize("options", [{}, {"indent": 2}])
-def test_what_pandas_writes_by_default(tmp_path, flat, options):
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"indent": 2}, {"orient": "split"}, {"orient": "split", "index": False, "indent": 1}, {"orient": "table"}],
+)
+def test_what_pandas_writes(tmp_path, flat, options):
     pd.DataFrame(ROWS).to_json(tmp_path / "log.json", date_format="iso", **options)
+    assert_same(read(tmp_path, predictions={"file": "log.json"}), flat)
+    assert held_out(tmp_path, baseline={"file": "log.json"}) == baseline_of(ROWS)
+
+
+def test_rows_under_the_key_data(tmp_path, flat):
+    rows = pd.DataFrame(ROWS).to_json(orient="records", date_format="iso")
+    (tmp_path / "log.json").write_text(f'{{"data": {rows}, "next": null}}')
     assert_same(read(tmp_path, predictions={"file": "log.json"}), flat)
     assert held_out(tmp_path, baseline={"file": "log.json"}) == baseline_of(ROWS)
 

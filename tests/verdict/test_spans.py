@@ -102,4 +102,4 @@ def test_labels_that_have_only_dates_are_given_no_time(tmp_path):
     write_csv(tmp_path / "labels.csv", id=ids[is_labeled], label=rows["label"][is_labeled], label_time=days[is_labeled])
     model = {"outcomes": {"file": "labels.csv"}, "timezone": "Europe/Berlin"}
     (found,) = driftkeel.check(write_config(tmp_path, {"m": model}), NOW)
-    assert "its newest label is from Sat 8 Feb." in found.explanation
+    assert "the label feed looks stalled since Sat 8 Feb." in found.explanation

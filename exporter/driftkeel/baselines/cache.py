@@ -27,8 +27,10 @@ T = TypeVar("T")
 # Half of a file of rows is a valid file of rows, so a change to one counts once it has stood still for this long.
 SETTLING_SECONDS = 2.0
 _OPENING_BYTES = 2**16
-# An array, one object after another, or pandas' object of columns.
-_ROWS = re.compile(rb'\W*?\[|.*\}\s*\n\s*\{|\W*?\{\s*"[^"]*"\s*:\s*\{\s*"(?!cells|cuts|exact)')
+# An array, one object after another, or one object for a whole table.
+_ROWS = re.compile(
+    rb'\W*?\[|.*\}\s*\n\s*\{|\W*?\{\s*"[^"]*"\s*:\s*\{\s*"(?!cells|cuts|exact)|\W*?\{\s*"(columns|data)"'
+)
 
 
 @dataclass(frozen=True)

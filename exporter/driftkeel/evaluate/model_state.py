@@ -10,7 +10,7 @@ from driftkeel.evaluate.readers import request_for
 from driftkeel.rhythm.changes.analysis import Analysis
 from driftkeel.rhythm.rhythm import Rhythm
 from driftkeel.signals.detector import Evidence
-from driftkeel.signals.signal import Signal
+from driftkeel.signals.signal import Signal, State
 from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.readings import Lookback, PredictionSummary, Reading
 from driftkeel.summaries.window import HOUR, WEEK
@@ -27,8 +27,8 @@ class ModelState:
     # Versions that have predictions in the window, and no baseline among those in force.
     unmatched: Mapping[str, float] = field(default_factory=dict)
     analyses: dict[str, Analysis] = field(default_factory=dict)
-    # The signals that drifted in the last cycle, by the baseline's identity and its version.
-    drifting: dict[tuple[str, str], dict[str, Signal]] = field(default_factory=dict)
+    # Each signal as it was when it could last be judged, by the baseline's identity and its version.
+    last_known: dict[tuple[str, str], dict[str, Signal]] = field(default_factory=dict)
     # The time of the last cycle, and the end of the last hour that had predictions then.
     last_seen: tuple[float, float] | None = None
     # How late predictions were last seen to arrive, and when that was.
@@ -72,7 +72,8 @@ class ModelState:
                 reading,
                 now,
                 Rhythm.of(baseline, reading, now, settings, self.analyses.get(baseline.label)),
-                earlier=self.drifting.get((baseline.identity, baseline.label), {}),
+                last_known=(last := self.last_known.get((baseline.identity, baseline.label), {})),
+                earlier={name: signal for name, signal in last.items() if signal.state is State.DRIFT},
             )
             for baseline, reading in zip(baselines, readings, strict=True)
         ]
@@ -89,13 +90,11 @@ class ModelState:
 
     def remember(self, verdicts: Sequence[Verdict]) -> None:
         """A signal that cannot be judged has not recovered."""
-        earlier, self.drifting = self.drifting, {}
+        earlier, self.last_known = self.last_known, {}
         for verdict in verdicts:
             key = verdict.baseline_id, verdict.version
-            unknown = {
-                name: one for name, one in earlier.get(key, {}).items() if not verdict.signals.get(name, one).known
-            }
-            self.drifting[key] = unknown | {name: verdict.signals[name] for name in verdict.drifting}
+            kept = {name: one for name, one in earlier.get(key, {}).items() if name in verdict.signals}
+            self.last_known[key] = kept | {name: one for name, one in verdict.signals.items() if one.known}
 
     def keep_analyses(self, judged: Sequence[Evidence]) -> None:
         self.analyses = {

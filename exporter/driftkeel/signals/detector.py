@@ -30,7 +30,9 @@ class Evidence:
     rhythm: Rhythm | None = None
     # Where incidents that are over have been left out of the reading: all of it.
     whole: Reading | None = None
-    # The signals that drifted in the last cycle, by name. A first cycle, and so `check`, has none.
+    # Each signal as it was when it could last be judged, by name. A first cycle, and so `check`, has none.
+    last_known: Mapping[str, Signal] = field(default_factory=dict)
+    # Those of them that drifted.
     earlier: Mapping[str, Signal] = field(default_factory=dict)
 
 

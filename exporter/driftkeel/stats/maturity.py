@@ -41,8 +41,8 @@ class Arrivals:
             return window.end
         age = self._settled(labels, 1 - MATURE_SHARE)
         coverage = self._coverage(labels, age)
-        # By Markov's inequality, few labels take much longer than the usual wait. Others that are missing are not late.
-        longest = math.inf if self.wait is None else self.wait / math.sqrt(1 - MATURE_SHARE)
+        # Labels that are missing for longer are not late.
+        longest = math.inf if self.wait is None else longest_wait(self.wait)
         # Where no label means a negative and events have no time, only their shape tells late ones from fewer.
         if self.wait == 0 and self.classes.rows > labels.sum() + 1 and self._begins_near_zero(labels, age):
             longest = math.inf
@@ -144,6 +144,11 @@ class Arrivals:
 
     def _by_age(self, counts: Counts, least: int = 0) -> Floats:
         return sum_by(self.window.buckets.stop - 1 - counts.buckets, counts.counts, least)
+
+
+def longest_wait(root_mean_square: float) -> float:
+    """By Markov's inequality, few labels take longer than this."""
+    return root_mean_square / math.sqrt(1 - MATURE_SHARE)
 
 
 def fair_age(delays: Floats, classes: Ints) -> float:

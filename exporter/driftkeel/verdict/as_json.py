@@ -26,7 +26,9 @@ _TIMES = frozenset(
         "last_row",
     }
 )
-_INTERNAL = frozenset({"has_later_labels", "is_dated", "mature_labels", "needs_further_windows", "width"})
+_INTERNAL = frozenset(
+    {"has_later_labels", "is_dated", "label_progress", "mature_labels", "needs_further_windows", "width"}
+)
 
 
 def verdict_json(verdict: Verdict) -> dict[str, Any]:

@@ -204,7 +204,7 @@ class Verdict:
             if last_sound := period and period.last_sound:
                 return f"Roll back to version {last_sound}: every version since then has drifted."
             return "The last deploy did not mend it. Find the cause, or run `driftkeel accept` if this is meant."
-        if self.shifted_from_the_start:
+        if self.shifted_from_the_start and self.drifting:
             return "Roll this version back: the change began when it went live."
         # A stop or broken input is the news then, and a replaced version has its remedy on the way.
         if self.has_stopped or self._is_broken or self.replaced:

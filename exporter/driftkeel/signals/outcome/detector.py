@@ -12,8 +12,9 @@ from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels, outco
 from driftkeel.signals.outcome.limits import unmeasurable
 from driftkeel.signals.outcome.metrics import outcome_entries
 from driftkeel.signals.outcome.plots import outcome_plots
-from driftkeel.signals.outcome.sentences import FEED_STALLED, outcome_advice, outcome_headline, outcome_sentences
+from driftkeel.signals.outcome.sentences import outcome_advice, outcome_headline, outcome_sentences, stalled_feed
 from driftkeel.signals.outcome.signal import OutcomeSignal
+from driftkeel.signals.outcome.unlabeled import label_progress
 from driftkeel.signals.signal import Reason, State
 from driftkeel.summaries.readings import (
     OUTCOMES,
@@ -23,7 +24,6 @@ from driftkeel.summaries.readings import (
     PredictionSummary,
     SourceRole,
 )
-from driftkeel.wording import moment_or_day
 
 if TYPE_CHECKING:
     from driftkeel.config.model import Model
@@ -104,15 +104,20 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             summary = cast("OutcomeSummary", reading.outcomes)
         labels = self._labels(evidence, Labels(reading, summary, self.delay is None, held_out.positive_rate))
         signal = judge_outcomes(held_out, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name)))
-        signal = replace(signal, label_delay=labels.end and evidence.now - labels.end)
+        last = cast("OutcomeSignal | None", evidence.last_known.get(self.name))
+        progress = label_progress(labels, last.label_progress if last else None)
+        signal = replace(
+            signal,
+            label_delay=labels.end and evidence.now - labels.end,
+            label_progress=progress,
+            feed_stalled=signal.feed_stalled or bool(progress and progress.is_overdue),
+        )
         signal = signal.with_rows_in(outcomes_in(reading, signal.window).losses.buckets) if signal.window else signal
         if signal.state is State.INSUFFICIENT and not summary.losses.rows and self._awaits_batch_labels(evidence):
             detail = "the latest batch's labels have not come yet"
             return replace(signal, reason=Reason.WARMING_UP, detail=detail, feed_stalled=False)
-        if signal.state is State.INSUFFICIENT and summary.mature_until is not None:
-            when = summary.newest_label and moment_or_day(summary.newest_label, summary.newest_label_date, evidence.now)
-            newest = f": its newest label is from {when}" if when else ""
-            return replace(signal, reason=Reason.LABELS_STALLED, detail=f"the {FEED_STALLED}{newest}")
+        if signal.state is State.INSUFFICIENT and signal.feed_stalled:
+            return replace(signal, reason=Reason.LABELS_STALLED, detail=stalled_feed(signal, evidence.now))
         if signal.state is State.INSUFFICIENT and labels.end is None and not labels.whole_past.has_earlier:
             return replace(signal, reason=Reason.WARMING_UP)
         return with_known_cause(signal, evidence, self.window + (signal.label_delay or 0))

@@ -98,6 +98,9 @@ def _measured(baseline: BaselineOutcomes, labels: Labels, settings: OutcomeSetti
     if labels.end is None:
         detail = "even the oldest predictions are still gaining labels; outcomes.delay can say how long that takes"
         return replace(signal, reason=Reason.TOO_FEW, detail=detail)
+    if not rows and (early := summary.losses.rows):
+        detail = f"the {counted(early, 'label')} so far are of predictions that are not mature yet"
+        return replace(signal, reason=Reason.NO_DATA, detail=detail)
     if not rows:
         return replace(signal, reason=Reason.NO_DATA, detail=_NO_LABELS + _SLOW_LABELS * (mature.predictions.rows > 0))
     if independent < FEWEST_LABELS:

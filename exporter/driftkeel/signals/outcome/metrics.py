@@ -26,7 +26,9 @@ LAST_LABEL = per_model("driftkeel_last_label_timestamp_seconds", "The newest lab
 LAST_LABEL_DATE = per_model(
     "driftkeel_last_label_date_timestamp_seconds", "Where labels have only dates: the newest, as its midnight in UTC."
 )
-FEED_STALLED = per_model("driftkeel_label_feed_stalled", "1 while the newest label is unusually old.")
+FEED_STALLED = per_model(
+    "driftkeel_label_feed_stalled", "1 while predictions have gone without labels for unusually long."
+)
 SKILL_RATIO = per_model(
     "driftkeel_outcome_skill_ratio", "Share of the baseline's AUC above 0.5 that is left: since the onset, if any."
 )

@@ -7,7 +7,7 @@ from driftkeel.signals.detector import Headline
 from driftkeel.signals.outcome.signal import Cause, Diagnosis, Limit, OutcomeSignal
 from driftkeel.signals.signal import State
 from driftkeel.summaries.outcomes import LossKind
-from driftkeel.wording import counted, figure, moment_or_day, percent, sentence
+from driftkeel.wording import counted, figure, moment, moment_or_day, percent, sentence
 
 _LOSS_NAMES = {LossKind.CLASSES: "error rate", LossKind.REGRESSION: "absolute error"}
 _SLIGHT_AUC_DROP = 0.03
@@ -36,8 +36,14 @@ def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> I
     if diagnosis:
         yield from _most_of_the_loss(insight.segment_outcomes)
     if outcome.feed_stalled:
-        when = outcome.newest_label and moment_or_day(outcome.newest_label, outcome.newest_label_date, now)
-        yield f"The {FEED_STALLED}{f' since {when}' if when else ''}, so the newest predictions are left out."
+        yield sentence(f"{stalled_feed(outcome, now)}, so the newest predictions are left out")
+
+
+def stalled_feed(outcome: OutcomeSignal, now: float) -> str:
+    if (progress := outcome.label_progress) and progress.is_overdue:
+        return f"the {FEED_STALLED} since {moment(progress.until, now)}, or its ids no longer match"
+    when = outcome.newest_label and moment_or_day(outcome.newest_label, outcome.newest_label_date, now)
+    return f"the {FEED_STALLED}{f' since {when}' if when else ''}"
 
 
 def outcome_advice(outcome: OutcomeSignal) -> str:

@@ -52,6 +52,17 @@ class Limit:
         return "AUC" if self.measure == "auc" else self.measure.replace("_", " ")
 
 
+@dataclass(frozen=True)
+class LabelProgress:
+    """How far labels have got through the predictions."""
+
+    # The time of the newest prediction that has one.
+    until: float
+    # The furthest that this has been seen to fall behind, and then move on.
+    longest_lag: float | None
+    is_overdue: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class OutcomeSignal(Signal):
     """Its window is that of the mature predictions. A loss of ranking may have begun after it."""
@@ -75,6 +86,7 @@ class OutcomeSignal(Signal):
     newest_label: float | None = None
     newest_label_date: str | None = None
     feed_stalled: bool = False
+    label_progress: LabelProgress | None = None
     # Whether predictions after its window have labels, which a loss of ranking rests on too.
     has_later_labels: bool = False
     # Whether its drift is a spell that was over before enough of its labels had come.

@@ -9,7 +9,6 @@ import numpy as np
 
 from driftkeel import limits
 from driftkeel.errors import DataError
-from driftkeel.sources.label_silence import UNMISSABLE, silent_since
 from driftkeel.sources.rows.labeled_predictions import Labels, Rows
 from driftkeel.sources.rows.labels.freshness import Written, mature_until
 from driftkeel.sources.rows.labels.loss_sql import Fault
@@ -30,6 +29,7 @@ from driftkeel.sources.rows.tallies import (
 )
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.cells import Cells
+from driftkeel.summaries.label_silence import UNMISSABLE, silent_since
 from driftkeel.summaries.names import NO_VERSION, OTHER, class_mismatch
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.output_history import OutputHistory

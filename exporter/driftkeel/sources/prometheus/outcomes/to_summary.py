@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from driftkeel.errors import DataError
-from driftkeel.sources.label_silence import silent_since
 from driftkeel.sources.prometheus.outcomes.losses import as_right_or_wrong, class_losses, in_ranges, ranged_losses
 from driftkeel.sources.prometheus.outcomes.results import Results
 from driftkeel.summaries.cells import Cells
+from driftkeel.summaries.label_silence import silent_since
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import Lookback, OutcomeSummary
 from driftkeel.summaries.tally import Counts, Losses

@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from driftkeel.sources.label_silence import NIGHTLY, UNMISSABLE
 from driftkeel.sources.rows.aggregation import bucket_of
 from driftkeel.sources.rows.labeled_predictions import Labels
 from driftkeel.summaries.arrays import Floats, floats, sum_by
+from driftkeel.summaries.label_silence import NIGHTLY, UNMISSABLE
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import DAY, Window
 from driftkeel.tables.fields import Piece, Slice

@@ -12,7 +12,7 @@ from driftkeel.summaries.window import WEEK, Window
 NIGHTLY = 26 * 3600.0
 # Where this many labels were to be expected, a healthy feed gives none less than once in a million.
 UNMISSABLE = 14
-_LONG_WEEKEND = 3 * 86400.0
+LONG_WEEKEND = 3 * 86400.0
 
 
 def silent_since(window: Window, delay: float, times: Floats, rows: Counts | None) -> float | None:
@@ -20,7 +20,7 @@ def silent_since(window: Window, delay: float, times: Floats, rows: Counts | Non
     if not times.size:
         return None
     recent = times[times > times[-1] - 5 * WEEK]
-    usual = np.diff(recent).max(initial=0) if np.ptp(recent) > WEEK else _LONG_WEEKEND
+    usual = np.diff(recent).max(initial=0) if np.ptp(recent) > WEEK else LONG_WEEKEND
     until = max(math.ceil((times[-1] - delay) / window.width) * window.width, window.start)
     is_missed = rows is None or rows.within(range(int(until // window.width), window.buckets.stop)).rows > UNMISSABLE
     return until if is_missed and window.end + delay - times[-1] > max(1.5 * usual, NIGHTLY) else None
