@@ -107,6 +107,12 @@ def test_a_bad_batch_waits_a_day_for_its_retrain_and_a_rerun_replaces_it(tmp_pat
     assert verdict(config, last + 20 * DAY).psi.samples == 2000
 
 
+def test_a_bad_batch_is_still_explained_once_the_window_reaches_back_to_it(tmp_path):
+    log = Traffic.batches(MONTHS)
+    config = configure(tmp_path, log.spoiled(log.between(at(MONTHS[-1]))))
+    assert "The class mix shifted since" in verdict(config, at(MONTHS[-1] + 10)).explanation
+
+
 def test_a_healthy_batch_that_is_written_region_by_region_raises_nothing(tmp_path):
     log = Traffic.batches(MONTHS[:3])
     regions = log.answers + np.random.default_rng(0).normal(0, 1.5, 6000)

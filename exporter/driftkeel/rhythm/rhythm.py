@@ -225,7 +225,7 @@ class Rhythm:
             window = lookback.at(hours.now)
             batch = self._batch_by(end := hours.row_at(window.end))
             if lookback.role is not SourceRole.HISTORY and batch and end <= batch[1]:
-                start = hours.starts[batch[0]] - HOUR
+                start = float(hours.starts[batch[0]]) - HOUR
                 windows[name] = lookback._replace(start=start) if start < window.start else lookback
         return windows
 
@@ -235,7 +235,7 @@ class Rhythm:
         firsts = self._runs.firsts[self._runs.firsts <= self.hours.row_at(window.end)]
         if not (self._settings.follows_batches and self.works_in_batches and firsts.size):
             return lookback
-        start = self.hours.starts[firsts[-1 - lookback.earlier_lengths :][0]] - HOUR
+        start = float(self.hours.starts[firsts[-1 - lookback.earlier_lengths :][0]]) - HOUR
         return lookback._replace(start=start) if start < window.start else lookback
 
     def partial_window(self, summary: PredictionSummary, length: float) -> PartialWindow | None:

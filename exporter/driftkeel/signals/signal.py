@@ -128,7 +128,7 @@ class Signal:
         """A change at the window's start may be older than the window."""
         if self.may_be_older is not None or self.onset is None or self.window is None:
             return bool(self.may_be_older)
-        return self.onset < self.window.start + (self.window.end - self.window.start) / 50
+        return bool(self.onset < self.window.start + (self.window.end - self.window.start) / 50)
 
     def since(self, now: float) -> str:
         """When the change began, as the end of a clause."""
