@@ -192,3 +192,22 @@ def test_two_bad_versions_in_a_row_are_rolled_back_to_the_last_sound_one(tmp_pat
     assert found.explanation.startswith("Roll back to version v1:")
     assert ("m (all)" in printed.stdout, found.version in printed.stdout) == (True, False)
     assert not any(one.drifting for one in driftkeel.check(config, at(18)))
+
+
+def weekly(log, hours_early):
+    return deployed(log, *(at(7 * week, 10 - week * hours_early) for week in range(1, 10)))
+
+
+@pytest.mark.parametrize("hours_early", [2, -2])
+def test_a_model_that_is_retrained_weekly_is_judged(tmp_path, hours_early):
+    found = verdict(labeled(tmp_path, weekly(USUAL, hours_early), blind=False), at(32))
+    assert (found.version, found.psi.state, found.outcome.state) == ("v5", "stable", "stable")
+
+
+def test_weekly_versions_keep_up_with_a_slow_drift_although_they_come_early(tmp_path):
+    log = Traffic.of(60, per_hour=100)
+    drawn = np.random.default_rng(0).random(log.times.size)
+    log = log.spoiled(drawn < 0.4 * (log.times - at(0)) / (60 * DAY), share=1)
+    config = configure(tmp_path, weekly(log, hours_early=2), baseline=LEARN)
+    assert kinds(config, at(30), at(59), DAY) == []
+    assert verdict(config, at(59)).psi.state == "stable"

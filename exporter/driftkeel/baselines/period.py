@@ -12,7 +12,7 @@ class Origin(StrEnum):
     LEARNED = "learned"
     # The version before it lends its baseline until the period has passed.
     BORROWED = "borrowed"
-    # The same, and judged in full: the lender had none of its own either, or the version has failed once.
+    # The same, and judged in full: versions come often, or this one has failed once.
     INHERITED = "inherited"
     ACCEPTED = "accepted"
 

@@ -116,6 +116,11 @@ class Verdict:
         return any(incident.came_with_version for incident in self.incidents)
 
     @property
+    def ended_spans(self) -> tuple[tuple[float, float], ...]:
+        """The times of the incidents that are over."""
+        return tuple(one.left_out for one in self.incidents if one.left_out)
+
+    @property
     def drifting(self) -> tuple[str, ...]:
         """The names of the signals that drift."""
         return tuple(name for name, signal in self.signals.items() if signal.state is State.DRIFT)
@@ -167,7 +172,7 @@ class Verdict:
             end = min(end, broken.start) if broken.start > onset else end
         elif broken and broken.start < end:
             onset = max(onset, broken.end)
-        for first, last in (one.left_out for one in self.incidents if one.left_out):
+        for first, last in self.ended_spans:
             if onset < last and first < end:
                 onset, end = max((last, end), (onset, first), key=lambda span: span[1] - span[0])
         if labels is None:

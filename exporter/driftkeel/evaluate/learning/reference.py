@@ -7,6 +7,7 @@ from driftkeel.baselines.period import LabelOrigin, Origin, Period, Span
 from driftkeel.config.model import Model
 from driftkeel.errors import DataError
 from driftkeel.evaluate.learning.labels import with_lent_labels
+from driftkeel.evaluate.learning.past import with_outcomes_of
 from driftkeel.evaluate.learning.periods import Periods
 from driftkeel.rhythm.changes.incidents import Incident
 from driftkeel.signals.signal import State
@@ -18,6 +19,8 @@ from driftkeel.verdict.verdict import Verdict
 _WON_BACK = 0.25
 # Two versions that began within this many label delays were hardly judged by their outcomes.
 _LABEL_DELAYS = 2.5
+# With less of a period's predictions, a version was a canary on some of its days.
+_MOST_TRAFFIC = 0.7
 
 
 @dataclass(frozen=True)
@@ -97,8 +100,9 @@ class References:
         """None if the model has shown too little as yet."""
         if before is None:
             return self._of_traffic(version, replace(period, origin=Origin.BORROWED), 0)
-        lender, theirs = before.baseline, before.baseline.period
-        origin = Origin.INHERITED if theirs and theirs.is_lent else Origin.BORROWED
+        lender = self._learned_early(before) or before.baseline
+        theirs = lender.period
+        origin = Origin.INHERITED if theirs and (theirs.is_lent or self._come_often(before)) else Origin.BORROWED
         period = replace(period, origin=origin, follows_drift=before.has_drifted, last_sound=before.last_sound)
         if theirs is None or theirs.is_whole or (theirs.is_lent and (before.has_drifted or not theirs.short_reference)):
             short = theirs.short_reference if theirs and theirs.is_lent else None
@@ -129,12 +133,32 @@ class References:
         """Once a whole period has passed since a short reference began. A version that drifts adds nothing to it."""
         assert period.short_reference is not None
         span = period.short_reference[0], period.short_reference[0] + period.length
-        incidents = tuple(one.left_out for one in verdict.incidents if one.left_out)
-        whole = None if verdict.drifting else self._read(None, span, incidents)
+        whole = None if verdict.drifting else self._read(None, span, verdict.ended_spans)
         period = replace(period, short_reference=None)
         if whole is None:
             return replace(baseline, period=period)
         return with_lent_labels(lent(whole, baseline.version, period, self.periods.model), baseline, self.periods.model)
+
+    def _come_often(self, before: Predecessor) -> bool:
+        """Whether versions follow each other so soon that most of their time would be spent warming up."""
+        theirs = before.baseline.period
+        if theirs is None or not theirs.is_whole or before.has_drifted:
+            return False
+        is_first = not self.periods.traffic.rows(None, 0, theirs.start)
+        return not is_first and before.replaced_at < theirs.end + theirs.length
+
+    def _learned_early(self, before: Predecessor) -> Baseline | None:
+        """With its own mix, if it was passing when its last day was cut short, as by a weekly retrain that is early."""
+        lender, theirs, traffic = before.baseline, before.baseline.period, self.periods.traffic
+        if not (theirs and theirs.is_lent and before.verdict and before.verdict.psi.estimate is not None):
+            return None
+        span = max(theirs.start, before.replaced_at - theirs.length), before.replaced_at
+        has_lasted = span[1] >= theirs.end - self.periods.day
+        has_served = traffic.rows(lender.version, *span) > _MOST_TRAFFIC * traffic.rows(None, *span)
+        if not (has_lasted and has_served) or theirs.has_failed or before.has_drifted:
+            return None
+        own = self._read(lender.version, span, before.verdict.ended_spans)
+        return own and replace(with_outcomes_of(lender, own), period=replace(theirs, short_reference=None))
 
     def _of_traffic(self, version: str, period: Period, since: float) -> Baseline | None:
         """All versions' traffic of up to a period before this one's. Less than a day says nothing of a model."""

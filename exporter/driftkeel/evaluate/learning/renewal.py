@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import LabelOrigin, Origin, Period, Span
+from driftkeel.baselines.period import LabelOrigin, Origin, Period
 from driftkeel.evaluate.learning.labels import with_lent_labels
 from driftkeel.evaluate.learning.periods import Periods
 from driftkeel.evaluate.learning.reference import References, lent
@@ -71,9 +71,8 @@ def _on_trial_again(periods: Periods, baseline: Baseline, period: Period, verdic
 
 
 def _read_anew(periods: Periods, version: str | None, period: Period, verdict: Verdict) -> Baseline:
-    incidents: list[Span] = [one.left_out for one in verdict.incidents if one.left_out]
     origin = Origin.LEARNED if period.is_lent else period.origin
-    period = replace(period, origin=origin, left_out=tuple(incidents), follows_drift=False, has_failed=False)
+    period = replace(period, origin=origin, left_out=verdict.ended_spans, follows_drift=False, has_failed=False)
     if origin is not Origin.LEARNED or not periods.model.baseline[0].learn:
         return periods.baseline(version, period)
     return periods.first_sound(version, period.starting(periods.first_start(version, period.start)))

@@ -90,7 +90,7 @@ class Traffic:
             start = self.first_period(name, 0, now)
             last = (self.versions[name].buckets[-1] + 1) * self.width
             # A batch lasts until the next.
-            lasts = start is not None and not self.rows(None, last, start + self.length)
+            lasts = start is not None and not self.rows(None, last, start + (1 - _LATELY) * self.length)
             # Of versions that come and go, only those up to the first with a whole reference hand anything on.
             if lasts or follows_lasting or name in serving or settled < math.inf:
                 moments.add(seen[name] + delay)
