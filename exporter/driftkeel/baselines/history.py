@@ -10,7 +10,8 @@ from driftkeel.baselines.period import NotLearned
 from driftkeel.summaries.readings import Failure
 
 KEPT_BASELINES = 20
-KEPT_CONTENTS = 3
+# Enough for weekly versions whose labels take a month.
+KEPT_CONTENTS = 6
 # Times this far ahead of the clock come from a clock that has since jumped back.
 CLOCK_SLACK = 60.0
 

@@ -29,6 +29,7 @@ from driftkeel.summaries.readings import Failure
 from driftkeel.verdict.judge import unjudged
 from driftkeel.verdict.memo import Memo
 from driftkeel.verdict.settings import VerdictSettings
+from driftkeel.verdict.short_lived import MatureWindow, with_earlier_outcomes
 from driftkeel.verdict.verdict import Verdict
 
 Models = Mapping[str, Model]
@@ -54,6 +55,8 @@ class _Run:
     entries: list[Baseline | Failure]
     in_force: dict[str | None, Baseline | Failure]
     replaced: Mapping[str, BaselineRecord]
+    # Replaced baselines that are read only for their outcomes.
+    maturing: list[Baseline] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)
 
@@ -120,7 +123,14 @@ class Evaluator:
         self._runs = {run.name: run for run in runs}
         self._gather(runs, now)
         verdicts = {run.name: self._verdicts(run, now, insight) for run in runs}
-        if again := [run for run in runs if run.state.must_read_further(verdicts[run.name], now)]:
+        for _ in range(_MOST_READS):
+            again = [
+                run
+                for run in runs
+                if run.state.must_read_further(verdicts[run.name], now) or run.maturing != self._maturing(run)
+            ]
+            if not again:
+                break
             self._gather(runs, now)
             verdicts |= {run.name: self._verdicts(run, now, insight) for run in again}
         for run in runs:
@@ -171,7 +181,9 @@ class Evaluator:
     def _gather(self, runs: Sequence[_Run], now: float) -> None:
         asked: list[ReadRequest] = []
         for _ in range(_MOST_READS):
-            baselines = [self._baselines_of(run) for run in runs]
+            for run in runs:
+                run.maturing = self._maturing(run)
+            baselines = [[*self._baselines_of(run), *run.maturing] for run in runs]
             requests = [
                 request
                 for run, own in zip(runs, baselines, strict=True)
@@ -189,17 +201,30 @@ class Evaluator:
         baselines = [*run.in_force.values(), *(self.baselines.recorded(record, None) for record in back)]
         return [baseline for baseline in baselines if isinstance(baseline, Baseline)]
 
+    def _maturing(self, run: _Run) -> list[Baseline]:
+        window = run.state.mature_window
+        about = (one for one in run.replaced.values() if window and window.is_about(one.effective_from, one.ended_at))
+        found = (self.baselines.recorded(record, None) for record in about)
+        return [one for one in found if isinstance(one, Baseline) and one not in self._baselines_of(run)]
+
     def _verdicts(self, run: _Run, now: float, insight: bool) -> list[Verdict]:
         settings = run.state.settings
         try:
-            judged = to_be_judged(run.evidence, run.model.columns.version)
+            versions = [one for one in run.evidence if one.baseline not in run.maturing]
+            judged = to_be_judged(versions, run.model.columns.version)
             verdicts = [self._verdict(run, evidence, insight) for evidence in judged]
+            run.state.mature_window = window = MatureWindow.awaited_by(verdicts, run.model.window)
+            if window:
+                gone = [one for one in run.evidence if one not in judged]
+                known = [*run.replaced.values(), *(one.baseline for one in run.evidence)]
+                starts = [one.effective_from for one in known if one.effective_from]
+                verdicts[-1] = with_earlier_outcomes(verdicts[-1], window, gone, starts, settings)
         except Exception as error:  # noqa: BLE001
             return [
                 unjudged(run.name, one.baseline.label, settings, now, Reason.READ_FAILED, describe(error))
                 for one in run.evidence
             ]
-        run.state.keep_analyses(judged)
+        run.state.keep_analyses(run.evidence)
         # Its hours would otherwise be held until the group's last model is judged.
         run.evidence.clear()
         return with_siblings(verdicts, _unmonitored(run)) + [

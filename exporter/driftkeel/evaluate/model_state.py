@@ -15,6 +15,7 @@ from driftkeel.sources.request import ReadRequest
 from driftkeel.summaries.readings import Lookback, PredictionSummary, Reading
 from driftkeel.summaries.window import HOUR, WEEK
 from driftkeel.verdict.settings import VerdictSettings
+from driftkeel.verdict.short_lived import MatureWindow
 from driftkeel.verdict.verdict import Verdict
 
 
@@ -36,6 +37,8 @@ class ModelState:
     # The windows that are read only on demand, and when a signal last needed them.
     further: Mapping[str, Lookback] = field(default_factory=dict)
     further_needed_at: float = 0.0
+    # While the versions that serve wait for their labels.
+    mature_window: MatureWindow | None = None
     learning: Learning = field(default_factory=Learning)
 
     def requests(
@@ -95,6 +98,8 @@ class ModelState:
             key = verdict.baseline_id, verdict.version
             kept = {name: one for name, one in earlier.get(key, {}).items() if name in verdict.signals}
             self.last_known[key] = kept | {name: one for name, one in verdict.signals.items() if one.known}
+            if (gone := verdict.outcomes_of) and (outcome := self.last_known[key].pop("outcome", None)):
+                self.last_known[gone.identity, gone.label] = {"outcome": outcome}
 
     def keep_analyses(self, judged: Sequence[Evidence]) -> None:
         self.analyses = {

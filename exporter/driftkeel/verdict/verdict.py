@@ -65,6 +65,8 @@ class Verdict:
     # While it drifts: a version that does not, on the same traffic.
     sound_version: str | None = None
     sound_is_newer: bool = False
+    # The earlier version's baseline, where the outcomes are that one's, since this one's labels are not mature.
+    outcomes_of: Baseline | None = field(default=None, repr=False)
     # The hour of the version's first prediction in the weeks that were read.
     serving_since: float | None = None
     insight: Insight = field(default_factory=Insight)
@@ -132,7 +134,8 @@ class Verdict:
     @property
     def retrain_signals(self) -> tuple[str, ...]:
         """Those of them that ask for a retrain."""
-        return tuple(name for name in self.drifting if DETECTORS[name].retrains and self.signals[name].remedy)
+        own = (name for name in self.drifting if not (self.outcomes_of and name == "outcome"))
+        return tuple(name for name in own if DETECTORS[name].retrains and self.signals[name].remedy)
 
     @property
     def remedy(self) -> Remedy:
@@ -202,6 +205,8 @@ class Verdict:
         if self.sound_version:
             step = "Finish the rollout of" if self.sound_is_newer else "Roll back to"
             return f"{step} version {self.sound_version}, which is sound on the same traffic."
+        if self.outcomes_of and self.drifting == ("outcome",):
+            return f"These are the labels of version {self.outcomes_of.label}, so see if later ones have its fault."
         period = self.baseline.period if self.baseline else None
         if period and period.pools_labels and self.drifting == ("outcome",):
             return "These are the labels of all versions, so look first at the one that served when the change began."
