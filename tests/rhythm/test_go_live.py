@@ -242,3 +242,12 @@ def test_a_bad_first_batch_pages_and_health_checks_after_it_are_no_go_live(tmp_p
     config = configure(tmp_path, load_test(at(3, 10), 0.5) + checks)
     assert kinds(config, at(3, 14), at(6), 12 * HOUR)[:2] == ["page:psi", "held:psi"]
     assert "a trial" not in " ".join(verdict(config, at(6)).notes)
+
+
+@pytest.mark.parametrize("baseline", [VERSIONS, {"learn": "7d"}])
+def test_a_backtest_lists_a_bad_version_that_came_and_went_between_two_steps(tmp_path, baseline):
+    log = Traffic.of(20)
+    is_new = log.between(at(16, 10), at(16, 15))
+    config = configure(tmp_path, log.spoiled(is_new).served_by_v2(is_new), baseline=baseline)
+    found = [(kind.partition(":")[0], hours) for kind, hours in events(config, at(15), at(19), DAY)]
+    assert [one for one in found if one[0] != "held"] == [("page", 39), ("resolved", 48)]

@@ -15,8 +15,10 @@ from driftkeel.errors import ConfigError, DataError
 from driftkeel.evaluate.discovery import discovered
 from driftkeel.evaluate.registry import ModelRegistry
 from driftkeel.replay.events import Follower, Track
+from driftkeel.replay.last_hours import LastHour, last_hours
 from driftkeel.signals.signal import Reason, State
 from driftkeel.sources.request import Reader
+from driftkeel.summaries.names import class_name
 from driftkeel.summaries.window import DAY, bucket_width
 from driftkeel.times import iso_time
 from driftkeel.verdict.judge import UNKNOWN
@@ -143,8 +145,13 @@ def replay(
         return replay_reader(config.folder, times[0], times[-1], step)
 
     registry, fleet = ModelRegistry(config, open_rows=open_rows), _Followers(config, step)
+    # The replay's own reader can answer only at the steps.
+    between, unseen = ModelRegistry(config), last_hours(config, times)
+    between.learned = registry.learned
     try:
         for now in times:
+            while unseen and unseen[0].end < now:
+                fleet.follow(_shown(_drifting_in(unseen.pop(0), between), plan))
             for evaluator, models in registry.groups.items():
                 judged = partial(evaluator.evaluate, models, registry.learned, now)
                 verdicts = _shown(judged(insight=False), plan)
@@ -158,6 +165,7 @@ def replay(
             on_step()
     finally:
         registry.close()
+        between.close()
     return [_without_stops_after(plan.logs_end, track) for track in fleet.finish()]
 
 
@@ -192,6 +200,12 @@ class _Followers:
             self.of(verdict).follow(verdict)
         order = {name: at for at, name in enumerate(self._config.models)}
         return sorted((one.track for one in self.followers.values()), key=lambda track: order[track.model])
+
+
+def _drifting_in(hour: LastHour, registry: ModelRegistry) -> list[Verdict]:
+    evaluator = registry.evaluator_of[hour.model]
+    verdicts = evaluator.evaluate({hour.model: registry.groups[evaluator][hour.model]}, registry.learned, hour.end)
+    return [one for one in verdicts if one.drifting and class_name(one.version) == hour.version]
 
 
 def _shown(verdicts: Sequence[Verdict], plan: Schedule) -> list[Verdict]:
