@@ -211,3 +211,10 @@ def test_weekly_versions_keep_up_with_a_slow_drift_although_they_come_early(tmp_
     config = configure(tmp_path, weekly(log, hours_early=2), baseline=LEARN)
     assert kinds(config, at(30), at(59), DAY) == []
     assert verdict(config, at(59)).psi.state == "stable"
+
+
+def test_the_version_that_follows_a_drifting_monthly_batch_is_its_answer(tmp_path):
+    log = Traffic.batches([0, 31, 59, 90, 120, 151])
+    config = configure(tmp_path, deployed(log.spoiled(log.between(at(90))), at(120)), baseline=LEARN)
+    assert kinds(config, at(89), at(153), 2 * DAY) == ["page:psi", "held:psi", "retrain:psi", "resolved:psi"]
+    assert verdict(config, at(152)).psi.state == "stable"

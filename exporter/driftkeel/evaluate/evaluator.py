@@ -55,6 +55,8 @@ class _Run:
     entries: list[Baseline | Failure]
     in_force: dict[str | None, Baseline | Failure]
     replaced: Mapping[str, BaselineRecord]
+    # What these were made of.
+    given: tuple[Sequence[Loaded], InForce]
     # Replaced baselines that are read only for their outcomes.
     maturing: list[Baseline] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
@@ -106,7 +108,7 @@ class Evaluator:
                 in_force = [one if isinstance(one, Baseline) else None for one in run.entries]
                 known = [*in_force, *(one for one in self._baselines_of(run) if one not in in_force)]
                 replay = None if self._is_replay else partial(self._replayed, run.name, run.model)
-                periods = Periods(run.name, run.model, past, now)
+                periods = Periods(run.name, run.model, past, now, partial(self._judged_at, run))
                 learner = Learner(periods, known, run.verdicts, state.unmatched, state.learning, replay)
                 if (own := learner.lessons()) or state.learning.obstacle != obstacle:
                     lessons[run.name] = own
@@ -156,6 +158,11 @@ class Evaluator:
         records = [*histories[name].replaced(math.inf).values(), *histories[name].in_force]
         return [Baseline.from_json(record.content) for record in records if record.content]
 
+    def _judged_at(self, run: _Run, moment: float) -> list[Verdict]:
+        name, (configured, history) = run.name, run.given
+        with closing(Evaluator(readers_for(run.model, self._config), self._config)) as earlier:
+            return earlier.judge({name: run.model}, {name: configured}, {name: history}, moment, insight=False)
+
     def _run(self, name: str, model: Model, configured: Sequence[Loaded], history: InForce) -> _Run:
         settings, state = VerdictSettings.of(model), last.state if (last := self._runs.get(name)) else None
         if state is None or state.settings != settings:
@@ -171,7 +178,7 @@ class Evaluator:
         if len(readable) > 1 and (None in readable or len(set(readable)) < len(readable)):
             in_force = [(None, Failure("each baseline in a list needs a version of its own; set baseline.version"))]
         replaced = {class_name(version): record for version, record in history.replaced.items()}
-        return _Run(name, model, state, notes, entries, dict(in_force), replaced)
+        return _Run(name, model, state, notes, entries, dict(in_force), replaced, (configured, history))
 
     def _learns(self, run: _Run) -> bool:
         return any(isinstance(one, NotLearned) or getattr(one, "period", None) for one in run.entries) or bool(

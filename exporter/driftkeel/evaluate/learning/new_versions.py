@@ -12,6 +12,7 @@ from driftkeel.evaluate.learning.past import Unsound
 from driftkeel.evaluate.learning.periods import TOO_FEW, NoTraffic, Periods
 from driftkeel.evaluate.learning.reference import Predecessor, References
 from driftkeel.summaries.names import class_name
+from driftkeel.summaries.window import HOUR
 from driftkeel.verdict.verdict import Verdict
 
 
@@ -55,7 +56,11 @@ def _predecessor(
     if not earlier:
         return None
     last = known[max(earlier, key=lambda one: (one is not None, periods.traffic.rows(one, *before)))]
-    return Predecessor(last, next((one for one in verdicts if one.version == last.label), None), period.start)
+    verdict = next((one for one in verdicts if one.version == last.label), None)
+    if not (verdict and verdict.psi.samples):
+        # The window has moved on to the new version's batch.
+        verdict = next((one for one in periods.judged_at(period.start - HOUR) if one.version == last.label), verdict)
+    return Predecessor(last, verdict, period.start)
 
 
 def _first_of(periods: Periods, version: str | None, period: Period, before: Predecessor | None) -> Baseline:

@@ -1,6 +1,6 @@
 """The periods of one model's past that a baseline can be made from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,6 +27,8 @@ class Periods:
     model: Model
     past: Past
     now: float
+    # The verdicts that the present baselines give at an earlier moment.
+    judged_at: Callable[[float], Sequence[Verdict]] = lambda _: ()
 
     @property
     def length(self) -> float:
