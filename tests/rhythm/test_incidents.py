@@ -152,3 +152,10 @@ def test_a_stop_is_not_the_end_of_an_incident(tmp_path):
 def test_a_backtest_in_daily_steps_finds_an_incident_between_two(tmp_path):
     config = incidents(tmp_path, (DEPLOY, DEPLOY + 3 * HOUR))
     assert events(config, at(29), at(31), DAY) == [("page:shift", 11), ("resolved:shift", 16)]
+
+
+def test_a_quiet_hour_without_a_new_class_does_not_end_its_incident(tmp_path):
+    log, held_out = Traffic.of(34, per_hour=100), HELD_OUT
+    log, held_out = (one.where(one.answers != SPAM) for one in (log, held_out))
+    config = configure(tmp_path, log.spoiled(log.between(at(29, 10)), share=0.09), held_out)
+    assert [kind for kind in kinds(config, at(29), at(34), 3 * HOUR) if "shift" in kind] == ["page:shift"]

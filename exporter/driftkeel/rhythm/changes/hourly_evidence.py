@@ -39,11 +39,12 @@ class HourlyEvidence:
     @cached_property
     def normality(self) -> Floats:
         """From -1 for an hour that surely shows the change, to 1 for a normal one. A batch counts for more."""
-        usual = np.maximum(self.usual, self.least_share)
-        changed = usual * np.exp(self.direction)
-        before, after = self.usual @ self.direction, changed @ self.direction / changed.sum(axis=1)
-        variance = np.maximum((usual * (self.direction - before[:, None]) ** 2).sum(axis=1), 1e-9)
-        dividing = before + _LEFT_WHEN_NORMAL * (after - before)
+        changed = np.maximum(self.usual, self.least_share) * np.exp(self.direction)
+        changed /= changed.sum(axis=1, keepdims=True)
+        between = self.usual + _LEFT_WHEN_NORMAL * (changed - self.usual)
+        before, dividing, after = (mix @ self.direction for mix in (self.usual, between, changed))
+        # Not that of the usual mix, in which a new class has none: any quiet hour without it would surely be normal.
+        variance = np.maximum((between * (self.direction - dividing[:, None]) ** 2).sum(axis=1), 1e-9)
         evidence = (self.own.sum(axis=1) * dividing - self.own @ self.direction) * (after - before) / variance
         volume = self.own.sum(axis=1)
         day = np.convolve(np.maximum(volume, self.usual_volume), np.ones(DAY_HOURS))[: volume.size]
