@@ -251,3 +251,9 @@ def test_a_backtest_lists_a_bad_version_that_came_and_went_between_two_steps(tmp
     config = configure(tmp_path, log.spoiled(is_new).served_by_v2(is_new), baseline=baseline)
     found = [(kind.partition(":")[0], hours) for kind, hours in events(config, at(15), at(19), DAY)]
     assert [one for one in found if one[0] != "held"] == [("page", 39), ("resolved", 48)]
+
+
+@pytest.mark.parametrize(("shifts_at", "advice"), [(at(29, 10), "The last deploy did not"), (at(30, 10), "Roll this")])
+def test_a_version_is_not_blamed_for_a_shift_that_began_before_it(tmp_path, shifts_at, advice):
+    log = USUAL.spoiled(USUAL.between(shifts_at)).served_by_v2(USUAL.between(at(30, 10)))
+    assert verdict(configure(tmp_path, log, baseline=VERSIONS), at(31)).advice.startswith(advice)

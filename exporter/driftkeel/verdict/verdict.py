@@ -210,8 +210,8 @@ class Verdict:
         period = self.baseline.period if self.baseline else None
         if period and period.pools_labels and self.drifting == ("outcome",):
             return "These are the labels of all versions, so look first at the one that served when the change began."
-        if self.follows_drift and self.drifting:
-            if last_sound := period and period.last_sound:
+        if self.drifting and (self.follows_drift or any(one.is_inherited for one in self.incidents)):
+            if last_sound := self.follows_drift and period and period.last_sound:
                 return f"Roll back to version {last_sound}: every version since then has drifted."
             return "The last deploy did not mend it. Find the cause, or run `driftkeel accept` if this is meant."
         if self.shifted_from_the_start and self.drifting:

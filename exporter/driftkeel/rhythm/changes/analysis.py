@@ -138,6 +138,7 @@ def search_in(hours: Hours, threshold: float) -> tuple[ChangeSearch, Floats]:
 def _analysed(hours: Hours, threshold: float, kept: Analysis | None, with_running_hour: bool) -> Analysis:
     whole, starts = search_in(hours, threshold)
     now, began = len(starts) - 1, int(whole.own.any(axis=1).argmax())
+    others = hours.past[-len(starts) :] - hours.own[-len(starts) :]
     episodes, bursts, search = find_episodes(whole, now + with_running_hour)
     today = int(starts[now] // HOUR) // DAY_HOURS
     days_ago = today - starts // HOUR // DAY_HOURS
@@ -147,7 +148,7 @@ def _analysed(hours: Hours, threshold: float, kept: Analysis | None, with_runnin
     else:
         variation = kept.variation if kept and kept.day == day and kept.has_past else search.variation_before(now)
     found = Analysis(
-        incidents=tuple(one.as_incident(starts, hours.now, began) for one in episodes),
+        incidents=tuple(one.as_incident(starts, hours.now, began, others) for one in episodes),
         bursts=tuple((starts[one[0]], starts[one[-1]] + HOUR) for one in bursts),
         unseen=_unseen(hours, outside_of(episodes, search.own[:now]), starts, threshold),
         has_past=search.first_judged <= now and bool(np.isfinite(variation.unit)),

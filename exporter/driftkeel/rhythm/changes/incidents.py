@@ -36,6 +36,8 @@ class Incident:
     is_fading: bool = False
     # Whether it began with the version's first predictions.
     came_with_version: bool = False
+    # Whether it began under the version before, whose last hours showed it too.
+    is_inherited: bool = False
 
     @property
     def left_out(self) -> tuple[float, float] | None:
@@ -57,13 +59,18 @@ class Episode:
     is_fading: bool
     evidence: HourlyEvidence
 
-    def as_incident(self, starts: Floats, now: float, began: int) -> Incident:
-        """`began` is the version's first hour."""
+    def as_incident(self, starts: Floats, now: float, began: int, others: Floats) -> Incident:
+        """`began` is the version's first hour, and `others` are the other versions' predictions."""
         start, noticed = starts[self.first], min(starts[self.noticed] + HOUR, now)
         if self.over is None:
             was_normal = self.evidence.normality[began + 1 : self.first].sum() >= 1
-            return Incident(start, noticed, is_fading=self.is_fading, came_with_version=not was_normal)
+            is_inherited = not was_normal and self._ends_shifted(others, began)
+            return Incident(start, noticed, None, None, self.is_fading, not was_normal, is_inherited)
         return Incident(start, noticed, starts[self.last] + HOUR, starts[self.over] + HOUR)
+
+    def _ends_shifted(self, others: Floats, until: int) -> bool:
+        hours = replace(self.evidence, own=others).normality[np.flatnonzero(others[:until].any(axis=1))]
+        return bool(hours[-NORMAL_HOURS:].sum() < -1 and hours.cumsum().max() >= NORMAL_HOURS)
 
 
 def find_episodes(search: ChangeSearch, complete: int) -> tuple[list[Episode], list[range], ChangeSearch]:
