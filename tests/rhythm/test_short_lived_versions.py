@@ -23,11 +23,11 @@ def truth(scores, surplus=0.0):
     return np.random.default_rng(1).random(scores.size) < scores ** (1 / (1 + surplus))
 
 
-def configure(folder, deploys, wrong, late, delay=None, has_versions=True):
+def configure(folder, deploys, wrong, late, delay=None, has_versions=True, log=LOG):
     """Each version's baseline is listed. Labels come `late` by so many days."""
-    versions = {"version": np.char.add("v", (1 + np.searchsorted(deploys, LOG.times)).astype(str))}
-    rows = {"id": np.arange(SCORES.size), "time": LOG.times, "score": SCORES}
-    labels = {"id": rows["id"], "label": truth(SCORES, 4 * wrong), "label_time": LOG.times + late * DAY}
+    versions = {"version": np.char.add("v", (1 + np.searchsorted(deploys, log.times)).astype(str))}
+    rows = {"id": np.arange(log.times.size)} | log.columns("score")
+    labels = {"id": rows["id"], "label": truth(rows["score"], 4 * wrong), "label_time": log.times + late * DAY}
     write_parquet(folder / "log.parquet", rows | (versions if has_versions else {}))
     write_parquet(folder / "labels.parquet", labels)
     write_parquet(folder / "baseline.parquet", {"score": SCORES, "label": truth(SCORES)})
@@ -74,3 +74,11 @@ def test_baselines_that_were_put_are_kept_for_their_labels(tmp_path, has_version
             history = history.pushing(replace(own, version=f"v{week + 2}"), 0, deploy)
         (found,) = evaluator.evaluate(models, {"m": history}, at(61))
     assert (found.version, found.outcome.state) == ("v9", state)
+
+
+@pytest.mark.parametrize("delay", ["40d", None])
+def test_monthly_batches_that_each_have_a_version_are_judged(tmp_path, delay):
+    months = [0, 31, 59, 90, 120, 151, 181]
+    log = Traffic.batches(months)
+    _, config = configure(tmp_path, [at(day) for day in months[1:]], log.between(at(120)), 40, delay, log=log)
+    assert [verdict(config, at(day)).outcome.state for day in (155, 170, 185, 193)] == ["stable"] + ["drift"] * 3

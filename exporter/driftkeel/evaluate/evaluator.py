@@ -220,7 +220,7 @@ class Evaluator:
             versions = [one for one in run.evidence if one.baseline not in run.maturing]
             judged = to_be_judged(versions, run.model.columns.version)
             verdicts = [self._verdict(run, evidence, insight) for evidence in judged]
-            run.state.mature_window = window = MatureWindow.awaited_by(verdicts, run.model.window)
+            run.state.mature_window = window = MatureWindow.awaited_by(verdicts, judged, run.model.window)
             if window:
                 gone = [one for one in run.evidence if one not in judged]
                 known = [*run.replaced.values(), *(one.baseline for one in run.evidence)]
