@@ -247,3 +247,8 @@ def test_a_backfill_in_a_surge_raises_nothing(tmp_path):
         tmp_path, surge(at(30, 9), 2).where(surge(at(30, 9), 2).times < at(31)) + backfill(at(30, 11), 2, 5000)
     )
     assert kinds(config, at(30, 11), at(30, 16)) == []
+
+
+@pytest.mark.parametrize(("hour", "rows"), [(3, 30_000), (14, 30_000), (20, 10_000)])
+def test_a_backfill_does_not_page_as_it_leaves_the_past(tmp_path, hour, rows):
+    assert kinds(configure(tmp_path, USUAL + backfill(at(9, hour), 1, rows)), at(37), at(39), 2 * HOUR) == []

@@ -118,6 +118,8 @@ class ChangeSearch:
         if early := self._judged_early(lasts, not_before, only_suspects):
             yield early
         later = range(max(lasts.start, self.first_judged), lasts.stop)
+        # Where the history is cut off, its first week has not been searched: a burst in it would pass for a change.
+        not_before = not_before if self.early_hours else max(not_before, self.first_judged)
         spans = suspects = Spans.ending_in(self.own.sum(axis=1), later, not_before)
         if only_suspects and spans.rows.size:
             # Most spans are near their own weekday or the baseline, and need no other reference, nor the variation.
