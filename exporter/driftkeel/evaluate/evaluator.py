@@ -223,7 +223,7 @@ class Evaluator:
             run.state.mature_window = window = MatureWindow.awaited_by(verdicts, judged, run.model.window)
             if window:
                 gone = [one for one in run.evidence if one not in judged]
-                known = [*run.replaced.values(), *(one.baseline for one in run.evidence)]
+                known: list[BaselineRecord | Baseline] = [*run.replaced.values(), *self._baselines_of(run)]
                 starts = [one.effective_from for one in known if one.effective_from]
                 verdicts[-1] = with_earlier_outcomes(verdicts[-1], window, gone, starts, settings)
         except Exception as error:  # noqa: BLE001
