@@ -159,3 +159,10 @@ def test_a_quiet_hour_without_a_new_class_does_not_end_its_incident(tmp_path):
     log, held_out = (one.where(one.answers != SPAM) for one in (log, held_out))
     config = configure(tmp_path, log.spoiled(log.between(at(29, 10)), share=0.09), held_out)
     assert [kind for kind in kinds(config, at(29), at(34), 3 * HOUR) if "shift" in kind] == ["page:shift"]
+
+
+@pytest.mark.parametrize("day", [8, 9])
+def test_a_lasting_change_gives_no_all_clear_as_its_onset_leaves_the_past(tmp_path, day):
+    config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(day, 10)), share=0.3))
+    scores = [verdict(config, at(day + 29, hour)).psi.score for hour in range(10, 70, 8)]
+    assert min(scores) > 0.9 * max(scores)

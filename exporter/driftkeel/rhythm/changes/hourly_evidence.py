@@ -39,13 +39,11 @@ class HourlyEvidence:
     @cached_property
     def normality(self) -> Floats:
         """From -1 for an hour that surely shows the change, to 1 for a normal one. A batch counts for more."""
-        changed = np.maximum(self.usual, self.least_share) * np.exp(self.direction)
-        changed /= changed.sum(axis=1, keepdims=True)
-        between = self.usual + _LEFT_WHEN_NORMAL * (changed - self.usual)
-        before, dividing, after = (mix @ self.direction for mix in (self.usual, between, changed))
+        dividing = self._between @ self.direction
+        size = (dividing - self.usual @ self.direction) / _LEFT_WHEN_NORMAL
         # Not that of the usual mix, in which a new class has none: any quiet hour without it would surely be normal.
-        variance = np.maximum((between * (self.direction - dividing[:, None]) ** 2).sum(axis=1), 1e-9)
-        evidence = (self.own.sum(axis=1) * dividing - self.own @ self.direction) * (after - before) / variance
+        variance = np.maximum((self._between * (self.direction - dividing[:, None]) ** 2).sum(axis=1), 1e-9)
+        evidence = (self.own.sum(axis=1) * dividing - self.own @ self.direction) * size / variance
         volume = self.own.sum(axis=1)
         day = np.convolve(np.maximum(volume, self.usual_volume), np.ones(DAY_HOURS))[: volume.size]
         most = np.maximum(1, np.round(NORMAL_HOURS * volume / np.maximum(day, 1)))
@@ -55,6 +53,13 @@ class HourlyEvidence:
         is_off = distances(self.own + 1e-9, self.usual, each, each) > limit
         normality: Floats = np.clip(evidence / max(self.variation.burstiness, 1) / _SURE, -most, most * ~is_off)
         return normality
+
+    @cached_property
+    def _between(self) -> Floats:
+        """Each hour's mix at the line between normal and changed."""
+        changed = np.maximum(self.usual, self.least_share) * np.exp(self.direction)
+        mixes: Floats = self.usual + _LEFT_WHEN_NORMAL * (changed / changed.sum(axis=1, keepdims=True) - self.usual)
+        return mixes
 
     def along(self, hours: Ints) -> "HourlyEvidence":
         """With the direction that the change has in these hours."""
@@ -79,5 +84,8 @@ class HourlyEvidence:
         volume = self.usual_volume[hour] + 1
         alike = [at for at in earlier if 1 / _LIKE_VOLUME < (self.usual_volume[at] + 1) / volume < _LIKE_VOLUME]
         alike = [at for at in alike if self.is_weekend[at] == self.is_weekend[hour]]
+        # Where the change began in the first week of the past, it is already the usual on some weekdays.
+        if alike and (self.usual[hour] - self._between[alike[0]]) @ self.direction > 0:
+            return False
         chosen = alike if strictly else alike or earlier
         return bool(self.normality[chosen[0]] < 0) if chosen else None
