@@ -35,7 +35,7 @@ def _rows(table: dict[str, Any]) -> list[Any]:
             indexed = zip(rest.get("index", range(len(rows))), rows, strict=True)
             return [{"index": key} | dict(zip(names, row, strict=True)) for key, row in indexed]
         case {"data": [{}, *_] as rows}:
-            return rows
+            return list(rows)
     index = next(iter(table.values()))
     if not all(isinstance(column, dict) and column.keys() == index.keys() for column in table.values()):
         return []
