@@ -145,6 +145,27 @@ def test_a_cutoff_keeps_its_meaning_for_a_class_weighted_model(tmp_path, factory
     assert verdict_on(tmp_path, "binary", result, sign=sign, shift=rise - 3).drifting == ()
 
 
+@pytest.mark.parametrize("factory", [None, partial(LogisticRegression, class_weight="balanced")])
+@pytest.mark.parametrize(("sign", "rise", "how"), [(1, 0, None), (-1, 0, "fitted"), (1, 1.5, "recalibrated")])
+def test_a_rare_class_that_is_weighted_up_is_still_predicted(tmp_path, factory, sign, rise, how):
+    ages = np.linspace(12, 0, 12_000)
+    rows = drawn("probabilities", ages, np.where(ages < 4, sign, 1), rise * (ages < 4) - 4)
+    result = retrain(job(tmp_path, "probabilities", rows=rows, weight=4), factory, tmp_path)
+    if how is None:
+        assert isinstance(result, Rejection)
+        return
+    assert result.detail.startswith(f"v7.1, {how}")
+    fresh = served(tmp_path, "probabilities", result, drawn("probabilities", ages, sign, rise - 4, seed=2))
+    assert (fresh.p_refund[fresh.label == "refund"] > 0.5).mean() > 0.6
+    assert verdict_on(tmp_path, "probabilities", result, sign=sign, shift=rise - 4).drifting == ()
+
+
+@pytest.mark.parametrize("shift", [-3, -1.5, 1.5, 3])
+def test_a_class_whose_share_changed_long_ago_is_not_taken_for_a_weighted_one(tmp_path, shift):
+    rows = drawn("probabilities", np.linspace(12, 0, 6000), shift=shift)
+    assert retrain(job(tmp_path, "probabilities", rows=rows), None, tmp_path).detail.startswith("v7.1, recalibrated")
+
+
 def test_the_class_weights_of_a_baseline_that_no_longer_serves_are_not_taken_over(tmp_path):
     assert isinstance(retrain(job(tmp_path, "binary", weight=3), None, tmp_path), Rejection)
 

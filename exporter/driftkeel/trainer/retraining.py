@@ -10,7 +10,6 @@ import numpy as np
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.from_rows import PredictionRows
 from driftkeel.errors import ConfigError
-from driftkeel.stats.odds import logit, sigmoid
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import class_name
@@ -19,7 +18,7 @@ from driftkeel.tables.load_columns import Column
 from driftkeel.trainer.retrain_job import RetrainJob
 from driftkeel.trainer.versions import next_version
 from driftkeel.training.candidate import FEWEST_ROWS, Current, Rejection, train
-from driftkeel.training.class_weights import Unbiased, built_in_bias, with_bias
+from driftkeel.training.class_weights import Unbiased, built_in_bias, shifted, with_bias
 from driftkeel.training.estimator import Factory, Labeled, built_in, checked_factory
 from driftkeel.training.features import Encoding
 from driftkeel.training.recalibration import Recalibrated, linear_copy
@@ -59,8 +58,8 @@ def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner |
     versions, scores = saved_versions(folder, request.model), _scores_of(request.version, rows)
     deployed = _deployed(job, folder, encoding, scores)
     # Both models are compared without class weights, and the winner gets those of the current one.
-    if bias := built_in_bias(job.data.baseline, replace(labeled, X=scores), onset):
-        scores, factory = sigmoid(logit(scores) - bias), partial(Unbiased.of, factory)
+    if (bias := built_in_bias(job.data.baseline, replace(labeled, X=scores), onset)) is not None:
+        scores, factory = shifted(scores, -bias), partial(Unbiased.of, factory)
     current = (
         Current(scores, deployed.estimator, deployed.encoding.matrix(rows.features)) if deployed else Current(scores)
     )
@@ -71,9 +70,9 @@ def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner |
     model = SavedModel(next_version(request.version, versions), encoding, result.estimator, rows.target)
     if _has_passed(job, model, bias):
         return Rejection(f"{result.detail}, but it loses on the rows since then, so the change is over", result.losses)
-    if bias:
+    if bias is not None:
         model = replace(model, estimator=with_bias(model.estimator, bias))
-        result = replace(result, scores=sigmoid(logit(result.scores) + bias))
+        result = replace(result, scores=shifted(result.scores, bias))
     held_out = _predictions(rows[result.window[-len(result.scores) :]], result.scores)
     settings = job.config.models[request.model]
     baseline = held_out.summarised(settings.bins, settings.typed_features)
@@ -81,20 +80,18 @@ def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner |
     return Winner(model, baseline, f"{model.version}, {result.detail}", result.losses)
 
 
-def _has_passed(job: RetrainJob, winner: SavedModel, bias: float) -> bool:
+def _has_passed(job: RetrainJob, winner: SavedModel, bias: Floats | None) -> bool:
     """Slow labels show a change when it may be long over. The first labels of the newest predictions can tell."""
 
     def gains(rows: LabeledRows) -> tuple[Floats, Floats]:
         served = _scores_of(job.request.version, rows)
         served, rows = served[is_known(served)], rows[np.flatnonzero(is_known(served))]
-        served, new, labels = (
-            sigmoid(logit(served) - bias) if bias else served,
-            winner.score(rows.features),
-            rows.labels,
-        )
+        new, labels, places = winner.score(rows.features), rows.labels, np.arange(2)
         if classes := rows.target.classes:
-            labels = np.array([(*winner.classes, name).index(name) for name in classes])[labels]
-            new = np.pad(new, ((0, 0), (0, 1)))
+            places = np.array([(*winner.classes, name).index(name) for name in classes])
+            new, labels = np.pad(new, ((0, 0), (0, 1))), places[labels]
+        if bias is not None:
+            served = shifted(served, -np.append(bias, 0)[places])
         return rows.target.losses(served, rows.labels) - winner.target.losses(new, labels), labels
 
     later, changed = job.data.later(), job.data.rows[np.arange(job.data.onset, len(job.data.rows))]

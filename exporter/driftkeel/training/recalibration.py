@@ -56,11 +56,10 @@ class Recalibrated:
 
     def _fit_classes(self, logs: Floats, y: Any, rows: Floats) -> None:
         """Maximum likelihood, by turns: the offsets match each class's count, and the slope takes a Newton step."""
-        centres, counts = logs.mean(axis=0), np.bincount(y, rows, minlength=logs.shape[1]) + 0.5
+        centres = logs.mean(axis=0)
         logs, offsets = logs - centres, centres.copy()
         for _ in range(_MOST_STEPS):
-            chances = softmax(self.slope * logs + offsets)
-            shifts = np.log(counts / (rows @ chances + 0.5))
+            shifts = level_shifts(softmax(self.slope * logs + offsets), y, rows)
             offsets += shifts
             chances = softmax(self.slope * logs + offsets)
             spread = logs - (chances * logs).sum(axis=1, keepdims=True)
@@ -70,6 +69,16 @@ class Recalibrated:
             if abs(step) + np.ptp(shifts) < 1e-4:
                 break
         self.offsets = offsets - self.slope * centres
+
+
+def level_shifts(chances: Floats, labels: Any, rows: Floats) -> Floats:
+    """For each class, the log of how much more often it comes than is expected."""
+    return np.log((np.bincount(labels, rows, minlength=chances.shape[1]) + 0.5) / (rows @ chances + 0.5))
+
+
+def by_class(scores: Floats) -> Floats:
+    """With a column for each class, also where there is only the positive one's probability."""
+    return scores if scores.ndim > 1 else np.column_stack([1 - scores, scores])
 
 
 def logged_model(target: Target) -> Estimator:
@@ -84,7 +93,7 @@ class _LoggedValues:
 
 class _LoggedChances:
     def predict_proba(self, X: Floats) -> Floats:
-        return X if X.ndim > 1 else np.column_stack([1 - X, X])
+        return by_class(X)
 
 
 def linear_copy(X: Floats, outputs: Floats, target: Target) -> Estimator:

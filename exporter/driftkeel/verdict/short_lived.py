@@ -78,7 +78,7 @@ def _served(evidence: Evidence, starts: Sequence[float]) -> tuple[float, float, 
     # Where the data has no versions, it served until the next baseline took effect.
     ends = [one for one in starts if one > start + HOUR and summary.all_versions is None]
     following = hours[-1] + 1 + np.flatnonzero(rhythm.hours.volume[hours[-1] + 1 :])
-    end, replaced = rhythm.hours.starts[[hours[-1], *following, -1][:2]].tolist()
+    end, replaced = rhythm.hours.starts[[hours[-1], following[0] if following.size else -1]].tolist()
     return start, min([end + HOUR, *ends]), min([replaced, *ends])
 
 

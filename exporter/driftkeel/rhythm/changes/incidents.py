@@ -65,7 +65,9 @@ class Episode:
         if self.over is None:
             was_normal = self.evidence.normality[began + 1 : self.first].sum() >= 1
             is_inherited = not was_normal and self._ends_shifted(others, began)
-            return Incident(start, noticed, None, None, self.is_fading, not was_normal, is_inherited)
+            return Incident(
+                start, noticed, is_fading=self.is_fading, came_with_version=not was_normal, is_inherited=is_inherited
+            )
         return Incident(start, noticed, starts[self.last] + HOUR, starts[self.over] + HOUR)
 
     def _ends_shifted(self, others: Floats, until: int) -> bool:
