@@ -11,7 +11,7 @@ from tests.support.files.logs import write_config, write_csv, write_held_out
 from tests.support.running.command import driftkeel
 from tests.support.services.browser import page_text
 from tests.support.simulated.summaries import DAY, NOW, calibrated
-from tests.support.simulated.traffic import Traffic, at, configure, write_parquet
+from tests.support.simulated.traffic import SPAM, Traffic, at, configure, write_parquet
 
 TIMES = np.linspace(NOW - 60 * DAY, NOW, 24_001)[1:]
 BAD_DAYS = (TIMES > NOW - 40 * DAY) & (TIMES <= NOW - 30 * DAY)
@@ -147,3 +147,18 @@ def test_a_few_misdated_rows_do_not_stretch_the_replay(tmp_path, days):
 def test_a_batch_long_before_the_next_is_replayed(tmp_path):
     config = load_config(configure(tmp_path, Traffic.batches([0, 90, 120], rows=50)))
     assert schedule(config, None, None, None, at(130)).times[0] == at(7, 3)
+
+
+def test_a_psi_that_keeps_crossing_its_threshold_gives_one_page_and_one_retrain(tmp_path):
+    def with_spam(weekly_shares):
+        shares = np.repeat(weekly_shares, 7 * 24 * 200)
+        is_spam = np.diff(np.floor(shares.cumsum()), prepend=0) > 0
+        return Traffic(at(0) + 18.0 * np.arange(1, shares.size + 1), np.where(is_spam, SPAM, 0))
+
+    config = configure(tmp_path, with_spam([0.24, 0.275, 0.262, 0.275, 0.262, 0.275, 0.24]), with_spam([0.1]))
+    (track,) = library.backtest(config, at(7), at(49), "1d").tracks
+    weekly = track.verdicts[::7]
+    assert [one.psi.state for one in weekly] == ["watch", "drift", "watch", "drift", "watch", "drift", "watch"]
+    assert [event.kind for event in track.events] == ["page", "retrain", "resolved"]
+    assert track.events[-1].at > at(42)
+    assert ["lasts until PSI is down to 0.18" in one.explain(("psi",)) for one in weekly[:3]] == [False, False, True]

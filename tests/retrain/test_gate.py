@@ -30,6 +30,26 @@ def test_too_few_labels_hold_it_and_its_body_is_built_when_it_goes():
     assert (story.alert(), story.latest.body) == ("duplicate", sent)
 
 
+def test_a_psi_just_under_its_limit_cancels_no_request():
+    story = Story()
+    story.see(rows=99)
+    assert held_by(story) == "few_labels"
+    story.see(HOUR, psi="watch", score=0.19)
+    assert story.latest.state is Stage.HELD
+    story.see(HOUR, score=0.17)
+    assert story.latest.state is Stage.CANCELLED
+
+
+@pytest.mark.parametrize(("score", "calmed"), [(0.19, False), (0.17, True)])
+def test_a_psi_just_under_its_limit_is_no_stable_spell(score, calmed):
+    story = Story()
+    story.retrain()
+    story.report()
+    story.see(HOUR, psi="watch", score=score)
+    story.see(3 * DAY)
+    assert story.latest.calmed == calmed
+
+
 def test_a_model_with_only_counters_waits_for_no_labels():
     story = Story()
     story.see(outcome=None)

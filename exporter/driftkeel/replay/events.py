@@ -163,7 +163,8 @@ class Follower:
         # A signal that has become unknown has not recovered. One that is left out is as known as the predictions are.
         signals = {name: verdict.signals.get(name, verdict.psi) for name in DETECTORS if name in self.firing}
         calm = {name for name, one in signals.items() if one.known or one.reason in (Reason.NOISY, Reason.WARMING_UP)}
-        ended = tuple(name for name in signals if name in calm and name not in verdict.drifting)
+        lasting = {*verdict.drifting, *(name for name, one in verdict.signals.items() if one.is_just_under_limit)}
+        ended = tuple(name for name in signals if name in calm - lasting)
         if ended:
             self._open_until = verdict.at + PAGE_LINGERS
             yield Event(verdict.at, "resolved", ended, verdict.explain(ended))

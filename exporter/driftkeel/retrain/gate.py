@@ -91,9 +91,9 @@ def was_an_incident(request: Request, verdict: Verdict) -> bool:
 
 
 def is_calm(verdict: Verdict, signals: tuple[str, ...]) -> bool:
-    """Whether nothing drifts, and the signals that once did are known not to."""
+    """Whether nothing drifts, and the signals that once did are known to have recovered."""
     return not verdict.retrain_signals and all(
-        signal.known for name, signal in verdict.signals.items() if name in signals
+        signal.known and not signal.is_just_under_limit for name, signal in verdict.signals.items() if name in signals
     )
 
 

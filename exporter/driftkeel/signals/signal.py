@@ -85,6 +85,11 @@ class Signal:
         return self.state not in (State.INSUFFICIENT, State.ERROR)
 
     @property
+    def is_just_under_limit(self) -> bool:
+        """Whether it does not drift, but is too near to it for an earlier drift to be over."""
+        return False
+
+    @property
     def is_waiting(self) -> bool:
         """Whether it is unknown for a cause that passes by itself."""
         return self.reason in (Reason.WARMING_UP, Reason.USUALLY_QUIET, Reason.READING_PAST)

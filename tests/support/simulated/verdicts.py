@@ -31,7 +31,9 @@ def broken(now, ongoing, drift_remains):
     return BrokenInput(BrokenCause.MISSING_VALUES, "it is null", now - 5 * HOUR, now - 3 * HOUR, ongoing, drift_remains)
 
 
-def verdict_at(now, baseline="b1", psi="drift", outcome="stable", *, onset=START - DAY, rows=1000, delay=0.0, **more):
+def verdict_at(
+    now, baseline="b1", psi="drift", outcome="stable", *, onset=START - DAY, rows=1000, delay=0.0, score=0.5, **more
+):
     """With `rows` mature labels after the onset. `outcome=None` makes a model that has only counters."""
 
     def signal(make, state, end, **fields):
@@ -44,7 +46,7 @@ def verdict_at(now, baseline="b1", psi="drift", outcome="stable", *, onset=START
     figures = {"threshold": 1.3, "kind": LossKind.BINARY, "ratio": 1.5, "interval": (1.4, 1.6)}
     return Verdict(
         **{"model": "m", "version": f"v-{baseline}", "baseline_id": baseline, "at": now} | more,
-        signals={"psi": signal(PsiSignal, psi, now, threshold=0.2, estimate=0.5, noise_floor=0.01)}
+        signals={"psi": signal(PsiSignal, psi, now, threshold=0.2, estimate=score, noise_floor=0.01)}
         | ({"outcome": signal(OutcomeSignal, outcome, now - delay, **figures)} if outcome else {}),
         mature_labels=outcome and labels,
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from driftkeel.insight.insight import Insight, moved_sentences
 from driftkeel.signals.bins import biggest_move
-from driftkeel.signals.psi.signal import PsiSignal
+from driftkeel.signals.psi.signal import RECOVERY_SHARE, PsiSignal
 from driftkeel.signals.signal import State
 from driftkeel.wording import counted
 
@@ -21,6 +21,8 @@ def psi_sentences(psi: PsiSignal, insight: Insight, now: float) -> Iterator[str]
     if psi.state is not State.DRIFT and psi.beside_shift:
         subject = f"Over the whole window, {subject.lower()}"
     yield f"{subject} {verb}: PSI {psi.score:.2f} {span}, limit {psi.threshold:.2f}, {sample}."
+    if psi.is_just_under_limit:
+        yield f"If it has paged, the page lasts until PSI is down to {RECOVERY_SHARE * psi.threshold:.2f}."
     # A sudden shift's own sentence says where the predictions went.
     if psi.state is not State.STABLE and not psi.beside_shift:
         since_onset = bool(psi.bins_since_onset) and psi.is_dated

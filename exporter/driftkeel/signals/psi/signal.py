@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 from driftkeel.signals.bins import Bin
 from driftkeel.signals.signal import Reason, Remedy, Signal, State
 
+# A drift lasts until PSI is down to this part of the threshold, here and in the alert rule, so that it does not flap.
+RECOVERY_SHARE = 0.9
+
 
 @dataclass(frozen=True, kw_only=True)
 class PsiSignal(Signal):
@@ -33,6 +36,10 @@ class PsiSignal(Signal):
     def score(self) -> float | None:
         """Above the threshold exactly when the state is `drift`."""
         return None if not self.known else self.estimate if self.adjusted is None else self.adjusted
+
+    @property
+    def is_just_under_limit(self) -> bool:
+        return RECOVERY_SHARE * self.threshold < (self.score or 0) <= self.threshold
 
     @property
     def remedy(self) -> Remedy | None:
