@@ -30,7 +30,7 @@ groups:
       or on (model, version) group by (model, version) (psi_score or driftkeel_signal_state)
 
   # A window too noisy to judge ends the drift too: a small model may never read anything better.
-  # PSI must come down to nine tenths of its threshold, so that one near it pages once.
+  # A PSI just under its limit does not, or it would page each time that it crosses.
   # `shift` has no series while there are no predictions to read. Then `psi` has the reason.
   - record: signal:driftkeel_drift:last_known
     expr: |
@@ -41,8 +41,7 @@ groups:
       or (
         signal:driftkeel_drift:last_known
         and on (model, version, signal) driftkeel_signal_reason{reason!~"noisy|warming_up"} == 1
-        or signal:driftkeel_drift:last_known{signal="psi"}
-        and on (model, version) psi_score > 0.9 * driftkeel_psi_threshold
+        or signal:driftkeel_drift:last_known{signal="psi"} and on (model, version) driftkeel_psi_just_under_limit
         or signal:driftkeel_drift:last_known{signal="shift"}
         and on (model, version) driftkeel_signal_reason{signal="psi", reason!~"noisy|warming_up"} == 1
         unless on (model, version, signal) driftkeel_signal_state
@@ -92,8 +91,8 @@ groups:
         limit {{ . | first | value | printf "%.2f" }}{{ end }}
         {{- with printf "max(driftkeel_samples{%s,signal='psi'})" $of | query }},
         {{ . | first | value | printf "%.0f" }} predictions{{ end }}.
-        {{- with printf "max(0.9 * (driftkeel_psi_threshold{%s} >= psi_score))" $of | query }}
-        It was above the limit, and this ends at {{ . | first | value | printf "%.2f" }}.{{ end }}
+        {{- if printf "driftkeel_psi_just_under_limit{%s}" $of | query }}
+        It was above the limit, and this lasts until it is a tenth under.{{ end }}
         {{- else }}Drift was the last verdict, and there is no newer one.{{ end }}
         {{- $was := printf "max by (bin) (driftkeel_bin_share_ratio{%s,of='baseline'})" $of }}
         {{- $is := printf "max by (bin) (driftkeel_bin_share_ratio{%[1]s,of='since_onset'} or on () driftkeel_bin_share_ratio{%[1]s,of='current'})" $of }}

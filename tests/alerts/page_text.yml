@@ -51,6 +51,7 @@ tests:
   - {values: 1x20, series: 'driftkeel_model_info{model="churn", version="v7", baseline="b1", task="binary", retrain="off"}'}
   - {values: 1x4 0x15, series: 'driftkeel_signal_state{model="churn", version="v7", signal="psi", state="drift"}'}
   - {values: 0.21x4 0.19x15, series: 'psi_score{model="churn", version="v7"}'}
+  - {values: _x5 1x15, series: 'driftkeel_psi_just_under_limit{model="churn", version="v7"}'}
   - {values: 0.2x20, series: 'driftkeel_psi_threshold{model="churn", version="v7"}'}
   - {values: 18200x20, series: 'driftkeel_samples{model="churn", version="v7", signal="psi"}'}
   alert_rule_test:
@@ -60,7 +61,7 @@ tests:
     - exp_labels: {model: churn, version: v7, baseline: b1, task: binary, retrain: 'off', job: driftkeel, severity: critical}
       exp_annotations:
         summary: 'churn v7: scores shifted.'
-        description: PSI 0.19, limit 0.20, 18200 predictions. It was above the limit, and this ends at 0.18.
+        description: PSI 0.19, limit 0.20, 18200 predictions. It was above the limit, and this lasts until it is a tenth under.
         retrain: No retrain is set up.
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1

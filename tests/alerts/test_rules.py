@@ -10,7 +10,6 @@ import yaml
 from driftkeel.baselines.baseline import Baseline, named_version
 from driftkeel.config.values import parse_duration
 from driftkeel.replay.events import PAGE_LINGERS, WARNING_DELAYS
-from driftkeel.signals.psi.signal import RECOVERY_SHARE
 from tests.support.project.catalog import CATALOG
 from tests.support.services.servers import debian_program
 
@@ -364,19 +363,16 @@ def test_each_summary_leaves_out_a_version_that_is_only_a_hash_as_the_exporter_d
     assert all(rule.replace("N", str(len(baseline.label))) in text for text in named)
 
 
-@pytest.mark.parametrize("threshold", [0.2, 0.5])
-def test_a_psi_near_its_threshold_pages_once(expect, threshold):
-    shares = [0.97] * 10 + [1.02] * 5 + [0.97] * 20 + [RECOVERY_SHARE + 0.001] * 10 + [RECOVERY_SHARE - 0.001] * 10
-    shares += [0.97] * 10
-    inputs = [*exporter(), info(), of_churn("driftkeel_psi_threshold", f"{threshold}x200")]
-    inputs.append(of_churn("psi_score", " ".join(str(threshold * share) for share in shares)))
-    inputs.append(state("drift", " ".join(str(int(share > 1)) for share in shares)))
+@pytest.mark.parametrize("more", [[], [reason("noisy", "1x9 stale _x4 1x60")]], ids=["threshold", "noise floor"])
+def test_a_psi_just_under_its_limit_keeps_a_page_and_starts_none(expect, more):
+    inputs = [*exporter(), info(), state("drift", "0x9 1x4 0x60"), *more]
+    inputs.append(of_churn("driftkeel_psi_just_under_limit", "1x9 stale _x4 1x29 stale _x9 1x20"))
     expect(inputs, {9: {}, **{minute: {"ModelDataDrift": "firing"} for minute in (12, 30, 49)}, 51: {}, 64: {}})
 
 
-def test_a_psi_near_its_threshold_does_not_keep_the_page_of_a_replaced_baseline(expect):
+def test_a_psi_just_under_its_limit_does_not_keep_the_page_of_a_replaced_baseline(expect):
     inputs = [*exporter(), info("1x4 stale"), info("_x5 1x20", baseline="b2"), state("drift", "1x4 0x20")]
-    inputs += [of_churn("psi_score", "0.3x4 0.19x20"), of_churn("driftkeel_psi_threshold", "0.2x200")]
+    inputs.append(of_churn("driftkeel_psi_just_under_limit", "_x5 1x20"))
     expect(inputs, {4: {"ModelDataDrift": "firing"}, 11: {}})
 
 

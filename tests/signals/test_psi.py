@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from driftkeel import Baseline
 from driftkeel.signals.detector import Evidence
 from driftkeel.signals.psi.detector import PsiDetector
+from driftkeel.signals.psi.metrics import JUST_UNDER_LIMIT, psi_entries
 from driftkeel.signals.signal import Reason, State
 from driftkeel.summaries.readings import Failure, PredictionSummary, Reading
 from driftkeel.summaries.tally import Counts
@@ -51,6 +52,18 @@ def test_the_score_passes_the_threshold_exactly_when_the_state_is_drift(rows, sh
 def test_too_little_data_has_no_score(random, rows, reason):
     psi = verdict(calibrated(random, rows)[0]).psi
     assert (psi.state, psi.reason, psi.score) == (State.INSUFFICIENT, reason, None)
+
+
+@pytest.mark.parametrize(("rows", "reason"), [(100, Reason.NOISY), (4000, None)], ids=["noise floor", "threshold"])
+def test_only_the_last_tenth_before_drift_is_just_under_the_limit(rows, reason):
+    baseline = Baseline.from_distribution({"0": 0.5, "1": 0.5})
+    ones = range(rows // 2, rows, rows // 100)
+    signals = [verdict((np.arange(rows) < count).astype(int), baseline=baseline).psi for count in ones]
+    drift = next(at for at, one in enumerate(signals) if one.state is State.DRIFT)
+    near = [one for one in signals if (JUST_UNDER_LIMIT, 1) in psi_entries(one)]
+    assert near == signals[drift - len(near) : drift]
+    assert {one.reason for one in near} == {reason}
+    assert 0.9 < near[0].estimate / max(0.2, near[0].noise_floor) <= 1
 
 
 def test_few_rows_drift_when_chance_cannot_explain_them(random):

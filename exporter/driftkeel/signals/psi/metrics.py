@@ -10,6 +10,10 @@ PSI = per_model("psi_score", "Population stability index of the predictions. Abs
 PSI_THRESHOLD = per_model("driftkeel_psi_threshold", "The PSI above which the model drifts.")
 PSI_NOISE_FLOOR = per_model("driftkeel_psi_noise_floor", "The PSI that chance passes in one window in a million.")
 PSI_ESTIMATE = per_model("driftkeel_psi_estimate", "The plain PSI of the whole window, even where it is not judged.")
+JUST_UNDER_LIMIT = per_model(
+    "driftkeel_psi_just_under_limit",
+    "1 while PSI is within a tenth of its limit, which keeps a page open. Else absent.",
+)
 COVERAGE = per_model("driftkeel_window_coverage_ratio", "Share of the window for which the source has data at all.")
 LAST_PREDICTION = per_model("driftkeel_last_prediction_timestamp_seconds", "The newest prediction in the window.")
 BIN_SHARE = per_model(
@@ -24,6 +28,7 @@ def psi_entries(psi: PsiSignal) -> Iterator[Entry]:
     yield PSI_THRESHOLD, psi.threshold
     yield PSI_NOISE_FLOOR, psi.noise_floor
     yield PSI_ESTIMATE, psi.estimate
+    yield JUST_UNDER_LIMIT, 1 if psi.is_just_under_limit else None
     yield COVERAGE, psi.coverage
     yield LAST_PREDICTION, psi.newest
     shown, since_onset = most_moved(psi.bins), {part.name: part.current for part in psi.bins_since_onset}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from driftkeel.signals.bins import Bin
 from driftkeel.signals.signal import Reason, Remedy, Signal, State
 
-# A drift lasts until PSI is down to this part of the threshold, here and in the alert rule, so that it does not flap.
+# A drift lasts until PSI is down to this part of its limit, so that one near the limit does not flap.
 RECOVERY_SHARE = 0.9
 
 
@@ -35,11 +35,18 @@ class PsiSignal(Signal):
     @property
     def score(self) -> float | None:
         """Above the threshold exactly when the state is `drift`."""
-        return None if not self.known else self.estimate if self.adjusted is None else self.adjusted
+        return self._judged if self.known else None
 
     @property
     def is_just_under_limit(self) -> bool:
-        return RECOVERY_SHARE * self.threshold < (self.score or 0) <= self.threshold
+        """Where predictions are few, the limit is the noise floor."""
+        limit = max(self.threshold, self.noise_floor or 0)
+        is_measured = self.known or self.reason is Reason.NOISY
+        return is_measured and RECOVERY_SHARE * limit < (self._judged or 0) <= limit
+
+    @property
+    def _judged(self) -> float | None:
+        return self.estimate if self.adjusted is None else self.adjusted
 
     @property
     def remedy(self) -> Remedy | None:
