@@ -40,7 +40,12 @@ def as_far_as_learned(signals: Mapping[str, Signal], period: Period, evidence: E
         told["psi"] = _waiting(told["psi"], Reason.NO_DATA, "its baseline is overdue")
     elif waits and not _must_page(signals, period, now):
         told["psi"] = _waiting(told["psi"], Reason.WARMING_UP, learning)
-    if (outcome := told.get("outcome")) is None or period.labels is LabelOrigin.OWN:
+    if (outcome := told.get("outcome")) is None:
+        return told
+    if period.labels is LabelOrigin.OWN:
+        if _is_in_own_baseline(outcome, period):
+            detail = "the last of its baseline's days were worse, and it waits for one more"
+            told["outcome"] = _waiting(outcome, Reason.WARMING_UP, detail)
         return told
     is_told = not _has_helped(outcome, period) if outcome.state is State.DRIFT else outcome.known and not waits
     if not (period.labels is LabelOrigin.LENT and is_told) or _pools_drifted_labels(period, now):
@@ -62,6 +67,16 @@ def _must_page(signals: Mapping[str, Signal], period: Period, now: float) -> boo
         return True
     hours = (period.short_reference[1] - period.short_reference[0]) / HOUR
     return (psi.score or 0) > psi.threshold * max(caution(hours, period.length / HOUR), _UNMISSABLE)
+
+
+def _is_in_own_baseline(outcome: Signal, period: Period) -> bool:
+    """Whether a higher loss has been seen only on days that were learned, of which a weekend may be the last."""
+    if not isinstance(outcome, OutcomeSignal) or outcome.lost_ranking or any(one.is_missed for one in outcome.limits):
+        return False
+    if outcome.state is not State.DRIFT or not (outcome.onset and outcome.window and period.labels_end):
+        return False
+    day = period.length / 7
+    return outcome.onset < period.labels_end - day / 4 and outcome.window.end < period.labels_end + day
 
 
 def _pools_drifted_labels(period: Period, now: float) -> bool:

@@ -61,7 +61,7 @@ def with_earlier_outcomes(
     if outcome is None or not outcome.known:
         waiting = replace(verdict.outcome, needs_further_windows=True)
         return replace(verdict, signals={**verdict.signals, detector.name: waiting})
-    outcome = replace(outcome, label_delay=window.delay, needs_further_windows=True)
+    outcome = replace(outcome, label_delay=window.delay, needs_further_windows=True, of_earlier_version=True)
     note = f"outcomes are those of version {evidence.baseline.label}, until later versions' labels are mature"
     signals = {**verdict.signals, detector.name: outcome}
     return replace(verdict, signals=signals, outcomes_of=evidence.baseline, notes=(note, *verdict.notes))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeGuard, cast
 
 from driftkeel.baselines.baseline import Baseline, named_version
+from driftkeel.baselines.period import Origin
 from driftkeel.insight.insight import Insight
 from driftkeel.rhythm.changes.incidents import Incident
 from driftkeel.signals.detector import Evidence
@@ -134,8 +135,7 @@ class Verdict:
     @property
     def retrain_signals(self) -> tuple[str, ...]:
         """Those of them that ask for a retrain."""
-        own = (name for name in self.drifting if not (self.outcomes_of and name == "outcome"))
-        return tuple(name for name in own if DETECTORS[name].retrains and self.signals[name].remedy)
+        return tuple(name for name in self.drifting if DETECTORS[name].retrains and self.signals[name].remedy)
 
     @property
     def remedy(self) -> Remedy:
@@ -219,7 +219,18 @@ class Verdict:
         # A stop or broken input is the news then, and a replaced version has its remedy on the way.
         if self.has_stopped or self._is_broken or self.replaced:
             return ""
+        if self._may_be_a_mend:
+            return "It changed on its baseline's own days. Roll back, or run `driftkeel accept` if this was a mend."
         return " ".join(filter(None, (DETECTORS[name].advice(signal) for name, signal in self.signals.items())))
+
+    @property
+    def _may_be_a_mend(self) -> bool:
+        """Whether the mix changed while it was being learned, and no labels say which side was the sound one."""
+        period = self.baseline.period if self.baseline else None
+        if period is None or period.origin is not Origin.LEARNED or "outcome" in self.drifting:
+            return False
+        onsets = [self.signals[name].onset for name in self.drifting]
+        return any(onset is not None and onset < period.end for onset in onsets) and period.last_sound is None
 
     @property
     def _is_broken(self) -> bool:

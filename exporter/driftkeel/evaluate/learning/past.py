@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.id_columns import without_id_features
@@ -12,9 +12,11 @@ from driftkeel.baselines.period import LabelOrigin, Origin, Period, Span
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.errors import DataError
+from driftkeel.evaluate.learning.failing import failing_spans
 from driftkeel.evaluate.learning.traffic import Traffic
 from driftkeel.evaluate.learning.unsound import broken_spans, is_ramping_up, unsound_spans
 from driftkeel.evaluate.readers import Readers, request_for
+from driftkeel.signals.outcome.labels import Labels
 from driftkeel.sources.choice import ReaderChoice, readers_for
 from driftkeel.sources.request import ReadRequest
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
@@ -86,12 +88,16 @@ class Past(ExitStack):
         left_out = _merged(period.left_out, span)
         baseline = self._made(name, model, version, span, left_out)
         windows = {PREDICTIONS: Lookback(SourceRole.PREDICTIONS, period.length, self._now - span[1])}
-        for look in ("at the days", "at the input"):
+        # Labels come first: they can show that most of the days are the wrong ones.
+        for look in ("at the labels", "at the days", "at the input"):
             request = replace(request_for(name, model, baseline, windows, self._now), version=version)
             whole = self._summary(model, request).since(span[0])
             rest = Reading({PREDICTIONS: whole}).without(left_out).predictions
             assert isinstance(rest, PredictionSummary)
-            if look == "at the days":
+            if look == "at the labels":
+                # A failure that goes on must page, and would not if the period began again after it.
+                more = [one for one in self._failing(name, model, baseline, span, left_out) if one[1] < span[1]]
+            elif look == "at the days":
                 more = unsound_spans(baseline, rest, model.thresholds.psi, model.timezone)
             else:
                 more = broken_spans(baseline, rest)
@@ -122,7 +128,7 @@ class Past(ExitStack):
             if other and other.outcomes:
                 later = end if end > now else self._settled_end(name, model, other, span, period)
                 period = replace(period, labels_end=later, label_fault=None)
-                baseline = with_outcomes_of(other, baseline)
+                baseline = with_outcomes_of(self._without_failures(name, model, other, span, period), baseline)
                 if later == end or later > now - model.delay:
                     break
             elif baseline.outcomes:
@@ -142,6 +148,27 @@ class Past(ExitStack):
             model, request_for(name, model, replace(baseline, period=None), {OUTCOMES: lookback}, as_of)
         ).outcomes
         return summary if isinstance(summary, OutcomeSummary) else None
+
+    def _failing(self, name: str, model: Model, draft: Baseline, span: Span, left_out: Sequence[Span]) -> list[Span]:
+        """Among the mature labels, since the order in which the others come would look like a change."""
+        if draft.outcomes is None or (end := min(span[1], self._now - model.delay)) <= span[0]:
+            return []
+        lookback = Lookback(SourceRole.OUTCOMES, end - span[0], self._now - end)
+        if (summary := self.labels(name, model, draft, lookback, self._now)) is None:
+            return []
+        reading = Reading({OUTCOMES: summary}).without(left_out)
+        labels = Labels(
+            reading, cast("OutcomeSummary", reading.outcomes), not model.delay, draft.outcomes.positive_rate
+        )
+        usable = labels.summary if draft.outcomes.kind is LossKind.BINARY else labels.mature
+        return failing_spans(draft.outcomes, replace(usable, window=summary.window), model.timezone)
+
+    def _without_failures(self, name: str, model: Model, draft: Baseline, span: Span, period: Period) -> Baseline:
+        if failing := self._failing(name, model, draft, span, period.left_out):
+            with suppress(DataError):
+                sound = self._made(name, model, draft.version, span, _merged([*period.left_out, *failing], span))
+                return sound if sound.outcomes else draft
+        return draft
 
     def _settled_end(self, name: str, model: Model, baseline: Baseline, span: Span, period: Period) -> float:
         """The span's end, or a later one if its labels had only just begun to come."""
@@ -198,7 +225,9 @@ class Past(ExitStack):
         rest = Reading({PREDICTIONS: whole}).without(left_out).predictions
         if isinstance(rest, PredictionSummary) and rest.output.rows < whole.output.rows / 2:
             since, until = moment(left_out[0][0], self._now), moment(left_out[-1][1], self._now)
-            message = f"from {since} to {until}, most of its predictions are missing, all alike, or unlike other days'"
+            message = (
+                f"from {since} to {until}, most of its predictions are missing, all alike, wrong or unlike other days'"
+            )
             raise Unsound(message, left_out[-1][1])
 
     def _summary(self, model: Model, request: ReadRequest) -> PredictionSummary:

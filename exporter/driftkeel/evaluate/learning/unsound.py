@@ -4,6 +4,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import Span
@@ -38,14 +39,13 @@ def unsound_spans(draft: Baseline, summary: PredictionSummary, threshold: float,
     blocks = days.sum(axis=2)
     broken = _is_broken(blocks, of_scores=comparison.cuts is not None)
     starts = (window.buckets.start + size * np.arange(broken.size).reshape(broken.shape)) * window.width
-    on_weekend = np.vectorize(lambda time: datetime.fromtimestamp(time, ZoneInfo(zone)).weekday() >= 5)(starts)
-    odd = _is_unlike_other_days(blocks * ~broken[..., None], on_weekend, threshold)
-    return _spans(np.repeat((broken | odd).ravel(), size)[: len(counts)], window)
+    odd = _is_unlike_other_days(blocks * ~broken[..., None], on_weekend(starts, zone), threshold)
+    return spans_of(np.repeat((broken | odd).ravel(), size)[: len(counts)], window)
 
 
 def broken_spans(baseline: Baseline, summary: PredictionSummary) -> list[Span]:
     """What the input signal would report, such as a feature that was missing for a day."""
-    return [span for one in find_suspects(baseline, summary) for span in _spans(one.buckets, summary.window)]
+    return [span for one in find_suspects(baseline, summary) for span in spans_of(one.buckets, summary.window)]
 
 
 def is_ramping_up(summary: OutcomeSummary) -> bool:
@@ -65,6 +65,12 @@ def is_ramping_up(summary: OutcomeSummary) -> bool:
     return not is_alike[:-1].any()
 
 
+def on_weekend(times: ArrayLike, zone: str) -> Bools:
+    distinct, places = np.unique(times, return_inverse=True)
+    days = np.array([datetime.fromtimestamp(time, ZoneInfo(zone)).weekday() for time in distinct], int)
+    return days[places] >= 5
+
+
 def _block_size(rows: Floats, day: int) -> int:
     """The fewest buckets that divide a day, and hold enough rows to show a change."""
     usual = rows.sum() / max((rows > 0).sum(), 1)
@@ -79,7 +85,7 @@ def _is_broken(blocks: Floats, of_scores: bool) -> Bools:
     return broken
 
 
-def _is_unlike_other_days(blocks: Floats, on_weekend: Bools, threshold: float) -> Bools:
+def _is_unlike_other_days(blocks: Floats, is_free: Bools, threshold: float) -> Bools:
     """By day and time of day. A block is sound if half of the other weekdays are like it, or it is a weekend's."""
     rows = blocks.sum(axis=2)
     blocks = blocks[..., blocks.any(axis=(0, 1))]
@@ -94,13 +100,13 @@ def _is_unlike_other_days(blocks: Floats, on_weekend: Bools, threshold: float) -
         alike: Bools = 2 * ((psi <= np.maximum(noise, limit + noise / 2)) & among).sum(axis=1) >= among.sum(axis=1)
         return alike
 
-    weekdays, weekends = others & ~on_weekend[None], others & on_weekend[None]
-    is_weekend = on_weekend & is_like_half(weekends, threshold) & is_like_half(weekdays, _WEEKEND_PSI)
+    weekdays, weekends = others & ~is_free[None], others & is_free[None]
+    is_weekend = is_free & is_like_half(weekends, threshold) & is_like_half(weekdays, _WEEKEND_PSI)
     odd: Bools = (rows > 0) & (weekdays.sum(axis=1) >= 2) & ~is_like_half(weekdays, threshold) & ~is_weekend
     return odd
 
 
-def _spans(flagged: Bools, window: Window) -> list[Span]:
+def spans_of(flagged: Bools, window: Window) -> list[Span]:
     """A fault begins and ends inside a bucket, so its neighbours go too."""
     widened = np.convolve(flagged, np.ones(3))[1:-1] > 0
     edges = np.flatnonzero(np.diff(widened, prepend=False, append=False)) + window.buckets.start

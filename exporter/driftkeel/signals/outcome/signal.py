@@ -91,6 +91,8 @@ class OutcomeSignal(Signal):
     has_later_labels: bool = False
     # Whether its drift is a spell that was over before enough of its labels had come.
     is_over: bool = False
+    # Whether the labels are those of a version that no longer serves.
+    of_earlier_version: bool = False
 
     @property
     def changed_until(self) -> float | None:
@@ -110,6 +112,6 @@ class OutcomeSignal(Signal):
     @property
     def remedy(self) -> Remedy | None:
         cause = self.diagnosis.cause if self.diagnosis else None
-        if cause is Cause.MIX or self.is_over:
+        if cause is Cause.MIX or self.is_over or self.of_earlier_version:
             return None
         return Remedy.RECALIBRATE if cause in (Cause.BASE_RATE, Cause.CALIBRATION) else Remedy.RETRAIN
