@@ -1,12 +1,13 @@
 """The summaries that a baseline is made of."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from driftkeel.baselines.decisions import may_be_decisions
 from driftkeel.baselines.period import Period
 from driftkeel.stats.calibration import Calibration
+from driftkeel.stats.label_order import selection_weights
 from driftkeel.stats.quality import Quality, Ranking, quality_of
 from driftkeel.summaries.cells import LossCells
 from driftkeel.summaries.distribution import Distribution
@@ -34,6 +35,14 @@ class BaselineOutcomes:
         if summary.kind is None or held_out is None or held_out.same_as(self.losses):
             return self
         return BaselineOutcomes(summary.kind, self.grid, held_out)
+
+    def as_labeled_as(self, mature: OutcomeSummary, scores: Counts) -> "BaselineOutcomes":
+        """Where only some scores get a label, as with loans that were granted, they are compared with the same ones."""
+        losses = self.losses
+        weights = selection_weights(mature.losses, mature.unlabeled, losses, scores)
+        if weights is None or not weights.any():
+            return self
+        return BaselineOutcomes(self.kind, self.grid, replace(losses, sums=losses.sums * weights).where(weights > 0))
 
     @property
     def positive_rate(self) -> float | None:

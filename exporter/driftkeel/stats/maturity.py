@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from driftkeel.summaries.arrays import Floats, Ints, sum_by
+from driftkeel.stats.label_order import slower_wait
+from driftkeel.summaries.arrays import Floats, sum_by
+from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
 
@@ -16,6 +18,41 @@ MATURE_SHARE = 0.95
 _SURE = 3.5
 _LABELS_TO_SETTLE = 100
 _FEWEST_OF_A_CLASS = 20
+# Where the wait says nothing of the outcome, this share is enough if the rest takes so many times as long.
+_BULK_SHARE, _LONG_TAIL = 0.8, 10
+# A wait is known only from predictions that are well older than it.
+_KNOWN_WAIT = 0.6
+
+
+def mature_end(summary: OutcomeSummary, hit_rate: float | None, is_binary: bool) -> float | None:
+    """The time up to which predictions are mature. None while even the oldest are still gaining labels.
+
+    Hits and misses may each be the late ones, and so may a class. `hit_rate` is the usual one; a regression has none.
+    """
+    window, losses = summary.window, summary.losses
+    kinds = [(Counts.of(losses.buckets, losses.hits, losses.counts), hit_rate)] * (hit_rate is not None)
+    kinds += [(summary.by_label, None)] * (not is_binary)
+    arrivals = [
+        Arrivals(window, summary.predictions, classes, summary.label_wait, rate, summary.has_earlier)
+        for classes, rate in kinds
+    ]
+    ends = [one.mature_end() for one in arrivals] if not summary.predictions.cells.all() else [window.end]
+    slower = slower_wait(summary.waits)
+    if None in (ends := [*ends, fair_end(summary, slower)]):
+        return None
+    end = min(one for one in ends if one is not None)
+    bulk = min(one.end_of(_BULK_SHARE) for one in arrivals) if slower == 0 and end < window.end else end
+    return bulk if window.end - end > _LONG_TAIL * (window.end - bulk) else end
+
+
+def fair_end(summary: OutcomeSummary, slower: float | None) -> float | None:
+    """By the slower kind's wait. That shows late labels where none is missing, as when a chargeback corrects one."""
+    window = summary.window
+    if slower is None or slower < window.width:
+        return window.end
+    if slower > _KNOWN_WAIT * (window.end - window.start_of(int(summary.waits.buckets[0]))):
+        return None
+    return window.end_of(math.floor((window.end - slower) / window.width) - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +66,8 @@ class Arrivals:
     classes: Counts
     # The root mean square of how long labels took, where that is known.
     wait: float | None = None
-    # The usual one, for a binary model.
-    positive_rate: float | None = None
+    # Where the classes are misses and hits: the usual share of hits.
+    hit_rate: float | None = None
     # Whether there are predictions from before the window.
     has_earlier: bool = False
 
@@ -46,7 +83,7 @@ class Arrivals:
         # Where no label means a negative and events have no time, only their shape tells late ones from fewer.
         if self.wait == 0 and self.classes.rows > labels.sum() + 1 and self._begins_near_zero(labels, age):
             longest = math.inf
-        if age * window.width > longest + 2 * window.width and not self._lacks_one_class(age, coverage):
+        if age * window.width > longest + 2 * window.width and not self._lacks_one_class(age, coverage, 0.25):
             return window.end_of(math.floor((window.end - longest) / window.width))
         # In a feed's first days, a hint of growth is enough to wait.
         sure = _SURE / 2 if labels.size < 3 * window.day else _SURE
@@ -55,11 +92,18 @@ class Arrivals:
         may_grow = (is_growing and level < 2 * growing) or labels.size * window.width < 3 * (self.wait or 0)
         # Where no label is of the other class, the verdict says so.
         has_both = len(self._by_class) > 1
-        may_grow |= has_both and not self.has_earlier and self._lacks_one_class(labels.size, 1)
+        may_grow |= has_both and not self.has_earlier and self._lacks_one_class(labels.size, 1, 0.7)
         if may_grow and coverage < MATURE_SHARE:
             return None
         age = self._for_each_class(age * is_growing, longest)
         return window.start_of(window.buckets.stop - age) if age else window.end
+
+    def end_of(self, share: float) -> float:
+        """Up to when predictions have this share of each class's labels. The running bucket never has."""
+        # Hits and misses move with the model, and their waits are known to be alike.
+        classes = (one for one in self._by_class if self.hit_rate is None and one.sum() >= _FEWEST_OF_A_CLASS)
+        age = max(self._settled(one, 1 - share) for one in (self._labels, *classes)) if self._labels.size else 0
+        return self.window.start_of(self.window.buckets.stop - max(age, 1))
 
     def _for_each_class(self, age: int, longest: float) -> int:
         """The few labels that are missing at this age may be many of one class's.
@@ -80,8 +124,8 @@ class Arrivals:
         return oldest
 
     def _is_hidden(self, own: Floats, first: int, stop: int) -> bool:
-        """Whether a binary model's class looks late, and is too rare for the coverage of a sample to say otherwise."""
-        if self.positive_rate is None or stop <= first or not self._begins_near_zero(own, stop):
+        """Whether one of two classes looks late, and is too rare for the coverage of a sample to say otherwise."""
+        if self.hit_rate is None or stop <= first or not self._begins_near_zero(own, stop):
             return False
         short, of_all = (self._shortfall(one, first, stop) for one in (own, self._labels))
         noise, noise_of_all = (self._noise(one, first, stop) for one in (own, self._labels))
@@ -119,14 +163,14 @@ class Arrivals:
         rows, older, coverage = self._rows[first:stop].sum(), self._rows[stop:].sum(), self._coverage(labels, stop)
         return math.sqrt(max(rows * coverage * (1 - coverage) * (rows + older) / older, 0))
 
-    def _lacks_one_class(self, age: int, coverage: float) -> bool:
-        """Whether, below an age, one class has about all of the labels that it should, and the other next to none."""
-        rate, expected = self.positive_rate, coverage * self._rows[:age].sum()
+    def _lacks_one_class(self, age: int, coverage: float, least: float) -> bool:
+        """Whether, below an age, one class has at `least` this share of its labels, and the other next to none."""
+        rate, expected = self.hit_rate, coverage * self._rows[:age].sum()
         if not (expected and rate and rate < 1):
             return False
         younger = self.classes.within(range(self.window.buckets.stop - age, self.window.buckets.stop))
         fewer, more = sorted(sum_by(younger.cells, younger.counts, 2) / [1 - rate, rate])
-        return bool(0.7 < more / expected < 1.3 and fewer < more / 4)
+        return bool(least < more / expected < 1.3 and fewer < more / 4)
 
     @cached_property
     def _labels(self) -> Floats:
@@ -149,21 +193,6 @@ class Arrivals:
 def longest_wait(root_mean_square: float) -> float:
     """By Markov's inequality, few labels take longer than this."""
     return root_mean_square / math.sqrt(1 - MATURE_SHARE)
-
-
-def fair_age(delays: Floats, classes: Ints) -> float:
-    """The age from which on every class has the same share of its labels in, by how long old predictions waited.
-
-    >>> fair_age(np.repeat([1.0, 4.0], 50), np.repeat([1, 0], 50)), fair_age(np.full(100, 4.0), np.arange(100) % 2)
-    (4.0, 0.0)
-    """
-    ages = np.unique(delays)
-    least, most = np.ones(ages.size), np.zeros(ages.size)
-    for own in (delays[classes == one] for one in np.flatnonzero(np.bincount(classes) >= _FEWEST_OF_A_CLASS)):
-        arrived = np.searchsorted(np.sort(own), ages, side="right") / own.size
-        least, most = np.minimum(least, arrived), np.maximum(most, arrived)
-    unfair = np.flatnonzero(least < MATURE_SHARE * most)
-    return float(ages[unfair[-1] + 1]) if unfair.size else 0.0
 
 
 def _first_plateau(rows: Floats, labels: Floats, coverage: float, tolerance: float, day: int) -> int:

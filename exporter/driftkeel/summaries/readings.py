@@ -10,7 +10,7 @@ import numpy as np
 
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.output_history import OutputHistory
-from driftkeel.summaries.tally import Counts, Losses, Tally
+from driftkeel.summaries.tally import Counts, Losses, Tally, Waits
 from driftkeel.summaries.window import DAY, HOUR, Window
 
 # The names of the model's own two windows.
@@ -127,6 +127,9 @@ class OutcomeSummary:
     newest_label_date: str | None = None
     # The root mean square of how long the labels took, where that is known.
     label_wait: float | None = None
+    waits: Waits = field(default_factory=Waits.empty)
+    # A binary model's predictions that have no label, on the grid of its losses.
+    unlabeled: Counts = field(default_factory=Counts.empty)
     # Whether the source has predictions from before the window.
     has_earlier: bool = False
     # Whether the labels have times of their own, which show no longer a pause than usual.

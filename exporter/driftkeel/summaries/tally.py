@@ -151,3 +151,12 @@ class Losses(Tally):
     @property
     def mean_loss(self) -> float:
         return float(self.loss_sums.sum()) / self.rows
+
+
+class Waits(Tally):
+    """How long labels took. Measures: rows, seconds, their squares and their cubes.
+
+    Cell 1 has the hits or, for a regression, the larger errors.
+    """
+
+    MEASURES = 4

@@ -52,7 +52,8 @@ class RetrainJob:
         if request.model not in self.config.models:
             raise ConfigError(f"the config has no model {request.model!r}")
         left_out = [span.seconds for span in request.left_out]
-        return sound_rows(self.config, request.model, request.train_window.seconds, left_out, time.time())
+        span = request.train_window.seconds
+        return sound_rows(self.config, request.model, span, left_out, time.time(), request.reason == "drift")
 
     @property
     def features(self) -> list[str]:

@@ -17,7 +17,7 @@ from driftkeel.summaries.outcomes import LossKind
 from driftkeel.tables.load_columns import Column
 from driftkeel.trainer.retrain_job import RetrainJob
 from driftkeel.trainer.versions import next_version
-from driftkeel.training.candidate import FEWEST_ROWS, Current, Rejection, train
+from driftkeel.training.candidate import Current, Rejection, train
 from driftkeel.training.class_weights import Unbiased, built_in_bias, shifted, with_bias
 from driftkeel.training.estimator import Factory, Labeled, built_in, checked_factory
 from driftkeel.training.features import Encoding
@@ -26,7 +26,6 @@ from driftkeel.training.rows.groups import groups_of
 from driftkeel.training.rows.labeled_rows import LabeledRows
 from driftkeel.training.saved_model import SavedModel, load_model, saved_versions
 from driftkeel.training.target import is_known
-from driftkeel.training.trial import loses_later
 
 # A model stands for the deployed one if it leaves at most this share of the variance of the logged scores.
 _MOST_DISAGREEMENT = 0.02
@@ -68,8 +67,6 @@ def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner |
         return result
     encoding = deployed.encoding if deployed and type(result.estimator) is Recalibrated else encoding
     model = SavedModel(next_version(request.version, versions), encoding, result.estimator, rows.target)
-    if _has_passed(job, model, bias):
-        return Rejection(f"{result.detail}, but it loses on the rows since then, so the change is over", result.losses)
     if bias is not None:
         model = replace(model, estimator=with_bias(model.estimator, bias))
         result = replace(result, scores=shifted(result.scores, bias))
@@ -78,25 +75,6 @@ def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner |
     baseline = held_out.summarised(settings.bins, settings.typed_features)
     baseline = replace(baseline, version=model.version, provisional=result.provisional)
     return Winner(model, baseline, f"{model.version}, {result.detail}", result.losses)
-
-
-def _has_passed(job: RetrainJob, winner: SavedModel, bias: Floats | None) -> bool:
-    """Slow labels show a change when it may be long over. The first labels of the newest predictions can tell."""
-
-    def gains(rows: LabeledRows) -> tuple[Floats, Floats]:
-        served = _scores_of(job.request.version, rows)
-        served, rows = served[is_known(served)], rows[np.flatnonzero(is_known(served))]
-        new, labels, places = winner.score(rows.features), rows.labels, np.arange(2)
-        if classes := rows.target.classes:
-            places = np.array([(*winner.classes, name).index(name) for name in classes])
-            new, labels = np.pad(new, ((0, 0), (0, 1))), places[labels]
-        if bias is not None:
-            served = shifted(served, -np.append(bias, 0)[places])
-        return rows.target.losses(served, rows.labels) - winner.target.losses(new, labels), labels
-
-    later, changed = job.data.later(), job.data.rows[np.arange(job.data.onset, len(job.data.rows))]
-    later = later[np.arange(len(later) // 2, len(later))]
-    return len(later) >= FEWEST_ROWS and loses_later(winner.target, *gains(changed), *gains(later))
 
 
 def _scores_of(version: str | None, rows: LabeledRows) -> Floats:

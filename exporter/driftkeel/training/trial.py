@@ -9,13 +9,9 @@ from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.training.cross_fit import folds_by_id, of_other_ids
 from driftkeel.training.estimator import Factory, Labeled, fit
 from driftkeel.training.noise import standard_error
-from driftkeel.training.target import Target
 
 _SHARE = 0.6
 _STEPS = 3
-_FEWEST_OF_A_LABEL = 10
-# In standard errors.
-_SURELY = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,18 +53,3 @@ class Trial:
         # An absolute error over its mean is a log likelihood.
         unit = others.mean() if self.rows.target.task == "regression" else 1
         return bool(gains.mean() > max(standard_errors * error, standard_errors**2 * unit / independent_rows))
-
-
-def loses_later(target: Target, gains: Floats, labels: Floats, later_gains: Floats, later_labels: Floats) -> bool:
-    """Whether a candidate surely loses on later rows, given its gain on each row of its window and on those.
-
-    Some labels come sooner than others, so each counts by its share of the window, which stands in where few have come.
-    """
-    strata, later_strata = np.split(target.strata(np.append(labels, later_labels)), [labels.size])
-    mean, variance = 0.0, 0.0
-    for stratum, share in enumerate(np.bincount(strata) / strata.size):
-        own = later_gains[later_strata == stratum]
-        if share:
-            own = own if own.size >= _FEWEST_OF_A_LABEL else gains[strata == stratum]
-            mean, variance = mean + share * own.mean(), variance + (share * standard_error(own)) ** 2
-    return bool(mean < -_SURELY * np.sqrt(variance))

@@ -92,13 +92,9 @@ def verdict(baseline, rows, times=None, now=WEEK, threshold=1.3, earlier=None, *
     window = Window.ending(now, WEEK)
     week = summary(baseline, rows, times, window, has_earlier=bool((times <= window.start).any()), **facts)
     reading = Reading({OUTCOMES: week})
-    signal = judge_outcomes(
-        baseline, Labels(reading, week, True, baseline.positive_rate), OutcomeSettings(threshold), earlier
-    )
+    signal = judge_outcomes(baseline, Labels(reading, week, True, baseline), OutcomeSettings(threshold), earlier)
     if not signal.needs_further_windows:
         return signal
     past = summary(baseline, rows, times, replace(window, start=window.start - 4 * WEEK), **facts)
     reading |= {OWN_PAST: past, WHOLE_PAST: past}
-    return judge_outcomes(
-        baseline, Labels(reading, week, True, baseline.positive_rate), OutcomeSettings(threshold), earlier
-    )
+    return judge_outcomes(baseline, Labels(reading, week, True, baseline), OutcomeSettings(threshold), earlier)

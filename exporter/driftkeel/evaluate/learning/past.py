@@ -157,9 +157,7 @@ class Past(ExitStack):
         if (summary := self.labels(name, model, draft, lookback, self._now)) is None:
             return []
         reading = Reading({OUTCOMES: summary}).without(left_out)
-        labels = Labels(
-            reading, cast("OutcomeSummary", reading.outcomes), not model.delay, draft.outcomes.positive_rate
-        )
+        labels = Labels(reading, cast("OutcomeSummary", reading.outcomes), not model.delay, draft.outcomes)
         usable = labels.summary if draft.outcomes.kind is LossKind.BINARY else labels.mature
         return failing_spans(draft.outcomes, replace(usable, window=summary.window), model.timezone)
 

@@ -67,9 +67,16 @@ class ChangeSearch:
 
     def run(self) -> Change:
         best = Change(float(self._strengths[self._strengths < 1].max(initial=0)))
+        ended: list[int] = []
         for at in self.candidates:
+            buckets, shown = self._shown(at)
+            # A longer stretch takes a spell for a smaller change, which the calm after it refutes much later.
+            if ended and shown[~np.isin(buckets, ended)].sum() < SURE:
+                continue
             if (best := max(best, self._tried(at), key=lambda change: change.rank)).bucket is not None:
                 break
+            if _has_ended(shown, self.window.day):
+                ended += buckets[heaviest_run(shown)]
         return best
 
     def spells_in(self, own: Periods, summary: OutcomeSummary, mature: int) -> Iterator[Spell]:

@@ -102,8 +102,12 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         if summary.kind and baseline.period and (since := baseline.period.labels_from):
             reading = own_labels_since(reading, since)
             summary = cast("OutcomeSummary", reading.outcomes)
-        labels = self._labels(evidence, Labels(reading, summary, self.delay is None, held_out.positive_rate))
-        signal = judge_outcomes(held_out, labels, self, cast("OutcomeSignal | None", evidence.earlier.get(self.name)))
+        earlier = cast("OutcomeSignal | None", evidence.earlier.get(self.name))
+        were_mature = earlier.window.end if earlier and earlier.window and not earlier.lost_ranking else 0.0
+        labels = self._labels(evidence, Labels(reading, summary, self.delay is None, held_out, False, were_mature))
+        if baseline.scores and labels.summary.unlabeled.rows:
+            held_out = held_out.as_labeled_as(labels.mature, baseline.scores.counts)
+        signal = judge_outcomes(held_out, labels, self, earlier)
         last = cast("OutcomeSignal | None", evidence.last_known.get(self.name))
         progress = label_progress(labels, last.label_progress if last else None)
         signal = replace(

@@ -106,9 +106,9 @@ class Inquiry:
     def _ranking_search(self) -> ChangeSearch | None:
         if self.baseline.calibration is None:
             return None
-        question = RankingQuestion(
-            Slope(self._cells.strata), self._all(self.labels.labeled), self.threshold, self._cells
-        )
+        labeled = self.labels.labeled
+        has_immature = labeled.losses.rows > self.labels.mature.losses.rows
+        question = RankingQuestion(Slope(self._cells.strata), self._labeled, self.threshold, self._cells, has_immature)
         return self._search(question, self._all(self.labels.whole_past))
 
     @cached_property

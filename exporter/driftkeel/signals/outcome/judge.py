@@ -21,6 +21,14 @@ from driftkeel.wording import counted
 FEWEST_LABELS = 30
 
 _NO_LABELS, _SLOW_LABELS = "no labeled predictions in the window", "; if labels take longer, set outcomes.delay"
+_ONLY_POSITIVES = (
+    "are positive, and the other predictions have none; "
+    "set outcomes.delay to how long negatives take, and if no label means a negative, set outcomes.absent to 0"
+)
+_ONLY_MISTAKES = (
+    "contradict their prediction, and the other predictions have none; "
+    "label the right ones too, and set outcomes.delay to how long that takes"
+)
 _WATCHED_EVIDENCE = 0.85
 # Where this many rows are to be expected, chance gives none less than once in a million.
 _UNMISSABLE_ROWS = 14
@@ -106,11 +114,8 @@ def _measured(baseline: BaselineOutcomes, labels: Labels, settings: OutcomeSetti
     if independent < FEWEST_LABELS:
         sample = counted(independent, "labeled id" if independent < rows else "label")
         return replace(signal, reason=Reason.TOO_FEW, detail=f"{sample}, and {FEWEST_LABELS} are needed")
-    if _lacks_negatives(baseline.kind, mature):
-        detail = (
-            f"all {counted(rows, 'label')} are positive, and the other predictions have none; "
-            "set outcomes.delay to how long negatives take, and if no label means a negative, set outcomes.absent to 0"
-        )
+    if one_sided := _one_sided(baseline, mature):
+        detail = f"all {counted(rows, 'label')} {one_sided}"
         return replace(signal, state=State.ERROR, reason=Reason.READ_FAILED, detail=detail)
     if fault := flattering_labels(baseline.kind, baseline.losses, mature.losses, independent):
         detail = f"all {counted(rows, 'label')} {fault}"
@@ -138,21 +143,25 @@ def _independent_rows(summary: OutcomeSummary) -> float:
     return round(summary.losses.rows * summary.independent_share, 6)
 
 
-def _lacks_negatives(kind: LossKind, summary: OutcomeSummary) -> bool:
-    """Whether the feed seems to write positives alone, against which any model looks terrible."""
-    losses = summary.losses
-    if kind is not LossKind.BINARY or not losses.hits.all():
-        return False
-    return min(losses.rows - float(losses.score_sums.sum()), summary.predictions.rows - losses.rows) > _UNMISSABLE_ROWS
+def _one_sided(baseline: BaselineOutcomes, summary: OutcomeSummary) -> str | None:
+    """Where the feed seems to write only positives, or only the mistakes, against which any model looks terrible."""
+    losses, rows = summary.losses, summary.predictions.rows
+    if baseline.kind is LossKind.REGRESSION or rows - losses.rows <= _UNMISSABLE_ROWS:
+        return None
+    if baseline.kind is LossKind.BINARY:
+        lacks_negatives = losses.hits.all() and losses.rows - float(losses.score_sums.sum()) > _UNMISSABLE_ROWS
+        return _ONLY_POSITIVES if lacks_negatives else None
+    # So many mistakes would be a change, whatever the other labels turn out to be.
+    is_worse = losses.rows > 2 * (1 - baseline.cells.hit_rate) * rows + _UNMISSABLE_ROWS
+    return None if losses.hits.any() or is_worse else _ONLY_MISTAKES
 
 
 def _changed(
     signal: OutcomeSignal, baseline: BaselineOutcomes, labels: Labels, bucket: int, lost_ranking: bool, cutoff: float
 ) -> OutcomeSignal:
     onset = (labels.own_past if labels.in_batches else labels.labeled).window.start_of(bucket)
-    mature, labeled = (
-        outcomes_in(labels.reading, replace(one.window, start=onset)) for one in (labels.mature, labels.labeled)
-    )
+    mature = outcomes_in(labels.reading, replace(labels.mature.window, start=onset))
+    labeled = labels.fair(outcomes_in(labels.reading, replace(labels.labeled.window, start=onset)))
     since = labeled if lost_ranking else mature
     diagnosis = diagnose(baseline, since, cutoff, lost_ranking)
     # Labels that are still coming have a rate of their own.

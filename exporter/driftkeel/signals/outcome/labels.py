@@ -5,10 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from driftkeel.stats.maturity import MATURE_SHARE, Arrivals
+from driftkeel.baselines.parts import BaselineOutcomes
+from driftkeel.stats.label_order import follows_score, slower_wait
+from driftkeel.stats.maturity import MATURE_SHARE, mature_end
 from driftkeel.stats.stretches import from_each
+from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import OUTCOMES, OutcomeSummary, Reading
-from driftkeel.summaries.tally import Counts
 from driftkeel.summaries.window import Window
 
 # The names of the window with the weeks before it: of the version, and of all versions.
@@ -39,44 +41,48 @@ class Labels:
     summary: OutcomeSummary
     # False where the config says how long labels take.
     learns_delay: bool
-    # The baseline's, for a binary model.
-    positive_rate: float | None = None
+    held_out: BaselineOutcomes
     # Whether the window holds one batch of a feed that is alive, so that earlier ones say what it cannot.
     in_batches: bool = False
+    # Up to when they were mature while outcomes drifted. A wait that is learned varies, and must not undo a page.
+    were_mature: float = 0.0
 
-    @property
+    @cached_property
     def own_past(self) -> OutcomeSummary:
-        return self._past(OWN_PAST)
+        return self.fair(self._past(OWN_PAST))
 
-    @property
+    @cached_property
     def whole_past(self) -> OutcomeSummary:
-        return self._past(WHOLE_PAST)
+        return self.fair(self._past(WHOLE_PAST))
 
     @cached_property
     def may_be_immature(self) -> bool:
-        """Whether so many labels are missing that only older predictions can show if they will come."""
-        summary, rate = self.summary, self.positive_rate
+        """Whether so many labels are missing, or may be corrected, that only older predictions can show what comes."""
+        summary, rate = self.summary, self.hit_rate
         is_fed = summary.feed_is_on_time or (summary.fed_until or 0) > summary.window.start
-        is_alive = self.in_batches or summary.losses.rows or is_fed
-        if not (self.learns_delay and is_alive and self._missing):
+        if not (self.learns_delay and (self.in_batches or summary.losses.rows or is_fed)):
             return False
         usual, found = np.array([summary.predictions.rows]), [summary.predictions.rows - self._missing]
         if rate is not None:
-            positives = float(summary.losses.counts @ summary.losses.hits)
-            usual, found = usual * [1, rate, 1 - rate], [*found, positives, summary.losses.rows - positives]
-        return bool((np.minimum(usual - found, self._missing) > (1 - MATURE_SHARE) * usual).any())
+            hits = float(summary.losses.counts @ summary.losses.hits)
+            usual, found = usual * [1, rate, 1 - rate], [*found, hits, summary.losses.rows - hits]
+        if (np.minimum(usual - found, self._missing) > (1 - MATURE_SHARE) * usual).any():
+            return True
+        if (slower := slower_wait(summary.waits)) is None:
+            return bool(summary.waits.rows and (found < usual / 2).any())
+        return slower > summary.window.day * summary.window.width
 
     @cached_property
     def end(self) -> float | None:
         """Up to when predictions are mature, if that is known yet."""
-        if not (self.learns_delay and self._missing):
+        if not (self.learns_delay and (self._missing or self.summary.waits.rows)):
             return self.summary.window.end
-        summary = self.whole_past if self.may_be_immature else self.summary
-        losses, rate = summary.losses, self.positive_rate
-        classes = summary.by_label if rate is None else Counts.of(losses.buckets, losses.hits, losses.counts)
-        return Arrivals(
-            summary.window, summary.predictions, classes, summary.label_wait, rate, summary.has_earlier
-        ).mature_end()
+        summary = self._past(WHOLE_PAST) if self.may_be_immature else self.summary
+        # In a feed's first days, the labels that take longer have not begun to come.
+        if summary.waits.rows and not self.summary.has_earlier and follows_score(summary.losses, summary.unlabeled):
+            return None
+        end = mature_end(summary, self.hit_rate, self.held_out.kind is LossKind.BINARY)
+        return min(max(end or 0, self.were_mature), summary.window.end) if self.were_mature else end
 
     @cached_property
     def mature(self) -> OutcomeSummary:
@@ -85,13 +91,33 @@ class Labels:
             return self.summary.within(replace(window, end=window.start))
         if self.end >= window.end:
             return self.summary
-        past = self.own_past if self.may_be_immature else self.summary
+        past = self._past(OWN_PAST) if self.may_be_immature else self.summary
         return outcomes_in(self.reading, _mature_window(self.summary, past, self.end))
 
     @cached_property
     def labeled(self) -> OutcomeSummary:
-        """The mature predictions, and all later ones that have a label."""
-        return outcomes_in(self.reading, replace(self.summary.window, start=self.mature.window.start))
+        """The mature predictions, and all later ones that have a label, unless their score decided that."""
+        return self.fair(outcomes_in(self.reading, replace(self.summary.window, start=self.mature.window.start)))
+
+    def fair(self, summary: OutcomeSummary) -> OutcomeSummary:
+        """Without any early labels that would mislead."""
+        if not self._follows_score:
+            return summary
+        mature = summary.within(replace(summary.window, end=max(self.mature.window.end, summary.window.start)))
+        return replace(mature, window=summary.window, predictions=summary.predictions)
+
+    @cached_property
+    def _follows_score(self) -> bool:
+        """As where high scores are reviewed at once. The first labels then say that the model ranks badly."""
+        if not self.summary.unlabeled.rows or self.end == self.summary.window.end:
+            return False
+        start = self.summary.window.start if self.end is None else self.end
+        early = outcomes_in(self.reading, replace(self.summary.window, start=start))
+        return follows_score(early.losses, early.unlabeled)
+
+    @property
+    def hit_rate(self) -> float | None:
+        return None if self.held_out.kind is LossKind.REGRESSION else self.held_out.cells.hit_rate
 
     @cached_property
     def _missing(self) -> float:

@@ -89,6 +89,7 @@ class RankingQuestion:
     periods: Periods
     threshold: float
     cells: Cells
+    has_immature: bool = False
 
     def sizes(self, stretches: Stretches, _days: Floats) -> Floats:
         """How much of the fall that matters each stretch has."""
@@ -104,8 +105,12 @@ class RankingQuestion:
         strata, slope = self.likelihood.strata, np.minimum(Slope.values[stretches.before], 1)
         rows, positives = (from_each(part)[stretches.starts] for part in strata.count(self.periods))
         # A narrower mix of cases lowers AUC too, as the scores foretell.
-        promised = auc(rows, rows * sigmoid(strata.log_odds))
-        skill = np.minimum(promised, auc(*strata.count(self.cells.held_out))) - 0.5
+        due = rows * sigmoid(strata.log_odds)
+        skill = np.minimum(auc(rows, due), auc(*strata.count(self.cells.held_out))) - 0.5
+        if self.has_immature:
+            # Positives that are still due may count as negatives so far, and two positives are in no order.
+            lacking, negatives = ((part - positives).sum(axis=1) for part in (due, rows))
+            skill *= 1 - np.clip(lacking / np.maximum(negatives, 1), 0, 1)
         before, after = np.array([[slope, skill], [Slope.values[stretches.after], auc(rows, positives) - 0.5]])
         lost: Floats = np.where(before > 0, 1 - after / np.maximum(before, 1e-9), 0).min(axis=0)
         return lost

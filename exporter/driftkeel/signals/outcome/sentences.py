@@ -40,7 +40,9 @@ def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> I
 
 
 def stalled_feed(outcome: OutcomeSignal, now: float) -> str:
-    if (progress := outcome.label_progress) and progress.is_overdue:
+    if (progress := outcome.label_progress) and progress.partial_since:
+        return f"the {FEED_STALLED} for one kind of outcome since {moment(progress.partial_since, now)}"
+    if progress and progress.is_overdue:
         return f"the {FEED_STALLED} since {moment(progress.until, now)}, or its ids no longer match"
     when = outcome.newest_label and moment_or_day(outcome.newest_label, outcome.newest_label_date, now)
     return f"the {FEED_STALLED}{f' since {when}' if when else ''}"

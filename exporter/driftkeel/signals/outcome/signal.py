@@ -61,6 +61,8 @@ class LabelProgress:
     # The furthest that this has been seen to fall behind, and then move on.
     longest_lag: float | None
     is_overdue: bool = False
+    # Where only one kind of label is overdue: from when on predictions lack it.
+    partial_since: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

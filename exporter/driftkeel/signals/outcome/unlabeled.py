@@ -10,8 +10,11 @@ import numpy as np
 
 from driftkeel.signals.outcome.labels import Labels
 from driftkeel.signals.outcome.signal import LabelProgress
+from driftkeel.stats.label_order import slower_wait
 from driftkeel.stats.maturity import longest_wait
+from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.label_silence import LONG_WEEKEND, silent_since
+from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.tally import Counts
 
 
@@ -28,12 +31,27 @@ def label_progress(labels: Labels, last: LabelProgress | None) -> LabelProgress 
     until, lag = float(times[-1]), last.longest_lag if last else None
     if last and until > last.until:
         lag = max(lag or 0.0, window.end - last.until)
+    if _awaits_one_kind(labels, summary, until):
+        return LabelProgress(until, lag, is_overdue=True, partial_since=labels.end)
     due = window.end - _patience(summary.label_wait, lag)
     if due <= until or summary.mature_until is not None:
         return LabelProgress(until, lag)
     coverage = labeled.rows / predictions.within(range(int(labeled.buckets[-1]) + 1)).rows
     expected = Counts.of(predictions.buckets, predictions.cells, predictions.counts * coverage)
     return LabelProgress(until, lag, silent_since(replace(window, end=due), 0.0, times, expected) is not None)
+
+
+def _awaits_one_kind(labels: Labels, summary: OutcomeSummary, labeled_until: float) -> bool:
+    """Whether labels go on coming, and one kind is lacking for far longer than either ever took."""
+    rate, width = labels.hit_rate, summary.window.width
+    if not (labels.end and summary.label_wait and rate and rate < 1) or (slower := slower_wait(summary.waits)) is None:
+        return False
+    due = labeled_until - max(longest_wait(summary.label_wait), 2 * slower, LONG_WEEKEND)
+    if due <= labels.end + 2 * width:
+        return False
+    since = summary.losses.within(range(int(labels.end // width), summary.window.buckets.stop))
+    fewer, more = sorted(sum_by(1 * since.hits, since.counts, 2) / [1 - rate, rate])
+    return bool(fewer < more / 4)
 
 
 def _patience(usual_wait: float | None, longest_lag: float | None) -> float:

@@ -140,8 +140,8 @@ class Rows:
     def add_to(self, query: Query, slices: Sequence[Slice], now: float | None, extra: Mapping[str, Field]) -> str:
         """The stage that has `t`, `m`, `version`, `weight`, the raw output, `label`, `given` and the extra fields.
 
-        A label that changes with time is `known_from` some time. Without `now`, a prediction has a row for each label
-        that it ever had, each `known_until` the next. Where labels may conflict, `conflicts` is 1 for those that do.
+        A label with a time is `known_from` then. Without `now`, where labels change with time, a prediction has a row
+        for each that it ever had, each `known_until` the next. `conflicts` is 1 for labels that conflict.
         """
         predictions, labels = self._predictions(query, slices, extra), self.labels
         if labels is None:
@@ -228,7 +228,7 @@ class Rows:
             chosen, history = _history(query, labels, query.stage(known), keys), ", l.known_until"
         else:
             chosen, history = _latest(query, labels, query.stage(known), keys, now), ""
-        found = "l.label AS found, l.conflicts" + ", l.since AS known_from" * labels.change_with_time + history
+        found = "l.label AS found, l.conflicts" + ", l.since AS known_from" * bool(labels.time) + history
         return f"SELECT p.*, {found} FROM {predictions} p LEFT JOIN {chosen} l ON {_equal(keys)}"
 
 
@@ -266,6 +266,7 @@ def _own(query: Query, labels: Labels, predictions: str, now: float | None) -> s
     if labels.horizon is not None:
         predictions, within = labels.in_horizon(query, predictions, "label_time")
         counts += f" AND (label_time IS NULL OR ({within}))"
+        history = ", label_time AS known_from"
     elif labels.time and now is not None:
         counts += f" AND (label_time IS NULL OR label_time <= {number(now)})"
         history = ", label_time AS known_from"

@@ -11,7 +11,7 @@ import numpy as np
 from driftkeel.sources.rows.aggregation import GroupedRows, Tabulation, bucket_of, places_of
 from driftkeel.sources.rows.labeled_predictions import Rows
 from driftkeel.sources.rows.labels.loss_sql import Fault
-from driftkeel.sources.rows.labels.tallies import by_label, class_losses, losses
+from driftkeel.sources.rows.labels.tallies import by_label, class_losses, losses, waits
 from driftkeel.sources.rows.tallies import (
     ALL_VERSIONS,
     BY_LABEL,
@@ -20,8 +20,10 @@ from driftkeel.sources.rows.tallies import (
     NEGATIVES,
     OUTPUT,
     ROWS,
+    UNLABELED,
     UNREADABLE,
     VERSIONS,
+    WAITS,
     WEIGHTS,
     Part,
     Tallies,
@@ -133,7 +135,9 @@ class SummaryQueries:
         if labels and labels.kind is LossKind.REGRESSION:
             sums["error"] = "CASE WHEN hit IS NOT NULL THEN score - label END"
         if labels and labels.change_with_time:
-            sums["squared_wait"] = "CASE WHEN given = 1 AND known_from > t THEN (known_from - t) * (known_from - t) END"
+            sums["wait"] = wait = "CASE WHEN given = 1 AND known_from > t THEN known_from - t END"
+            sums["squared_wait"] = f"({wait}) * (known_from - t)"
+            sums["cubed_wait"] = f"({wait}) * (known_from - t) * (known_from - t)"
         return sums
 
     def _feature(self, name: str, alias: str, column: Field) -> Tabulation:
@@ -176,8 +180,11 @@ class SummaryQueries:
             known = {MISSING, *version.cells.output.names}
             is_strange = np.array([name not in known for name in groups.names["label"]], bool)[groups["label"]]
             fault = np.where(is_strange & (fault == Fault.NONE), Fault.STRANGE_LABEL, fault)
-        waits = [_or_zero(groups["squared_wait"])] if "squared_wait" in groups.columns else []
-        yield (ROWS,), Counts.of(groups["bucket"], 2 * fault + groups.columns.get("given", 0), groups["count"], *waits)
+        squares = [_or_zero(groups["squared_wait"])] if "wait" in groups.columns else []
+        yield (
+            (ROWS,),
+            Counts.of(groups["bucket"], 2 * fault + groups.columns.get("given", 0), groups["count"], *squares),
+        )
         if self.rows.weight:
             yield (WEIGHTS,), _weights(groups)
         if "negative" in groups.names:
@@ -196,6 +203,11 @@ class SummaryQueries:
         on_grid = grid.cells(groups["binned"]) if grid and "binned" in groups.columns else groups["rows"]
         if self.counts_output:
             yield (OUTPUT, *where), self._output(groups, on_grid)
+        if (labels := self.rows.labels) and grid and not where:
+            if "wait" in groups.columns:
+                yield (WAITS,), waits(labels.kind, groups, on_grid > grid.size // 2)
+            if labels.kind is LossKind.BINARY and (lacks := np.isnan(groups["hit"]) & (on_grid > 0)).any():
+                yield (UNLABELED,), Counts.of(groups["bucket"], on_grid, groups["rows"] * lacks)
         if self.rows.labels and grid:
             yield (LOSSES, *where), class_losses(groups, grid) if self.rows.predicted else losses(groups, on_grid)
 

@@ -18,8 +18,8 @@ Part = tuple[str, ...]
 OUTPUT, LOSSES, FEATURE, UNREADABLE, VERSIONS = "output", "losses", "feature", "unreadable", "versions"
 # The output of all versions together.
 ALL_VERSIONS = "all versions"
-# The labeled rows, as `OutcomeSummary.by_label` has them.
-BY_LABEL = "by label"
+# As `OutcomeSummary` has them.
+BY_LABEL, WAITS, UNLABELED = "by label", "waits", "unlabeled"
 # Every row, in the cell `2 * fault + whether it has a label of its own`, with the squares of the labels' waits.
 ROWS = "rows"
 # The rows' weights and their squares, in cell 1 where they have a label of their own.

@@ -22,8 +22,10 @@ from driftkeel.sources.rows.tallies import (
     NEGATIVES,
     OUTPUT,
     ROWS,
+    UNLABELED,
     UNREADABLE,
     VERSIONS,
+    WAITS,
     WEIGHTS,
     Tallies,
 )
@@ -34,7 +36,7 @@ from driftkeel.summaries.names import NO_VERSION, OTHER, class_mismatch
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.output_history import OutputHistory
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary
-from driftkeel.summaries.tally import Counts, Losses, Tally
+from driftkeel.summaries.tally import Counts, Losses, Tally, Waits
 from driftkeel.summaries.window import HOUR, Window
 from driftkeel.tables.fields import Slice
 from driftkeel.tables.misdated import misdated_notes
@@ -132,6 +134,8 @@ def outcome_summary(read: WindowRead, tallies: Tallies, feed: Written | None) ->
         predictions=Counts.of(predictions.buckets, predictions.cells % 2, predictions.counts).within(mature),
         by_label=tallies.tally(Counts, BY_LABEL).within(mature),
         label_wait=wait,
+        waits=tallies.tally(Waits, WAITS).within(mature),
+        unlabeled=tallies.tally(Counts, UNLABELED).within(mature),
         has_earlier=(read.rows.table.earliest(read.rows.time) or math.inf) <= window.start,
         distinct_ids=_distinct(losses.rows, tallies.repeated_labels),
         newest_label=None if written is None else min(written, request.now),

@@ -17,7 +17,6 @@ from driftkeel.sources.rows.column_mapping import ColumnMapping
 from driftkeel.sources.rows.labeled_predictions import Rows
 from driftkeel.sources.rows.labels.freshness import LabelFreshness, Written, mature_until
 from driftkeel.sources.rows.labels.recurring_ids import recurring_ids
-from driftkeel.stats.maturity import Arrivals, fair_age
 from driftkeel.summaries.arrays import Bools, Floats, Ints
 from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.distribution import Coded
@@ -54,6 +53,14 @@ class LabeledRows:
     def __len__(self) -> int:
         return self.times.size
 
+    @property
+    def hits(self) -> Bools:
+        """As `Waits` has them."""
+        if self.target.kind is LossKind.REGRESSION:
+            errors = np.abs(self.scores - self.labels)
+            return np.asarray(errors > np.median(errors))
+        return np.asarray(self.labels == (self.scores.argmax(axis=1) if self.target.classes else 1))
+
     def __getitem__(self, rows: Ints) -> "LabeledRows":
         ids, versions = (Coded(column.codes[rows], column.names) for column in (self.ids, self.versions))
         features, segments = ({k: taken(v, rows) for k, v in part.items()} for part in (self.features, self.segments))
@@ -62,21 +69,26 @@ class LabeledRows:
         return LabeledRows(self.target, times, scores, labels, ids, versions, features, segments, weights)
 
 
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """With or without a label. Where there is none, or no output, `rows` has a stand-in."""
+
+    rows: LabeledRows
+    # With `absent`, a row is `labeled` although none was `given`.
+    given: Bools
+    labeled: Bools
+    label_times: Floats | None
+
+
 def labeled_rows(
     name: str, model: Model, task: Task, folder: Path, start: float, end: float, now: float, known: Cells | None = None
 ) -> tuple[LabeledRows, float]:
-    """The predictions of any version in `(start, end]` that have a label now, and until when they are mature.
+    """The predictions of any version in `(start, end]` that have a label now, and until when their feed was alive.
 
     `known` has the baseline's spellings.
     """
-    known = known or Cells()
-    segments: dict[str, FeatureType | None] = dict.fromkeys(model.watched_segments, "categorical")
     with OpenTables(folder) as tables:
-        mapping = ColumnMapping(model, task, None, tables)
-        for source, fields in mapping.fields():
-            ids = [field._replace(role=Role.TEXT) for field in fields if field.role is Role.ID]
-            tables.refresh(source, [*fields, *ids, *with_both_roles(segments | model.trained_features)], now)
-        rows = replace(mapping.labeled(True, mapping.is_golden()), models=((name, None),))
+        rows = _opened(tables, name, model, task, now)
         assert rows.labels is not None
         # The earlier rows only show what was usual, and what is stray among them is left out.
         recent = max(start, end - model.window - model.delay)
@@ -84,55 +96,69 @@ def labeled_rows(
         rows.check_labels((recent, min(end, now - model.delay)))
         window = Window(start, max(start, min(end, now - model.delay)), bucket_width(model.window))
         recurring_ids(rows, (window.start, window.end), now)[0].check(rows)
-        logged, columns = _fetch_labeled(rows, window, now, segments | model.trained_features)
-        classes = [name for name, _ in rows.probabilities] or known.output.names
-        if rows.predicted:
-            logged["predicted"] = spelled_alike(logged["predicted"], classes)
-            classes = [*classes, *logged["predicted"].names]
-        logged["label"] = spelled_alike(logged["label"], classes)
-        if rows.labels.positive is not None:
-            third = has_third_label(logged["found"], logged["label"] == 0, known.negative_label)
-            logged |= {"label": np.where(third, np.nan, logged["label"]), "given": logged["given"] * ~third}
-        categories = {key: cells.names for key, cells in known.features.items()}
-        target, scores, labels = _outcomes(rows, logged)
-        blank = Coded(np.zeros(labels.size, np.int64), (MISSING,))
-        found = LabeledRows(
-            target,
-            logged["t"],
-            scores,
-            np.nan_to_num(labels).astype(np.float64 if task == "regression" else np.int64),
-            logged.get("id", blank),
-            logged.get("version", blank),
-            {key: spelled_alike(columns[key], categories.get(key, ())) for key in model.trained_features},
-            {key: spelled_alike(columns[key], known.segments.get(key, ())) for key in segments},
-            logged.get("weight"),
-        )
-        labeled = ~np.isnan(labels)
-        until = _feed_alive_until(rows, model, window, now, logged)
-    # With `absent`, the delay is part of what a label means.
-    if labeled.any() and not (rows.labels.absent is not None and model.delay):
-        arrived = _readable(logged["known_from"]) if rows.labels.change_with_time else None
-        until = min(until, _mature_end(found, logged["given"] > 0, labeled, arrived, window, now))
-    return found[np.flatnonzero(labeled & is_known(scores) & (logged.get("weight", 1) > 0))], until
+        log = _read(rows, model, window, now, known or Cells())
+        until = _feed_alive_until(rows, model, window, now, log)
+    return log.rows[np.flatnonzero(log.labeled & _is_usable(log.rows))], until
 
 
-def _mature_end(
-    rows: LabeledRows, given: Bools, labeled: Bools, label_times: Floats | None, window: Window, now: float
-) -> float:
-    """As the outcome signal finds it. With `absent`, a row is `labeled` although none was `given`."""
-    buckets, classes = np.ceil(rows.times / window.width) - 1, rows.target.strata(rows.labels[labeled])
-    older, wait, fair_until = classes.size // 2 + 1, None, math.inf
-    if label_times is not None and given.any():
-        delays = np.nan_to_num(label_times - rows.times).clip(0)
-        # The newest of the rows has waited a while already.
-        wait = float(np.sqrt(np.mean((delays[given] - (now - window.end)).clip(0) ** 2)))
-        # Only rows tell how long each class takes, which shows a late class that is too rare to dent the coverage.
-        awaited = ~given & (rows.times > now - fair_age(delays[labeled][:older], classes[:older]))
-        fair_until = float(np.nextafter(rows.times[awaited].min(), -math.inf)) if awaited.any() else math.inf
-    rate = float(classes[:older].mean()) if rows.target.kind is LossKind.BINARY else None
-    by_class = Counts.of(buckets[labeled], classes, 1)
-    end = Arrivals(window, Counts.of(buckets, given, 1), by_class, wait, rate, has_earlier=True).mature_end()
-    return min(window.start if end is None else end, fair_until)
+def predictions_since(
+    name: str, model: Model, task: Task, folder: Path, start: float, now: float, known: Cells | None
+) -> Predictions:
+    """Up to now, however few of their labels have come, and without features."""
+    model = model.model_copy(update={"features": {}, "segments": ()})
+    with OpenTables(folder) as tables:
+        window = Window(start, max(start, now), bucket_width(model.window))
+        log = _read(_opened(tables, name, model, task, now), model, window, now, known or Cells())
+    kept = np.flatnonzero(_is_usable(log.rows))
+    label_times = None if log.label_times is None else log.label_times[kept]
+    return Predictions(log.rows[kept], (log.given & log.labeled)[kept], log.labeled[kept], label_times)
+
+
+def _is_usable(rows: LabeledRows) -> Bools:
+    return is_known(rows.scores) & (True if rows.weights is None else rows.weights > 0)
+
+
+def _types(model: Model) -> dict[str, FeatureType | None]:
+    segments: dict[str, FeatureType | None] = dict.fromkeys(model.watched_segments, "categorical")
+    return segments | model.trained_features
+
+
+def _opened(tables: OpenTables, name: str, model: Model, task: Task, now: float) -> Rows:
+    mapping = ColumnMapping(model, task, None, tables)
+    for source, fields in mapping.fields():
+        ids = [field._replace(role=Role.TEXT) for field in fields if field.role is Role.ID]
+        tables.refresh(source, [*fields, *ids, *with_both_roles(_types(model))], now)
+    return replace(mapping.labeled(True, mapping.is_golden()), models=((name, None),))
+
+
+def _read(rows: Rows, model: Model, window: Window, now: float, known: Cells) -> Predictions:
+    assert rows.labels is not None
+    logged, columns = _fetch_labeled(rows, window, now, _types(model))
+    classes = [name for name, _ in rows.probabilities] or known.output.names
+    if rows.predicted:
+        logged["predicted"] = spelled_alike(logged["predicted"], classes)
+        classes = [*classes, *logged["predicted"].names]
+    logged["label"] = spelled_alike(logged["label"], classes)
+    if rows.labels.positive is not None:
+        third = has_third_label(logged["found"], logged["label"] == 0, known.negative_label)
+        logged |= {"label": np.where(third, np.nan, logged["label"]), "given": logged["given"] * ~third}
+    categories = {key: cells.names for key, cells in known.features.items()}
+    target, scores, labels = _outcomes(rows, logged)
+    blank = Coded(np.zeros(labels.size, np.int64), (MISSING,))
+    found = LabeledRows(
+        target,
+        logged["t"],
+        scores,
+        np.nan_to_num(labels).astype(np.float64 if target.task == "regression" else np.int64),
+        logged.get("id", blank),
+        logged.get("version", blank),
+        {key: spelled_alike(columns[key], categories.get(key, ())) for key in model.trained_features},
+        {key: spelled_alike(columns[key], known.segments.get(key, ())) for key in model.watched_segments},
+        logged.get("weight"),
+    )
+    # A label without a time has always been known.
+    label_times = np.fmax(_readable(logged["known_from"]), found.times) if rows.labels.time else None
+    return Predictions(found, logged["given"] > 0, ~np.isnan(labels), label_times)
 
 
 def _fetch_labeled(
@@ -142,7 +168,7 @@ def _fetch_labeled(
     assert rows.labels is not None
     numbers = ["t", "given", *["raw_score"] * bool(rows.score), *(f"p{at}" for at in range(len(rows.probabilities)))]
     numbers += ["weight"] * bool(rows.weight)
-    own = {key: Field(key, Role.NUMBER) for key in (*numbers, *["known_from"] * rows.labels.change_with_time)}
+    own = {key: Field(key, Role.NUMBER) for key in (*numbers, *["known_from"] * bool(rows.labels.time))}
     own |= {
         key: Field(key, Role.TEXT) for key in ["predicted"] * bool(rows.predicted) + ["version"] * bool(rows.version)
     }
@@ -199,16 +225,16 @@ def _probabilities(numbers: Floats) -> Floats:
     return np.where(np.abs(numbers - 0.5) <= 0.5 + SLACK, numbers.clip(0, 1), np.nan)
 
 
-def _feed_alive_until(rows: Rows, model: Model, window: Window, now: float, logged: Mapping[str, Any]) -> float:
+def _feed_alive_until(rows: Rows, model: Model, window: Window, now: float, log: Predictions) -> float:
     labels = rows.labels
     if labels is None or labels.absent is None:
         return math.inf
     times = None
     if labels.time:
         times = Written.of(LabelFreshness(labels, window.width).times(now), labels.time.zone, now).times
-    found = Counts.of(np.ceil(logged["t"] / window.width) - 1, logged["given"], 1)
+    found = Counts.of(np.ceil(log.rows.times / window.width) - 1, log.given, 1)
     rate = math.inf
     if labels.kind is LossKind.BINARY and found.rows:
-        rate = float(np.nanmean(np.abs(logged["raw_score"] - float(labels.absent)).clip(0, 1)))
+        rate = float(np.nanmean(np.abs(log.rows.scores - float(labels.absent))))
     until = mature_until(replace(window, end=max(window.start, now - model.delay)), model.delay, times, found, rate)
     return math.inf if until is None else until

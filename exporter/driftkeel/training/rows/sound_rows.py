@@ -1,6 +1,6 @@
 """From a request's window to the rows and features that are safe to learn from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -10,11 +10,15 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.cache import BaselineCache
 from driftkeel.config.root import Config
 from driftkeel.errors import ConfigError
+from driftkeel.summaries.arrays import Bools, Floats
 from driftkeel.summaries.outcomes import Task
+from driftkeel.summaries.window import Window, bucket_width
 from driftkeel.times import iso_time
 from driftkeel.training.rows.input_faults import input_faults
-from driftkeel.training.rows.labeled_rows import LabeledRows, labeled_rows
+from driftkeel.training.rows.labeled_rows import LabeledRows, labeled_rows, predictions_since
 from driftkeel.training.rows.leaks import leaking_features
+from driftkeel.training.rows.mature_rows import mature_rows_end
+from driftkeel.training.rows.passed_change import has_passed
 from driftkeel.training.rows.shuffles import shuffles
 from driftkeel.wording import counted, listed
 
@@ -36,11 +40,12 @@ class SoundRows:
     # What was left out, and why.
     notes: list[str]
     baseline: Baseline | None
-    # Reads the rows after the span that have a label already.
-    later: Callable[[], LabeledRows]
 
 
-def sound_rows(config: Config, name: str, span: Span, left_out: Sequence[Span], now: float) -> SoundRows:
+def sound_rows(
+    config: Config, name: str, span: Span, left_out: Sequence[Span], now: float, is_change: bool = False
+) -> SoundRows:
+    """A span that `is_change` is of no use once that is over."""
     model, (start, end) = config.models[name], span
     if not model.logs_rows:
         raise ConfigError(f"models.{name}.predictions: training needs rows, which counters and histograms lack")
@@ -50,26 +55,29 @@ def sound_rows(config: Config, name: str, span: Span, left_out: Sequence[Span], 
     )
     known = baseline.cells(baseline.features, baseline.segments) if baseline else None
 
-    def later() -> LabeledRows:
-        # With `absent`, a label that has yet to come reads as the other one.
-        until = max(now, end) if getattr(model.outcomes, "absent", None) is None else end
-        return labeled_rows(name, model, task, config.folder, end, until, now, known)[0]
-
     for windows in _WINDOWS_BEFORE:
         earliest = start - windows * model.window
         rows, mature_until = labeled_rows(name, model, task, config.folder, earliest, end, now, known)
         if len(rows) and rows.times[0] < start - model.window / 2:
             break
-    notes = []
+    notes, log = [], predictions_since(name, model, task, config.folder, earliest, now, known)
+    mature_until = min(mature_until, mature_rows_end(log, model, Window(earliest, now, bucket_width(model.window))))
     if immature := int((rows.times > max(mature_until, start)).sum()):
         notes.append(f"{counted(immature, 'row')} after {iso_time(mature_until)}, while other labels are still to come")
     rows = _without(rows, [*left_out, (np.nextafter(mature_until, np.inf), np.inf)])
     if not len(rows):
-        return SoundRows(rows, 0, list(rows.features), notes, baseline, later)
+        return SoundRows(rows, 0, list(rows.features), notes, baseline)
     # The newer half of the earlier rows may already hold the change, since an onset is only an estimate.
     onset = int(np.searchsorted(rows.times, start, side="right"))
     reference = onset // 2 if onset > len(rows) / 10 else len(rows) // 4
     reference = max(reference, 1)
+    if is_change:
+        times, last = log.rows.times, min(end, mature_until)
+        sound = _outside(times, left_out)
+        before = sound & (times <= min(rows.times[reference - 1], start))
+        if has_passed(log, before, sound & (times > start) & (times <= last), times > last):
+            notes.append("all rows, since later labels are like those before them, so the change is over")
+            return SoundRows(rows, len(rows), list(rows.features), notes, baseline)
     if leaks := leaking_features(rows, reference):
         notes.append(f"{listed(leaks)}, which may be known only after the outcome")
     inputs = replace(rows, features={key: column for key, column in rows.features.items() if key not in leaks})
@@ -83,12 +91,17 @@ def sound_rows(config: Config, name: str, span: Span, left_out: Sequence[Span], 
     ]
     rows = _without(rows, [(-np.inf, start - model.window), *((fault.start, fault.end) for fault in faults)])
     onset = int(np.searchsorted(rows.times, start, side="right"))
-    return SoundRows(rows, onset, list(inputs.features), notes, baseline, later)
+    return SoundRows(rows, onset, list(inputs.features), notes, baseline)
 
 
 def _without(rows: LabeledRows, spans: Sequence[Span]) -> LabeledRows:
+    return rows[np.flatnonzero(_outside(rows.times, spans))]
+
+
+def _outside(times: Floats, spans: Sequence[Span]) -> Bools:
     starts, ends = np.reshape(spans, (-1, 2)).T[:, :, None]
-    return rows[np.flatnonzero(((rows.times < starts) | (rows.times > ends)).all(axis=0))]
+    outside: Bools = ((times < starts) | (times > ends)).all(axis=0)
+    return outside
 
 
 def _baseline(config: Config, name: str) -> Baseline | None:

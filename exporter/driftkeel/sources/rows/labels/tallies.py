@@ -8,8 +8,8 @@ from driftkeel.summaries.arrays import Array, Bools, Floats, floats
 from driftkeel.summaries.cells import Cells
 from driftkeel.summaries.grid import Grid
 from driftkeel.summaries.names import MISSING
-from driftkeel.summaries.outcomes import BINARY_CLASSES
-from driftkeel.summaries.tally import Counts, Losses
+from driftkeel.summaries.outcomes import BINARY_CLASSES, LossKind
+from driftkeel.summaries.tally import Counts, Losses, Waits
 
 
 def losses(groups: GroupedRows, on_grid: Array) -> Losses:
@@ -44,6 +44,17 @@ def by_label(rows: Rows, cells: Cells, groups: GroupedRows) -> Counts:
         return Counts.of(groups["bucket"], hit, counts, np.nan_to_num(groups["error"]))
     right = (groups["binned"] > cells.cutoff) == hit
     return Counts.of(groups["bucket"], hit, counts, counts * right, names=BINARY_CLASSES)
+
+
+def waits(kind: LossKind, groups: GroupedRows, is_large: Bools) -> Waits:
+    """Whether an error `is_large` stands in for a regression's hit."""
+    if kind is LossKind.CLASSES:
+        rows, hit = _compared(groups)
+    else:
+        rows = groups["rows"] * ~np.isnan(groups["hit"])
+        hit = is_large if kind is LossKind.REGRESSION else groups["hit"] == 1
+    seconds = (np.nan_to_num(groups[name]) * (rows > 0) for name in ("wait", "squared_wait", "cubed_wait"))
+    return Waits.of(groups["bucket"], hit, rows, *seconds)
 
 
 def _compared(groups: GroupedRows) -> tuple[Floats, Bools]:
