@@ -15,6 +15,7 @@ from tests.support.simulated.traffic import (
     configure,
     events,
     hour_of,
+    in_office,
     is_weekend,
     kinds,
     verdict,
@@ -166,3 +167,17 @@ def test_a_lasting_change_gives_no_all_clear_as_its_onset_leaves_the_past(tmp_pa
     config = configure(tmp_path, USUAL.spoiled(USUAL.between(at(day, 10)), share=0.3))
     scores = [verdict(config, at(day + 29, hour)).psi.score for hour in range(10, 70, 8)]
     assert min(scores) > 0.9 * max(scores)
+
+
+@pytest.mark.parametrize(("left", "catches_up"), [(0, False), (0, True), (0.05, False), (0.6, False)])
+def test_a_bad_deploy_that_ends_an_outage_is_no_burst(tmp_path, left, catches_up):
+    log = USUAL.where(~USUAL.between(DEPLOY - DAY, DEPLOY) | USUAL.some(left))
+    log += log.where(log.between(DEPLOY) & log.some(0.3 * catches_up))
+    config = configure(tmp_path, log.spoiled(log.between(DEPLOY, DEPLOY + 6 * HOUR), 0.8))
+    assert verdict(config, DEPLOY + 2 * HOUR).drifting == ("shift",)
+
+
+def test_a_bad_deploy_after_an_office_models_holiday_is_no_burst(tmp_path):
+    log = USUAL.where(in_office(USUAL.times) & ~USUAL.between(at(28), at(29)))
+    config = configure(tmp_path, log.spoiled(log.between(at(29))), HELD_OUT.where(in_office(HELD_OUT.times)))
+    assert verdict(config, at(29, 11)).drifting == ("shift",)

@@ -4,6 +4,7 @@ import numpy as np
 
 from driftkeel.rhythm.changes.search import ChangeSearch
 from driftkeel.rhythm.hours import DAY_HOURS, LONGEST_BURST, UNRELATED_PSI, WEEK_HOURS
+from driftkeel.rhythm.volume.silence import usual_volume
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats, Ints
 
@@ -29,12 +30,14 @@ def burst_at(noticed: int, search: ChangeSearch, usual: Floats) -> range | None:
     """
     own, served = search.own, search.served
     hours = np.arange(max(noticed - LONGEST_BURST - DAY_HOURS, 0), min(noticed + LONGEST_BURST + 1, len(own)))
-    shape = _busiest_before(served, hours) * np.where(hours == len(own) - 1, search.elapsed, 1)
-    day_before = (hours < noticed - LONGEST_BURST) & (shape > 0)
+    shape, typical = _earlier_volumes(served, hours) * np.where(hours == len(own) - 1, search.elapsed, 1)
+    # An outage or a holiday says nothing about the level that traffic comes back to.
+    day_before = (hours < noticed - LONGEST_BURST) & (shape > 0) & (served[hours] >= typical / 2)
     # A rollout adds to a version's own traffic, and a new shadow version to the model's. A burst adds to both.
     volumes = np.stack([own[hours].sum(axis=1), served[hours]])
     normal = np.outer((volumes @ day_before + 1) / (shape @ day_before + 1), shape)
     has_surplus = (volumes > _SURPLUS * normal + 3 * np.sqrt(normal + 1)).all(axis=0)
+    has_surplus &= served[hours] > _SURPLUS * typical
     calm, at = np.concatenate([[-1], np.flatnonzero(~has_surplus), [hours.size]]), noticed - int(hours[0])
     run = slice(int(calm[calm < at][-1]) + 1, int(calm[calm >= at][0]))
     if not has_surplus[at] or (burst := hours[run]).size > LONGEST_BURST or not _is_steady_before(burst, search):
@@ -74,9 +77,10 @@ def _is_steady_before(burst: Ints, search: ChangeSearch) -> bool:
     return bool(is_like_baseline and np.unique(as_large // DAY_HOURS).size <= RARE_BURSTS)
 
 
-def _busiest_before(served: Floats, hours: Ints) -> Floats:
-    """The most that each hour had in earlier weeks or, in the first week, on earlier days."""
-    step = WEEK_HOURS if hours[0] - WEEK_HOURS >= (served > 0).argmax() else DAY_HOURS
+def _earlier_volumes(served: Floats, hours: Ints) -> Floats:
+    """The most and the median that each hour had in earlier weeks or, in the first week, on earlier days."""
+    first = int((served > 0).argmax())
+    step = WEEK_HOURS if hours[0] - WEEK_HOURS >= first else DAY_HOURS
     earlier = hours - step * np.arange(1, 7)[:, None]
-    most: Floats = (served[np.maximum(earlier, 0)] * (earlier >= 0)).max(axis=0)
-    return most
+    most = (served[np.maximum(earlier, 0)] * (earlier >= 0)).max(axis=0)
+    return np.stack([most, np.nan_to_num(usual_volume(served, hours, first, step))])

@@ -56,9 +56,9 @@ def is_usually_quiet(volume: Floats, hours: range) -> bool:
     return bool(usual < FEWEST_MISSED and usual < SILENT_SHARE * volume[first:].mean() * len(hours))
 
 
-def usual_volume(volume: Floats, hours: Ints, first: int) -> Floats:
+def usual_volume(volume: Floats, hours: Ints, first: int, step: int = WEEK_HOURS) -> Floats:
     """The median of up to four earlier weeks, or the lower of the middle two. NaN in the first week."""
-    earlier = hours - WEEK_HOURS * np.arange(1, 5)[:, None]
+    earlier = hours - step * np.arange(1, 5)[:, None]
     weeks = np.sort(np.where(earlier >= first, volume[np.maximum(earlier, 0)], np.nan), axis=0)
     usual: Floats = weeks[np.maximum((earlier >= first).sum(axis=0) - 1, 0) // 2, np.arange(hours.size)]
     return usual
