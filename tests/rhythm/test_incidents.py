@@ -86,7 +86,7 @@ def test_a_change_that_shows_only_on_weekdays_is_over_on_its_first_weekend_at_mo
 
 def test_a_change_that_fills_the_window_at_once_is_not_retrained_in_its_first_day(tmp_path):
     found = events(incidents(tmp_path, (DEPLOY, np.inf), window="6h"), DEPLOY, DEPLOY + 30 * HOUR)
-    assert [hours for kind, hours in found if kind == "retrain:psi"] == [24]
+    assert [hours for kind, hours in found if kind == "retrain:psi"] == [25]
 
 
 def test_no_training_window_holds_an_incident(tmp_path):
@@ -181,3 +181,22 @@ def test_a_bad_deploy_after_an_office_models_holiday_is_no_burst(tmp_path):
     log = USUAL.where(in_office(USUAL.times) & ~USUAL.between(at(28), at(29)))
     config = configure(tmp_path, log.spoiled(log.between(at(29))), HELD_OUT.where(in_office(HELD_OUT.times)))
     assert verdict(config, at(29, 11)).drifting == ("shift",)
+
+
+WEEKDAYS = [day for day in range(40) if day % 7 < 5]
+
+
+@pytest.mark.parametrize(
+    ("days", "bad", "following"),
+    [(range(40), 30, 31), (WEEKDAYS, 32, 35), (range(40), 5, 6)],
+    ids=["nightly", "on a Friday", "in the first week"],
+)
+@pytest.mark.parametrize("lasts", [False, True])
+def test_a_bad_batch_is_retrained_on_only_once_the_next_is_bad_too(tmp_path, days, bad, following, lasts):
+    log = Traffic.batches(days, hour=2.4)
+    log = log.spoiled(log.between(at(bad), np.inf if lasts else at(bad + 1)), 0.95)
+    found = events(
+        configure(tmp_path, log, thresholds={"psi": 0.06, "psi_watch": 0.03}), at(bad, 2.2), at(following, 8), 2 * HOUR
+    )
+    assert "held:psi" in dict(found)
+    assert [hours > 24 * (following - bad) for kind, hours in found if kind == "retrain:psi"] == [True] * lasts

@@ -62,11 +62,20 @@ def _may_be_undone(verdict: Verdict, now: float) -> str | None:
         return "the change came with this version; roll it back, or send the retrain by hand"
     if verdict.psi.in_first_batch:
         return "the change came with the first predictions, which may be a load test; if not, send the retrain by hand"
-    if any(one.over is None and (one.is_fading or now - one.start < DAY) for one in verdict.incidents):
+    if any(one.over is None and (one.is_fading or not one.has_lasted) for one in verdict.incidents):
         return "the change was sudden, and may yet be rolled back"
-    if verdict.psi.in_batches and now - (verdict.psi.onset or 0) < DAY:
+    if _is_in_latest_batch(verdict, now):
         return "the change came with the latest batch, which may yet be run again"
     return None
+
+
+def _is_in_latest_batch(verdict: Verdict, now: float) -> bool:
+    """Where no shift has seen the change. Batches that are weeks apart cannot wait for the next one."""
+    psi = verdict.psi
+    if psi.in_batches:
+        return now - (psi.onset or 0) < DAY
+    follows_others = psi.onset and psi.first_row and psi.onset - psi.first_row > DAY / 2
+    return bool(follows_others and not verdict.onset_precision and (psi.newest or now) - (psi.onset or 0) < DAY / 2)
 
 
 def is_looping(retrains: Retrains) -> bool:

@@ -55,7 +55,7 @@ class Predecessor:
 
         Its mix says nothing of its successor's then.
         """
-        period, verdict, yesterday = self.baseline.period, self.verdict, self.replaced_at - DAY
+        period, verdict = self.baseline.period, self.verdict
         if verdict is None or not self.has_drifted:
             return False
         if period and period.retraining and period.labels is LabelOrigin.LENT and "outcome" in verdict.drifting:
@@ -65,8 +65,8 @@ class Predecessor:
         if not self.has_moved:
             return period is None or period.labels is LabelOrigin.OWN
         if verdict.psi.in_batches:
-            return (verdict.psi.newest or 0) <= yesterday
-        return all(one.start <= yesterday for one in self.incidents)
+            return (verdict.psi.newest or 0) <= self.replaced_at - DAY
+        return all(one.has_lasted for one in self.incidents)
 
     @property
     def unmended_ratio(self) -> float:

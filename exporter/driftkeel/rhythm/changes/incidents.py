@@ -34,6 +34,8 @@ class Incident:
     over: float | None = None
     # Whether normal hours have begun to count towards its end.
     is_fading: bool = False
+    # Whether predictions from a day or more after its start have shown it too.
+    has_lasted: bool = False
     # Whether it began with the version's first predictions.
     came_with_version: bool = False
     # Whether it began under the version before, whose last hours showed it too.
@@ -61,14 +63,15 @@ class Episode:
 
     def as_incident(self, starts: Floats, now: float, began: int, others: Floats) -> Incident:
         """`began` is the version's first hour, and `others` are the other versions' predictions."""
-        start, noticed = starts[self.first], min(starts[self.noticed] + HOUR, now)
-        if self.over is None:
-            was_normal = self.evidence.normality[began + 1 : self.first].sum() >= 1
-            is_inherited = not was_normal and self._ends_shifted(others, began)
-            return Incident(
-                start, noticed, is_fading=self.is_fading, came_with_version=not was_normal, is_inherited=is_inherited
-            )
-        return Incident(start, noticed, starts[self.last] + HOUR, starts[self.over] + HOUR)
+        # Over any run of hours, so that normal nights do not offset it, and stray predictions do not add up to it.
+        later = np.append(0, self.evidence.normality[self.first + DAY_HOURS : self.last + 1]).cumsum()
+        has_lasted = bool((np.maximum.accumulate(later) - later).max() >= 1)
+        found = Incident(starts[self.first], min(starts[self.noticed] + HOUR, now), has_lasted=has_lasted)
+        if self.over is not None:
+            return replace(found, end=starts[self.last] + HOUR, over=starts[self.over] + HOUR)
+        was_normal = self.evidence.normality[began + 1 : self.first].sum() >= 1
+        is_inherited = not was_normal and self._ends_shifted(others, began)
+        return replace(found, is_fading=self.is_fading, came_with_version=not was_normal, is_inherited=is_inherited)
 
     def _ends_shifted(self, others: Floats, until: int) -> bool:
         hours = replace(self.evidence, own=others).normality[np.flatnonzero(others[:until].any(axis=1))]
