@@ -16,6 +16,7 @@ from driftkeel.baselines.period import NotLearned
 from driftkeel.config.model import Model
 from driftkeel.config.root import Config
 from driftkeel.errors import describe
+from driftkeel.evaluate.deploys import with_deploy
 from driftkeel.evaluate.learning.lessons import Lesson, after_lessons
 from driftkeel.evaluate.model_state import ModelState
 from driftkeel.evaluate.readers import Readers
@@ -242,6 +243,7 @@ class Evaluator:
 
     def _verdict(self, run: _Run, evidence: Evidence, insight: bool) -> Verdict:
         verdict, baseline = self._memo.judge(run.name, evidence, run.state.settings, insight), evidence.baseline
+        verdict = with_deploy(verdict, evidence)
         if verdict.psi.known and has_handed_over(evidence):
             signals = {name: signal for name, signal in verdict.signals.items() if name != "shift"}
             verdict = replace(

@@ -58,7 +58,7 @@ def hold_on(verdict: Verdict, retrains: Retrains, situation: Situation) -> tuple
 def _may_be_undone(verdict: Verdict, now: float) -> str | None:
     if verdict.differs_from_lender:
         return "the change may have come with a deploy; roll that back, accept it, or send the retrain by hand"
-    if verdict.shifted_from_the_start:
+    if verdict.changed_from_the_start:
         return "the change came with this version; roll it back, or send the retrain by hand"
     if verdict.psi.in_first_batch:
         return "the change came with the first predictions, which may be a load test; if not, send the retrain by hand"

@@ -63,6 +63,8 @@ class Verdict:
     incidents: tuple[Incident, ...] = ()
     # Whether a newer baseline has taken this one's place, although this version still serves.
     replaced: bool = False
+    # Whether its outcomes have been worse since its deploy, and those of the version before it were not.
+    worse_from_the_start: bool = False
     # While it drifts: a version that does not, on the same traffic.
     sound_version: str | None = None
     sound_is_newer: bool = False
@@ -114,9 +116,9 @@ class Verdict:
         return any(signal.reason is Reason.READING_PAST for signal in self.signals.values())
 
     @property
-    def shifted_from_the_start(self) -> bool:
-        """Whether a sudden shift that still lasts came with this version."""
-        return any(incident.came_with_version for incident in self.incidents)
+    def changed_from_the_start(self) -> bool:
+        """Whether a sudden shift or a loss of quality that still lasts came with this version."""
+        return self.worse_from_the_start or any(incident.came_with_version for incident in self.incidents)
 
     @property
     def ended_spans(self) -> tuple[tuple[float, float], ...]:
@@ -214,7 +216,7 @@ class Verdict:
             if last_sound := self.follows_drift and period and period.last_sound:
                 return f"Roll back to version {last_sound}: every version since then has drifted."
             return "The last deploy did not mend it. Find the cause, or run `driftkeel accept` if this is meant."
-        if self.shifted_from_the_start and self.drifting:
+        if self.changed_from_the_start and self.drifting:
             return "Roll this version back: the change began when it went live."
         # A stop or broken input is the news then, and a replaced version has its remedy on the way.
         if self.has_stopped or self._is_broken or self.replaced:
