@@ -137,3 +137,21 @@ def test_a_new_models_first_weekend_night_is_no_stop(tmp_path):
     log = Traffic.of(7, per_hour=600, first_day=2)
     thin_night = log.between(at(5), at(5, 5)) & log.some(0.75)
     assert kinds(configure(tmp_path, log.where(~thin_night)), at(5), at(5, 8)) == []
+
+
+@pytest.mark.parametrize(
+    "level",
+    [lambda days: 0.4 + 0 * days, lambda days: 1.3 ** ((days - 33) / 7), lambda days: np.where(days > 25, 1, 1 / 3)],
+    ids=["flat", "growing", "tripled"],
+)
+def test_a_loss_of_most_traffic_warns_within_three_hours_and_stays(tmp_path, level):
+    log = Traffic.of(34, per_hour=900)
+    kept = level((log.times - at(0)) / DAY) * np.where(log.times > STOP, 0.06, 1)
+    config = configure(tmp_path, log.where(np.random.default_rng(0).random(kept.size) < kept))
+    assert [(kind, 0 < hours <= 3) for kind, hours in events(config, STOP, STOP + 3 * DAY)] == [("warning:psi", True)]
+
+
+def test_the_end_of_a_campaign_is_no_stop(tmp_path):
+    log = Traffic.of(33, per_hour=1200)
+    config = configure(tmp_path, log.where(log.between(at(25), STOP) | log.some(0.06)))
+    assert kinds(config, STOP, STOP + 2 * DAY, 2 * HOUR) == []
