@@ -200,3 +200,10 @@ def test_a_bad_batch_is_retrained_on_only_once_the_next_is_bad_too(tmp_path, day
     )
     assert "held:psi" in dict(found)
     assert [hours > 24 * (following - bad) for kind, hours in found if kind == "retrain:psi"] == [True] * lasts
+
+
+@pytest.mark.parametrize(("rows", "is_sound", "ends"), [(2000, True, 11), (300, True, 27), (2000, False, 27)])
+def test_only_a_whole_sound_rerun_ends_a_nightly_jobs_page_that_day(tmp_path, rows, is_sound, ends):
+    log = Traffic.batches(range(33), hour=2.4) + Traffic.batches([30], hour=10.2, rows=rows)
+    config = configure(tmp_path, log.spoiled(log.between(at(30), at(30, 3 if is_sound else 12))))
+    assert events(config, at(30), at(31, 6)) == [("page:shift", 3), ("resolved:shift", ends)]

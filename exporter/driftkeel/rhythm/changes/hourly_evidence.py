@@ -7,6 +7,7 @@ import numpy as np
 
 from driftkeel.rhythm.changes.usual_mix import Variation, distances
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
+from driftkeel.rhythm.volume.trials import filled_buckets
 from driftkeel.summaries.arrays import Bools, Floats, Ints
 
 # An hour is normal once less than this share of the change is left in it.
@@ -19,6 +20,8 @@ _TELLING = 0.25
 NORMAL_HOURS = 3
 # Hours are alike only if their usual volumes are within this factor, since the time zone may not be set.
 _LIKE_VOLUME = 1.5
+# A day's predictions are a batch if they amount to no more busy hours than this.
+_BATCH_HOURS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,7 @@ class HourlyEvidence:
         evidence = (self.own.sum(axis=1) * dividing - self.own @ self.direction) * size / variance
         volume = self.own.sum(axis=1)
         day = np.convolve(np.maximum(volume, self.usual_volume), np.ones(DAY_HOURS))[: volume.size]
+        day = np.minimum(day, _daily_batch(volume))
         most = np.maximum(1, np.round(NORMAL_HOURS * volume / np.maximum(day, 1)))
         # An hour that is off in another way, as in a second fault on top of the first, is not normal either.
         each = np.arange(volume.size)
@@ -89,3 +93,10 @@ class HourlyEvidence:
             return False
         chosen = alike if strictly else alike or earlier
         return bool(self.normality[chosen[0]] < 0) if chosen else None
+
+
+def _daily_batch(volume: Floats) -> float:
+    """Its usual size, so that a rerun weighs as much as the next night's run. Infinite for steady traffic."""
+    days = [day for day in volume[volume.size % DAY_HOURS :].reshape(-1, DAY_HOURS) if day.any()]
+    is_batch = days and np.median([filled_buckets(day) for day in days]) <= _BATCH_HOURS
+    return float(np.median(np.sum(days, axis=1))) if is_batch else np.inf
