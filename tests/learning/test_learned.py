@@ -346,6 +346,18 @@ def test_a_loss_of_quality_soon_after_an_accept_pages(tmp_path):
     assert owner.metrics().state("outcome") == "drift"
 
 
+@pytest.mark.parametrize(("worse_from", "state"), [(99, "stable"), (18, "drift")])
+def test_an_accepted_change_does_not_page_again_when_its_slow_labels_come(tmp_path, worse_from, state):
+    log = USUAL.spoiled(USUAL.between(at(15, 10)))
+    config, columns = configure(tmp_path, log, output="regression", baseline=LEARN), log.columns("regression")
+    errors = np.random.default_rng(1).normal(0, 1 + log.between(at(15, 10)) + 3 * log.between(at(worse_from)))
+    labels = {"label": columns["score"] + errors, "label_time": log.times + DAY}
+    write_parquet(tmp_path / "log.parquet", columns | labels)
+    assert command.driftkeel("accept", "m", "-c", config, "--at", int(at(15, 15))).returncode == 0
+    assert [verdict(config, at(day)).outcome.state == "drift" for day in (17, 21)] == [False, state == "drift"]
+    assert verdict(config, at(27)).outcome.state == state
+
+
 def test_a_second_shift_soon_after_an_accept_pages(tmp_path):
     log = USUAL.spoiled(USUAL.between(at(15, 10))).spoiled(USUAL.between(at(18, 10)), 0.6, answer=0)
     config = configure(tmp_path, log, baseline=LEARN)

@@ -6,10 +6,8 @@ from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import LabelOrigin, Origin, Period
 from driftkeel.config.root import Config
 from driftkeel.errors import DataError
-from driftkeel.evaluate.learning.labels import with_lent_labels
 from driftkeel.evaluate.learning.past import Past
 from driftkeel.evaluate.learning.periods import Periods
-from driftkeel.signals.signal import State
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.summaries.window import HOUR, bucket_width
 from driftkeel.verdict.verdict import Verdict
@@ -42,15 +40,11 @@ def accepted(config: Config, verdict: Verdict, since: float | None) -> Baseline:
         baseline = periods.baseline(verdict.named_version, period)
     if (rows := baseline.output.counts.rows) < FEWEST_PREDICTIONS:
         raise DataError(f"{counted(rows, 'prediction')} since the change are too few for a baseline; try again later")
-    outcome = verdict.outcome
-    assert baseline.period is not None
-    read = baseline.period
+    outcome, read = verdict.outcome, baseline.period
+    assert read is not None
     if outcome is None:
         return baseline
-    # Until its own outcomes are whole, a further loss of quality must still page.
-    if outcome.state is not State.DRIFT:
-        baseline = with_lent_labels(baseline, verdict.baseline, model) if verdict.baseline else baseline
-    elif baseline.outcomes and (outcome.label_delay or 0) < (now - start) / 2:
-        baseline = replace(baseline, period=replace(read, labels=LabelOrigin.LENT, labels_end=None))
-    assert baseline.period is not None
-    return replace(baseline, period=replace(baseline.period, labels_from=start))
+    # The accepted traffic's outcomes are the measure of a further loss, as soon as their labels are mature.
+    if baseline.outcomes and outcome.label_delay is not None and outcome.label_delay < (now - start) / 2:
+        return replace(baseline, period=replace(read, labels=LabelOrigin.LENT, labels_end=None, labels_from=start))
+    return replace(baseline, period=replace(read, awaited_labels=(start, now), labels_from=start))

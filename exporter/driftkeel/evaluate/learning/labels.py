@@ -74,8 +74,9 @@ def _with_awaited_labels(periods: Periods, baseline: Baseline, period: Period, v
     no_longer_waiting = replace(baseline, period=replace(period, awaited_labels=None))
     # A model's first counted labels are the quick ones, and it takes a whole period to see whether they have settled.
     theirs = Period(Origin.LEARNED, "", start, start + period.length if periods.model.counted_outcomes else end, 0)
+    version = baseline.version if period.origin is Origin.ACCEPTED else None
     try:
-        lender = periods.past.with_labels(periods.name, periods.model, periods.baseline(None, theirs))
+        lender = periods.past.with_labels(periods.name, periods.model, periods.baseline(version, theirs))
     except DataError:
         is_gone = not periods.traffic.rows(None, start, end)
         if is_gone or verdict.at > period.end + LONGEST_RAMP * period.length:
