@@ -7,7 +7,18 @@ import pytest
 
 import driftkeel
 from tests.support.running import command
-from tests.support.simulated.traffic import DAY, HOUR, Traffic, at, configure, events, kinds, verdict, write_parquet
+from tests.support.simulated.traffic import (
+    CLASSES,
+    DAY,
+    HOUR,
+    Traffic,
+    at,
+    configure,
+    events,
+    kinds,
+    verdict,
+    write_parquet,
+)
 
 USUAL = Traffic.of(36, per_hour=150)
 LEARN = {"learn": "7d"}
@@ -218,3 +229,35 @@ def test_the_version_that_follows_a_drifting_monthly_batch_is_its_answer(tmp_pat
     config = configure(tmp_path, deployed(log.spoiled(log.between(at(90))), at(120)), baseline=LEARN)
     assert kinds(config, at(89), at(153), 2 * DAY) == ["page:psi", "held:psi", "retrain:psi", "resolved:psi"]
     assert verdict(config, at(152)).psi.state == "stable"
+
+
+FRIDAY, MONDAY, WEDNESDAY = at(11, 15), at(14, 10), at(16, 10.5)
+
+
+def with_true_classes(folder, log, truth):
+    config, random = configure(folder, log, baseline=LEARN), np.random.default_rng(1)
+    labels = CLASSES[np.where(random.random(truth.size) < 0.1, random.permutation(truth), truth)]
+    write_parquet(folder / "log.parquet", log.columns() | {"label": labels, "label_time": log.times + 6 * HOUR})
+    return config
+
+
+def test_a_useless_hotfix_keeps_the_page_until_the_mend_and_is_not_retrained(tmp_path):
+    config = with_true_classes(tmp_path, deployed(bad(FRIDAY, WEDNESDAY), MONDAY), USUAL.answers)
+    assert all("shift" in verdict(config, MONDAY + hours * HOUR).drifting for hours in (3, 40))
+    found = [kind.partition(":")[0] for kind in kinds(config, WEDNESDAY, at(19), 8 * HOUR)]
+    assert (found[-1], found.count("page"), "retrain" in found) == ("resolved", 1, False)
+    assert verdict(config, at(30)).state == "stable"
+
+
+def test_a_retraining_with_the_shifts_mix_ends_the_page_once_its_labels_show_that_it_helped(tmp_path):
+    log = deployed(bad(FRIDAY), MONDAY)
+    config = with_true_classes(tmp_path, log, np.where(log.between(MONDAY), log.answers, USUAL.answers))
+    assert [verdict(config, at(day)).drifting for day in (14, 15.5, 30)] == [("shift", "outcome"), (), ()]
+
+
+@pytest.mark.parametrize("deploys", [[MONDAY], [MONDAY, WEDNESDAY]], ids=["upstream", "by a deploy"])
+def test_a_return_to_the_last_sound_mix_pages_nothing_and_is_what_is_learned(tmp_path, deploys):
+    config = configure(tmp_path, deployed(bad(FRIDAY, WEDNESDAY), *deploys), baseline=LEARN)
+    assert kinds(config, WEDNESDAY - HOUR, WEDNESDAY + 8 * HOUR) == []
+    learned = verdict(config, at(32))
+    assert (learned.state, learned.learning_until, learned.psi.score < 0.02) == ("stable", None, True)

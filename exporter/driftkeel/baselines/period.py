@@ -62,6 +62,10 @@ class Period:
     # From when on its labels are judged alone. Until then, those of all versions are judged together.
     labels_from: float | None = None
     retraining: Retraining | None = None
+    # Where its mix follows a shift that lasted: when that began. The traffic before then was the last sound one.
+    shifted_at: float | None = None
+    # Whether it begins with a return to that traffic's mix.
+    is_mended: bool = False
     label_fault: str | None = None
     # Where it held one batch and nothing else, which may have been a load test: the hours that its rows filled.
     batch_hours: float | None = None
@@ -93,6 +97,16 @@ class Period:
         return not self.is_whole and (self.short_reference is not None or not self.is_lent)
 
     @property
+    def begins_afresh(self) -> bool:
+        """Whether the version's earlier predictions count as another's."""
+        return self.origin is Origin.ACCEPTED or self.is_mended
+
+    @property
+    def is_on_probation(self) -> bool:
+        """Whether it may be a retraining, and is held against the last sound reference until that shows."""
+        return self.is_lent and self.retraining is not None and self.retraining.at == self.start
+
+    @property
     def pools_labels(self) -> bool:
         return self.labels is LabelOrigin.LENT and self.labels_from is None
 
@@ -106,8 +120,12 @@ class Period:
         """The times that no window holds, each with the reason."""
         # One that reaches the period's end may still go on.
         spans = {span: "they were unlike the baseline's other days" for span in self.left_out if span[1] < self.end}
-        earlier = {(0.0, self.start): "the change after them was accepted"}
-        return spans | earlier if self.origin is Origin.ACCEPTED else spans
+        earlier = {
+            (0.0, self.start): "a fault among them was mended"
+            if self.is_mended
+            else "the change after them was accepted"
+        }
+        return spans | earlier if self.begins_afresh else spans
 
 
 @dataclass(frozen=True)

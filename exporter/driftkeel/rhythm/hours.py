@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Origin
 from driftkeel.rhythm.volume.trials import go_live_after_trials, typical_count
 from driftkeel.stats.comparison import Comparison
 from driftkeel.stats.noise import FEWEST_PREDICTIONS
@@ -92,6 +91,10 @@ class Hours:
         return self._without_trials(self._grouped([history.own for history in self.histories]))
 
     @cached_property
+    def all_versions(self) -> Floats:
+        return self._without_trials(self._grouped([history.all_versions for history in self.histories]))
+
+    @cached_property
     def past(self) -> Floats:
         """What its mix is compared with. Other versions count in its first two weeks, if they are at all like it."""
         if self.draft_start or all(history.own is history.all_versions for history in self.histories):
@@ -100,13 +103,13 @@ class Hours:
         # The days that it was a canary for are too thin to be the past of its rollout.
         if (days > _CANARY_SHARE * days.max()).sum() > _OWN_DAYS:
             return self.own
-        everything = self._without_trials(self._grouped([history.all_versions for history in self.histories]))
+        everything = self.all_versions
         others = (everything - self.own)[(everything > self.own).any(axis=1)]
         # After a retrain, it is only like the last days of the version before it.
         related = self._is_like_baseline(others) or self._is_like_baseline(others[-DAY_HOURS:])
-        # An accepted change is the same model's, however large it is.
-        is_accepted = self.baseline.period is not None and self.baseline.period.origin is Origin.ACCEPTED
-        return everything if related or is_accepted else self.own
+        # An accepted or mended change is the same model's, however large it is.
+        is_same = self.baseline.period is not None and self.baseline.period.begins_afresh
+        return everything if related or is_same else self.own
 
     @cached_property
     def expected(self) -> Floats:

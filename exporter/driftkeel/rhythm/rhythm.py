@@ -9,10 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.baselines.baseline import Baseline
-from driftkeel.baselines.period import Origin
+from driftkeel.baselines.period import LabelOrigin
 from driftkeel.rhythm.changes.analysis import Analysis, RecentHours
 from driftkeel.rhythm.changes.bursts import RARE_BURSTS
 from driftkeel.rhythm.changes.incidents import Incident
+from driftkeel.rhythm.changes.recovery import is_like_before
 from driftkeel.rhythm.hours import DAY_HOURS, LONGEST_BURST, WEEK_HOURS, Hours
 from driftkeel.rhythm.partial_window import HeldHours, PartialWindow
 from driftkeel.rhythm.volume.batches import Runs, is_being_written, may_be_rare_batches, replaced_by_reruns
@@ -84,7 +85,7 @@ class Rhythm:
             for one in histories
         ):
             return None
-        if baseline.period and baseline.period.origin is Origin.ACCEPTED:
+        if baseline.period and baseline.period.begins_afresh:
             histories = [one.own_since(baseline.period.start) for one in histories]
         searched = slice(-round(settings.reach / HOUR) - 2, None)
         return cls(
@@ -111,6 +112,18 @@ class Rhythm:
     @property
     def open_incident(self) -> Incident | None:
         return next((incident for incident in self.incidents if incident.over is None), None)
+
+    @cached_property
+    def mended_at(self) -> float | None:
+        """When the open incident began, if it is a return from the shift that the baseline was learned after."""
+        period, incident, current = self.hours.baseline.period, self.open_incident, self._current
+        # Once its own labels have passed, a retrained version is the sound reference itself.
+        if not (period and period.shifted_at and period.labels is not LabelOrigin.OWN and incident and current):
+            return None
+        threshold, variation = self._settings.threshold, current.variation
+        psi = current.recent.psi if current.recent else 0
+        is_back = is_like_before(self.hours, period.shifted_at, incident.start, psi, threshold, variation)
+        return incident.start if is_back else None
 
     @property
     def ended_spans(self) -> list[tuple[float, float]]:

@@ -63,6 +63,7 @@ def _judged(model: str, evidence: Evidence, settings: VerdictSettings, insight: 
         learning_until=baseline.period.end if baseline.period and not baseline.period.is_whole else None,
         follows_drift=baseline.period is not None and baseline.period.follows_drift,
         outgrew_baseline=baseline.period is not None and has_gone_live(baseline.period, predictions),
+        mended_at=evidence.rhythm.mended_at if evidence.rhythm else None,
         baseline=baseline,
         discarded=predictions.discarded if predictions else 0.0,
         notes=_notes(evidence, settings),

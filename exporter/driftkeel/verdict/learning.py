@@ -31,8 +31,10 @@ _GUESSING = 0.2
 def as_far_as_learned(signals: Mapping[str, Signal], period: Period, evidence: Evidence) -> dict[str, Signal]:
     """A borrowed baseline shows a bad deploy, and a loss of quality. One that is half learned shows no drift."""
     told, now, summary = dict(signals), evidence.now, evidence.reading.predictions
-    if has_gone_live(period, summary) or _may_be_going_live(period, summary):
+    mended_at = evidence.rhythm.mended_at if evidence.rhythm else None
+    if mended_at or has_gone_live(period, summary) or _may_be_going_live(period, summary):
         detail = "its baseline is of one batch, and these predictions may be its first steady traffic"
+        detail = f"since {moment(mended_at, now)} its mix is as before the last shift" if mended_at else detail
         return {name: _waiting(signal, Reason.WARMING_UP, detail) for name, signal in signals.items()}
     learning = f"its baseline is being learned, until {moment(period.end, now)}"
     waits = period.is_draft or (period.is_lent and not _is_judged_in_full(period, now))
@@ -48,6 +50,8 @@ def as_far_as_learned(signals: Mapping[str, Signal], period: Period, evidence: E
             told["outcome"] = _waiting(outcome, Reason.WARMING_UP, detail)
         return told
     is_told = not _has_helped(outcome, period) if outcome.state is State.DRIFT else outcome.known and not waits
+    # Beside a page that is open anyway, they show whether the deploy has helped.
+    is_told |= period.is_on_probation and outcome.known and "shift" in told and told["shift"].state is State.DRIFT
     if not (period.labels is LabelOrigin.LENT and is_told) or _pools_drifted_labels(period, now):
         detail = learning if now < period.end else "its baseline waits for its labels"
         told["outcome"] = _waiting(outcome, Reason.WARMING_UP, detail)

@@ -82,6 +82,8 @@ class Verdict:
     follows_drift: bool = False
     # Whether steady traffic has followed a baseline that was learned from one batch.
     outgrew_baseline: bool = False
+    # When its mix went back to what it was before the shift that its baseline follows.
+    mended_at: float | None = None
     unmatched_versions: Mapping[str, float] = field(default_factory=dict)
     discarded: float = 0.0
     notes: tuple[str, ...] = ()

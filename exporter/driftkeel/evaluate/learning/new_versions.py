@@ -10,7 +10,7 @@ from driftkeel.baselines.period import LabelOrigin, Origin, Period, Retraining
 from driftkeel.evaluate.learning.labels import with_lent_labels
 from driftkeel.evaluate.learning.past import Unsound
 from driftkeel.evaluate.learning.periods import TOO_FEW, NoTraffic, Periods
-from driftkeel.evaluate.learning.reference import Predecessor, References
+from driftkeel.evaluate.learning.reference import Predecessor, References, after_retraining
 from driftkeel.summaries.names import class_name
 from driftkeel.summaries.window import HOUR
 from driftkeel.verdict.verdict import Verdict
@@ -65,10 +65,15 @@ def _predecessor(
 
 def _first_of(periods: Periods, version: str | None, period: Period, before: Predecessor | None) -> Baseline:
     """A version's first baseline, which is its own only if there is nothing to hold it against."""
+    period = replace(period, shifted_at=before.shifted_at if before else None)
     if before and before.needed_retraining:
-        # One that is broken from the start is no answer to the drift.
-        with suppress(Unsound):
-            return _after_retraining(periods, version, period, before)
+        answer = replace(period, retraining=Retraining(period.start, before.unmended_ratio))
+        if version and before.was_harmed:
+            period = answer
+        else:
+            # One that is broken from the start is no answer to the drift.
+            with suppress(Unsound):
+                return after_retraining(periods, version, answer, before.baseline)
     references = References(periods)
     if version and (borrowed := references.lent_to(version, period, before)):
         return references.with_labels_pooled(borrowed, before) if before else borrowed
@@ -76,10 +81,3 @@ def _first_of(periods: Periods, version: str | None, period: Period, before: Pre
         draft = periods.first_sound(version, replace(period, short_reference=theirs.short_reference))
         return with_lent_labels(draft, before.baseline, periods.model) if theirs.labels is LabelOrigin.LENT else draft
     return periods.first_sound(version, period)
-
-
-def _after_retraining(periods: Periods, version: str | None, period: Period, before: Predecessor) -> Baseline:
-    """Its mix begins afresh. Its outcomes need not be as good as they once were, if the world has got harder."""
-    retraining = Retraining(period.start, before.unmended_ratio)
-    period = replace(period, short_reference=(period.start, period.start), retraining=retraining)
-    return with_lent_labels(periods.first_sound(version, period), before.baseline, periods.model)

@@ -69,6 +69,19 @@ class Predecessor:
         return all(one.has_lasted for one in self.incidents)
 
     @property
+    def was_harmed(self) -> bool:
+        """Whether its labels show that a sudden shift from a sound mix has hurt, which a true answer must mend."""
+        period, is_worse = self.baseline.period, self.verdict is not None and "outcome" in self.verdict.drifting
+        return bool(is_worse and self.incidents and (period is None or period.is_whole or period.is_on_probation))
+
+    @property
+    def shifted_at(self) -> float | None:
+        """Of a successor's period."""
+        period = self.baseline.period
+        handed_on = period.shifted_at if period and period.labels is not LabelOrigin.OWN else None
+        return handed_on or min((one.start for one in self.incidents if one.has_lasted), default=None)
+
+    @property
     def unmended_ratio(self) -> float:
         """Of a retrained successor's outcomes."""
         period, outcome = self.baseline.period, self.verdict.outcome if self.verdict else None
@@ -139,6 +152,20 @@ class References:
             return replace(baseline, period=period)
         return with_lent_labels(lent(whole, baseline.version, period, self.periods.model), baseline, self.periods.model)
 
+    def after_mend(self, baseline: Baseline, period: Period, start: float) -> Baseline:
+        """Its period begins again, against the traffic before the shift. What it made until then is not judged."""
+        assert period.shifted_at is not None
+        anew = Period(Origin.BORROWED, period.key, start, start + period.length, self.periods.now, is_mended=True)
+        sound = self._of_traffic(baseline.version, anew.starting(period.shifted_at - HOUR), 0)
+        if sound and sound.period:
+            anew = replace(anew, short_reference=sound.period.short_reference and (start, start))
+            mended = lent(sound, baseline.version, anew, self.periods.model)
+        else:
+            mended = self.periods.first_sound(baseline.version, replace(anew, origin=Origin.LEARNED))
+        if period.labels is not LabelOrigin.LENT:
+            return mended
+        return with_lent_labels(mended, replace(baseline, period=None), self.periods.model)
+
     def _come_often(self, before: Predecessor) -> bool:
         """Whether versions follow each other so soon that most of their time would be spent warming up."""
         theirs = before.baseline.period
@@ -160,7 +187,7 @@ class References:
         own = self._read(lender.version, span, before.verdict.ended_spans)
         return own and replace(with_outcomes_of(lender, own), period=replace(theirs, short_reference=None))
 
-    def _of_traffic(self, version: str, period: Period, since: float) -> Baseline | None:
+    def _of_traffic(self, version: str | None, period: Period, since: float) -> Baseline | None:
         """All versions' traffic of up to a period before this one's. Less than a day says nothing of a model."""
         first = self.periods.traffic.first_period(None, since, period.read_at)
         if first is None or period.start - first < self.periods.day:
@@ -180,6 +207,12 @@ def lent(lender: Baseline, version: str | None, period: Period, model: Model) ->
     period = replace(period, left_out=(), labels=LabelOrigin.DRAFT, labels_end=None, labels_from=None)
     borrowed = replace(lender, version=version, effective_from=None, provisional=False, period=period)
     return with_lent_labels(borrowed, lender, model)
+
+
+def after_retraining(periods: Periods, version: str | None, period: Period, lender: Baseline) -> Baseline:
+    """Its mix begins afresh. Its outcomes need not be as good as they once were, if the world has got harder."""
+    period = replace(period, short_reference=(period.start, period.start))
+    return with_lent_labels(periods.first_sound(version, period), lender, periods.model)
 
 
 def _short_of(period: Period, start: float) -> Period:

@@ -1,15 +1,18 @@
 """When a draft or a borrowed baseline gives way to one of the version's own predictions."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.period import LabelOrigin, Origin, Period
 from driftkeel.evaluate.learning.labels import with_lent_labels
+from driftkeel.evaluate.learning.past import Unsound
 from driftkeel.evaluate.learning.periods import Periods
-from driftkeel.evaluate.learning.reference import References, lent
+from driftkeel.evaluate.learning.reference import References, after_retraining, lent
+from driftkeel.rhythm.changes.recovery import MENDED_HOURS
 from driftkeel.signals.signal import Reason, State
-from driftkeel.summaries.window import bucket_width
+from driftkeel.summaries.window import HOUR, bucket_width
 from driftkeel.verdict.verdict import Verdict
 
 log = logging.getLogger(__name__)
@@ -26,6 +29,13 @@ def renewed(
         start = periods.first_start(baseline.version, period.end)
         anew = Period(period.origin, period.key, start, start + period.length, periods.now)
         return periods.first_sound(baseline.version, anew)
+    if verdict.mended_at:
+        is_sure = periods.now >= verdict.mended_at + MENDED_HOURS * HOUR
+        return References(periods).after_mend(baseline, period, verdict.mended_at + HOUR) if is_sure else None
+    if period.is_on_probation and _is_retrained(verdict, period):
+        with suppress(Unsound):
+            own = replace(period, origin=Origin.LEARNED, follows_drift=False, has_failed=False)
+            return after_retraining(periods, baseline.version, own, baseline)
     outlives_deploys = period.follows_drift and period.origin is Origin.INHERITED and verdict.drifting
     if outlives_deploys and baseline.version and serves_alone:
         # A drift that outlives deploys is the model's. Judged as a whole, it is one alert, and not one for each.
@@ -76,6 +86,15 @@ def _read_anew(periods: Periods, version: str | None, period: Period, verdict: V
     if origin is not Origin.LEARNED or not periods.model.baseline[0].learn:
         return periods.baseline(version, period)
     return periods.first_sound(version, period.starting(periods.first_start(version, period.start)))
+
+
+def _is_retrained(verdict: Verdict, period: Period) -> bool:
+    """Whether the mix that it came with is not the shift's, or else its labels show that it has helped."""
+    incident, outcome = next((one for one in verdict.incidents if one.came_with_version), None), verdict.outcome
+    if incident is None or period.retraining is None:
+        return False
+    has_helped = outcome and outcome.interval and outcome.interval[1] < max(period.retraining.unmended_ratio, _AS_GOOD)
+    return bool(has_helped) or not incident.is_inherited
 
 
 def _is_as_good(verdict: Verdict, period: Period) -> bool:

@@ -2,17 +2,20 @@
 
 import numpy as np
 
-from driftkeel.rhythm.changes.usual_mix import mix_of, span_sums
-from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
+from driftkeel.rhythm.changes.usual_mix import Variation, distances, mix_of, span_sums, usual_mixes
+from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, Hours
 from driftkeel.rhythm.partial_window import caution
 from driftkeel.rhythm.volume.silence import LONG_WEEKEND
 from driftkeel.rhythm.volume.trials import STEADY_HOURS
+from driftkeel.stats.noise import FEWEST_PREDICTIONS
 from driftkeel.stats.psi import psi_terms
 from driftkeel.summaries.arrays import Floats
 
 # Of the change: what must have gone, against each earlier day, and by how many standard errors.
 _GONE, _SURE = 0.6, 3.0
 _EMPTY, _THIN_WEEK = 1e-3, 1000
+# It takes so long to be sure of a mend.
+MENDED_HOURS = 2
 
 
 def ended_change(own: Floats, expected: Floats, threshold: float) -> range | None:
@@ -43,6 +46,22 @@ def ended_change(own: Floats, expected: Floats, threshold: float) -> range | Non
     # It is enough that this once held, so that a change which is over stays so.
     has_hours = ((weights > 0).cumsum(axis=1) >= STEADY_HOURS).any(axis=0)
     return changed if (is_gone.all(axis=0) & has_hours & (since < alike)).any() else None
+
+
+def is_like_before(
+    hours: Hours, shift: float, onset: float, psi: float, threshold: float, variation: Variation
+) -> bool:
+    """Whether the hours since an onset, which have moved by `psi`, are as they were before an earlier shift."""
+    before = hours.all_versions * (hours.starts < shift)[:, None]
+    first, now = hours.row_at(onset), len(before) - 1
+    # The first hour is changed only in part, so it is enough for a while that it has come most of the way.
+    is_early = now < first + MENDED_HOURS
+    first += int(hours.own[first + 1 :].sum() >= FEWEST_PREDICTIONS)
+    if not (before.any() and hours.own[first:].any()):
+        return False
+    mixes = usual_mixes(before, mix_of(before), days=len(before) // DAY_HOURS)[0]
+    (left,) = distances(hours.own, mixes, np.array([first]), np.array([now]))
+    return bool(left < psi / 2 and (is_early or left < np.hypot(threshold, variation.limit(hours.own[first:].sum()))))
 
 
 def _most_unlike_week(own: Floats, expected: Floats) -> Floats:
