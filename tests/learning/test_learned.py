@@ -365,6 +365,17 @@ def test_a_second_shift_soon_after_an_accept_pages(tmp_path):
     assert [verdict(config, at(18, hour)).shift.state for hour in (10, 12)] == ["stable", "drift"]
 
 
+def test_an_accept_leaves_the_limit_of_a_shift_as_it_was(tmp_path):
+    config = configure(tmp_path, USUAL, output="regression", baseline=LEARN)
+    scores = np.random.default_rng(0).normal(1.2 * USUAL.between(at(14, 10)) + 0.3 * (USUAL.answers == 3))
+    write_parquet(tmp_path / "log.parquet", {"time": USUAL.times, "score": scores})
+    assert command.driftkeel("accept", "m", "-c", config, "--at", int(at(15, 10))).returncode == 0
+    healthy = verdict(config, at(19, 12))
+    scores -= 1.2 * USUAL.between(at(19, 10))
+    write_parquet(tmp_path / "log.parquet", {"time": USUAL.times, "score": scores})
+    assert (healthy.drifting, verdict(config, at(19, 12)).drifting) == ((), ("shift",))
+
+
 def test_there_is_nothing_to_accept_without_a_change(tmp_path):
     result = command.driftkeel("accept", "m", "-c", configure(tmp_path, USUAL), "--at", int(at(20)))
     assert (result.returncode, "does not drift" in result.stderr) == (2, True)

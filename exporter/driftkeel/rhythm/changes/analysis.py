@@ -132,7 +132,7 @@ def search_in(hours: Hours, threshold: float) -> tuple[ChangeSearch, Floats]:
         expected = first_day / first_day.sum()
     clock = int(starts[0] // HOUR) % DAY_HOURS, hours.hour_of_week(starts[0]), empty_days * DAY_HOURS, hours.elapsed
     search = ChangeSearch(own, past, served, expected, threshold, *clock)
-    return with_lent_past(search, is_learned=hours.baseline.period is not None), starts
+    return with_lent_past(search, hours.baseline.period), starts
 
 
 def _analysed(hours: Hours, threshold: float, kept: Analysis | None, with_running_hour: bool) -> Analysis:

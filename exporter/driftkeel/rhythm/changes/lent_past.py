@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftkeel.rhythm.changes.incidents import find_episodes
+from driftkeel.baselines.period import Origin, Period
+from driftkeel.rhythm.changes.incidents import find_episodes, outside_of
 from driftkeel.rhythm.changes.search import ChangeSearch
 from driftkeel.rhythm.changes.usual_mix import mix_of, relevelled
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.summaries.arrays import Floats
 
 
-def with_lent_past(search: ChangeSearch, is_learned: bool) -> ChangeSearch:
+def with_lent_past(search: ChangeSearch, period: Period | None) -> ChangeSearch:
     """Their incidents are taken out, and their rhythm is moved around this version's baseline."""
     others = np.maximum(search.past - search.own, 0)
     if not others.any():
@@ -24,10 +25,15 @@ def with_lent_past(search: ChangeSearch, is_learned: bool) -> ChangeSearch:
         since = np.arange(lasting.first, len(others))
         lent[since] = _scaled(others[since] * np.exp(-lasting.evidence.along(since).direction), others[since])
     # A model's first days are no level to move from: they may all be a weekend's.
-    if is_learned and np.ptp(np.flatnonzero(others.any(axis=1))) < WEEK_HOURS - DAY_HOURS:
+    if period and np.ptp(np.flatnonzero(others.any(axis=1))) < WEEK_HOURS - DAY_HOURS:
         return replace(search, past=search.own + lent)
     moved = relevelled(lent + 1e-9, mix_of(lent), search.expected)
-    return replace(search, past=search.own + _scaled(moved, lent))
+    search = replace(search, past=search.own + _scaled(moved, lent))
+    # Another version may be more restless than its lender. After an accept, it is the same one.
+    if period and period.origin is Origin.ACCEPTED:
+        sound = replace(cleaned, past=outside_of(episodes, cleaned.past))
+        return replace(search, lent_variation=sound.variation_before(len(others) - 1))
+    return search
 
 
 def _scaled(mixes: Floats, like: Floats) -> Floats:

@@ -75,6 +75,8 @@ class ChangeSearch:
     hour_of_week: int
     quiet_before: int
     elapsed: float
+    # Where the past was moved to another mix, which magnifies the noise of its rare groups: its variation before that.
+    lent_variation: Variation | None = None
 
     @cached_property
     def mixes(self) -> Floats:
@@ -156,6 +158,8 @@ class ChangeSearch:
 
     def variation_before(self, hour: int) -> Variation:
         """From the days before the one that precedes it, so that a change does not excuse itself."""
+        if self.lent_variation and hour < self.own.any(axis=1).argmax() + WEEK_HOURS:
+            return self.lent_variation
         spans, distance = self._past_spans
         earlier = spans.lasts < hour - (hour + self.phase) % DAY_HOURS - DAY_HOURS
         # The first week has no earlier day of its own weekday, so it looks more restless than the model is.
