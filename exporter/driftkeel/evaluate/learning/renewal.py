@@ -37,7 +37,7 @@ def renewed(
             own = replace(period, origin=Origin.LEARNED, follows_drift=False, has_failed=False)
             return after_retraining(periods, baseline.version, own, baseline)
     outlives_deploys = period.follows_drift and period.origin is Origin.INHERITED and verdict.drifting
-    if outlives_deploys and baseline.version and serves_alone:
+    if outlives_deploys and baseline.version and serves_alone and not period.is_on_probation:
         # A drift that outlives deploys is the model's. Judged as a whole, it is one alert, and not one for each.
         return replace(baseline, version=None, period=replace(period, key=f"{period.key} since {period.start}"))
     return None if period.is_whole else _with_predictions(periods, baseline, period, verdict)

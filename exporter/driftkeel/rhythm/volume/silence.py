@@ -4,7 +4,7 @@ import numpy as np
 
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS
 from driftkeel.rhythm.volume.batches import LATENESS, SILENT_SHARE
-from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.summaries.arrays import Floats, Ints, floats
 
 # A silence must have missed this many predictions.
 FEWEST_MISSED = 50
@@ -30,7 +30,7 @@ def silent_since(volume: Floats, delivered: int) -> int | None:
 
 
 def _beyond_chance(rows: Floats) -> Floats:
-    return rows + 3 * np.sqrt(rows)
+    return floats(rows + 3 * np.sqrt(rows))
 
 
 def _growth(volume: Floats, first: int) -> float:
