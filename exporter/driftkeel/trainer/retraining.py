@@ -10,13 +10,14 @@ import numpy as np
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.baselines.from_rows import PredictionRows
 from driftkeel.errors import ConfigError
-from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.arrays import Floats, Ints
 from driftkeel.summaries.distribution import Coded
 from driftkeel.summaries.names import class_name
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.tables.load_columns import Column
 from driftkeel.trainer.retrain_job import RetrainJob
 from driftkeel.trainer.versions import next_version
+from driftkeel.training.blind_spots import BlindSpots
 from driftkeel.training.candidate import Current, Rejection, train
 from driftkeel.training.class_weights import Unbiased, built_in_bias, shifted, with_bias
 from driftkeel.training.estimator import Factory, Labeled, built_in, checked_factory
@@ -52,7 +53,8 @@ def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner |
     factory = checked_factory(factory, rows.target) if factory else built_in(rows.target)
     if onset == len(rows) or not job.features:
         return Rejection(f"the window has no {'sound labeled rows' if job.features else 'feature'} to learn from")
-    encoding = Encoding.of({name: rows.features[name] for name in job.features})
+    columns = {name: rows.features[name] for name in job.features}
+    encoding = Encoding.of(columns)
     labeled = Labeled(encoding.matrix(rows.features), rows.labels, rows.target, groups_of(rows), rows.weights)
     versions, scores = saved_versions(folder, request.model), _scores_of(request.version, rows)
     deployed = _deployed(job, folder, encoding, scores)
@@ -62,7 +64,9 @@ def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner |
     current = (
         Current(scores, deployed.estimator, deployed.encoding.matrix(rows.features)) if deployed else Current(scores)
     )
-    result = train(factory, labeled, current, onset, request.reason == "refine" and request.version in versions)
+    logged = replace(labeled, X=rows.scores if bias is None else shifted(rows.scores, -bias))
+    blind = BlindSpots.of(columns, rows.times, logged, onset)
+    result = train(factory, labeled, current, onset, request.reason == "refine" and request.version in versions, blind)
     if isinstance(result, Rejection):
         return result
     encoding = deployed.encoding if deployed and type(result.estimator) is Recalibrated else encoding
@@ -88,21 +92,24 @@ def _scores_of(version: str | None, rows: LabeledRows) -> Floats:
 def _deployed(job: RetrainJob, folder: Path, encoding: Encoding, scores: Floats) -> SavedModel | None:
     """A model that gives the logged scores from the features: the trainer's own, or else a linear copy."""
     data, request = job.data, job.request
-    rows = data.rows[data.onset + np.flatnonzero(is_known(scores[data.onset :]))]
-    if not len(rows) or rows.target.kind is LossKind.CLASSES:
+    known = np.flatnonzero(is_known(scores))
+    rows, changed = data.rows[known], known[known >= data.onset]
+    if not changed.size or rows.target.kind is LossKind.CLASSES:
         return None
-    logged = rows.target.linear(rows.scores)
 
-    def agrees(model: SavedModel) -> bool:
+    def agrees(model: SavedModel, among: Ints) -> bool:
+        rows = data.rows[among]
+        logged = rows.target.linear(rows.scores)
         errors = rows.target.linear(model.score(rows.features)) - logged
         return model.target == rows.target and bool(np.mean(errors**2) < _MOST_DISAGREEMENT * logged.var(axis=0).mean())
 
     # The version may be none of the trainer's, or need a column or a library that is gone.
     with suppress(Exception):
-        if (own := load_model(folder, request.model, request.version)) and agrees(own):
+        if (own := load_model(folder, request.model, request.version)) and agrees(own, changed):
             return own
     copy = SavedModel("", encoding, linear_copy(encoding.matrix(rows.features), rows.scores, rows.target), rows.target)
-    return copy if agrees(copy) else None
+    # On a short window alone, a line can pass for a curve.
+    return copy if agrees(copy, changed) and agrees(copy, known) else None
 
 
 def _predictions(rows: LabeledRows, scores: Floats) -> PredictionRows:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from driftkeel.summaries.arrays import Floats, Ints
+from driftkeel.training.blind_spots import BlindSpots
 from driftkeel.training.cross_fit import CrossFit
 from driftkeel.training.estimator import Estimator, Factory, Labeled, fit
 from driftkeel.training.noise import autocorrelation
 from driftkeel.training.recalibration import Recalibrated, logged_model
 from driftkeel.training.target import is_known
 from driftkeel.training.trial import Trial
+from driftkeel.wording import listed
 
 FEWEST_ROWS = 60
 
@@ -67,13 +69,18 @@ class _Candidate:
     factory: Factory
     rows: Labeled
     window: Ints
-    # In the trial.
+    # In the trial. The losses allow for any blind spots.
     scores: Floats
     losses: Floats
 
 
 def train(
-    factory: Factory, rows: Labeled, current: Current, onset: int, refining: bool = False
+    factory: Factory,
+    rows: Labeled,
+    current: Current,
+    onset: int,
+    refining: bool = False,
+    blind: BlindSpots | None = None,
 ) -> Promotion | Rejection:
     """`onset` is the first changed row.
 
@@ -92,10 +99,10 @@ def train(
         return Rejection("the current model scored too few of the latest rows, ids or classes to compare on")
     folds = CrossFit.of(factory, changed)
     windows = [everything[first:] for first in _starts(len(rows), onset, _error_autocorrelation(folds))]
-    refit = _best_window(trial, "refit", factory, rows, windows)
+    refit = _best_window(trial, "refit", factory, rows, windows, blind)
     if refit is None:
         return Rejection("too few ids to fit on some and compare on others")
-    recalibration = _recalibration(trial, rows, current, np.intersect1d(windows[0], comparable))
+    recalibration = _recalibration(trial, rows, current, np.intersect1d(windows[0], comparable), blind)
     served = trial.rows.losses(current.scores[trial.places])
     best = recalibration if recalibration and _is_as_good(trial, recalibration.losses, refit.losses, served) else refit
     losses = {one.name: float(one.losses.mean()) for one in (refit, recalibration) if one}
@@ -104,6 +111,7 @@ def train(
         f"{rows.target.loss_name} {losses[best.name]:.4f} against the current model's {losses['current']:.4f}, "
         f"on the latest {len(trial.rows):,} rows"
     )
+    detail += f", allowing for usual values of {listed(blind.features)} that the window lacks" if blind else ""
     if not trial.beats(best.losses, served, 0 if refining else _CLEAR):
         return Rejection(detail + (", which may be chance" if losses[best.name] < losses["current"] else ""), losses)
     if best is refit and _ranks_better(trial, replace(rows, X=current.scores), comparable[comparable < onset], best):
@@ -136,10 +144,16 @@ def _starts(rows: int, onset: int, correlation: float) -> list[int]:
     return list(dict.fromkeys(max(guess + int(step * (rows - guess)), 0) for step in steps))
 
 
-def _best_window(trial: Trial, name: str, factory: Factory, rows: Labeled, windows: list[Ints]) -> _Candidate | None:
+def _best_window(
+    trial: Trial, name: str, factory: Factory, rows: Labeled, windows: list[Ints], blind: BlindSpots | None
+) -> _Candidate | None:
     """The window that does best on later rows. The first holds unless beaten by more than noise."""
+
+    def handicap(window: Ints) -> float:
+        return blind.handicap(rows[: len(blind.earlier)].scored_by(fit(factory, rows[window]))) if blind else 1
+
     tried = [
-        _Candidate(name, factory, rows, window, scores, trial.rows.losses(scores))
+        _Candidate(name, factory, rows, window, scores, trial.rows.losses(scores) * handicap(window))
         for window in windows
         if (scores := trial.scores(factory, rows, window)) is not None
     ]
@@ -147,13 +161,15 @@ def _best_window(trial: Trial, name: str, factory: Factory, rows: Labeled, windo
     return min(better or tried[:1], key=lambda one: one.losses.mean(), default=None)
 
 
-def _recalibration(trial: Trial, rows: Labeled, current: Current, window: Ints) -> _Candidate | None:
+def _recalibration(
+    trial: Trial, rows: Labeled, current: Current, window: Ints, blind: BlindSpots | None
+) -> _Candidate | None:
     if current.estimator is None:
         return None
     factory, rows = partial(Recalibrated, current.estimator), replace(rows, X=current.X)
     if not rows[window].teach(factory()).keeps_ranking:
         return None
-    return _best_window(trial, "recalibration", factory, rows, [window])
+    return _best_window(trial, "recalibration", factory, rows, [window], blind)
 
 
 def _ranks_better(trial: Trial, logged: Labeled, earlier: Ints, candidate: _Candidate) -> bool:

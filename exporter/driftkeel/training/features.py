@@ -64,8 +64,8 @@ def _numbers(column: ArrayLike | Coded) -> Floats | None:
         return None
 
 
-def cells_of(column: Floats | Coded, among: slice) -> Ints:
-    """Each row's category, or its tenth of the numbers `among` some rows. A missing value has a cell of its own."""
+def cells_of(column: Floats | Coded, among: slice, bins: int = 10) -> Ints:
+    """Each row's category, or its bin of the numbers `among` some rows. A missing value has a cell of its own."""
     if isinstance(column, Coded):
         return np.unique(column.commonest(limits.CATEGORIES).names, return_inverse=True)[1][column.codes]
-    return Grid.from_values(column[among], 10).cells(column)
+    return Grid.from_values(column[among], bins).cells(column)
