@@ -17,7 +17,7 @@ from driftkeel.rhythm.changes.recovery import is_like_before
 from driftkeel.rhythm.hours import DAY_HOURS, LONGEST_BURST, WEEK_HOURS, Hours
 from driftkeel.rhythm.partial_window import HeldHours, PartialWindow
 from driftkeel.rhythm.volume.batches import Runs, is_being_written, may_be_rare_batches, replaced_by_reruns
-from driftkeel.rhythm.volume.handover import was_shadowed, was_taken_over
+from driftkeel.rhythm.volume.handover import goes_on_alone, was_shadowed, was_taken_over
 from driftkeel.rhythm.volume.silence import is_usually_quiet, silent_since
 from driftkeel.rhythm.volume.trials import PAUSE
 from driftkeel.summaries.arrays import Floats
@@ -160,7 +160,9 @@ class Rhythm:
     def stopped_since(self) -> float | None:
         """When a model that should be predicting stopped, or else this version alone."""
         stop = self._stop_in(self._steady_volume, self._runs)
-        return self.stopped_alone_since if stop is None else self.hours.starts[stop]
+        if stop is None or goes_on_alone(self.hours.own.sum(axis=1), self.hours.volume, stop):
+            return self.stopped_alone_since
+        return float(self.hours.starts[stop])
 
     @cached_property
     def stopped_alone_since(self) -> float | None:

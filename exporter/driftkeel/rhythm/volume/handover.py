@@ -41,6 +41,13 @@ def was_taken_over(own: Floats, total: Floats, stop: int, delivered: int) -> boo
     return bool(share < _NOTICEABLE or lost < max(needed * expected, 4 * np.sqrt(expected), FEWEST_MISSED))
 
 
+def goes_on_alone(own: Floats, total: Floats, stop: int) -> bool:
+    """Whether a small version, such as a sampled shadow, predicts as it did a week before the others stopped."""
+    after = np.arange(max(stop, WEEK_HOURS), min(own.size, stop + WEEK_HOURS))
+    usual = own[after - WEEK_HOURS].sum()
+    return bool(0 < usual < min(2 * own[after].sum(), total[after - WEEK_HOURS].sum() / 2))
+
+
 def was_shadowed(own: Floats, total: Floats, stop: int, delivered: int) -> bool:
     """Whether the others answered the same requests as a version that stopped in the hour `stop`, so that none is lost.
 
