@@ -75,7 +75,7 @@ class ChangeSearch:
                 continue
             if (best := max(best, self._tried(at), key=lambda change: change.rank)).bucket is not None:
                 break
-            if _has_ended(shown, self.window.day):
+            if self._is_over(at):
                 ended += buckets[heaviest_run(shown)]
         return best
 
@@ -137,7 +137,7 @@ class ChangeSearch:
         # Without such swings, the stretches see it begin and end.
         if strengths.max() < 1 or self._swings.before(self.window.buckets.stop).is_dwarfed_by(change):
             return Change()
-        lasting = [at for at in self.candidates if not _has_ended(self._shown(at)[1], day)]
+        lasting = [at for at in self.candidates if not self._is_over(at)]
         onset = self._onset(lasting[0]) if lasting else int(question.periods.first_buckets[0])
         return Change(float(strengths.max()), onset)
 
@@ -151,7 +151,7 @@ class ChangeSearch:
         buckets, shown = self._shown(at)
         # Among swings, a calm must last as a change must.
         patience = 0 if self._swings.before(onset).is_dwarfed_by(self._changes[at]) else _LASTING_DAYS * self.window.day
-        has_ended = _has_ended(shown, self.window.day) and len(buckets) - heaviest_run(shown).stop >= patience
+        has_ended = self._is_over(at) and len(buckets) - heaviest_run(shown).stop >= patience
         # The labels that showed it may have been withdrawn.
         is_shown = self._sizes[at] >= 0.5 and stretches.evidence[at] >= SURE / 2
         return Change(1.0, onset) if is_shown and not has_ended else Change()
@@ -165,19 +165,25 @@ class ChangeSearch:
 
     def _tried(self, at: int) -> Change:
         buckets, shown = self._shown(at)
-        share = self._unusual_share(at, buckets, buckets.start)
+        share = min(self._unusual_shares(at, buckets, buckets.start))
         # Evidence goes with the square of a change.
         if share < 0.5 or (strength := float(self._strengths[at]) * share**2) < 1:
             return Change()
         swings = self._swings.before(buckets.start)
         is_plain = swings.is_dwarfed_by(self._changes[at] * share)
-        if _has_ended(shown, self.window.day):
+        if self._is_over(at):
             return Change(is_over=is_plain)
         if not is_plain:
             share = self._lasting_share(at, buckets[heaviest_run(shown)], buckets.start)
         if share < 0.5 or self._changes[at] * share < self.question.spreads * swings.spread:
             return Change(may_pass=True)
         return Change(strength, self._onset(at))
+
+    def _is_over(self, at: int) -> bool:
+        """A night that is always better can look like an end, so the calm must be one for its hours."""
+        buckets, shown = self._shown(at)
+        calm = buckets[heaviest_run(shown).stop :]
+        return _has_ended(shown, self.window.day) and max(self._unusual_shares(at, calm, buckets.start)) < 0.5
 
     def _lasting_share(self, at: int, spell: range, onset: int) -> float:
         """How much of a change has held for three days in a row: in every 24 hours of them, wherever those begin."""
@@ -187,7 +193,7 @@ class ChangeSearch:
             return 0.0
         step = max(day // 4, 1)
         firsts = range(spell.stop - day, spell.start - 1, -step)
-        shares = [self._unusual_share(at, range(first, first + day), onset) for first in firsts]
+        shares = [min(self._unusual_shares(at, range(first, first + day), onset)) for first in firsts]
         return float(sliding_window_view(shares, (_LASTING_DAYS - 1) * day // step + 1).min(axis=1).max())
 
     def _weights(self, at: int) -> Floats:
@@ -207,15 +213,14 @@ class ChangeSearch:
         longer = max(starts[starts < starts[at]], default=0)
         return int(self.question.periods.first_buckets[longer + heaviest_run(self._weights(at)[longer:]).start])
 
-    def _unusual_share(self, at: int, buckets: range, onset: int) -> float:
-        """How much of a stretch's change shows in some of its buckets, beyond what their hours usually bring."""
+    def _unusual_shares(self, at: int, buckets: range, onset: int) -> list[float]:
+        """How much of a stretch's change shows in some buckets: as it is, and less what their hours usually bring."""
         firsts, values = self.question.periods.first_buckets, self.question.likelihood.values
         own = self._likelihoods[slice(*np.searchsorted(firsts, [buckets.start, buckets.stop]))].sum(axis=0)
         before, after = values[[self._stretches.before[at], self._stretches.after[at]]]
         value = values[own.argmax()] if own.any() else after
-        return float(
-            min((value - usual - before) / (after - before) for usual in [0, *self._swings.rhythm(buckets, onset)])
-        )
+        usuals = [0, *self._swings.rhythm(buckets, onset)]
+        return [float((value - usual - before) / (after - before)) for usual in usuals]
 
     def _limit(self, buckets: ArrayLike) -> Floats:
         """It allows for how many such stretches a year holds."""
