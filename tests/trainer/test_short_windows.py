@@ -21,7 +21,7 @@ EFFECTS = np.array([[0, 1.5, -1], [0, -0.5, 1.2]])
 # Each gives the feature `c` of rows of these ages, in days, and its effect. A negative age is in the future.
 def weekend(ages, random):
     flag = (ages - 3) % 7 < 2
-    return 1.0 * flag, -3.0 * flag
+    return 1.0 * flag, -5.0 * flag
 
 
 def weekday(ages, random):

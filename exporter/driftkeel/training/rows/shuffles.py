@@ -25,7 +25,9 @@ def shuffles(rows: LabeledRows, reference_rows: int, longest: float) -> list[Fau
         table = np.log(counts * counts.sum() / np.outer(counts.sum(axis=1), counts.sum(axis=0)))
         said = table[cells, strata]
         run = places[heaviest_run(-said * (places >= reference_rows))]
-        if min(said[reference].sum() - counts.size, -said[run].sum()) > EVIDENCE:
+        # Where nearly all rows have one label, as on a quiet weekend, only the other labels can show a feature to work.
+        rarer = run[strata[run] != np.bincount(strata[run], minlength=1).argmax()]
+        if min(said[reference].sum() - counts.size, -said[run].sum(), -4 * said[rarer].sum()) > EVIDENCE:
             # Its ends are unsure by as many rows as it takes to see the feature work.
             margin = int(EVIDENCE / said[reference].mean())
             ends = rows.times.take([run[0] - margin, run[-1] + margin], mode="clip")
