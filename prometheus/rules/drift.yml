@@ -136,7 +136,7 @@ groups:
         Retraining has stopped: two retrains in a row did not end the drift.
         {{- else if eq $held "broken_input" }}Retrain held: this looks like broken input.
         {{- else if eq $held "other_version_sound" }}Retrain held: another version is sound.
-        {{- else if eq $held "sudden_shift" }}Retrain held: the change was sudden, and may be a bad deploy.
+        {{- else if eq $held "sudden_shift" }}Retrain held: the change was sudden, and may be a bad deploy or a passing fault.
         {{- else if eq $held "few_labels" }}Retrain held: too few labels have come in since the change.
         {{- else if eq $held "cooldown" }}Retrain held: the last one was too recent.
         {{- else if eq $held "fleet_cap" }}Retrain held: too many models are retraining.

@@ -324,7 +324,7 @@ tests:
       exp_annotations:
         summary: 'churn v7: scores shifted.'
         description: 'PSI 0.50.'
-        retrain: 'Retrain held: the change was sudden, and may be a bad deploy.'
+        retrain: 'Retrain held: the change was sudden, and may be a bad deploy or a passing fault.'
         dashboard_url: http://localhost:3000/d/driftkeel-model?var-model=churn&var-version=v7
         runbook_url: http://localhost:3000/d/driftkeel-runbooks?viewPanel=1
   - alertname: ModelDataDrift

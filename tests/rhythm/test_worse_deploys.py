@@ -47,3 +47,11 @@ def test_worse_outcomes_that_began_at_another_time_are_retrained(tmp_path, outpu
     config = labeled(tmp_path, output, 0.9 * LOG.between(DEPLOY + hours * HOUR))
     assert "retrain:outcome" in kinds(config, DEPLOY + 1.5 * DAY, DEPLOY + 2 * DAY, 6 * HOUR)
     assert "Roll" not in verdict(config, DEPLOY + 2 * DAY).advice
+
+
+@pytest.mark.parametrize("output", ["class", "score"])
+@pytest.mark.parametrize(("hours", "end"), [(6, "resolved:outcome"), (99, "retrain:outcome")])
+def test_a_fault_upstream_has_half_a_day_to_be_mended_before_it_is_learned(tmp_path, output, hours, end):
+    begins = at(23, 9)
+    config = labeled(tmp_path, output, 0.9 * LOG.between(begins, begins + hours * HOUR))
+    assert kinds(config, begins, begins + 16 * HOUR, HOUR) == ["page:outcome", "held:outcome", end]

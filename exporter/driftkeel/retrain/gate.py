@@ -66,6 +66,8 @@ def _may_be_undone(verdict: Verdict, now: float) -> str | None:
         return "the change was sudden, and may yet be rolled back"
     if _is_in_latest_batch(verdict, now):
         return "the change came with the latest batch, which may yet be run again"
+    if _got_worse_hours_ago(verdict):
+        return "the change has shown for under half a day, and may be a fault upstream that is soon mended"
     return None
 
 
@@ -76,6 +78,15 @@ def _is_in_latest_batch(verdict: Verdict, now: float) -> bool:
         return now - (psi.onset or 0) < DAY
     follows_others = psi.onset and psi.first_row and psi.onset - psi.first_row > DAY / 2
     return bool(follows_others and not verdict.onset_precision and (psi.newest or now) - (psi.onset or 0) < DAY / 2)
+
+
+def _got_worse_hours_ago(verdict: Verdict) -> bool:
+    """A model that learns a passing fault, as of the labels' feed, wins its trial and is far worse afterwards."""
+    outcome = verdict.outcome if "outcome" in verdict.retrain_signals else None
+    if outcome is None or outcome.onset is None or (window := outcome.window) is None:
+        return False
+    half_day = window.day * window.width / 2
+    return 0 < window.end - outcome.onset < half_day <= outcome.onset - (outcome.first_row or window.start)
 
 
 def is_looping(retrains: Retrains) -> bool:
