@@ -179,3 +179,23 @@ def test_a_change_near_its_limit_pages_once(tmp_path, limits):
     files = {"baseline": {"file": "baseline.parquet"}, "predictions": {"file": "log.parquet"}}
     config = write_config(tmp_path, {"m": files | {"thresholds": {"at_least": limits}}})
     assert kinds(config, at(30), at(42), 4 * HOUR) == ["page:outcome", "retrain:outcome"]
+
+
+@pytest.mark.parametrize(
+    ("model", "hours", "first", "third", "mended"),
+    [
+        (lambda bad: scored(skill=np.where(bad, -1, 1)), hour_of(TIMES) < 6, 20, at(22, 5), 33.5),
+        (lambda bad: Model(regression, {}, scale=np.where(bad, 2, 1)), hour_of(TIMES) >= 21, 20, at(22, 23), 33.5),
+        (lambda bad: Model(regression, {}, scale=np.where(bad, 2, 1)), is_weekend(TIMES), 15, at(34, 22), 35),
+    ],
+    ids=["ranking at night", "errors in the evening", "errors on weekends"],
+)
+def test_a_fault_that_keeps_coming_back_is_one_page_until_it_misses_a_turn(model, hours, first, third, mended):
+    model, signal, drifts = model(hours & (at(first) < TIMES) & (at(mended) > TIMES)), None, {}
+    next_turn = TIMES[hours & (at(mended) < TIMES)][0]
+    for now in np.arange(third, next_turn + 2 * DAY, 7 * HOUR):
+        earlier = signal if signal and signal.state is State.DRIFT else None
+        signal = verdict(model.baseline, model.rows[now >= TIMES], TIMES[now >= TIMES], now, earlier=earlier)
+        drifts[now] = signal.state is State.DRIFT
+    assert all(drifts[now] for now in drifts if now < next_turn)
+    assert signal.state is not State.DRIFT

@@ -103,3 +103,17 @@ def test_labels_that_have_only_dates_are_given_no_time(tmp_path):
     model = {"outcomes": {"file": "labels.csv"}, "timezone": "Europe/Berlin"}
     (found,) = driftkeel.check(write_config(tmp_path, {"m": model}), NOW)
     assert "the label feed looks stalled since Sat 8 Feb." in found.explanation
+
+
+@pytest.mark.parametrize("now", [at(16, 15), at(19, 15)], ids=["a Wednesday", "a Saturday"])
+@pytest.mark.parametrize("hours", [4, 30])
+def test_features_that_follow_the_calendar_are_not_blamed(tmp_path, now, hours):
+    times = np.arange(at(0), now, 45.0) + 1
+    weekday = (times - at(0)) // DAY % 7
+    calendar = {"weekday": np.array(list("abcdefg"))[weekday.astype(int)], "weekend": 1.0 * (weekday > 4)}
+    write_parquet(tmp_path / "log.parquet", scored(times, times > now - hours * HOUR) | calendar)
+    held_out = scored(times, seed=2) | calendar
+    write_parquet(tmp_path / "held.parquet", {name: column[at(7) > times] for name, column in held_out.items()})
+    model = {"baseline": {"file": "held.parquet"}, "predictions": {"file": "log.parquet"}}
+    found = verdict(write_config(tmp_path, {"m": model | {"features": ["feature_0", *calendar]}}), now)
+    assert [one.name for one in found.insight.since_onset.features if one.moved] == ["feature_0"]

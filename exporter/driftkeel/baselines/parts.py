@@ -7,6 +7,7 @@ from functools import cached_property
 from driftkeel.baselines.decisions import may_be_decisions
 from driftkeel.baselines.period import Period
 from driftkeel.stats.calibration import Calibration
+from driftkeel.stats.foretold_loss import ForetoldLoss, tilted_to
 from driftkeel.stats.label_order import selection_weights
 from driftkeel.stats.quality import Quality, Ranking, quality_of
 from driftkeel.summaries.cells import LossCells
@@ -36,10 +37,13 @@ class BaselineOutcomes:
             return self
         return BaselineOutcomes(summary.kind, self.grid, held_out)
 
-    def as_labeled_as(self, mature: OutcomeSummary, scores: Counts) -> "BaselineOutcomes":
+    def as_labeled_as(self, mature: OutcomeSummary, baseline: "BaselineParts") -> "BaselineOutcomes":
         """Where only some scores get a label, as with loans that were granted, they are compared with the same ones."""
-        losses = self.losses
-        weights = selection_weights(mature.losses, mature.unlabeled, losses, scores)
+        losses, weights = self.losses, None
+        if self.kind is LossKind.BINARY and baseline.scores:
+            weights = selection_weights(mature.losses, mature.unlabeled, losses, baseline.scores.counts)
+        elif (line := baseline.foretold_loss) and (ratio := line.selection(mature.losses, mature.unlabeled)):
+            weights = tilted_to(losses, ratio)
         if weights is None or not weights.any():
             return self
         return BaselineOutcomes(self.kind, self.grid, replace(losses, sums=losses.sums * weights).where(weights > 0))
@@ -105,3 +109,7 @@ class BaselineParts:
     negative_label: str | None = None
     # Why there are no outcomes, although the rows had labels. Such a baseline is never saved.
     label_fault: str | None = None
+
+    @cached_property
+    def foretold_loss(self) -> ForetoldLoss | None:
+        return self.outcomes and ForetoldLoss.of(self.outcomes.kind, self.outcomes.losses, self.score_spread)

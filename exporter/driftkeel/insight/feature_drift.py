@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -54,16 +55,26 @@ def moved_since(
 def _is_usual(
     name: str, baseline: Baseline, whole: PredictionSummary, recent: PredictionSummary, settings: InsightSettings
 ) -> bool:
-    """Whether a feature is as it was at these hours of earlier days, since a few hours are never like a whole day."""
+    """Whether a feature is as it was at these hours of earlier days, since some hours are never like a whole week."""
     buckets, day = recent.window.buckets, round(DAY / recent.window.width)
     counts, now = whole.features[name], recent.features[name]
     assert isinstance(counts, Counts)
     assert isinstance(now, Counts)
-    earlier = counts.where((counts.buckets < buckets.start) & ((counts.buckets - buckets.start) % day < len(buckets)))
-    if len(buckets) >= day or earlier.rows < FEWEST_PREDICTIONS:
+    days, hours = np.divmod(counts.buckets - buckets.start, day)
+    earlier = counts.where(is_earlier := (days < 0) & (hours < len(buckets)))
+    if earlier.rows < FEWEST_PREDICTIONS:
         return False
-    usual = replace(baseline.features[name], counts=earlier.pooled())
-    return not _shift(Comparison.of(usual, now), usual.counts, recent, settings, among=1).moved
+
+    def shift(before: Counts, after: Counts) -> Movement:
+        usual = replace(baseline.features[name], counts=before.pooled())
+        return _shift(Comparison.of(usual, after), usual.counts, recent, settings, among=1)
+
+    each = [one for at in np.unique(days[is_earlier]) if (one := earlier.where(days[is_earlier] == at)).rows]
+    # One that most single days have in other shares follows the calendar, and differs between days anyway.
+    if sum(shift(baseline.features[name].counts, one).moved for one in each) > max(len(each) / 2, 1):
+        apart = max(shift(one, other).psi for one, other in pairwise(each))
+        return shift(earlier, now).psi <= max(2 * apart, settings.threshold)
+    return len(buckets) < day and not shift(earlier, now).moved
 
 
 def _features(baseline: Baseline, summary: PredictionSummary, settings: InsightSettings) -> tuple[FeatureMovement, ...]:

@@ -128,7 +128,7 @@ class OutcomeSummary:
     # The root mean square of how long the labels took, where that is known.
     label_wait: float | None = None
     waits: Waits = field(default_factory=Waits.empty)
-    # A binary model's predictions that have no label, on the grid of its losses.
+    # The predictions that have no label, with the sum of their scores. A binary model's are on the grid of its losses.
     unlabeled: Counts = field(default_factory=Counts.empty)
     # Whether the source has predictions from before the window.
     has_earlier: bool = False

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from driftkeel.signals.outcome.questions import LossQuestion, Question
 from driftkeel.stats.changepoint import heaviest_run
 from driftkeel.stats.periods import Periods
+from driftkeel.stats.recurrence import recurs_from
 from driftkeel.stats.stretches import SURE, Stretches, burstiness, evidence, from_each
 from driftkeel.stats.swings import Swings
 from driftkeel.summaries.arrays import Floats, Ints, floats, sum_by
@@ -81,11 +82,8 @@ class ChangeSearch:
 
     def spells_in(self, own: Periods, summary: OutcomeSummary, mature: int) -> Iterator[Spell]:
         """Each spell of worse outcomes in a summary's `own` periods, which are mature before the bucket `mature`."""
-        buckets = range(own.first_buckets[0], own.losses.buckets[-1] + 1)
-        likelihoods = own.by_bucket(self.question.likelihood.of(own) / self._burstiness, buckets)
-        kept, worse = self.question.sound_and_worse(self._held_out)
-        gains, unseen = likelihoods - likelihoods[:, [kept]], np.ones(len(buckets), bool)
-        barrier = -np.abs(gains).sum()
+        (buckets, gains), (kept, worse) = self._gains(own), self.question.sound_and_worse(self._held_out)
+        barrier, unseen = -np.abs(gains).sum(), np.ones(len(buckets), bool)
 
         def heaviest(value: int) -> slice:
             return heaviest_run(np.where(unseen, gains[:, value], barrier))
@@ -109,6 +107,22 @@ class ChangeSearch:
             is_told = has_passed and _most_seen(shown[run.start :], spell, summary.predictions) >= limit
             is_news = has_passed and shown[run][~np.isin(spell, summary.caught_up)].sum() < limit
             yield Spell(range(spell.start - 1, stop + 1), is_over, has_passed, is_told, is_news)
+
+    def comes_back(self, own: Periods) -> Change:
+        """A change that has begun to come each night, or each week, is no swing, and lasts while it does."""
+        (buckets, gains), (_, worse) = self._gains(own), self.question.sound_and_worse(self._held_out)
+        week = gains[-7 * self.window.day :]
+        if not worse:
+            return Change()
+        value = max(worse, key=lambda one: week[heaviest_run(week[:, one]), one].sum())
+        first = recurs_from(gains[:, value], self.window.day)
+        return Change() if first is None else Change(1.0, max(buckets[first], self.window.buckets.start))
+
+    def _gains(self, own: Periods) -> tuple[range, Floats]:
+        """By bucket and value: the log likelihood ratio against a sound model's value."""
+        buckets = range(own.first_buckets[0], own.losses.buckets[-1] + 1)
+        likelihoods = own.by_bucket(self.question.likelihood.of(own) / self._burstiness, buckets)
+        return buckets, likelihoods - likelihoods[:, [self.question.sound_and_worse(self._held_out)[0]]]
 
     def _until(self, own: Periods, stop: int) -> "ChangeSearch":
         """The same search, in the window that ended before this bucket."""

@@ -1,22 +1,27 @@
 """Why outcomes are worse: the labels, against what these same scores would have brought at training time."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from driftkeel.baselines.parts import BaselineOutcomes
-from driftkeel.signals.outcome.signal import Cause, Diagnosis
+from driftkeel.signals.outcome.labels import outcomes_in
+from driftkeel.signals.outcome.signal import Cause, Diagnosis, OutcomeSignal
+from driftkeel.stats.foretold_loss import ForetoldLoss
 from driftkeel.stats.logistic_fit import fit_logistic
 from driftkeel.stats.quality import Ranking, quality_of
 from driftkeel.stats.stretches import SURE
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.outcomes import log_loss
-from driftkeel.summaries.readings import OutcomeSummary
+from driftkeel.summaries.readings import OutcomeSummary, Reading
 from driftkeel.summaries.tally import Losses
 
 # The ranking has fallen if it loses this share of its AUC above a half, or misorders this share more pairs.
 _SKILL_LOST, _MORE_MISORDERED = 0.1, 0.3
 _NO_SKILL = 1 / 3
+# Without a calibration to check, the outputs must have foretold this share of a rise.
+_FORETOLD = 2 / 3
 
 
 def skill_ratio(held_out: BaselineOutcomes, losses: Losses) -> float | None:
@@ -70,6 +75,22 @@ def diagnose(held_out: BaselineOutcomes, labeled: OutcomeSummary, cutoff: float,
     elif is_off or is_miscalibrated or (rise > usual.log_loss / 20 and max(drop, noise) < notable):
         cause = Cause.CALIBRATION
     return Diagnosis(cause, rate_moved, *qualities)
+
+
+def with_harder_cases(signal: OutcomeSignal, line: ForetoldLoss | None, reading: Reading) -> OutcomeSignal:
+    """The one cause that can be named for a regression, or for the probabilities of classes."""
+    if not (line and signal.diagnosis and signal.window):
+        return signal
+    since = outcomes_in(reading, replace(signal.window, start=signal.onset or signal.window.start)).losses
+    now, before = signal.diagnosis.quality, signal.diagnosis.baseline_quality
+    if not (since.rows and now.mean_loss and before.mean_loss):
+        return signal
+    # Amounts that a fault has inflated foretell larger errors too, but those all lie on one side.
+    is_biased = abs(now.bias or 0) > now.mean_loss / 2
+    rise, foretold = now.mean_loss - before.mean_loss, line.mean_loss * line.ratio(since) - before.mean_loss
+    if is_biased or not 0 < _FORETOLD * rise < foretold:
+        return signal
+    return replace(signal, diagnosis=replace(signal.diagnosis, cause=Cause.MIX))
 
 
 def _won_back(log_odds: Floats, seen: Ranking) -> list[float]:

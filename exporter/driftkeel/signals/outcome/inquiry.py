@@ -41,7 +41,7 @@ class Inquiry:
         goes_on = (self._was_of_ranking or self._has_no_skill) if lasting else self._has_no_skill and not self._mended
         if goes_on:
             change = Change(1.0, max(self.labels.labeled.window.buckets.start, min(lasting, default=0)))
-        return self._or_going_on(change, self._ranking_search) if self._was_of_ranking else change
+        return self._or_going_on(change, self._ranking_search) if self._was_of_ranking or change.may_pass else change
 
     @cached_property
     def loss(self) -> Change:
@@ -91,9 +91,14 @@ class Inquiry:
         return bool(self.earlier and self.earlier.diagnosis and self.earlier.diagnosis.cause is Cause.RANKING)
 
     def _or_going_on(self, change: Change, search: ChangeSearch) -> Change:
-        if change.bucket is not None or not (self.earlier and self.earlier.onset and self.earlier.diagnosis):
-            return change
-        return max(change, search.goes_on(int(self.earlier.onset // search.window.width)), key=lambda one: one.rank)
+        onset = self.earlier.onset if self.earlier and self.earlier.diagnosis else None
+        if change.bucket is None and onset:
+            change = max(change, search.goes_on(int(onset // search.window.width)), key=lambda one: one.rank)
+        if change.bucket is None and (onset or change.may_pass):
+            own = self.labels.own_past
+            periods = self._all(own) if search is self._ranking_search else self._mature(own)
+            change = max(change, search.comes_back(periods), key=lambda one: one.rank)
+        return change
 
     @property
     def needs_past(self) -> bool:

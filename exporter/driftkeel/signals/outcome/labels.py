@@ -79,7 +79,7 @@ class Labels:
             return self.summary.window.end
         summary = self._past(WHOLE_PAST) if self.may_be_immature else self.summary
         # In a feed's first days, the labels that take longer have not begun to come.
-        if summary.waits.rows and not self.summary.has_earlier and follows_score(summary.losses, summary.unlabeled):
+        if summary.waits.rows and not self.summary.has_earlier and self._are_chosen_by_score(summary):
             return None
         end = mature_end(summary, self.hit_rate, self.held_out.kind is LossKind.BINARY)
         return min(max(end or 0, self.were_mature), summary.window.end) if self.were_mature else end
@@ -112,8 +112,10 @@ class Labels:
         if not self.summary.unlabeled.rows or self.end == self.summary.window.end:
             return False
         start = self.summary.window.start if self.end is None else self.end
-        early = outcomes_in(self.reading, replace(self.summary.window, start=start))
-        return follows_score(early.losses, early.unlabeled)
+        return self._are_chosen_by_score(outcomes_in(self.reading, replace(self.summary.window, start=start)))
+
+    def _are_chosen_by_score(self, summary: OutcomeSummary) -> bool:
+        return self.held_out.kind is LossKind.BINARY and follows_score(summary.losses, summary.unlabeled)
 
     @property
     def hit_rate(self) -> float | None:

@@ -133,6 +133,7 @@ def _cause(diagnosis: Diagnosis, span: str) -> Iterator[str]:
         case Cause.CALIBRATION:
             yield f"The ranking holds {span} ({auc}), but the scores are no longer calibrated."
         case Cause.MIX:
-            yield f"Most of the rise {span} comes from harder cases, as the scores foretold: {rates}."
+            figures = f": {rates}" * (now.auc is not None or before.auc is not None)
+            yield f"Most of the rise {span} comes from harder cases, as the scores foretold{figures}."
         case None if now.auc is None and now.accuracy is not None and before.accuracy is not None:
             yield f"Accuracy is {percent(now.accuracy)} {span}, against {percent(before.accuracy)} in the baseline."

@@ -10,7 +10,7 @@ from driftkeel.summaries.outcomes import LossKind
 
 
 class Cause(StrEnum):
-    """What best explains a binary model's worse outcomes."""
+    """What best explains worse outcomes. All but the last are a binary model's."""
 
     # The scores no longer order the cases.
     RANKING = "ranking"

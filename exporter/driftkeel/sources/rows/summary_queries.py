@@ -206,8 +206,9 @@ class SummaryQueries:
         if (labels := self.rows.labels) and grid and not where:
             if "wait" in groups.columns:
                 yield (WAITS,), waits(labels.kind, groups, on_grid > grid.size // 2)
-            if labels.kind is LossKind.BINARY and (lacks := np.isnan(groups["hit"]) & (on_grid > 0)).any():
-                yield (UNLABELED,), Counts.of(groups["bucket"], on_grid, groups["rows"] * lacks)
+            if "score" in groups.columns and (lacks := np.isnan(groups["hit"]) & ~np.isnan(groups["score"])).any():
+                measures = (np.where(lacks, groups[name], 0) for name in ("rows", "score"))
+                yield (UNLABELED,), Counts.of(groups["bucket"], on_grid, *measures)
         if self.rows.labels and grid:
             yield (LOSSES, *where), class_losses(groups, grid) if self.rows.predicted else losses(groups, on_grid)
 
