@@ -221,7 +221,7 @@ def test_scores_that_were_bent_are_neither_a_base_rate_nor_harder_cases(random, 
 def test_a_diagnosis_counts_accuracy_at_the_cutoff(random):
     held_out, live = binary(random, 20_000), binary(random, 20_000, lift=1.5)
     baseline, window = held_out.baseline(), Window.ending(WEEK, WEEK)
-    found = diagnose(baseline, summary(baseline, live, np.full(20_000, WEEK), window), 0.2, False)
+    found = diagnose(baseline, summary(baseline, live, np.full(20_000, WEEK), window), 0.2, False, None)
     assert found.cause is Cause.BASE_RATE
     for quality, rows in ((found.quality, live), (found.baseline_quality, held_out)):
         assert quality.accuracy == pytest.approx(np.mean((rows.output > 0.2) == rows.labels), abs=0.005)

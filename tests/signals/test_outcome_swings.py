@@ -193,7 +193,7 @@ def test_a_change_near_its_limit_pages_once(tmp_path, limits):
 def test_a_fault_that_keeps_coming_back_is_one_page_until_it_misses_a_turn(model, hours, first, third, mended):
     model, signal, drifts = model(hours & (at(first) < TIMES) & (at(mended) > TIMES)), None, {}
     next_turn = TIMES[hours & (at(mended) < TIMES)][0]
-    for now in np.arange(third, next_turn + 2 * DAY, 7 * HOUR):
+    for now in np.arange(third, next_turn + 4 * DAY, 7 * HOUR):
         earlier = signal if signal and signal.state is State.DRIFT else None
         signal = verdict(model.baseline, model.rows[now >= TIMES], TIMES[now >= TIMES], now, earlier=earlier)
         drifts[now] = signal.state is State.DRIFT

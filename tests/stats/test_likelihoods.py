@@ -7,12 +7,13 @@ from driftkeel.stats.likelihoods import LossSize, Rate, Slope
 from driftkeel.stats.periods import Periods
 from driftkeel.stats.stretches import burstiness, evidence
 from driftkeel.stats.swings import Swings
+from driftkeel.summaries.tally import Counts
 from tests.support.simulated.outcomes import binary, classes
 
 
 def periods_of(baseline, rows, count):
     periods = Periods(rows.graded().tally(baseline.grid, np.arange(len(rows.labels)) * count // len(rows.labels)))
-    return periods, Cells(baseline, periods.losses)
+    return periods, Cells(baseline, periods.losses, None, Counts.empty())
 
 
 @pytest.mark.parametrize(("centre", "spread"), [(-1, 1.2), (-6, 1.5), (0, 4)])

@@ -112,4 +112,5 @@ class BaselineParts:
 
     @cached_property
     def foretold_loss(self) -> ForetoldLoss | None:
-        return self.outcomes and ForetoldLoss.of(self.outcomes.kind, self.outcomes.losses, self.score_spread)
+        outcomes = self.outcomes
+        return ForetoldLoss.of(outcomes.kind, outcomes.losses, self.score_spread) if outcomes else None

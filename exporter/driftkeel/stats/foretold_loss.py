@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from driftkeel.summaries.arrays import Floats
+from driftkeel.summaries.arrays import Floats, floats
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.tally import Counts, Losses
 
@@ -34,17 +35,22 @@ class ForetoldLoss:
         covariance = (losses.loss_sums / losses.counts) @ (losses.score_sums - mean * losses.counts) / losses.rows
         return cls(mean, score_spread, losses.mean_loss, float(covariance) / score_spread**2 / losses.mean_loss)
 
-    def ratio(self, losses: Losses) -> float:
-        """The loss that these rows' scores foretold, over the baseline's."""
-        return self._at(_mean_score(losses))
+    def sums(self, losses: Losses) -> Floats:
+        """For each entry: the loss that its scores foretold."""
+        return self.mean_loss * (losses.counts + self.slope * (losses.score_sums - self.mean_score * losses.counts))
+
+    def inflation(self, error: ArrayLike) -> Floats:
+        """The part of that which comes from a regression's signed error. Amounts that are too high are no harder."""
+        return floats(np.maximum(self.mean_loss * self.slope * np.asarray(error), 0))
 
     def selection(self, labeled: Losses, unlabeled: Counts) -> float | None:
-        """The part of that ratio which comes from the choice of the predictions to label, if there surely is one."""
+        """By what factor the choice of the predictions to label moves their loss, if it surely does."""
         if not (labeled.rows and unlabeled.rows):
             return None
         every = float(labeled.score_sums.sum() + unlabeled.value_sums.sum()) / (labeled.rows + unlabeled.rows)
         # The baseline's rows may have been chosen in the same way.
-        ratio = float(np.median([1, self.ratio(labeled), self.ratio(labeled) / self._at(every)]))
+        chosen = self._at(_mean_score(labeled))
+        ratio = float(np.median([1, chosen, chosen / self._at(every)]))
         by_chance = _SURE * abs(self.slope) * self.score_spread / np.sqrt(labeled.rows)
         return ratio if abs(ratio - 1) > max(_SELECTED, by_chance) else None
 

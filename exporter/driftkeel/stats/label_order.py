@@ -9,6 +9,8 @@ from driftkeel.summaries.tally import Counts, Losses, Waits
 _FEWEST_OF_A_KIND = 20
 # One kind is slower if it waits so many times as long, and that is so many standard errors.
 _SLOWER, _SURE = 1.5, 3.5
+# Corrections are waited for from this share of the labels on, unless this much of their wait is only their age.
+_CORRECTED, _ALL_AT_ONCE = 0.1, 0.8
 # Time is cut into parts, so that neither an outage nor a change in the model speaks for the rest.
 _PARTS = 5
 # The bands of scores end at these ranks. They are narrow at the ends, where a review queue takes its cases.
@@ -19,19 +21,46 @@ _LEEWAY, _MISFIT = 0.04, 10.0
 _SELECTED = 0.03
 
 
-def slower_wait(waits: Waits) -> float | None:
+def slower_wait(waits: Waits, width: float) -> float | None:
     """How long about 95% of the slower kind of label take. It is 0 if neither is slower, and None if too few tell.
 
-    It goes by the older half of the predictions, whose slow labels have had time to come.
+    Corrections are a slower kind too. `width` is that of a bucket.
     """
     if not waits.rows:
         return None
-    older = waits.within(range(int(waits.buckets[np.searchsorted(waits.counts.cumsum(), waits.rows / 2)]) + 1))
-    rarer = older.counts * (older.cells == sum_by(older.cells, older.counts, 2).argmin())
+    by_outcome, corrections = _wait_by_outcome(_older_half(waits)), correction_wait(waits, width)
+    return max(by_outcome or 0, corrections) if corrections else by_outcome
+
+
+def correction_wait(waits: Waits, width: float) -> float:
+    """Where first labels are often provisional: how long nearly all of the final ones take. Otherwise 0."""
+    if not (waits.cells > 1).any():
+        return 0.0
+    older = _older_half(waits)
+    final = older.where(older.cells > 1)
+    if final.rows < max(_CORRECTED * older.rows, _FEWEST_OF_A_KIND):
+        return 0.0
+    # Old labels that were all mended on one day waited the longer, the older they were.
+    times = (final.buckets - np.average(final.buckets, weights=final.counts)) * width
+    if times @ final.sums[1] < -_ALL_AT_ONCE * (final.counts @ times**2):
+        return 0.0
+    # Further out than for missing labels, since a provisional one can be far off.
+    mean, spread = _mean_and_spread(*final.sums[:3].sum(axis=1))
+    return float(mean + 3 * spread)
+
+
+def _older_half(waits: Waits) -> Waits:
+    """Of the predictions. Their slow labels have had time to come."""
+    return waits.within(range(int(waits.buckets[np.searchsorted(waits.counts.cumsum(), waits.rows / 2)]) + 1))
+
+
+def _wait_by_outcome(older: Waits) -> float | None:
+    kinds = older.cells % 2
+    rarer = older.counts * (kinds == sum_by(kinds, older.counts, 2).argmin())
     if not (parts := min(int(rarer.sum() // _FEWEST_OF_A_KIND), _PARTS)):
         return None
     before = (rarer.cumsum() - rarer)[np.searchsorted(older.buckets, older.buckets)]
-    slots = 2 * np.minimum(before * parts // rarer.sum(), parts - 1).astype(int) + older.cells
+    slots = 2 * np.minimum(before * parts // rarer.sum(), parts - 1).astype(int) + kinds
     sums = np.array([sum_by(slots, one, 2 * parts).reshape(-1, 2) for one in older.sums])
     if not (sums := sums[:, (sums[0] > 0).all(axis=1)]).size:
         return None

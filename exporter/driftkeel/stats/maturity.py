@@ -37,7 +37,7 @@ def mature_end(summary: OutcomeSummary, hit_rate: float | None, is_binary: bool)
         for classes, rate in kinds
     ]
     ends = [one.mature_end() for one in arrivals] if not summary.predictions.cells.all() else [window.end]
-    slower = slower_wait(summary.waits)
+    slower = slower_wait(summary.waits, window.width)
     if None in (ends := [*ends, fair_end(summary, slower)]):
         return None
     end = min(one for one in ends if one is not None)

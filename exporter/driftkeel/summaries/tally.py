@@ -156,7 +156,7 @@ class Losses(Tally):
 class Waits(Tally):
     """How long labels took. Measures: rows, seconds, their squares and their cubes.
 
-    Cell 1 has the hits or, for a regression, the larger errors.
+    Odd cells have the hits or, for a regression, the larger errors. Cells 2 and 3 have labels that correct another.
     """
 
     MEASURES = 4

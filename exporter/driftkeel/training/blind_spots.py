@@ -29,6 +29,8 @@ class BlindSpots:
     alike: Ints
     # What the change adds to each one's linear output, if it acts there as it does in the trial.
     change: Floats
+    # Whether the change began just as those values left, so that it may go when they come back.
+    left_at_onset: bool
 
     @classmethod
     def of(
@@ -50,7 +52,9 @@ class BlindSpots:
         others = {name: column for name, column in columns.items() if name not in blind}
         rows = replace(logged, X=Encoding.of(others).matrix(others) if others else np.zeros((len(logged), 1)))
         new, old = (target.linear(rows[:onset].scored_by(fit(built_in(target), rows[one]))) for one in (trial, alike))
-        return cls(blind, logged[:onset], alike, new - old)
+        just_before = times[:onset] > times[onset - 1] - (times[-1] - times[onset]) / 6
+        left_at_onset = any(_lacked(cells[name], onset, window)[just_before].mean() > _SCARCE for name in blind)
+        return cls(blind, logged[:onset], alike, new - old, left_at_onset)
 
     def handicap(self, scores: Floats) -> float:
         """By what factor the trial understates the loss of a model that gives the earlier rows these scores."""

@@ -93,6 +93,9 @@ def train(
             f"{len(changed):,} labeled rows, {changed.rarer_class_rows:,} of the rarer class; "
             f"{FEWEST_ROWS} and {_FEWEST_OF_EACH_CLASS} are needed"
         )
+    if blind and blind.left_at_onset:
+        lacked = f"usual values of {listed(blind.features)} that the window lacks"
+        return Rejection(f"the change began right after {lacked}, and may end when they are back")
     comparable = everything[is_known(current.scores)]
     trial = Trial.of(rows, everything[onset:], comparable)
     if len(trial.rows) < _FEWEST_TRIAL_ROWS or not trial.rows.rarer_class_rows or len(trial.steps) < 2:

@@ -197,7 +197,9 @@ class ChangeSearch:
         """A night that is always better can look like an end, so the calm must be one for its hours."""
         buckets, shown = self._shown(at)
         calm = buckets[heaviest_run(shown).stop :]
-        return _has_ended(shown, self.window.day) and max(self._unusual_shares(at, calm, buckets.start)) < 0.5
+        if not _has_ended(shown, self.window.day):
+            return False
+        return len(calm) >= self.window.day or max(self._unusual_shares(at, calm, buckets.start)) < 0.5
 
     def _lasting_share(self, at: int, spell: range, onset: int) -> float:
         """How much of a change has held for three days in a row: in every 24 hours of them, wherever those begin."""

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Self, cast
 from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.baselines.period import Period
 from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
-from driftkeel.signals.outcome.diagnosis import with_harder_cases
 from driftkeel.signals.outcome.judge import OutcomeSettings, judge_outcomes
 from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels, outcomes_in, own_labels_since
 from driftkeel.signals.outcome.limits import unmeasurable
@@ -105,11 +104,12 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             summary = cast("OutcomeSummary", reading.outcomes)
         earlier = cast("OutcomeSignal | None", evidence.earlier.get(self.name))
         were_mature = earlier.window.end if earlier and earlier.window and not earlier.lost_ranking else 0.0
-        labels = self._labels(evidence, Labels(reading, summary, self.delay is None, held_out, False, were_mature))
+        line = baseline.foretold_loss if held_out is baseline.outcomes else None
+        plain = Labels(reading, summary, self.delay is None, held_out, were_mature=were_mature, foretold=line)
+        labels = self._labels(evidence, plain)
         if labels.summary.unlabeled.rows:
             held_out = held_out.as_labeled_as(labels.mature, baseline)
         signal = judge_outcomes(held_out, labels, self, earlier)
-        signal = with_harder_cases(signal, baseline.foretold_loss, reading) if summary.kind is None else signal
         last = cast("OutcomeSignal | None", evidence.last_known.get(self.name))
         progress = label_progress(labels, last.label_progress if last else None)
         signal = replace(

@@ -1,20 +1,18 @@
 """Why outcomes are worse: the labels, against what these same scores would have brought at training time."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from driftkeel.baselines.parts import BaselineOutcomes
-from driftkeel.signals.outcome.labels import outcomes_in
-from driftkeel.signals.outcome.signal import Cause, Diagnosis, OutcomeSignal
+from driftkeel.signals.outcome.signal import Cause, Diagnosis
 from driftkeel.stats.foretold_loss import ForetoldLoss
 from driftkeel.stats.logistic_fit import fit_logistic
 from driftkeel.stats.quality import Ranking, quality_of
 from driftkeel.stats.stretches import SURE
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.outcomes import log_loss
-from driftkeel.summaries.readings import OutcomeSummary, Reading
+from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.tally import Losses
 
 # The ranking has fallen if it loses this share of its AUC above a half, or misorders this share more pairs.
@@ -42,11 +40,18 @@ def has_no_skill(held_out: BaselineOutcomes, losses: Losses, independent_share: 
     return left + math.sqrt(2 * SURE) * error / (held_out.quality.auc - 0.5) < _NO_SKILL
 
 
-def diagnose(held_out: BaselineOutcomes, labeled: OutcomeSummary, cutoff: float, lost_ranking: bool) -> Diagnosis:
-    losses = labeled.losses
+def diagnose(
+    held_out: BaselineOutcomes,
+    labeled: OutcomeSummary,
+    cutoff: float | None,
+    lost_ranking: bool,
+    line: ForetoldLoss | None,
+) -> Diagnosis:
+    losses, cutoff = labeled.losses, 0.5 if cutoff is None else cutoff
     qualities = quality_of(held_out.kind, losses, labeled.by_label, cutoff), held_out.quality_at(cutoff)
     if held_out.calibration is None:
-        return Diagnosis(None, False, *qualities)
+        is_harder = line is not None and _has_harder_cases(line, losses, held_out.losses, qualities[0].bias)
+        return Diagnosis(Cause.MIX if is_harder else None, False, *qualities)
     seen, usual = Ranking.of(losses), held_out.ranking
     promised = held_out.calibration.expected(seen.scores, seen.rows)
     rise = seen.log_loss - usual.log_loss
@@ -77,20 +82,10 @@ def diagnose(held_out: BaselineOutcomes, labeled: OutcomeSummary, cutoff: float,
     return Diagnosis(cause, rate_moved, *qualities)
 
 
-def with_harder_cases(signal: OutcomeSignal, line: ForetoldLoss | None, reading: Reading) -> OutcomeSignal:
+def _has_harder_cases(line: ForetoldLoss, losses: Losses, held_out: Losses, bias: float | None) -> bool:
     """The one cause that can be named for a regression, or for the probabilities of classes."""
-    if not (line and signal.diagnosis and signal.window):
-        return signal
-    since = outcomes_in(reading, replace(signal.window, start=signal.onset or signal.window.start)).losses
-    now, before = signal.diagnosis.quality, signal.diagnosis.baseline_quality
-    if not (since.rows and now.mean_loss and before.mean_loss):
-        return signal
-    # Amounts that a fault has inflated foretell larger errors too, but those all lie on one side.
-    is_biased = abs(now.bias or 0) > now.mean_loss / 2
-    rise, foretold = now.mean_loss - before.mean_loss, line.mean_loss * line.ratio(since) - before.mean_loss
-    if is_biased or not 0 < _FORETOLD * rise < foretold:
-        return signal
-    return replace(signal, diagnosis=replace(signal.diagnosis, cause=Cause.MIX))
+    foretold = line.sums(losses).sum() / losses.rows - line.inflation(bias or 0)
+    return bool(0 < _FORETOLD * (losses.mean_loss - held_out.mean_loss) < foretold - held_out.mean_loss)
 
 
 def _won_back(log_odds: Floats, seen: Ranking) -> list[float]:

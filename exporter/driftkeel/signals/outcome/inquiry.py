@@ -52,6 +52,19 @@ class Inquiry:
         return self._or_going_on(change, self._loss_searches[-1]) if self._loss_searches else change
 
     @cached_property
+    def early(self) -> Change:
+        """Where there is no ranking to ask about, immature labels may be enough to show a higher loss."""
+        best = None if self._ranking_search else self.labels.at_best(self.baseline.losses, self.threshold)
+        if best is None:
+            return Change()
+        cells, periods, past = self._cells, self._periods(best), self._mature(self.labels.whole_past)
+        question = LossQuestion(LossSize.of_losses(cells.losses, cells.rows), periods, self.threshold, cells)
+        change, window = self._search(question, past if past.losses.rows else periods).run(), self.labels.mature.window
+        onset = int(self.earlier.onset // window.width) if self.earlier and self.earlier.onset else 0
+        # Once found, it goes on until a day of it is mature.
+        return Change(max(change.evidence, 1), onset) if onset > window.buckets.stop - window.day else change
+
+    @cached_property
     def passed(self) -> list[Spell]:
         """The window's spells of either kind that were large enough to page, and are over."""
         first = self.labels.labeled.window.buckets.start
@@ -105,6 +118,7 @@ class Inquiry:
         """Only then do the weeks before the window bear on the answers."""
         searches = [self._ranking_search, *self._loss_searches]
         is_suspect = self.earlier is not None or self._has_a_bad_day or self._has_no_skill or self.misses_limit
+        is_suspect |= self.early.bucket is not None
         return is_suspect or bool(self.passed) or any(search and search.candidates for search in searches)
 
     @cached_property
@@ -168,7 +182,8 @@ class Inquiry:
 
     @cached_property
     def _cells(self) -> Cells:
-        return Cells(self.baseline, self.labels.labeled.losses)
+        labeled = self.labels.labeled
+        return Cells(self.baseline, labeled.losses, self.labels.foretold, labeled.by_label)
 
     @cached_property
     def _has_no_skill(self) -> bool:

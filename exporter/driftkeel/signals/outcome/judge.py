@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from driftkeel.baselines.decisions import flattering_labels
 from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.signals.outcome.change_search import Change
@@ -30,6 +32,7 @@ _ONLY_MISTAKES = (
     "label the right ones too, and set outcomes.delay to how long that takes"
 )
 _WATCHED_EVIDENCE = 0.85
+_UNHIDEABLE = 1.5
 # Where this many rows are to be expected, chance gives none less than once in a million.
 _UNMISSABLE_ROWS = 14
 
@@ -59,6 +62,8 @@ def judge_outcomes(
     change = inquiry.ranking
     lost_ranking = change.bucket is not None
     change = change if lost_ranking else max(change, inquiry.loss, key=lambda one: one.rank)
+    if is_early := change.bucket is None and inquiry.early.bucket is not None:
+        change = inquiry.early
     change = change if change.bucket is not None else inquiry.news or change
     signal = replace(
         signal,
@@ -68,8 +73,9 @@ def judge_outcomes(
     )
     if change.bucket is not None:
         onset = inquiry.onset(change.bucket, lost_ranking)
-        signal = _changed(signal, baseline, labels, onset, lost_ranking, settings.cutoff)
-        return replace(signal, is_over=inquiry.is_over(onset, signal.lost_ranking and not lost_ranking))
+        signal = _changed(signal, baseline, labels, onset, lost_ranking, is_early)
+        is_over = inquiry.is_over(onset, signal.lost_ranking and not lost_ranking)
+        return replace(signal, is_over=is_over or _ends_in_later_labels(signal, baseline, labels))
     if not has_ratio:
         return signal
     if any(limit.is_missed for limit in signal.limits):
@@ -79,7 +85,7 @@ def judge_outcomes(
         return replace(signal, state=State.INSUFFICIENT, reason=Reason.TOO_FEW, detail=detail)
     if (doubt := _doubt(signal, change)) is None:
         return signal
-    diagnosis = None if change.is_over else diagnose(baseline, labels.mature, settings.cutoff, False)
+    diagnosis = None if change.is_over else diagnose(baseline, labels.mature, signal.cutoff, False, labels.foretold)
     return replace(signal, state=State.WATCH, detail=doubt, diagnosis=diagnosis)
 
 
@@ -157,20 +163,20 @@ def _one_sided(baseline: BaselineOutcomes, summary: OutcomeSummary) -> str | Non
 
 
 def _changed(
-    signal: OutcomeSignal, baseline: BaselineOutcomes, labels: Labels, bucket: int, lost_ranking: bool, cutoff: float
+    signal: OutcomeSignal, baseline: BaselineOutcomes, labels: Labels, bucket: int, lost_ranking: bool, is_early: bool
 ) -> OutcomeSignal:
     onset = (labels.own_past if labels.in_batches else labels.labeled).window.start_of(bucket)
     mature = outcomes_in(labels.reading, replace(labels.mature.window, start=onset))
     labeled = labels.fair(outcomes_in(labels.reading, replace(labels.labeled.window, start=onset)))
-    since = labeled if lost_ranking else mature
-    diagnosis = diagnose(baseline, since, cutoff, lost_ranking)
+    since = labeled if lost_ranking or is_early else mature
+    diagnosis = diagnose(baseline, since, signal.cutoff, lost_ranking, labels.foretold)
     # Labels that are still coming have a rate of their own.
     knows_rate = mature.losses.rows > since.losses.rows / 2
     return replace(
         signal,
         state=State.DRIFT,
         reason=None,
-        detail="",
+        detail=_first_labels(baseline, since.losses) if is_early else "",
         onset=onset,
         has_later_labels=labeled.losses.rows > mature.losses.rows,
         may_be_older=not labels.own_past.losses.within(range(bucket)).rows if labels.in_batches else None,
@@ -178,6 +184,21 @@ def _changed(
         skill_ratio=skill_ratio(baseline, since.losses),
         diagnosis=replace(diagnosis, base_rate_moved=diagnosis.base_rate_moved and knows_rate),
     )
+
+
+def _first_labels(baseline: BaselineOutcomes, losses: Losses) -> str:
+    labels, ratio = counted(losses.rows, "label"), _ratio(baseline, losses) or 0
+    return f"the first {labels} have {ratio:.1f} times the baseline's loss, and those still due cannot make up for that"
+
+
+def _ends_in_later_labels(signal: OutcomeSignal, baseline: BaselineOutcomes, labels: Labels) -> bool:
+    """Whether the newer half of the immature labels surely lack a rise that is too large for their order to hide."""
+    later, ratio = labels.immature.losses, signal.ratio_since_onset or 0
+    if baseline.calibration or ratio < _UNHIDEABLE or later.rows < 2 * FEWEST_LABELS or not labels.come_in_any_order:
+        return False
+    newest = later.where(later.buckets >= later.buckets[np.searchsorted(later.counts.cumsum(), later.rows / 2)])
+    usual, current = (MeanLoss.of(one, baseline.kind) for one in (baseline.losses, newest))
+    return ratio_interval(usual, current)[1] < 1 + (ratio - 1) / 3
 
 
 def _ratio(baseline: BaselineOutcomes, losses: Losses) -> float | None:

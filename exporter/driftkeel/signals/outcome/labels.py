@@ -6,11 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.baselines.parts import BaselineOutcomes
-from driftkeel.stats.label_order import follows_score, slower_wait
+from driftkeel.stats.best_case import at_best
+from driftkeel.stats.foretold_loss import ForetoldLoss
+from driftkeel.stats.label_order import correction_wait, follows_score, slower_wait
 from driftkeel.stats.maturity import MATURE_SHARE, mature_end
 from driftkeel.stats.stretches import from_each
+from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import OUTCOMES, OutcomeSummary, Reading
+from driftkeel.summaries.tally import Losses
 from driftkeel.summaries.window import Window
 
 # The names of the window with the weeks before it: of the version, and of all versions.
@@ -46,6 +50,7 @@ class Labels:
     in_batches: bool = False
     # Up to when they were mature while outcomes drifted. A wait that is learned varies, and must not undo a page.
     were_mature: float = 0.0
+    foretold: ForetoldLoss | None = None
 
     @cached_property
     def own_past(self) -> OutcomeSummary:
@@ -68,7 +73,7 @@ class Labels:
             usual, found = usual * [1, rate, 1 - rate], [*found, hits, summary.losses.rows - hits]
         if (np.minimum(usual - found, self._missing) > (1 - MATURE_SHARE) * usual).any():
             return True
-        if (slower := slower_wait(summary.waits)) is None:
+        if (slower := slower_wait(self._past(WHOLE_PAST).waits, summary.window.width)) is None:
             return bool(summary.waits.rows and (found < usual / 2).any())
         return slower > summary.window.day * summary.window.width
 
@@ -98,6 +103,26 @@ class Labels:
     def labeled(self) -> OutcomeSummary:
         """The mature predictions, and all later ones that have a label, unless their score decided that."""
         return self.fair(outcomes_in(self.reading, replace(self.summary.window, start=self.mature.window.start)))
+
+    @cached_property
+    def immature(self) -> OutcomeSummary:
+        return self.labeled.within(replace(self.labeled.window, start=self.mature.window.end))
+
+    def at_best(self, held_out: Losses, ratio: float) -> Losses | None:
+        """All labels, with those that are still due as good as they can be. None unless that passes the `ratio`."""
+        early, past = self.immature, self.whole_past
+        if not (early.losses.rows and early.predictions.rows) or correction_wait(past.waits, past.window.width):
+            return None
+        mature, buckets = past.within(replace(past.window, end=self.mature.window.end)), early.window.buckets
+        coverage = mature.losses.rows / mature.predictions.rows if mature.losses.rows and self.end else 1
+        due = coverage * sum_by(early.predictions.buckets - buckets.start, early.predictions.counts, len(buckets))
+        best = at_best(early.losses, buckets.start, due, held_out, ratio)
+        return best and self.mature.losses + best
+
+    @cached_property
+    def come_in_any_order(self) -> bool:
+        """Whether label times show that good and bad outcomes wait about alike."""
+        return slower_wait(self.whole_past.waits, self.summary.window.width) == 0
 
     def fair(self, summary: OutcomeSummary) -> OutcomeSummary:
         """Without any early labels that would mislead."""

@@ -7,15 +7,16 @@ from typing import ClassVar
 import numpy as np
 
 from driftkeel.baselines.parts import BaselineOutcomes
+from driftkeel.stats.foretold_loss import ForetoldLoss
 from driftkeel.stats.likelihoods import Likelihood, Slope, Strata
 from driftkeel.stats.odds import sigmoid
 from driftkeel.stats.periods import Periods
 from driftkeel.stats.quality import auc, weighted_quantiles
 from driftkeel.stats.ratio import MeanLoss
 from driftkeel.stats.stretches import Stretches, from_each
-from driftkeel.summaries.arrays import Floats, floats, sum_by
-from driftkeel.summaries.outcomes import log_loss
-from driftkeel.summaries.tally import Losses
+from driftkeel.summaries.arrays import Floats, Ints, floats, sum_by
+from driftkeel.summaries.outcomes import LossKind, log_loss
+from driftkeel.summaries.tally import Counts, Losses
 
 # A rise that goes on for days matters from this share of the way to the threshold.
 _LEAST_RISE = 0.3
@@ -29,6 +30,9 @@ class Cells:
 
     baseline: BaselineOutcomes
     labeled: Losses
+    # Where there is no calibration: what the outputs foretell, and the labeled rows as `by_label` has them.
+    foretold: ForetoldLoss | None
+    by_label: Counts
 
     @cached_property
     def held_out(self) -> Periods:
@@ -51,9 +55,22 @@ class Cells:
     def strata(self) -> Strata:
         return Strata.of(self._log_odds, self.rows.reshape(-1, 2))
 
+    def promised(self, losses: Losses) -> Floats:
+        """For each entry: what its scores would have cost at training time."""
+        return self.foretold.sums(losses) if self.foretold else losses.counts * self._promised_losses[losses.cells]
+
+    def inflation(self, firsts: Ints, last: int) -> Floats | float:
+        """How much of that is a regression's own error, from each of these buckets to the last."""
+        if not (self.foretold and self.baseline.kind is LossKind.REGRESSION):
+            return 0.0
+        errors = self.by_label.within(range(last + 1))
+        return self.foretold.inflation(
+            from_each(np.append(errors.value_sums, 0))[np.searchsorted(errors.buckets, firsts)]
+        )
+
     @cached_property
-    def promised_losses(self) -> Floats:
-        """What each cell's score would have cost at training time, on average over both labels."""
+    def _promised_losses(self) -> Floats:
+        """By cell, on average over both labels."""
         if self.baseline.calibration is None:
             return np.zeros(self.rows.size)
         chance = sigmoid(self._log_odds)
@@ -136,7 +153,11 @@ class LossQuestion:
         rows, loss, promised = sums[:, stretches.starts]
         earlier_rows, earlier_loss, _ = sums[:, :1] - sums[:, stretches.compared]
         earlier = (held_out.loss_sums.sum() + earlier_loss) / (held_out.rows + earlier_rows)
-        harder = np.maximum(promised / rows / self._promised_at_training, 1)
+        firsts, last = self.periods.first_buckets[stretches.starts], int(self.periods.losses.buckets[-1])
+        promised = promised - self.periods.weight * self.cells.inflation(firsts, last)
+        # No PSI sees probabilities of classes go flat, so a line excuses only so much.
+        most = self.threshold if self.cells.foretold else None
+        harder = np.clip(promised / rows / self._promised_at_training, 1, most)
         ratio = loss / rows / self.usual.divisor * (loss / rows > earlier)
         worse = (ratio / harder - 1) * np.clip(days, 1, 1 / _LEAST_RISE)
         merely_harder = (ratio - 1) * np.minimum(days * _LEAST_RISE, 1)
@@ -158,13 +179,14 @@ class LossQuestion:
         """By period: the rows, their loss with wild ones pulled in, and the loss that their scores promised."""
         losses = periods.losses
         pulled_in = np.minimum(losses.loss_sums, self.cells.largest_loss * losses.counts)
-        entries = losses.counts, pulled_in, losses.counts * self.cells.promised_losses[losses.cells]
+        entries = losses.counts, pulled_in, self.cells.promised(losses)
         return np.array([periods.sums(part) for part in entries])
 
     @property
     def _promised_at_training(self) -> float:
         held_out = self.cells.baseline.losses
-        return float(held_out.counts @ self.cells.promised_losses[held_out.cells]) / held_out.rows or 1.0
+        promised = held_out.loss_sums if self.cells.foretold else self.cells.promised(held_out)
+        return float(promised.sum()) / held_out.rows or 1.0
 
 
 Question = RankingQuestion | LossQuestion

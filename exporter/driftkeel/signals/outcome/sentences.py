@@ -31,7 +31,9 @@ def outcome_sentences(outcome: OutcomeSignal, insight: Insight, now: float) -> I
         else:
             yield sentence(loss if missed and not diagnosis else f"outcomes {verb[outcome.state]}: {loss}")
             yield from [sentence(outcome.detail)] * bool(outcome.detail)
-        yield from _cause(diagnosis, "since then" if outcome.onset else "in those labels") if diagnosis else ()
+        # The first labels may all be mistakes.
+        if diagnosis and not (outcome.onset and outcome.detail):
+            yield from _cause(diagnosis, "since then" if outcome.onset else "in those labels")
     yield from ["Later labels show that this is over."] * outcome.is_over
     if diagnosis:
         yield from _most_of_the_loss(insight.segment_outcomes)

@@ -44,7 +44,8 @@ def label_progress(labels: Labels, last: LabelProgress | None) -> LabelProgress 
 def _awaits_one_kind(labels: Labels, summary: OutcomeSummary, labeled_until: float) -> bool:
     """Whether labels go on coming, and one kind is lacking for far longer than either ever took."""
     rate, width = labels.hit_rate, summary.window.width
-    if not (labels.end and summary.label_wait and rate and rate < 1) or (slower := slower_wait(summary.waits)) is None:
+    slower = slower_wait(summary.waits, width)
+    if slower is None or not (labels.end and summary.label_wait and rate and rate < 1):
         return False
     due = labeled_until - max(longest_wait(summary.label_wait), 2 * slower, LONG_WEEKEND)
     if due <= labels.end + 2 * width:

@@ -45,6 +45,10 @@ class Labels:
         return self.time is not None and self.horizon is None
 
     @property
+    def may_be_corrected(self) -> bool:
+        return self.change_with_time and self.id is not None and self.event is None
+
+    @property
     def may_conflict(self) -> bool:
         """A database's rows have no order, so there only its time makes one label the correction of another."""
         return self.id is not None and self.event is None and self.table.pieces is None
@@ -141,7 +145,8 @@ class Rows:
         """The stage that has `t`, `m`, `version`, `weight`, the raw output, `label`, `given` and the extra fields.
 
         A label with a time is `known_from` then. Without `now`, where labels change with time, a prediction has a row
-        for each that it ever had, each `known_until` the next. `conflicts` is 1 for labels that conflict.
+        for each that it ever had, each `known_until` the next. `conflicts` is 1 for labels that conflict,
+        and `corrects` for one that differs from the one before it.
         """
         predictions, labels = self._predictions(query, slices, extra), self.labels
         if labels is None:
@@ -229,6 +234,7 @@ class Rows:
         else:
             chosen, history = _latest(query, labels, query.stage(known), keys, now), ""
         found = "l.label AS found, l.conflicts" + ", l.since AS known_from" * bool(labels.time) + history
+        found += ", l.corrects" * labels.may_be_corrected
         return f"SELECT p.*, {found} FROM {predictions} p LEFT JOIN {chosen} l ON {_equal(keys)}"
 
 
@@ -242,21 +248,29 @@ def _conflicts(labels: Labels, over: str) -> str:
     return f"{differ if labels.may_conflict else 0} AS conflicts"
 
 
+def _corrects(labels: Labels, earlier: str, over: str) -> str:
+    """`earlier` is the window function that finds the label before, in the order of `over`."""
+    meaning = labels.comparable("label")
+    differs = f"CASE WHEN {earlier}({meaning}) OVER ({over}) <> {meaning} THEN 1 ELSE 0 END"
+    return f"{differs if labels.may_be_corrected else 0} AS corrects"
+
+
 def _latest(query: Query, labels: Labels, known: str, keys: Sequence[str], now: float | None) -> str:
     ids = ", ".join(keys)
     # The first row's frame has the rows that tie with it.
     over = f"PARTITION BY {ids} ORDER BY {'since DESC, ' * bool(labels.time)}place DESC"
     by_now = f" WHERE since <= {number(now)}" if labels.time and now is not None else ""
-    ranks = f"row_number() OVER ({over}) AS newness, {_conflicts(labels, over)}"
+    ranks = f"row_number() OVER ({over}) AS newness, {_conflicts(labels, over)}, {_corrects(labels, 'lead', over)}"
     ranked = query.stage(f"SELECT {ids}, label, since, {ranks} FROM {known}{by_now}")
-    return query.stage(f"SELECT {ids}, label, since, conflicts FROM {ranked} WHERE newness = 1")
+    return query.stage(f"SELECT {ids}, label, since, conflicts, corrects FROM {ranked} WHERE newness = 1")
 
 
 def _history(query: Query, labels: Labels, known: str, keys: Sequence[str]) -> str:
     ids = ", ".join(keys)
     before_any = f"SELECT DISTINCT {ids}, CASE WHEN 1 = 0 THEN label END, -2e18, 0 FROM {known}"
     stages = query.stage(f"SELECT {ids}, label, since, place FROM {known} UNION ALL {before_any}")
-    until = f"lead(since) OVER (PARTITION BY {ids} ORDER BY since, place) AS known_until"
+    over = f"PARTITION BY {ids} ORDER BY since, place"
+    until = f"lead(since) OVER ({over}) AS known_until, {_corrects(labels, 'lag', over)}"
     conflicts = _conflicts(labels, f"PARTITION BY {ids}, since")
     return query.stage(f"SELECT {ids}, label, since, {until}, {conflicts} FROM {stages}")
 

@@ -115,7 +115,7 @@ class SummaryQueries:
         sums = ["score"] * (rows.predicted is None)
         if labels:
             names += ["given", "label" if rows.predicted else "hit"]
-            names += ["truth"] * bool(rows.probabilities)
+            names += ["truth"] * bool(rows.probabilities) + ["corrects"] * (labels.may_be_corrected and not split)
             sums += ["loss", "squared_error"] * (rows.predicted is None)
         keys = self._keys | {name: name for name in names} | dict(split)
         if labels and labels.positive is not None and not split:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -93,19 +94,25 @@ def _world_changed(stretch: LabeledRows, usual: LabeledRows, moved: Collection[s
     def without(rows: LabeledRows) -> Floats:
         return others.matrix(rows.features) if others.columns else np.zeros((len(rows), 1))
 
-    def informed(rows: LabeledRows) -> Floats:
-        return np.column_stack([everything.matrix(rows.features), rows.target.linear(rows.scores)])
-
+    informed = partial(_with_scores, everything)
     worth = (_losses(without, usual, usual) - _losses(informed, usual, usual)).mean()
     expected = _losses(without, usual, stretch)
     followed, new = expected - _losses(informed, usual, stretch), expected - _losses(without, stretch, stretch)
     at_stake = max(worth, -followed.mean() if far else 0, 0)
     if _exceeds(followed, at_stake) or _exceeds(new, at_stake):
         return True
+    # A fault adds no knowledge, and a new category may.
+    anew = partial(_with_scores, Encoding.of(stretch.features))
+    if _exceeds(_losses(without, stretch, stretch) - _losses(anew, stretch, stretch), 2 * max(worth, 0)):
+        return True
     # Nor does a fault turn a feature's effect round.
     effect = _outputs(informed, usual, stretch) - _outputs(without, usual, stretch)
     errors = stretch.target.ideal(stretch.labels[1::2]) - _outputs(without, stretch, stretch)
     return not far and _exceeds(((effect.mean(axis=0) - effect) * errors).reshape(len(errors), -1).sum(axis=1), 0)
+
+
+def _with_scores(encoding: Encoding, rows: LabeledRows) -> Floats:
+    return np.column_stack([encoding.matrix(rows.features), rows.target.linear(rows.scores)])
 
 
 def _exceeds(gains: Floats, least: float) -> bool:

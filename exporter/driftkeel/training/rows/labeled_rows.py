@@ -78,6 +78,8 @@ class Predictions:
     given: Bools
     labeled: Bools
     label_times: Floats | None
+    # Whether the label took the place of another.
+    corrects: Bools
 
 
 def labeled_rows(
@@ -111,7 +113,8 @@ def predictions_since(
         log = _read(_opened(tables, name, model, task, now), model, window, now, known or Cells())
     kept = np.flatnonzero(_is_usable(log.rows))
     label_times = None if log.label_times is None else log.label_times[kept]
-    return Predictions(log.rows[kept], (log.given & log.labeled)[kept], log.labeled[kept], label_times)
+    given = log.given & log.labeled
+    return Predictions(log.rows[kept], given[kept], log.labeled[kept], label_times, log.corrects[kept])
 
 
 def _is_usable(rows: LabeledRows) -> Bools:
@@ -158,7 +161,8 @@ def _read(rows: Rows, model: Model, window: Window, now: float, known: Cells) ->
     )
     # A label without a time has always been known.
     label_times = np.fmax(_readable(logged["known_from"]), found.times) if rows.labels.time else None
-    return Predictions(found, logged["given"] > 0, ~np.isnan(labels), label_times)
+    corrects = logged.get("corrects", np.zeros(labels.size)) == 1
+    return Predictions(found, logged["given"] > 0, ~np.isnan(labels), label_times, corrects)
 
 
 def _fetch_labeled(
@@ -167,7 +171,7 @@ def _fetch_labeled(
     """Every prediction, with or without a label, in time order."""
     assert rows.labels is not None
     numbers = ["t", "given", *["raw_score"] * bool(rows.score), *(f"p{at}" for at in range(len(rows.probabilities)))]
-    numbers += ["weight"] * bool(rows.weight)
+    numbers += ["weight"] * bool(rows.weight) + ["corrects"] * rows.labels.may_be_corrected
     own = {key: Field(key, Role.NUMBER) for key in (*numbers, *["known_from"] * bool(rows.labels.time))}
     own |= {
         key: Field(key, Role.TEXT) for key in ["predicted"] * bool(rows.predicted) + ["version"] * bool(rows.version)

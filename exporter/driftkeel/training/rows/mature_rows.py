@@ -31,7 +31,9 @@ def mature_rows_end(log: Predictions, model: Model, window: Window) -> float:
     own, waits, wait = buckets[log.labeled], Waits.empty(), 0.0 if has_absent else None
     if log.label_times is not None and log.given.any():
         seconds = (log.label_times - log.rows.times) * log.given
-        waits = Waits.of(own, hits, *(seconds[log.labeled] ** power for power in range(4)))
+        waits = Waits.of(
+            own, hits + 2 * log.corrects[log.labeled], *(seconds[log.labeled] ** power for power in range(4))
+        )
         wait = float(np.sqrt(np.mean(seconds[log.given] ** 2)))
     summary = OutcomeSummary(
         window,
@@ -43,5 +45,8 @@ def mature_rows_end(log: Predictions, model: Model, window: Window) -> float:
         has_earlier=True,
     )
     hit_rate = None if kind is LossKind.REGRESSION else float(hits[: len(rows) // 2 + 1].mean())
-    end = fair_end(summary, slower_wait(waits)) if has_delay else mature_end(summary, hit_rate, kind is LossKind.BINARY)
+    if has_delay:
+        end = fair_end(summary, slower_wait(waits, window.width))
+    else:
+        end = mature_end(summary, hit_rate, kind is LossKind.BINARY)
     return window.start if end is None else end

@@ -15,6 +15,7 @@ from driftkeel.summaries.outcomes import Task
 from driftkeel.summaries.window import Window, bucket_width
 from driftkeel.times import iso_time
 from driftkeel.training.rows.input_faults import input_faults
+from driftkeel.training.rows.label_faults import label_faults
 from driftkeel.training.rows.labeled_rows import LabeledRows, labeled_rows, predictions_since
 from driftkeel.training.rows.leaks import leaking_features
 from driftkeel.training.rows.mature_rows import mature_rows_end
@@ -82,6 +83,7 @@ def sound_rows(
         notes.append(f"{listed(leaks)}, which may be known only after the outcome")
     inputs = replace(rows, features={key: column for key, column in rows.features.items() if key not in leaks})
     faults = input_faults(inputs, reference, onset, longest := _WINDOWS_BEFORE[0] * model.window)
+    faults += label_faults(rows, reference, longest)
     if len(inputs := _without(inputs, [(fault.start, fault.end) for fault in faults])):
         faults += shuffles(inputs, reference, longest)
     notes += [

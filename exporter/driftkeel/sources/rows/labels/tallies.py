@@ -54,7 +54,7 @@ def waits(kind: LossKind, groups: GroupedRows, is_large: Bools) -> Waits:
         rows = groups["rows"] * ~np.isnan(groups["hit"])
         hit = is_large if kind is LossKind.REGRESSION else groups["hit"] == 1
     seconds = (np.nan_to_num(groups[name]) * (rows > 0) for name in ("wait", "squared_wait", "cubed_wait"))
-    return Waits.of(groups["bucket"], hit, rows, *seconds)
+    return Waits.of(groups["bucket"], hit + 2 * (groups.columns.get("corrects", 0) == 1), rows, *seconds)
 
 
 def _compared(groups: GroupedRows) -> tuple[Floats, Bools]:
