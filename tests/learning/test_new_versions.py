@@ -249,6 +249,21 @@ def test_a_useless_hotfix_keeps_the_page_until_the_mend_and_is_not_retrained(tmp
     assert verdict(config, at(30)).state == "stable"
 
 
+def test_a_routine_deploy_on_a_faults_second_day_does_not_end_its_page(tmp_path):
+    config = configure(tmp_path, deployed(bad(at(15, 9), at(18, 11)), at(16, 14)), baseline=LEARN)
+    assert [verdict(config, at(day, 20)).drifting for day in (16, 17, 19)] == [("shift",), ("shift",), ()]
+
+
+def test_the_version_that_mends_a_failed_hotfix_is_not_paged_for_the_labels_of_the_others(tmp_path):
+    log = deployed(bad(at(15, 10), at(17, 16)), at(15, 10), at(16, 14), at(17, 16))
+    config = configure(tmp_path, log, baseline=LEARN)
+    labels = CLASSES[np.where(USUAL.some(0.1), np.roll(USUAL.answers, 1), USUAL.answers)]
+    waits = np.random.default_rng(0).gamma(4, DAY / 2, labels.size)
+    write_parquet(tmp_path / "log.parquet", log.columns() | {"label": labels, "label_time": log.times + waits})
+    found = events(config, at(15, 10), at(25), 6 * HOUR)
+    assert (found[-1][0].partition(":")[0], found[-1][1] <= 66) == ("resolved", True)
+
+
 def test_a_retraining_with_the_shifts_mix_ends_the_page_once_its_labels_show_that_it_helped(tmp_path):
     log = deployed(bad(FRIDAY), MONDAY)
     config = with_true_classes(tmp_path, log, np.where(log.between(MONDAY), log.answers, USUAL.answers))

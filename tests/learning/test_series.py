@@ -78,6 +78,31 @@ def answer_late(scrapes, model, waits, error_rates):
     run_app(scrapes, model, START, NOW, make)
 
 
+def answer_through_an_incident(scrapes, model, hotfix, error_rate_later):
+    """On day 10, half of the answers are wrong for 12 hours. Labels take one to three days."""
+    begins, ends = START + 10 * DAY, START + 10.5 * DAY
+
+    def version(time):
+        return f"v{1 + hotfix * ((time > begins) + (time > ends))}"
+
+    def make(registry):
+        intents = Counter("answers", "", ["app", "version", "intent"], registry=registry)
+        feedback = Counter("grades", "", ["app", "version", "result"], registry=registry)
+
+        def serve(time):
+            for intent, rows in zip("ab", (10, 90) if begins < time <= ends else (50, 50), strict=True):
+                intents.labels(model, version(time), intent).inc(rows)
+            for made in time - np.arange(24, 74) * HOUR:
+                rate = 0.5 if begins < made <= ends else error_rate_later if made > ends else 0.1
+                for result, share in (("wrong", rate), ("right", 1 - rate)):
+                    feedback.labels(model, version(made), result).inc(2 * share)
+
+        serve(START)
+        return serve
+
+    run_app(scrapes, model, START, NOW, make)
+
+
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     scrapes = Scrapes()
@@ -102,6 +127,9 @@ def url(tmp_path_factory):
     answer_late(scrapes, "worse", (24, 24), (0.1, 0.1, 0.35))
     answer_late(scrapes, "mended", (6, 6), (0.1, 0.35, 0.1))
     answer_late(scrapes, "unmended", (6, 6), (0.1, 0.35, 0.35))
+    answer_through_an_incident(scrapes, "flag", False, 0.1)
+    answer_through_an_incident(scrapes, "hotfix", True, 0.1)
+    answer_through_an_incident(scrapes, "half-mended", False, 0.3)
     with prometheus(tmp_path_factory.mktemp("prometheus"), openmetrics=scrapes.openmetrics()) as address:
         yield address
 
@@ -157,6 +185,18 @@ def test_a_new_versions_first_counted_labels_page_only_if_it_is_worse(url, tmp_p
 def test_a_deploy_after_worse_counted_labels_pages_if_it_does_not_help(url, tmp_path, delay):
     told = {event for event in graded(tmp_path, url, ["mended", "unmended"], delay) if event[1] == "v2"}
     assert told == {("unmended", "v2", "page"), ("unmended", "v2", "held")}
+
+
+@pytest.mark.parametrize("delay", [{}, {"delay": "2d"}])
+def test_the_late_labels_of_an_incident_that_is_over_page_only_if_it_cannot_account_for_them(url, tmp_path, delay):
+    outcomes = {"counter": "grades_total", "by": "result", "right": "right"} | delay
+    defaults = {"predictions": {"counter": "answers_total", "by": "intent"}, "columns": {"model": "app"}}
+    defaults |= {"outcomes": outcomes, "baseline": {"learn": "7d"}}
+    config = configure(
+        tmp_path, url, defaults=defaults, models={name: {} for name in ("flag", "hotfix", "half-mended")}
+    )
+    tracks = driftkeel.backtest(config, START + 11 * DAY, NOW, "6h").tracks
+    assert {track.model for track in tracks if any(one.drifting for one in track.verdicts)} == {"half-mended"}
 
 
 def test_a_log_is_learned_with_outcomes_from_a_counter(url, tmp_path):

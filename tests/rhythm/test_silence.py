@@ -107,6 +107,13 @@ def test_a_bad_batch_waits_a_day_for_its_retrain_and_a_rerun_replaces_it(tmp_pat
     assert verdict(config, last + 20 * DAY).psi.samples == 2000
 
 
+def test_a_rerun_after_the_weekend_replaces_a_bad_batch_too(tmp_path):
+    log, last = Traffic.batches([*MONTHS, MONTHS[-1] + 3]), at(MONTHS[-1])
+    config = configure(tmp_path, log.spoiled(log.between(last, last + DAY)))
+    assert events(config, last + 2 * DAY, last + 25 * DAY, 12 * HOUR)[-1] == ("resolved:psi", 36)
+    assert verdict(config, last + 4 * DAY).psi.samples == 2000
+
+
 def test_a_bad_batch_is_still_explained_once_the_window_reaches_back_to_it(tmp_path):
     log = Traffic.batches(MONTHS)
     config = configure(tmp_path, log.spoiled(log.between(at(MONTHS[-1]))))

@@ -34,8 +34,12 @@ def hour(ages, random):
     return hours, -2 * np.sin((hours - 2) / 6 * np.pi)
 
 
-def idle_hour(ages, random):
-    return hour(ages, random)[0], 0 * ages
+def idle_weekend(ages, random):
+    return weekend(ages, random)[0], 0 * ages
+
+
+def in_the_weekend(ages, random):
+    return 1.0 * (ages % 7 < 2), 0 * ages
 
 
 def lasting_shift(ages, random):
@@ -113,7 +117,12 @@ def test_a_recalibration_keeps_an_effect_that_the_window_does_not_show(tmp_path,
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_lacking_values_that_do_not_matter_delay_nothing(tmp_path, kind):
-    assert retrained(tmp_path, kind, idle_hour, 0.3, "reversal")[1] < 0.7
+    assert retrained(tmp_path, kind, idle_weekend, 0.3, "reversal")[1] < 0.7
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_change_that_began_with_the_weekend_waits_for_a_weekday(tmp_path, kind):
+    assert "may end when they are back" in retrained(tmp_path, kind, in_the_weekend, 2, "level")[0].detail
 
 
 @pytest.mark.parametrize(("feature", "days"), [(lasting_shift, 2), (new_category, 2), (tenure, 2), (hour, 1)])

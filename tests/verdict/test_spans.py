@@ -1,6 +1,7 @@
 """Each figure names the rows that it is of, and the news comes first."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from driftkeel.verdict.as_html import VerdictView
 from driftkeel.wording import moment
 from tests.support.files.incidents import scored
 from tests.support.files.logs import write_config, write_csv
-from tests.support.simulated.traffic import DAY, HOUR, Traffic, at, configure, hour_of, verdict, write_parquet
+from tests.support.simulated.traffic import CLASSES, DAY, HOUR, Traffic, at, configure, hour_of, verdict, write_parquet
 
 NOW = at(16, 15)
 
@@ -117,3 +118,12 @@ def test_features_that_follow_the_calendar_are_not_blamed(tmp_path, now, hours):
     model = {"baseline": {"file": "held.parquet"}, "predictions": {"file": "log.parquet"}}
     found = verdict(write_config(tmp_path, {"m": model | {"features": ["feature_0", *calendar]}}), now)
     assert [one.name for one in found.insight.since_onset.features if one.moved] == ["feature_0"]
+
+
+def test_a_class_that_has_fallen_is_named_and_not_one_that_took_its_share(tmp_path):
+    log = Traffic.of(17)
+    falls = log.between(NOW - 5 * HOUR) & (log.answers == 0) & log.some(0.85)
+    answers = np.where(falls, np.resize(log.answers[log.answers > 0], falls.size), log.answers)
+    assert (
+        f"Class {CLASSES[0]} went from" in verdict(configure(tmp_path, replace(log, answers=answers)), NOW).explanation
+    )

@@ -70,7 +70,7 @@ class HeldOut:
             raise DataError(f"a {task} baseline needs scores")
         values = _numbers("scores", scores, probability=task == "binary")
         if np.isnan(values).all():
-            raise DataError("the baseline has no scores")
+            raise DataError("the baseline has no scores; if this model gives classes, set its task to multiclass")
         if predicted is not None:
             _same_length("classes", predicted, values.size)
         graded = None

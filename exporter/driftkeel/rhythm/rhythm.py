@@ -127,7 +127,13 @@ class Rhythm:
 
     @property
     def ended_spans(self) -> list[tuple[float, float]]:
-        return [one.left_out for one in self.incidents if one.left_out]
+        """Where the labels of all versions are judged together, other versions' incidents count too."""
+        others = self._current.of_others if self._current and self.pools_labels else ()
+        return [*(one.left_out for one in self.incidents if one.left_out), *others]
+
+    @property
+    def pools_labels(self) -> bool:
+        return self.hours.baseline.period is not None and self.hours.baseline.period.pools_labels
 
     @cached_property
     def left_out(self) -> dict[tuple[float, float], str]:

@@ -72,7 +72,10 @@ def biggest_move(bins: Sequence[Bin], of_classes: bool, span: str) -> Iterator[s
 
     # Where the predictions went says more than where they left, which is everywhere else.
     grown = [part for part in bins if part.current > part.baseline and not part.unseen]
-    if top := max(grown, key=lambda part: part.psi, default=None):
+    top = max(grown, key=lambda part: part.psi, default=None)
+    # Unless one class has fallen, and the others have only taken its share.
+    fallen = [part for part in bins if of_classes and top and part.current and part.psi > 2 * top.psi]
+    if top := max((part for part in fallen if not part.unseen), key=lambda part: part.psi, default=top):
         yield f"{subject(top)} went from {percent(top.baseline)} to {percent(top.current)} {span}."
     if gone := [part.name for part in bins if of_classes and not part.current and part.baseline >= 0.01]:
         yield f"No longer predicted: {listed(gone)}."

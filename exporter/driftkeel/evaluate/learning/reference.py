@@ -39,11 +39,15 @@ class Predecessor:
 
     @property
     def has_moved(self) -> bool:
+        return bool(self.incidents) or self._is_past_threshold
+
+    @property
+    def _is_past_threshold(self) -> bool:
         """A version that has just handed its traffic over has no state of PSI any more."""
         if self.verdict is None:
             return False
         psi = self.verdict.psi
-        return bool(self.incidents) or (psi.adjusted or psi.estimate or 0) > max(psi.threshold, psi.noise_floor or 0)
+        return (psi.adjusted or psi.estimate or 0) > max(psi.threshold, psi.noise_floor or 0)
 
     @property
     def has_drifted(self) -> bool:
@@ -66,7 +70,8 @@ class Predecessor:
             return period is None or period.labels is LabelOrigin.OWN
         if verdict.psi.in_batches:
             return (verdict.psi.newest or 0) <= self.replaced_at - DAY
-        return all(one.has_lasted for one in self.incidents)
+        # A sudden shift alone asks for no retrain, so the next deploy is most likely a routine one.
+        return all(one.has_lasted for one in self.incidents) and (self._is_past_threshold or self.was_harmed)
 
     @property
     def was_harmed(self) -> bool:

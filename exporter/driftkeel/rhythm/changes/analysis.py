@@ -58,6 +58,8 @@ class Analysis:
     incidents: tuple[Incident, ...]
     # The start and end of each burst whose mix is unlike the usual.
     bursts: tuple[tuple[float, float], ...]
+    # The start and end of other versions' incidents that are over.
+    of_others: tuple[tuple[float, float], ...]
     # One that began unseen, and is over.
     unseen: Incident | None
     # Whether there is a week of past to compare with.
@@ -150,6 +152,7 @@ def _analysed(hours: Hours, threshold: float, kept: Analysis | None, with_runnin
     found = Analysis(
         incidents=tuple(one.as_incident(starts, hours.now, began, others) for one in episodes),
         bursts=tuple((starts[one[0]], starts[one[-1]] + HOUR) for one in bursts),
+        of_others=tuple((starts[one[0]] - HOUR, starts[one[-1]] + 2 * HOUR) for one in whole.lent_incidents),
         unseen=_unseen(hours, outside_of(episodes, search.own[:now]), starts, threshold),
         has_past=search.first_judged <= now and bool(np.isfinite(variation.unit)),
         variation=variation,

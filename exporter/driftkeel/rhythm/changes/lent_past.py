@@ -20,6 +20,7 @@ def with_lent_past(search: ChangeSearch, period: Period | None) -> ChangeSearch:
     level = mix_of(others[others.any(axis=1).argmax() :][:WEEK_HOURS])
     episodes, _, cleaned = find_episodes(replace(search, own=others, past=others, expected=level), len(others))
     lent = cleaned.past.copy()
+    search = replace(search, lent_incidents=tuple(range(one.first, one.last + 1) for one in episodes if one.over))
     lasting = episodes[-1] if episodes and episodes[-1].over is None else None
     if lasting:
         since = np.arange(lasting.first, len(others))

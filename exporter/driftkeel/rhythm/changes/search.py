@@ -77,6 +77,8 @@ class ChangeSearch:
     elapsed: float
     # Where the past was moved to another mix, which magnifies the noise of its rare groups: its variation before that.
     lent_variation: Variation | None = None
+    # The hours of other versions' incidents that are over.
+    lent_incidents: tuple[range, ...] = ()
 
     @cached_property
     def mixes(self) -> Floats:

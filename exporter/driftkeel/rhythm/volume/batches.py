@@ -57,15 +57,17 @@ class Runs:
 
 
 def replaced_by_reruns(volume: Floats, runs: Runs) -> list[tuple[int, int]]:
-    """The first hour of each batch that was followed by a whole one in the same run, and the first of that."""
+    """The first hour of each batch that was soon followed by a whole one, and the first of that."""
     sizes = [volume[first : last + 1].sum() for first, last in zip(runs.firsts, runs.lasts, strict=True)]
-    replaced = []
+    replaced, soon = [], min(_SHORTEST_CYCLE, np.median(np.diff(runs.firsts)) / 2)
     for at in range(1, len(sizes)):
         first, usual = int(runs.firsts[at]), min(float(np.median(sizes[:at])), sizes[at - 1])
         own = volume[first : runs.lasts[at] + 1]
         rerun = int(np.flatnonzero(np.append(True, own <= SILENT_SHARE * own.max()))[-1])
         if min(own[:rerun].sum(), own[rerun:].sum()) > _WHOLE_BATCH * usual:
             replaced.append((first, first + rerun))
+        if first - runs.firsts[at - 1] < soon and sizes[at] > _WHOLE_BATCH * sizes[at - 1]:
+            replaced.append((int(runs.firsts[at - 1]), first))
     return replaced
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self, cast
 from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.baselines.period import Period
 from driftkeel.signals.detector import Detector, Display, Evidence, with_known_cause
+from driftkeel.signals.outcome.after_incidents import unless_from_incidents
 from driftkeel.signals.outcome.judge import OutcomeSettings, judge_outcomes
 from driftkeel.signals.outcome.labels import OWN_PAST, WHOLE_PAST, Labels, outcomes_in, own_labels_since
 from driftkeel.signals.outcome.limits import unmeasurable
@@ -110,6 +111,8 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
         if labels.summary.unlabeled.rows:
             held_out = held_out.as_labeled_as(labels.mature, baseline)
         signal = judge_outcomes(held_out, labels, self, earlier)
+        if summary.kind and evidence.rhythm:
+            signal = unless_from_incidents(signal, held_out, reading, evidence.rhythm)
         last = cast("OutcomeSignal | None", evidence.last_known.get(self.name))
         progress = label_progress(labels, last.label_progress if last else None)
         signal = replace(
