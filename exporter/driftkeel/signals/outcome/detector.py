@@ -104,9 +104,10 @@ class OutcomeDetector(OutcomeSettings, Detector[OutcomeSignal]):
             reading = own_labels_since(reading, since)
             summary = cast("OutcomeSummary", reading.outcomes)
         earlier = cast("OutcomeSignal | None", evidence.earlier.get(self.name))
-        were_mature = earlier.window.end if earlier and earlier.window and not earlier.lost_ranking else 0.0
+        had_lost_ranking = earlier is not None and earlier.lost_ranking
+        were_mature = earlier.window.end if earlier and earlier.window and not had_lost_ranking else 0.0
         line = baseline.foretold_loss if held_out is baseline.outcomes else None
-        plain = Labels(reading, summary, self.delay is None, held_out, were_mature=were_mature, foretold=line)
+        plain = Labels(reading, summary, self.delay is None, held_out, False, were_mature, had_lost_ranking, line)
         labels = self._labels(evidence, plain)
         if labels.summary.unlabeled.rows:
             held_out = held_out.as_labeled_as(labels.mature, baseline)

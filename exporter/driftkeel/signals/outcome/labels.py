@@ -50,6 +50,8 @@ class Labels:
     in_batches: bool = False
     # Up to when they were mature while outcomes drifted. A wait that is learned varies, and must not undo a page.
     were_mature: float = 0.0
+    # Whether the last verdict was a loss of ranking. Its labels then count until there are mature ones.
+    had_lost_ranking: bool = False
     foretold: ForetoldLoss | None = None
 
     @cached_property
@@ -135,6 +137,8 @@ class Labels:
     def _follows_score(self) -> bool:
         """As where high scores are reviewed at once. The first labels then say that the model ranks badly."""
         if not self.summary.unlabeled.rows or self.end == self.summary.window.end:
+            return False
+        if self.had_lost_ranking and not self.mature.losses.rows:
             return False
         start = self.summary.window.start if self.end is None else self.end
         return self._are_chosen_by_score(outcomes_in(self.reading, replace(self.summary.window, start=start)))
