@@ -16,11 +16,13 @@ from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.readings import Failure, OutcomeSummary, PredictionSummary, Reading
 from driftkeel.summaries.window import DAY
 from driftkeel.verdict.learning import as_far_as_learned, came_with_version, has_gone_live, notes_on
+from driftkeel.verdict.other_traffic import unless_other_traffic
 from driftkeel.verdict.settings import VerdictSettings
 from driftkeel.verdict.verdict import MatureLabels, Verdict
 from driftkeel.wording import listed, moment
 
 UNKNOWN = "unknown"
+_OF_THE_MIX = "psi", "shift"
 
 
 def judge(model: str, evidence: Evidence, settings: VerdictSettings, insight: bool = True) -> Verdict:
@@ -109,6 +111,7 @@ def withdrawn(verdict: Verdict, now: float, detail: str) -> Verdict:
 
 def _signals(evidence: Evidence, settings: VerdictSettings) -> dict[str, Signal]:
     signals = {detector.name: signal for detector in settings.detectors if (signal := detector.judge(evidence))}
+    signals |= {name: unless_other_traffic(signals[name], evidence, settings) for name in signals.keys() & _OF_THE_MIX}
     return as_far_as_learned(signals, period, evidence) if (period := evidence.baseline.period) else signals
 
 
