@@ -111,7 +111,8 @@ def withdrawn(verdict: Verdict, now: float, detail: str) -> Verdict:
 
 def _signals(evidence: Evidence, settings: VerdictSettings) -> dict[str, Signal]:
     signals = {detector.name: signal for detector in settings.detectors if (signal := detector.judge(evidence))}
-    signals |= {name: unless_other_traffic(signals[name], evidence, settings) for name in signals.keys() & _OF_THE_MIX}
+    for name in signals.keys() & _OF_THE_MIX:
+        signals[name] = unless_other_traffic(name, signals[name], evidence, settings)
     return as_far_as_learned(signals, period, evidence) if (period := evidence.baseline.period) else signals
 
 

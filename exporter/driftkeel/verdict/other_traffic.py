@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from driftkeel.baselines.baseline import Baseline
 from driftkeel.signals.detector import Evidence
-from driftkeel.signals.shift.signal import ShiftSignal
+from driftkeel.signals.registry import DETECTORS
 from driftkeel.signals.signal import Reason, Signal, State
 from driftkeel.stats.comparison import Comparison
 from driftkeel.summaries.readings import PredictionSummary
@@ -16,7 +16,7 @@ from driftkeel.verdict.settings import VerdictSettings
 _MOST_TRAFFIC = 0.8
 
 
-def unless_other_traffic(signal: Signal, evidence: Evidence, settings: VerdictSettings) -> Signal:
+def unless_other_traffic(name: str, signal: Signal, evidence: Evidence, settings: VerdictSettings) -> Signal:
     """A signal on the output's mix waits, if its drift lies between the values of a segment and not within them."""
     summary, baseline = evidence.reading.predictions, evidence.baseline
     if signal.state is not State.DRIFT or not isinstance(summary, PredictionSummary) or summary.all_versions is None:
@@ -26,15 +26,15 @@ def unless_other_traffic(signal: Signal, evidence: Evidence, settings: VerdictSe
         return signal
     epsilon, rows = settings.insight.epsilon, recent.output.rows
     plain = _psi(baseline, baseline.output.counts, recent.output, epsilon)
-    # That of a shift already allows for the time of day.
-    psi = signal.recent_psi or 0 if isinstance(signal, ShiftSignal) else plain
-    for name, values in recent.segments.items():
+    # The signal's own figure allows for the time of day.
+    psi = min(plain, getattr(signal, DETECTORS[name].display.figure))
+    for segment, values in recent.segments.items():
         if not isinstance(values, Mapping) or sum(one.rows for one in values.values()) < 0.9 * rows:
             continue
-        parts = [(baseline.segments[name][value].output, one) for value, one in values.items() if one.rows]
+        parts = [(baseline.segments[segment][value].output, one) for value, one in values.items() if one.rows]
         between = plain - sum(one.rows / rows * _psi(baseline, usual, one, epsilon) for usual, one in parts)
-        if psi - between < min(psi / 2, settings.insight.threshold):
-            detail = f"its part of the traffic has another mix of {name} than its baseline, and is as usual in each"
+        if between > plain / 2 and psi - between < settings.insight.threshold:
+            detail = f"its part of the traffic has another mix of {segment} than its baseline, and is as usual in each"
             unknown = type(signal)(state=State.INSUFFICIENT, threshold=signal.threshold, window=signal.window)
             return replace(unknown, reason=Reason.WARMING_UP, detail=detail, samples=signal.samples)
     return signal
