@@ -254,6 +254,11 @@ def test_a_routine_deploy_on_a_faults_second_day_does_not_end_its_page(tmp_path)
     assert [verdict(config, at(day, 20)).drifting for day in (16, 17, 19)] == [("shift",), ("shift",), ()]
 
 
+def test_nor_does_one_on_the_monday_after(tmp_path):
+    config = configure(tmp_path, deployed(bad(FRIDAY), MONDAY), baseline=LEARN)
+    assert verdict(config, MONDAY + 5 * HOUR).advice.startswith("The last deploy did not mend it")
+
+
 def test_the_version_that_mends_a_failed_hotfix_is_not_paged_for_the_labels_of_the_others(tmp_path):
     log = deployed(bad(at(15, 10), at(17, 16)), at(15, 10), at(16, 14), at(17, 16))
     config = configure(tmp_path, log, baseline=LEARN)
@@ -272,7 +277,7 @@ def test_a_retraining_with_the_shifts_mix_ends_the_page_once_its_labels_show_tha
 
 @pytest.mark.parametrize("deploys", [[MONDAY], [MONDAY, WEDNESDAY]], ids=["upstream", "by a deploy"])
 def test_a_return_to_the_last_sound_mix_pages_nothing_and_is_what_is_learned(tmp_path, deploys):
-    config = configure(tmp_path, deployed(bad(FRIDAY, WEDNESDAY), *deploys), baseline=LEARN)
+    config = configure(tmp_path, deployed(bad(at(9, 15), WEDNESDAY), *deploys), baseline=LEARN)
     assert kinds(config, WEDNESDAY - HOUR, WEDNESDAY + 8 * HOUR) == []
     learned = verdict(config, at(32))
     assert (learned.state, learned.learning_until, learned.psi.score < 0.02) == ("stable", None, True)

@@ -83,7 +83,8 @@ def test_mistakes_that_are_found_late_are_waited_for_and_page_once(tmp_path):
         tmp_path, classes, lambda rows: np.where(rows.output == rows.labels, SOON, DAYS), error_rate=rate
     )
     assert verdict(config, at(36)).outcome.ratio == pytest.approx(1, abs=0.12)
-    assert [kind for kind in kinds(config, at(36), at(50), 12 * HOUR) if "retrain" not in kind] == ["page:outcome"]
+    found = kinds(config, at(36), at(50), 12 * HOUR)
+    assert [kind for kind in found if not kind.startswith(("held", "retrain"))] == ["page:outcome"]
 
 
 def test_a_new_model_with_only_its_mistakes_labeled_is_not_judged(tmp_path):

@@ -47,7 +47,8 @@ class Predecessor:
         if self.verdict is None:
             return False
         psi = self.verdict.psi
-        return (psi.adjusted or psi.estimate or 0) > max(psi.threshold, psi.noise_floor or 0)
+        # The handover may have ended an incident, whose hours only the estimate still has.
+        return ((None if self.incidents else psi.adjusted) or psi.estimate or 0) > max(psi.threshold, psi.noise_floor or 0)
 
     @property
     def has_drifted(self) -> bool:
