@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 from driftkeel import RetrainJob
 from driftkeel.trainer.retraining import Winner, retrain
@@ -68,3 +69,10 @@ def test_labels_that_are_rewritten_for_days_are_waited_for(tmp_path):
     request = with_keys(tmp_path, "regression", rows, outcomes={"file": "labels.csv"})
     result = retrain(request, None, tmp_path)
     assert (isinstance(result, Winner), "other labels are still to come" in result.detail) == (False, True)
+
+
+@pytest.mark.parametrize(("bend", "result"), [(0, "recalibrated"), (1, "never get a label")])
+def test_where_only_low_scores_get_labels_no_new_model_is_fitted(tmp_path, bend, result):
+    rows = drawn("binary", AGES, shift=1.5 * (AGES < 4), bend=bend)
+    request = job(tmp_path, "binary", rows=rows.assign(label=(1.0 * rows.label).where(rows.score < 0.6)))
+    assert result in retrain(request, HistGradientBoostingClassifier, tmp_path).detail

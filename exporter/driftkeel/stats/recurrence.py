@@ -23,8 +23,9 @@ def recurs_from(shown: Floats, day: int) -> int | None:
 
 def _at_intervals_of(cycle: int, shown: Floats, day: int) -> int | None:
     buckets, latest = np.arange(shown.size), slice(-max(cycle, _TIMES * day), None)
-    # Laid out twice, since the hours may span midnight.
-    hours = heaviest_run(np.tile(sum_by(buckets[latest] % cycle, shown[latest], cycle), 2))
+    by_hour = sum_by(buckets[latest] % cycle, shown[latest], cycle)
+    # Laid out twice, since the hours may span midnight. Two turns must not outweigh the calm between them.
+    hours = heaviest_run(np.tile(by_hour - max(by_hour.mean(), 0) - 1e-9, 2))
     length = hours.stop - hours.start
     due = (buckets - hours.start) % cycle < length
     run = heaviest_run(shown * due)
@@ -33,11 +34,14 @@ def _at_intervals_of(cycle: int, shown: Floats, day: int) -> int | None:
     if max(before.sum(), between.sum()) > -SURE or after.sum() < -SURE:
         return None
     starts = [at for at in range(hours.start - 2 * cycle, run.stop, cycle) if at + length > run.start]
-    times = sum(_keeps_to(shown, max(at, 0), at + length, (cycle - length) // 2) for at in starts)
-    return run.start if times >= _TIMES else None
+    turns = [_turn(shown, max(at, 0), at + length, (cycle - length) // 2) for at in starts]
+    return run.start if turns.count(True) >= _TIMES and False not in turns[-_TIMES:] else None
 
 
-def _keeps_to(shown: Floats, start: int, stop: int, margin: int) -> bool:
-    """Whether a spell has just these hours. Storms that merely overlap them have not."""
-    around, own = shown[max(start - margin, 0) : stop + margin], shown[start:stop].sum()
-    return bool(own > SURE and around[heaviest_run(around)].sum() < 1.25 * own + SURE)
+def _turn(shown: Floats, start: int, stop: int, margin: int) -> bool | None:
+    """Whether a spell has just these hours, unlike a storm that overlaps them. None where too few labels tell."""
+    first, own = max(start - margin, 0), shown[start:stop].sum()
+    around, beside = shown[first : stop + margin], max(shown[first:start].sum(), shown[stop : stop + margin].sum())
+    if max(-own, beside, around[heaviest_run(around)].sum() - 1.25 * abs(own)) > SURE:
+        return False
+    return True if own > SURE else None

@@ -66,7 +66,8 @@ def _retrain(job: RetrainJob, factory: Factory | None, folder: Path) -> Winner |
     )
     logged = replace(labeled, X=rows.scores if bias is None else shifted(rows.scores, -bias))
     blind = BlindSpots.of(columns, rows.times, logged, onset)
-    result = train(factory, labeled, current, onset, request.reason == "refine" and request.version in versions, blind)
+    is_refining = request.reason == "refine" and request.version in versions
+    result = train(factory, labeled, current, onset, is_refining, blind, job.data.out_of_reach)
     if isinstance(result, Rejection):
         return result
     encoding = deployed.encoding if deployed and type(result.estimator) is Recalibrated else encoding

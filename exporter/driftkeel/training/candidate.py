@@ -14,12 +14,13 @@ from driftkeel.training.noise import autocorrelation
 from driftkeel.training.recalibration import Recalibrated, logged_model
 from driftkeel.training.target import is_known
 from driftkeel.training.trial import Trial
-from driftkeel.wording import listed
+from driftkeel.wording import listed, percent
 
 FEWEST_ROWS = 60
 
 _FEWEST_OF_EACH_CLASS = 3
 _FEWEST_TRIAL_ROWS = 20
+_MOST_OUT_OF_REACH = 0.05
 # In standard errors: a win over the current model, and one over the first guess at a training window.
 _CLEAR, _LIKELY = 2.5, 1.0
 # A recalibration is as good as a new model if it brings this share of that one's gain, and is not clearly behind.
@@ -81,11 +82,13 @@ def train(
     onset: int,
     refining: bool = False,
     blind: BlindSpots | None = None,
+    out_of_reach: float = 0.0,
 ) -> Promotion | Rejection:
     """`onset` is the first changed row.
 
     When `refining`, the current model came from the same estimator on a part of the same rows. More rows are then
     expected to help, if by too little for any trial to prove, so any lead will do.
+    `out_of_reach` is the share of the predictions whose scores never get a label.
     """
     changed, everything = rows[onset:], np.arange(len(rows))
     if len(changed) < FEWEST_ROWS or changed.rarer_class_rows < _FEWEST_OF_EACH_CLASS:
@@ -107,7 +110,10 @@ def train(
         return Rejection("too few ids to fit on some and compare on others")
     recalibration = _recalibration(trial, rows, current, np.intersect1d(windows[0], comparable), blind)
     served = trial.rows.losses(current.scores[trial.places])
-    best = recalibration if recalibration and _is_as_good(trial, recalibration.losses, refit.losses, served) else refit
+    is_as_good = recalibration and _is_as_good(trial, recalibration.losses, refit.losses, served)
+    # A recalibration keeps the order of the scores that are out of reach. What a new model says of them is unknown.
+    if (best := recalibration if is_as_good or out_of_reach > _MOST_OUT_OF_REACH else refit) is None:
+        return Rejection(f"{percent(out_of_reach)} of the scores never get a label, so no trial can test a new model")
     losses = {one.name: float(one.losses.mean()) for one in (refit, recalibration) if one}
     losses["current"] = float(served.mean())
     detail = (

@@ -48,7 +48,9 @@ class Predecessor:
             return False
         psi = self.verdict.psi
         # The handover may have ended an incident, whose hours only the estimate still has.
-        return ((None if self.incidents else psi.adjusted) or psi.estimate or 0) > max(psi.threshold, psi.noise_floor or 0)
+        return ((None if self.incidents else psi.adjusted) or psi.estimate or 0) > max(
+            psi.threshold, psi.noise_floor or 0
+        )
 
     @property
     def has_drifted(self) -> bool:

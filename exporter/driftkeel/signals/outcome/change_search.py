@@ -71,7 +71,7 @@ class ChangeSearch:
         ended: list[int] = []
         for at in self.candidates:
             buckets, shown = self._shown(at)
-            # A longer stretch takes a spell for a smaller change, which the calm after it refutes much later.
+            # A spell that is over makes no change of a longer stretch that holds it.
             if ended and shown[~np.isin(buckets, ended)].sum() < SURE:
                 continue
             if (best := max(best, self._tried(at), key=lambda change: change.rank)).bucket is not None:
@@ -196,10 +196,14 @@ class ChangeSearch:
     def _is_over(self, at: int) -> bool:
         """A night that is always better can look like an end, so the calm must be one for its hours."""
         buckets, shown = self._shown(at)
-        calm = buckets[heaviest_run(shown).stop :]
-        if not _has_ended(shown, self.window.day):
-            return False
-        return len(calm) >= self.window.day or max(self._unusual_shares(at, calm, buckets.start)) < 0.5
+        spell, day = heaviest_run(shown), self.window.day
+        calm, has_ended = buckets[spell.stop :], _has_ended(shown, day)
+        if not calm or (has_ended and len(calm) >= day):
+            return has_ended
+        # A stretch that holds the calm too takes the spell for a smaller change, which is refuted much later.
+        by_value = self.question.periods.by_bucket(self._likelihoods / self._burstiness, buckets)
+        own = by_value[:, by_value[spell].sum(axis=0).argmax()] - by_value[:, self._stretches.before[at]]
+        return (has_ended or _has_ended(own, day)) and max(self._unusual_shares(at, calm, buckets.start)) < 0.5
 
     def _lasting_share(self, at: int, spell: range, onset: int) -> float:
         """How much of a change has held for three days in a row: in every 24 hours of them, wherever those begin."""

@@ -16,7 +16,7 @@ from driftkeel.summaries.window import Window, bucket_width
 from driftkeel.times import iso_time
 from driftkeel.training.rows.input_faults import input_faults
 from driftkeel.training.rows.label_faults import label_faults
-from driftkeel.training.rows.labeled_rows import LabeledRows, labeled_rows, predictions_since
+from driftkeel.training.rows.labeled_rows import LabeledRows, Predictions, labeled_rows, predictions_since
 from driftkeel.training.rows.leaks import leaking_features
 from driftkeel.training.rows.mature_rows import mature_rows_end
 from driftkeel.training.rows.passed_change import has_passed
@@ -27,6 +27,8 @@ Span = tuple[float, float]
 
 # How many windows of earlier rows show what is usual. The second is for batches that lie further apart than the first.
 _WINDOWS_BEFORE = (2, 16)
+# With fewer labels, chance leaves scores beyond their range.
+_FEWEST_FOR_A_RANGE = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,8 @@ class SoundRows:
     # What was left out, and why.
     notes: list[str]
     baseline: Baseline | None
+    # The share of the predictions whose scores lie beyond all that have a label.
+    out_of_reach: float = 0.0
 
 
 def sound_rows(
@@ -93,7 +97,17 @@ def sound_rows(
     ]
     rows = _without(rows, [(-np.inf, start - model.window), *((fault.start, fault.end) for fault in faults)])
     onset = int(np.searchsorted(rows.times, start, side="right"))
-    return SoundRows(rows, onset, list(inputs.features), notes, baseline)
+    return SoundRows(rows, onset, list(inputs.features), notes, baseline, _out_of_reach(log, mature_until))
+
+
+def _out_of_reach(log: Predictions, mature_until: float) -> float:
+    """As with loans, of which only the granted ones ever get a label."""
+    mature = log.rows.times <= mature_until
+    scores, labeled = log.rows.scores[mature], log.labeled[mature]
+    if log.rows.target.classes or labeled.sum() < _FEWEST_FOR_A_RANGE:
+        return 0.0
+    low, high = np.quantile(scores[labeled], [0.001, 0.999])
+    return float(((scores < low) | (scores > high)).mean())
 
 
 def _without(rows: LabeledRows, spans: Sequence[Span]) -> LabeledRows:
