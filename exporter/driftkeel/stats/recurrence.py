@@ -8,6 +8,8 @@ from driftkeel.summaries.arrays import Floats, sum_by
 
 # Twice may be two incidents.
 _TIMES = 3
+# The share of the earlier turns that may have been bad too.
+_RARELY = 0.1
 
 
 def recurs_from(shown: Floats, day: int) -> int | None:
@@ -26,22 +28,23 @@ def _at_intervals_of(cycle: int, shown: Floats, day: int) -> int | None:
     by_hour = sum_by(buckets[latest] % cycle, shown[latest], cycle)
     # Laid out twice, since the hours may span midnight. Two turns must not outweigh the calm between them.
     hours = heaviest_run(np.tile(by_hour - max(by_hour.mean(), 0) - 1e-9, 2))
-    length = hours.stop - hours.start
-    due = (buckets - hours.start) % cycle < length
-    run = heaviest_run(shown * due)
-    # Those hours were sound before, the others were sound meanwhile, and no turn has been missed since.
-    before, between, after = (shown * due)[: run.start], (shown * ~due)[run], (shown * due)[run.stop :]
-    if max(before.sum(), between.sum()) > -SURE or after.sum() < -SURE:
+    length, margin = hours.stop - hours.start, (cycle - hours.stop + hours.start) // 2
+    starts = np.arange(hours.start % cycle, shown.size, cycle)
+    own = np.array([shown[at : at + length].sum() for at in starts])
+    first = 1 + max((turn for turn, at in enumerate(starts) if _breaks_off(shown, at, length, margin)), default=-1)
+    # A storm beside two crests of a daily wave is not three of a kind.
+    turns = first + np.flatnonzero(own[first:] > max(SURE, own[first:].max(initial=0) / _TIMES))
+    if turns.size < _TIMES:
         return None
-    starts = [at for at in range(hours.start - 2 * cycle, run.stop, cycle) if at + length > run.start]
-    turns = [_turn(shown, max(at, 0), at + length, (cycle - length) // 2) for at in starts]
-    return run.start if turns.count(True) >= _TIMES and False not in turns[-_TIMES:] else None
+    # Those hours were sound before, and the others have been sound meanwhile.
+    before, since = own[: turns[0]], shown[starts[turns[0]] :]
+    is_new = before.sum() < -SURE and (before > SURE).mean() < _RARELY
+    return int(starts[turns[0]]) if is_new and since.sum() - own[turns[0] :].sum() < -SURE else None
 
 
-def _turn(shown: Floats, start: int, stop: int, margin: int) -> bool | None:
-    """Whether a spell has just these hours, unlike a storm that overlaps them. None where too few labels tell."""
-    first, own = max(start - margin, 0), shown[start:stop].sum()
-    around, beside = shown[first : stop + margin], max(shown[first:start].sum(), shown[stop : stop + margin].sum())
-    if max(-own, beside, around[heaviest_run(around)].sum() - 1.25 * abs(own)) > SURE:
-        return False
-    return True if own > SURE else None
+def _breaks_off(shown: Floats, start: int, length: int, margin: int) -> bool:
+    """Whether a turn was sound, or its spell reached beyond these hours, as a storm that overlaps them does."""
+    first, stop = max(start - margin, 0), start + length
+    own, around = shown[start:stop].sum(), shown[first : stop + margin]
+    beside = max(shown[first:start].sum(), shown[stop : stop + margin].sum())
+    return bool(max(-own, beside, around[heaviest_run(around)].sum() - 1.25 * abs(own)) > SURE)
