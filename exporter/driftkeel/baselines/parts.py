@@ -7,8 +7,8 @@ from functools import cached_property
 from driftkeel.baselines.decisions import may_be_decisions
 from driftkeel.baselines.period import Period
 from driftkeel.stats.calibration import Calibration
-from driftkeel.stats.foretold_loss import ForetoldLoss, tilted_to
-from driftkeel.stats.label_order import selection_weights
+from driftkeel.stats.labels.foretold_loss import ForetoldLoss, tilted_to
+from driftkeel.stats.labels.order import selection_weights
 from driftkeel.stats.quality import Quality, Ranking, quality_of
 from driftkeel.summaries.cells import LossCells
 from driftkeel.summaries.distribution import Distribution

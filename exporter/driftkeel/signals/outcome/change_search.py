@@ -1,9 +1,7 @@
 """The one test that each question is put to: is there evidence of a change, is it large, and is it no swing?"""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,19 +10,14 @@ from numpy.typing import ArrayLike
 from driftkeel.signals.outcome.questions import LossQuestion, Question
 from driftkeel.stats.changepoint import heaviest_run
 from driftkeel.stats.periods import Periods
-from driftkeel.stats.recurrence import recurs_from
 from driftkeel.stats.stretches import SURE, Stretches, burstiness, evidence, from_each
 from driftkeel.stats.swings import Swings
-from driftkeel.summaries.arrays import Floats, Ints, floats, sum_by
-from driftkeel.summaries.readings import OutcomeSummary
-from driftkeel.summaries.tally import Counts
+from driftkeel.summaries.arrays import Floats, Ints, floats
 from driftkeel.summaries.window import DAY, Window
 
 _YEAR = 365 * DAY
 # From so many days on, a change has outlasted a storm.
 _LASTING_DAYS = 3
-# While labels still come, a spell gains evidence after its end, and stretches that hold its calm too see that end late.
-_SURE_WHILE_LABELS_COME = 3 * SURE
 
 
 @dataclass(frozen=True)
@@ -40,16 +33,6 @@ class Change:
     @property
     def rank(self) -> tuple[bool, bool, bool, float]:
         return self.bucket is not None, self.may_pass, self.is_over, self.evidence
-
-
-class Spell(NamedTuple):
-    buckets: range
-    is_over: bool
-    # Whether it is over, and would have paged had its labels come at once.
-    has_passed: bool
-    # Whether they came in time for that, and whether they were held up until just now.
-    is_told: bool
-    is_news: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,56 +63,6 @@ class ChangeSearch:
                 ended += buckets[heaviest_run(shown)]
         return best
 
-    def spells_in(self, own: Periods, summary: OutcomeSummary, mature: int) -> Iterator[Spell]:
-        """Each spell of worse outcomes in a summary's `own` periods, which are mature before the bucket `mature`."""
-        (buckets, gains), (kept, worse) = self._gains(own), self.question.sound_and_worse(self._held_out)
-        barrier, unseen = -np.abs(gains).sum(), np.ones(len(buckets), bool)
-
-        def heaviest(value: int) -> slice:
-            return heaviest_run(np.where(unseen, gains[:, value], barrier))
-
-        while worse:
-            probe = max(worse, key=lambda one: gains[heaviest(one), one].sum())
-            value = int(gains[heaviest(probe)].sum(axis=0).argmax())
-            run, shown = heaviest(value), gains[:, value]
-            limit = float(self._limit(max(run.stop - run.start, 1)))
-            if (value - kept) * (probe - kept) <= 0 or shown[run].sum() < limit:
-                return
-            unseen[max(run.start - 1, 0) : run.stop + 1], spell = False, buckets[run]
-            # It is over once a calm has followed it, whatever came after that.
-            calm = int(shown[run.stop :].cumsum().argmin()) + 1 if run.stop < len(buckets) else 0
-            sure = _SURE_WHILE_LABELS_COME if spell.stop > mature else SURE
-            is_over = _has_ended(shown[run.start : run.stop + calm], self.window.day, sure)
-            stop = min(own.first_buckets[own.first_buckets >= spell.stop], default=buckets.stop)
-            # After its first week, it may pass for a rhythm.
-            moments = stop, *range(spell.start + self.window.day, stop, self.window.day)[:7]
-            has_passed = is_over and any(self._until(own, at).run().bucket is not None for at in moments)
-            is_told = has_passed and _most_seen(shown[run.start :], spell, summary.predictions) >= limit
-            is_news = has_passed and shown[run][~np.isin(spell, summary.caught_up)].sum() < limit
-            yield Spell(range(spell.start - 1, stop + 1), is_over, has_passed, is_told, is_news)
-
-    def comes_back(self, own: Periods) -> Change:
-        """A change that has begun to come each night, or each week, is no swing, and lasts while it does."""
-        (buckets, gains), (_, worse) = self._gains(own), self.question.sound_and_worse(self._held_out)
-        week = gains[-7 * self.window.day :]
-        if not worse:
-            return Change()
-        value = max(worse, key=lambda one: week[heaviest_run(week[:, one]), one].sum())
-        first = recurs_from(gains[:, value], self.window.day)
-        return Change() if first is None else Change(1.0, max(buckets[first], self.window.buckets.start))
-
-    def _gains(self, own: Periods) -> tuple[range, Floats]:
-        """By bucket and value: the log likelihood ratio against a sound model's value."""
-        buckets = range(own.first_buckets[0], own.losses.buckets[-1] + 1)
-        likelihoods = own.by_bucket(self.question.likelihood.of(own) / self._burstiness, buckets)
-        return buckets, likelihoods - likelihoods[:, [self.question.sound_and_worse(self._held_out)[0]]]
-
-    def _until(self, own: Periods, stop: int) -> "ChangeSearch":
-        """The same search, in the window that ended before this bucket."""
-        periods = replace(own, losses=own.losses.within(range(stop - len(self.window.buckets), stop)))
-        past = replace(self.past, losses=self.past.losses.within(range(stop)))
-        return replace(self, question=replace(self.question, periods=periods), past=past)
-
     def at_threshold(self, own: Periods) -> Change:
         """However the loss swings, a window at the threshold is drift, until for a day it is no worse at all."""
         question, length, day = self.question, len(self.window.buckets), self.window.day
@@ -145,9 +78,9 @@ class ChangeSearch:
         since = np.flatnonzero(sliding_window_view(np.append(np.zeros(day), ratios), day).max(axis=1) <= 1)[-1]
         if not (high := since + np.flatnonzero(ratios[since:] >= question.threshold)).size:
             return Change()
-        windows = by_window(question.likelihood.of(own) / self._burstiness)[high]
-        strengths = evidence(windows, self._held_out) / self._limit(length)
-        change = np.ptp(question.likelihood.values[[windows[strengths.argmax()].argmax(), self._held_out.argmax()]])
+        windows = by_window(question.likelihood.of(own) / self.burstiness)[high]
+        strengths = evidence(windows, self.held_out) / self.limit(length)
+        change = np.ptp(question.likelihood.values[[windows[strengths.argmax()].argmax(), self.held_out.argmax()]])
         # Without such swings, the stretches see it begin and end.
         if strengths.max() < 1 or self._swings.before(self.window.buckets.stop).is_dwarfed_by(change):
             return Change()
@@ -165,14 +98,14 @@ class ChangeSearch:
         buckets, shown = self._shown(at)
         # Among swings, a calm must last as a change must.
         patience = 0 if self._swings.before(onset).is_dwarfed_by(self._changes[at]) else _LASTING_DAYS * self.window.day
-        has_ended = self._is_over(at) and len(buckets) - heaviest_run(shown).stop >= patience
+        is_over = self._is_over(at) and len(buckets) - heaviest_run(shown).stop >= patience
         # The labels that showed it may have been withdrawn.
         is_shown = self._sizes[at] >= 0.5 and stretches.evidence[at] >= SURE / 2
-        return Change(1.0, onset) if is_shown and not has_ended else Change()
+        return Change(1.0, onset) if is_shown and not is_over else Change()
 
     def traced_back(self, onset: int, earlier: Periods) -> int:
         """The first bucket of a change that the window begins with, given the periods before the window."""
-        before, after = self._held_out.argmax(), self._likelihoods.sum(axis=0).argmax()
+        before, after = self.held_out.argmax(), self._likelihoods.sum(axis=0).argmax()
         likelihoods = self.question.likelihood.of(earlier)
         gains = from_each(likelihoods[:, after] - likelihoods[:, before])
         return int(earlier.first_buckets[gains.argmax()]) if gains.max() > 0 else onset
@@ -197,13 +130,13 @@ class ChangeSearch:
         """A night that is always better can look like an end, so the calm must be one for its hours."""
         buckets, shown = self._shown(at)
         spell, day = heaviest_run(shown), self.window.day
-        calm, has_ended = buckets[spell.stop :], _has_ended(shown, day)
-        if not calm or (has_ended and len(calm) >= day):
-            return has_ended
+        calm, seems_over = buckets[spell.stop :], has_ended(shown, day)
+        if not calm or (seems_over and len(calm) >= day):
+            return seems_over
         # A stretch that holds the calm too takes the spell for a smaller change, which is refuted much later.
-        by_value = self.question.periods.by_bucket(self._likelihoods / self._burstiness, buckets)
+        by_value = self.question.periods.by_bucket(self._likelihoods / self.burstiness, buckets)
         own = by_value[:, by_value[spell].sum(axis=0).argmax()] - by_value[:, self._stretches.before[at]]
-        return (has_ended or _has_ended(own, day)) and max(self._unusual_shares(at, calm, buckets.start)) < 0.5
+        return (seems_over or has_ended(own, day)) and max(self._unusual_shares(at, calm, buckets.start)) < 0.5
 
     def _lasting_share(self, at: int, spell: range, onset: int) -> float:
         """How much of a change has held for three days in a row: in every 24 hours of them, wherever those begin."""
@@ -219,7 +152,7 @@ class ChangeSearch:
     def _weights(self, at: int) -> Floats:
         """For each period: the log likelihood ratio of a stretch's value against the one before it."""
         before, after = (self._likelihoods[:, value[at]] for value in (self._stretches.before, self._stretches.after))
-        return floats((after - before) / self._burstiness)
+        return floats((after - before) / self.burstiness)
 
     def _shown(self, at: int) -> tuple[range, Floats]:
         """A stretch's buckets, and those weights by bucket."""
@@ -242,7 +175,7 @@ class ChangeSearch:
         usuals = [0, *self._swings.rhythm(buckets, onset)]
         return [float((value - usual - before) / (after - before)) for usual in usuals]
 
-    def _limit(self, buckets: ArrayLike) -> Floats:
+    def limit(self, buckets: ArrayLike) -> Floats:
         """It allows for how many such stretches a year holds."""
         folds = np.log(np.maximum(np.divide(_YEAR / self.window.width, buckets), 1))
         return floats(self.question.least_evidence + folds)
@@ -250,7 +183,7 @@ class ChangeSearch:
     @cached_property
     def _strengths(self) -> Floats:
         sizes = self._sizes
-        return np.minimum(self._stretches.evidence / self._limit(self._lengths), np.where(sizes < 1, sizes, np.inf))
+        return np.minimum(self._stretches.evidence / self.limit(self._lengths), np.where(sizes < 1, sizes, np.inf))
 
     @cached_property
     def _lengths(self) -> Ints:
@@ -268,26 +201,26 @@ class ChangeSearch:
 
     @cached_property
     def _stretches(self) -> Stretches:
-        return Stretches.of(self._held_out, self._likelihoods / self._burstiness)
+        return Stretches.of(self.held_out, self._likelihoods / self.burstiness)
 
     @cached_property
     def _likelihoods(self) -> Floats:
         return self.question.likelihood.of(self.question.periods)
 
     @cached_property
-    def _burstiness(self) -> float:
+    def burstiness(self) -> float:
         return burstiness(self._likelihoods)
 
     @cached_property
-    def _held_out(self) -> Floats:
+    def held_out(self) -> Floats:
         return floats(self.question.likelihood.of(self.baseline)[0])
 
     @cached_property
     def _swings(self) -> Swings:
-        return Swings(self.question.likelihood, self.past, self._burstiness, self.window.day)
+        return Swings(self.question.likelihood, self.past, self.burstiness, self.window.day)
 
 
-def _has_ended(shown: Floats, day: int, sure: float = SURE) -> bool:
+def has_ended(shown: Floats, day: int, sure: float = SURE) -> bool:
     """By each bucket's evidence of a change. Hours that lacked it a day or a week before say nothing of its end."""
     spell, day_before = heaviest_run(shown), np.arange(shown.size) - day
     was_normal = (day_before >= spell.start) & (day_before < spell.stop) & (shown[np.maximum(day_before, 0)] < 0)
@@ -297,20 +230,3 @@ def _has_ended(shown: Floats, day: int, sure: float = SURE) -> bool:
             # Chance moves its ends by some hours.
             was_normal[spell.stop :][max(calm.start - day // 4, 0) : calm.stop + day // 4] = True
     return bool((shown * ~was_normal)[spell.stop :].sum() < -sure)
-
-
-def _most_seen(shown: Floats, spell: range, predictions: Counts) -> float:
-    """The most evidence that a spell had before later labels ended it. `shown` begins with the spell.
-
-    Some time ago, a bucket had the share of its labels that a bucket so much younger has now.
-    """
-    recent = predictions.within(range(spell.start, spell.start + shown.size))
-    rows, labeled = (sum_by(recent.buckets - spell.start, recent.counts * one) for one in (1, recent.cells > 0))
-    if not labeled.any():
-        return float(shown[: len(spell)].sum())
-    ages = np.arange(2 * shown.size)
-    shares = np.interp(ages, np.flatnonzero(rows), labeled[rows > 0] / rows[rows > 0], right=0)
-    then = sliding_window_view(shares, shown.size)
-    seen = shown * np.minimum(then / np.maximum(then[0], 1e-9), 1)
-    during, after = seen[:, : len(spell)].sum(axis=1), seen[:, len(spell) :].sum(axis=1)
-    return float(during[after >= -_SURE_WHILE_LABELS_COME].max())

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftkeel.baselines.parts import BaselineOutcomes
 from driftkeel.signals.outcome.signal import Cause, Diagnosis
-from driftkeel.stats.foretold_loss import ForetoldLoss
+from driftkeel.stats.labels.foretold_loss import ForetoldLoss
 from driftkeel.stats.logistic_fit import fit_logistic
 from driftkeel.stats.quality import Ranking, quality_of
 from driftkeel.stats.stretches import SURE

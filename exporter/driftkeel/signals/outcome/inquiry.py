@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.baselines.parts import BaselineOutcomes
-from driftkeel.signals.outcome.change_search import Change, ChangeSearch, Spell
+from driftkeel.signals.outcome.change_search import Change, ChangeSearch
 from driftkeel.signals.outcome.diagnosis import has_no_skill
 from driftkeel.signals.outcome.labels import Labels
 from driftkeel.signals.outcome.questions import Cells, LossQuestion, Question, RankingQuestion, ratio_that_matters
 from driftkeel.signals.outcome.signal import Cause, OutcomeSignal
+from driftkeel.signals.outcome.spells import Spell, comes_back, spells_in
 from driftkeel.stats.likelihoods import Likelihood, LossSize, Rate, Slope
 from driftkeel.stats.periods import Periods
 from driftkeel.stats.ratio import MeanLoss
@@ -110,7 +111,7 @@ class Inquiry:
         if change.bucket is None and (onset or change.may_pass):
             own = self.labels.own_past
             periods = self._all(own) if search is self._ranking_search else self._mature(own)
-            change = max(change, search.comes_back(periods), key=lambda one: one.rank)
+            change = max(change, comes_back(search, periods), key=lambda one: one.rank)
         return change
 
     @property
@@ -167,14 +168,14 @@ class Inquiry:
         is_suspect = self._has_a_bad_day or self._has_no_skill or self._was_of_ranking or self.misses_limit
         if not (search and (is_suspect or own.caught_up)):
             return []
-        return list(search.spells_in(self._all(own), own, self.labels.mature.window.buckets.stop))
+        return list(spells_in(search, self._all(own), own, self.labels.mature.window.buckets.stop))
 
     @cached_property
     def _loss_spells(self) -> list[Spell]:
         own = self.labels.own_past
         if not (self._loss_searches and (self.misses_limit or self.earlier or (own.caught_up and self._has_a_bad_day))):
             return []
-        return list(self._loss_searches[-1].spells_in(self._mature(own), own, self.labels.mature.window.buckets.stop))
+        return list(spells_in(self._loss_searches[-1], self._mature(own), own, self.labels.mature.window.buckets.stop))
 
     @cached_property
     def _mended(self) -> list[int]:

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.baselines.parts import BaselineOutcomes
-from driftkeel.stats.best_case import at_best
-from driftkeel.stats.foretold_loss import ForetoldLoss
-from driftkeel.stats.label_order import correction_wait, follows_score, slower_wait
-from driftkeel.stats.maturity import MATURE_SHARE, mature_end
+from driftkeel.stats.labels.best_case import at_best
+from driftkeel.stats.labels.foretold_loss import ForetoldLoss
+from driftkeel.stats.labels.maturity import MATURE_SHARE, mature_end
+from driftkeel.stats.labels.order import correction_wait, follows_score, slower_wait
 from driftkeel.stats.stretches import from_each
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.outcomes import LossKind

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from driftkeel.baselines.parts import BaselineOutcomes
-from driftkeel.stats.foretold_loss import ForetoldLoss
+from driftkeel.stats.labels.foretold_loss import ForetoldLoss
 from driftkeel.stats.likelihoods import Likelihood, Slope, Strata
 from driftkeel.stats.odds import sigmoid
 from driftkeel.stats.periods import Periods

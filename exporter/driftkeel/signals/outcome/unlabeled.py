@@ -10,8 +10,8 @@ import numpy as np
 
 from driftkeel.signals.outcome.labels import Labels
 from driftkeel.signals.outcome.signal import LabelProgress
-from driftkeel.stats.label_order import slower_wait
-from driftkeel.stats.maturity import longest_wait
+from driftkeel.stats.labels.maturity import longest_wait
+from driftkeel.stats.labels.order import slower_wait
 from driftkeel.summaries.arrays import sum_by
 from driftkeel.summaries.label_silence import LONG_WEEKEND, silent_since
 from driftkeel.summaries.readings import OutcomeSummary

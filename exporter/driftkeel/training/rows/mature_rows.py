@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from driftkeel.config.model import Model
-from driftkeel.stats.label_order import slower_wait
-from driftkeel.stats.maturity import fair_end, mature_end
+from driftkeel.stats.labels.maturity import fair_end, mature_end
+from driftkeel.stats.labels.order import slower_wait
 from driftkeel.summaries.outcomes import LossKind
 from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.tally import Counts, Losses, Waits

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftkeel.stats.maturity import MATURE_SHARE
+from driftkeel.stats.labels.maturity import MATURE_SHARE
 from driftkeel.summaries.arrays import Bools, Floats, Ints, sum_by
 from driftkeel.training.noise import standard_error
 from driftkeel.training.rows.labeled_rows import Predictions

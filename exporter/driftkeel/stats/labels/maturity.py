@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from driftkeel.stats.label_order import slower_wait
+from driftkeel.stats.labels.order import slower_wait
 from driftkeel.summaries.arrays import Floats, sum_by
 from driftkeel.summaries.readings import OutcomeSummary
 from driftkeel.summaries.tally import Counts

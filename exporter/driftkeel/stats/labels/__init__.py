@@ -1,0 +1,1 @@
+"""Which predictions have a label by now, and what those can say of the rest."""
