@@ -65,10 +65,11 @@ def from_pods(folder, pods, histogram=False, restarts=False):
         for born in range(start + pod * MINUTE, SCRAPED_UNTIL, HOUR):
             instance = f"pod{pod}" if restarts else f"pod{pod}-{born}"
             scrapes.process("total", born, min(born + HOUR, SCRAPED_UNTIL), rates, instance=instance)
-    write(folder / "baseline.parquet", log(20_000))
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savetxt(folder / "baseline.csv", scrapes.random.beta(2, 5, 20_000), header="score", comments="")
     counts = {name: rate * 10_000 for name, rate in rates.items()}
     counter = {"baseline": {"distribution": counts}, "predictions": {"counter": "total", "by": "intent"}}
-    scores = {"baseline": {"file": "baseline.parquet"}, "predictions": {"histogram": "score"}}
+    scores = {"baseline": {"file": "baseline.csv"}, "predictions": {"histogram": "score"}}
     with prometheus(folder / "server", openmetrics=scrapes.openmetrics()) as url:
         configure(folder, {"m0": scores if histogram else counter}, prometheus={"url": url})
         return check(folder, SCRAPED_UNTIL).wall
