@@ -131,7 +131,7 @@ class ChangeSearch:
         buckets, shown = self._shown(at)
         spell, day = heaviest_run(shown), self.window.day
         calm, seems_over = buckets[spell.stop :], has_ended(shown, day)
-        if not calm or (seems_over and len(calm) >= day):
+        if not (calm and shown.any()) or (seems_over and len(calm) >= day):
             return seems_over
         # A stretch that holds the calm too takes the spell for a smaller change, which is refuted much later.
         by_value = self.question.periods.by_bucket(self._likelihoods / self.burstiness, buckets)
