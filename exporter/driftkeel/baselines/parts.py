@@ -46,6 +46,8 @@ class BaselineOutcomes:
             weights = tilted_to(losses, ratio)
         if weights is None or not weights.any():
             return self
+        # The rows count as so many as they are worth.
+        weights = weights * (losses.counts @ weights) / max(float(losses.counts @ weights**2), 1e-300)
         return BaselineOutcomes(self.kind, self.grid, replace(losses, sums=losses.sums * weights).where(weights > 0))
 
     @property

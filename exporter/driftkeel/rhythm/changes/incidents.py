@@ -11,7 +11,7 @@ from driftkeel.rhythm.changes.hourly_evidence import NORMAL_HOURS, HourlyEvidenc
 from driftkeel.rhythm.changes.search import SPANS, ChangeSearch
 from driftkeel.rhythm.changes.usual_mix import distances, usual_mixes, usual_volumes
 from driftkeel.rhythm.hours import DAY_HOURS, WEEK_HOURS, weekend_hours
-from driftkeel.stats.changepoint import first_changed_bucket
+from driftkeel.stats.changepoint import first_changed_bucket, heaviest_run
 from driftkeel.summaries.arrays import Floats
 from driftkeel.summaries.window import HOUR
 
@@ -64,8 +64,8 @@ class Episode:
     def as_incident(self, starts: Floats, now: float, began: int, others: Floats) -> Incident:
         """`began` is the version's first hour, and `others` are the other versions' predictions."""
         # Over any run of hours, so that normal nights do not offset it, and stray predictions do not add up to it.
-        later = np.append(0, self.evidence.normality[self.first + DAY_HOURS : self.last + 1]).cumsum()
-        has_lasted = bool((np.maximum.accumulate(later) - later).max() >= 1)
+        shown = -self.evidence.normality[self.first + DAY_HOURS : self.last + 1]
+        has_lasted = bool(shown[heaviest_run(shown)].sum() >= 1)
         found = Incident(starts[self.first], min(starts[self.noticed] + HOUR, now), has_lasted=has_lasted)
         if self.over is not None:
             return replace(found, end=starts[self.last] + HOUR, over=starts[self.over] + HOUR)

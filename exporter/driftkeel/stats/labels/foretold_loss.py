@@ -60,13 +60,12 @@ class ForetoldLoss:
 
 
 def tilted_to(losses: Losses, ratio: float) -> Floats:
-    """Weights that make the mean loss so many times as high. The rows then count as so many as they are worth."""
+    """Weights that make the mean loss so many times as high."""
     each = losses.loss_sums / losses.counts
     tilts = (each + losses.mean_loss / 10) ** np.linspace(-3, 3, 601)[:, None]
     means = tilts @ losses.loss_sums / (tilts @ losses.counts)
-    weights = tilts[np.abs(means - ratio * losses.mean_loss).argmin()]
-    scaled: Floats = weights * (losses.counts @ weights) / (losses.counts @ weights**2)
-    return scaled
+    weights: Floats = tilts[np.abs(means - ratio * losses.mean_loss).argmin()]
+    return weights
 
 
 def _mean_score(losses: Losses) -> float:

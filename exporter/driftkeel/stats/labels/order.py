@@ -116,9 +116,7 @@ def selection_weights(labeled: Losses, unlabeled: Counts, held_out: Losses, scor
     least = max(_SELECTED, _SURE / 2 / np.sqrt(max(found.sum(), 1)))
     if not (found.any() and due.any()) or min(_apart(found, found + lacking), _apart(found, due)) < least:
         return None
-    shares = np.divide(found, due, out=np.zeros(size), where=due > 0)[held_out.grid_cells]
-    # They count as so many rows as they are worth.
-    weights: Floats = shares * (held_out.counts @ shares) / max(held_out.counts @ shares**2, 1e-300)
+    weights: Floats = np.divide(found, due, out=np.zeros(size), where=due > 0)[held_out.grid_cells]
     return weights
 
 
